@@ -1,0 +1,82 @@
+import type { Readable, Writable } from 'node:stream';
+import type { EngineName } from '../schema/engine-name.ts';
+
+export interface Engine {
+  name: EngineName;
+  /** For people, such as "Podman 4.3.1 (rootless)". */
+  description: string;
+  /** Finds the image, fetching or building it if it is missing. */
+  prepareImage(request: ImageRequest, context: PrepareContext): Promise<Image>;
+  start(spec: SandboxSpec): Promise<RunningSandbox>;
+}
+
+export type ImageRequest = { kind: 'named'; name: string } | DefaultImageRequest;
+
+export interface DefaultImageRequest {
+  kind: 'default';
+  /** `image_repository` and `--image-tag`; with neither, the image is built here. */
+  repository?: string | undefined;
+  tag?: string | undefined;
+  /** `image_base`: what the local build starts from. */
+  base?: string | undefined;
+}
+
+export interface PrepareContext {
+  cacheDirectory: string;
+  progress(line: string): void;
+  signal: AbortSignal;
+}
+
+export interface Image {
+  /** For people: what they asked for, or the default's name. */
+  name: string;
+  /** What the engine starts: an image ID or a path. */
+  reference: string;
+  /** Changes when the content does, and is safe as a file name. Software under /env is kept by it. */
+  id: string;
+  platform: Platform;
+}
+
+export interface Platform {
+  cpu: 'x64' | 'arm64';
+  libc: 'glibc' | 'musl';
+}
+
+export interface Mount {
+  /** A real path on the host: a folder or a file. */
+  source: string;
+  target: string;
+  writable: boolean;
+}
+
+export interface SandboxSpec {
+  /** Unique on this machine, and fit to be a container's name. */
+  name: string;
+  image: Image;
+  /** Runs as PID 1, in `/`, in place of the image's entry point, with only the image's own environment. */
+  command: string[];
+  /** Sorted so that a folder comes before what is mounted inside it. */
+  mounts: Mount[];
+  /** An empty private folder on the host's disk, for the engine's own use. It is removed after the sandbox. */
+  scratchDirectory: string;
+  cpus?: number | undefined;
+  memoryBytes?: number | undefined;
+  engineArguments: string[];
+}
+
+export interface RunningSandbox {
+  stdin: Writable;
+  stdout: Readable;
+  /** One line for each thing that was asked for and that this engine cannot do. */
+  notices: string[];
+  /** Settles when nothing in the sandbox runs any more. Never rejects. */
+  exited: Promise<SandboxExit>;
+  kill(): Promise<void>;
+}
+
+export interface SandboxExit {
+  /** Unknown when the engine went away or a signal ended the launcher. */
+  code: number | undefined;
+  /** The end of what the engine and the command wrote to standard error. */
+  stderr: string;
+}

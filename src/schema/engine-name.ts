@@ -1,0 +1,4 @@
+/** In the order that `auto` tries them. */
+export const engineNames = ['docker', 'podman', 'apptainer', 'bubblewrap'] as const;
+
+export type EngineName = (typeof engineNames)[number];

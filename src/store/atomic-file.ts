@@ -1,0 +1,35 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+
+export interface WriteOptions {
+  /** Wait for the disk. Only for what cannot be rebuilt from the journal. */
+  durable?: boolean;
+}
+
+/** Readers see the old content or the new, never a part. A link at `path` is replaced, not followed. */
+export function replaceFile(path: string, content: string | Uint8Array, options: WriteOptions = {}): void {
+  withTemporaryFile(dirname(path), content, options, (temporary) => renameSync(temporary, path));
+}
+
+/** Writes `content` under a new hidden name in `directory`, for `publish` to rename or link. */
+export function withTemporaryFile<T>(
+  directory: string,
+  content: string | Uint8Array,
+  options: WriteOptions,
+  publish: (temporary: string) => T,
+): T {
+  const temporary = join(directory, `.${randomUUID()}.tmp`);
+  const descriptor = openSync(temporary, 'wx');
+  try {
+    try {
+      writeFileSync(descriptor, content);
+      if (options.durable) fsyncSync(descriptor);
+    } finally {
+      closeSync(descriptor);
+    }
+    return publish(temporary);
+  } finally {
+    rmSync(temporary, { force: true });
+  }
+}

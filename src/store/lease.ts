@@ -1,0 +1,128 @@
+import { linkSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod/mini';
+import { codeOf } from '../schema/user-error.ts';
+import { withTemporaryFile } from './atomic-file.ts';
+
+const heartbeatMs = 5_000;
+export const leaseExpiryMs = 45_000;
+
+const holderSchema = z.object({ format: z.literal(1), host: z.string(), pid: z.number(), pidSpace: z.string() });
+export type Holder = z.infer<typeof holderSchema>;
+
+export interface Lease {
+  /** Aborts when another process has taken the lease over. */
+  lost: AbortSignal;
+  /** Looks now, without waiting for the next heartbeat. */
+  isHeld(): boolean;
+  release(): void;
+}
+
+/**
+ * A lease is a folder of numbered files, and the highest number holds it. Taking over means linking the next number,
+ * which only one process can do, also on NFS. So nobody ever removes a lock that may have changed hands.
+ */
+export function tryLease(directory: string): { lease: Lease } | { holder: Holder } {
+  mkdirSync(directory, { recursive: true });
+  const self: Holder = { format: 1, host: hostname(), pid: process.pid, pidSpace: pidSpace() };
+  return withTemporaryFile(directory, JSON.stringify(self), {}, (candidate) => {
+    for (;;) {
+      const last = generations(directory).at(-1) ?? 0;
+      const holder = liveHolder(join(directory, String(last)));
+      if (holder) return { holder };
+      try {
+        linkSync(candidate, join(directory, String(last + 1)));
+      } catch (error) {
+        if (codeOf(error) === 'EEXIST') continue;
+        throw error;
+      }
+      const all = generations(directory);
+      if (all.at(-1) !== last + 1) continue;
+      for (const old of all.slice(0, -1)) rmSync(join(directory, String(old)), { force: true });
+      return { lease: hold(directory, last + 1) };
+    }
+  });
+}
+
+export function currentHolder(directory: string): Holder | undefined {
+  return liveHolder(join(directory, String(generations(directory).at(-1) ?? 0)));
+}
+
+export interface WaitOptions {
+  signal: AbortSignal;
+  onWait?(holder: Holder): void;
+}
+
+/** Runs `work` under the lease, waiting for any other holder first. */
+export async function withLease<T>(directory: string, options: WaitOptions, work: () => Promise<T>): Promise<T> {
+  for (let tries = 0; ; tries++) {
+    const attempt = tryLease(directory);
+    if ('lease' in attempt) return work().finally(attempt.lease.release);
+    if (tries === 0) options.onWait?.(attempt.holder);
+    await sleep(200, undefined, { signal: options.signal });
+  }
+}
+
+function hold(directory: string, generation: number): Lease {
+  const lost = new AbortController();
+  const touch = (time: Date): void => {
+    try {
+      utimesSync(join(directory, String(generation)), time, time);
+    } catch {
+      // A passing NFS fault must not end the task; a takeover shows in isHeld.
+    }
+  };
+  const isHeld = (): boolean => {
+    if ((generations(directory).at(-1) ?? 0) > generation) lost.abort();
+    return !lost.signal.aborted;
+  };
+  const heartbeat = setInterval(() => isHeld() && touch(new Date()), heartbeatMs).unref();
+  return {
+    lost: lost.signal,
+    isHeld,
+    release() {
+      clearInterval(heartbeat);
+      touch(new Date(0));
+    },
+  };
+}
+
+function generations(directory: string): number[] {
+  try {
+    const numbers = readdirSync(directory).filter((name) => /^\d+$/.test(name));
+    return numbers.map(Number).sort((a, b) => a - b);
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return [];
+    throw error;
+  }
+}
+
+function liveHolder(file: string): Holder | undefined {
+  let holder: Holder;
+  try {
+    // Reading first makes an NFS client fetch fresh attributes.
+    holder = holderSchema.parse(JSON.parse(readFileSync(file, 'utf8')));
+    if (Date.now() - statSync(file).mtimeMs > leaseExpiryMs) return undefined;
+  } catch (error) {
+    // Gone, or cut short by a power failure.
+    if (['ENOENT', 'ESTALE', undefined].includes(codeOf(error))) return undefined;
+    throw error;
+  }
+  const isLocal = holder.host === hostname() && holder.pidSpace === pidSpace();
+  return isLocal && !isRunning(holder.pid) ? undefined : holder;
+}
+
+/** Containers can share a host name and still not see each other's processes. */
+function pidSpace(): string {
+  return process.platform === 'linux' ? readlinkSync('/proc/self/ns/pid') : '';
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === 'EPERM';
+  }
+}

@@ -35,6 +35,8 @@ export interface Image {
   /** Changes when the content does, and is safe as a file name. Software under /env is kept by it. */
   id: string;
   platform: Platform;
+  /** The user's login shell: bash where the image has it. */
+  shell: string;
 }
 
 export interface Platform {

@@ -1,0 +1,21 @@
+import { execFile } from 'node:child_process';
+import { codeOf } from '../../schema/user-error.ts';
+
+export interface AskOptions {
+  signal?: AbortSignal;
+  env?: NodeJS.ProcessEnv;
+}
+
+/**
+ * The output of a quick program. Rejects with a short reason: "not installed", or the program's last words.
+ * These calls come before every sandbox, where loading execa would cost 17 ms and 8 MB.
+ */
+export function askProgram(program: string, args: string[], options: AskOptions = {}): Promise<string> {
+  return new Promise((resolve, reject) => {
+    execFile(program, args, { ...options, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout.trim());
+      if (codeOf(error) === 'ENOENT') return reject(Object.assign(new Error('not installed'), { code: 'ENOENT' }));
+      reject(new Error(stderr.trim().split('\n').at(-1)?.replace(/\.$/, '') || error.message));
+    });
+  });
+}

@@ -1,0 +1,54 @@
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { isInside } from '../mount-points.ts';
+import { shownSettings } from './shown-settings.ts';
+
+const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
+/** Where software built from source, and npm under /usr, keep the settings that /etc would hold. */
+const hiddenSettings = ['/usr/local/etc', '/usr/etc/npmrc'];
+
+export interface HostView {
+  arguments: string[];
+  /** Folders in memory that only hold mount points, to be made read-only once all is mounted. */
+  scaffolds: string[];
+}
+
+/** The host's system, read-only, without the user's home and with room for a mount at each of `targets`. */
+export function hostView(targets: string[]): HostView {
+  const settings = shownSettings();
+  const shown = [...systemFolders, ...settings];
+  const isShown = (path: string): boolean => shown.some((folder) => path === folder || isInside(path, folder));
+  const hidden = [homedir(), ...hiddenSettings]
+    .filter(existsSync)
+    .map((path) => realpathSync(path))
+    .filter(isShown);
+  const isHidden = (path: string): boolean => hidden.some((secret) => path === secret || isInside(path, secret));
+
+  // A read-only folder can neither gain an entry nor lose one, so such a folder is rebuilt from its entries.
+  const gaining = targets.filter((target) => isShown(target) && !existsSync(target)).map(nearestExisting);
+  const rebuilt = [...new Set([...gaining, ...hidden.map(dirname)])].filter((path) => isShown(path) && !isHidden(path));
+  const entriesOf = (folder: string): string[] =>
+    readdirSync(folder)
+      .map((name) => join(folder, name))
+      .filter((path) => !isHidden(path) && !targets.includes(path));
+  return {
+    arguments: [
+      ...systemFolders.flatMap(replicate),
+      // Links are followed here: resolv.conf often leads into /run. Java finds the zone's name in the link itself.
+      ...settings.flatMap((path) => (path === '/etc/localtime' ? replicate(path) : ['--ro-bind-try', path, path])),
+      ...rebuilt.sort().flatMap((folder) => ['--tmpfs', folder, ...entriesOf(folder).flatMap(replicate)]),
+    ],
+    scaffolds: [...rebuilt, '/'],
+  };
+}
+
+function replicate(path: string): string[] {
+  const entry = lstatSync(path, { throwIfNoEntry: false });
+  if (!entry) return [];
+  return entry.isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path];
+}
+
+function nearestExisting(path: string): string {
+  return existsSync(path) ? realpathSync(path) : nearestExisting(dirname(path));
+}

@@ -1,0 +1,30 @@
+import type { ImageRequest } from '../engine.ts';
+
+/** Where images built on this machine go. Nothing is ever pulled from it. */
+export const localRepository = 'codeflower-sandbox';
+
+/** The image that the user picked, or undefined when the default is to be built here. */
+export function requestedName(request: ImageRequest): string | undefined {
+  if (request.kind === 'named') return request.name;
+  if (!request.repository && !request.tag) return undefined;
+  return `${request.repository ?? localRepository}:${request.tag ?? 'latest'}`;
+}
+
+/** A bare word is always a registry name, even beside a folder that is called the same. */
+export function isImagePath(name: string): boolean {
+  return /^(\.{0,2}|~)\//.test(name) || (!hasTransport(name) && /(\.sif|\/)$/.test(name));
+}
+
+/** Such as docker://, oras:// or docker-archive:. */
+export function hasTransport(name: string): boolean {
+  return /^([a-z]+:\/\/|(docker-archive|docker-daemon|oci-archive|oci):)/.test(name);
+}
+
+export function isApptainerOnly(name: string): boolean {
+  return isImagePath(name) || (hasTransport(name) && !name.startsWith('docker://'));
+}
+
+/** The registry that a Docker name spells out, if it does. */
+export function registryOf(name: string): string | undefined {
+  return /^(localhost|[^/]*[.:][^/]*)\//.exec(name)?.[1];
+}

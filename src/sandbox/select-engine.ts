@@ -1,0 +1,73 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type EngineName, engineNames } from '../schema/engine-name.ts';
+import { messageOf, UserError } from '../schema/user-error.ts';
+import type { Engine, ImageRequest } from './engine.ts';
+import { isApptainerOnly, requestedName } from './images/image-name.ts';
+
+/** `connect` rejects with the reason why the engine does not work, and the cure. */
+const modules: Record<EngineName, () => Promise<{ connect(signal: AbortSignal): Promise<Engine> }>> = {
+  docker: () => Promise.reject(new UserError('not supported yet.')),
+  podman: () => Promise.reject(new UserError('not supported yet.')),
+  apptainer: () => Promise.reject(new UserError('not supported yet.')),
+  bubblewrap: () => import('./engines/bubblewrap/connect.ts'),
+};
+
+/** A working first choice answers within this time, and then no other engine is loaded or started. */
+const headStartMs = 250;
+/** A busy engine is slow to answer, so one that was asked for by name gets longer. */
+const patienceSeconds = { auto: 10, named: 60 };
+
+export async function selectEngine(
+  choice: EngineName | 'auto',
+  image: ImageRequest,
+  signal: AbortSignal,
+): Promise<Engine> {
+  const names = candidates(choice, image);
+  const seconds = names.length > 1 ? patienceSeconds.auto : patienceSeconds.named;
+  const decided = new AbortController();
+  const stop = AbortSignal.any([signal, decided.signal]);
+  try {
+    const probes: Promise<Engine | string>[] = [];
+    for (const name of names) {
+      probes.push(probe(name, seconds, stop));
+      if (probes.length > 1) continue;
+      const early = await Promise.race([...probes, sleep(headStartMs, undefined, { ref: false })]);
+      if (typeof early === 'object') return early;
+    }
+    const reasons: string[] = [];
+    for (const pending of probes) {
+      const result = await pending;
+      signal.throwIfAborted();
+      if (typeof result === 'object') return result;
+      reasons.push(result);
+    }
+    const heading = choice === 'auto' ? 'No sandbox engine works here.' : 'The chosen sandbox engine does not work.';
+    throw new UserError([heading, ...reasons].join('\n  '));
+  } finally {
+    decided.abort();
+  }
+}
+
+function candidates(choice: EngineName | 'auto', image: ImageRequest): EngineName[] {
+  const name = requestedName(image);
+  let able: EngineName[] = [...engineNames];
+  if (name) able = isApptainerOnly(name) ? ['apptainer'] : able.filter((engine) => engine !== 'bubblewrap');
+  if (choice === 'auto') return able;
+  if (able.includes(choice)) return [choice];
+  throw new UserError(`${choice} cannot run the image ${name}. Use --engine ${able.join(' or ')}, or name no image.`);
+}
+
+/** The engine, or a line on why not. */
+async function probe(name: EngineName, seconds: number, stop: AbortSignal): Promise<Engine | string> {
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), seconds * 1000).unref();
+  try {
+    const { connect } = await modules[name]();
+    return await connect(AbortSignal.any([stop, late.signal]));
+  } catch (error) {
+    const reason = late.signal.aborted ? `no answer in ${seconds} s. Restart it, or try again.` : messageOf(error);
+    return `${name}: ${reason}`;
+  } finally {
+    clearTimeout(timer);
+  }
+}

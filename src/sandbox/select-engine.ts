@@ -6,9 +6,9 @@ import { isApptainerOnly, requestedName } from './images/image-name.ts';
 
 /** `connect` rejects with the reason why the engine does not work, and the cure. */
 const modules: Record<EngineName, () => Promise<{ connect(signal: AbortSignal): Promise<Engine> }>> = {
-  docker: () => Promise.reject(new UserError('not supported yet.')),
-  podman: () => Promise.reject(new UserError('not supported yet.')),
-  apptainer: () => Promise.reject(new UserError('not supported yet.')),
+  docker: () => import('./engines/docker/connect.ts'),
+  podman: () => import('./engines/podman/connect.ts'),
+  apptainer: () => import('./engines/apptainer/connect.ts'),
   bubblewrap: () => import('./engines/bubblewrap/connect.ts'),
 };
 

@@ -4,6 +4,7 @@ import { codeOf } from '../../schema/user-error.ts';
 export interface AskOptions {
   signal?: AbortSignal;
   env?: NodeJS.ProcessEnv;
+  timeout?: number;
 }
 
 /**

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { keepTail } from '../../schema/text-tail.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
 import type { RunningSandbox, SandboxExit } from '../engine.ts';
@@ -10,7 +11,7 @@ export interface Launch {
   environment: NodeJS.ProcessEnv;
   directory: string;
   notices: string[];
-  /** For an engine whose sandbox is not in the launcher's process group. */
+  /** For an engine whose sandbox is not in the launcher's process group. Never rejects. */
   removeSandbox?(): Promise<unknown>;
 }
 
@@ -27,20 +28,28 @@ export async function launch(options: Launch): Promise<RunningSandbox> {
   // A write to a sandbox that has ended shows in `exited`.
   child.stdin.on('error', () => {});
   const stderr = keepTail(child.stderr);
-  let hasEnded = false;
-  const exited = Promise.all([
-    new Promise<number | null>((resolve) => child.once('exit', resolve)),
-    // The sandbox holds this pipe, so it closes only when that is gone too.
-    new Promise((resolve) => child.stderr.once('close', resolve)),
-  ]).then(([code]): SandboxExit => {
-    hasEnded = true;
+  // The sandbox holds this pipe too, so it closes only when both are gone.
+  const released = new Promise((resolve) => child.stderr.once('close', resolve));
+  const ended = new Promise<number | null>((resolve) => child.once('exit', resolve));
+  const exited = ended.then(async (code): Promise<SandboxExit> => {
+    // The sandbox can outlive a launcher that a signal ended.
+    if (code === null) {
+      killGroup(child.pid);
+      await options.removeSandbox?.();
+    }
+    await released;
     return { code: code ?? undefined, stderr: stderr() };
   });
+  const isRunning = (): boolean => child.exitCode === null && child.signalCode === null;
 
   async function kill(): Promise<void> {
-    if (hasEnded) return;
-    killGroup(child.pid);
-    await Promise.all([exited, options.removeSandbox?.()]);
+    // The container may not exist yet, and a launcher that is killed while it makes one leaves parts behind.
+    for (let tries = 0; options.removeSandbox && isRunning() && tries < 10; tries++) {
+      await options.removeSandbox();
+      await Promise.race([ended, sleep(300, undefined, { ref: false })]);
+    }
+    if (isRunning()) killGroup(child.pid);
+    await exited;
   }
   return { stdin: child.stdin, stdout: child.stdout, notices: options.notices, exited, kill };
 }

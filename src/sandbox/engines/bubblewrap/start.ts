@@ -1,9 +1,8 @@
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Mount, RunningSandbox, SandboxSpec } from '../../engine.ts';
+import type { RunningSandbox, SandboxSpec } from '../../engine.ts';
 import { launch } from '../launcher.ts';
 import { limitNotices } from '../limit-notices.ts';
 import { prepareMounts } from '../mount-points.ts';
+import { temporaryFolders } from '../temporary-folders.ts';
 import { callingUser, userFiles } from '../user-files.ts';
 import { hostView } from './host-view.ts';
 
@@ -33,13 +32,5 @@ export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
     environment: { PATH: process.env.PATH },
     directory: '/',
     notices: limitNotices('bubblewrap', spec, { cpus: false, memory: false }),
-  });
-}
-
-function temporaryFolders(spec: SandboxSpec): Mount[] {
-  return ['/tmp', '/var/tmp'].map((target) => {
-    const source = join(spec.scratchDirectory, target);
-    mkdirSync(source, { recursive: true });
-    return { source, target, writable: true };
   });
 }

@@ -1,0 +1,51 @@
+import { mkdtempSync, rmdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
+import type { Engine } from '../../engine.ts';
+import { inspectImage } from '../../images/inspect-image.ts';
+import { askProgram } from '../ask-program.ts';
+import { containedExec, launcherEnvironment } from './containment.ts';
+import { findApptainerImage } from './images.ts';
+import { startApptainer } from './start.ts';
+
+export async function connect(signal: AbortSignal): Promise<Engine> {
+  if (process.platform !== 'linux') throw new UserError('it runs only on Linux.');
+  const { program, version } = await findProgram(signal);
+  const start: Engine['start'] = (spec) => startApptainer(program, spec);
+  return {
+    name: 'apptainer',
+    description: version.replace(' version', '').replace(/^./, (first) => first.toUpperCase()),
+    start,
+    prepareImage: async (request, context) =>
+      inspectImage(await findApptainerImage(program, request, context), start, context),
+  };
+}
+
+async function findProgram(signal: AbortSignal): Promise<{ program: string; version: string }> {
+  for (const program of ['apptainer', 'singularity']) {
+    try {
+      const [version] = await Promise.all([
+        askProgram(program, ['--version'], { signal }),
+        checkNamespaces(program, signal),
+      ]);
+      return { program, version };
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') continue;
+      throw new UserError(`${messageOf(error)}. It needs unprivileged user namespaces, or a setuid installation.`);
+    }
+  }
+  throw new UserError('not installed. Install it, or on a cluster try `module load apptainer`.');
+}
+
+/** There may be no image yet. An empty folder never starts, but it fails only after the namespaces are made. */
+async function checkNamespaces(program: string, signal: AbortSignal): Promise<void> {
+  const empty = mkdtempSync(join(tmpdir(), 'codeflower-probe-'));
+  try {
+    await askProgram(program, [...containedExec(), empty, '/none'], { signal, env: launcherEnvironment(tmpdir()) });
+  } catch (error) {
+    if (/namespace/i.test(messageOf(error))) throw error;
+  } finally {
+    rmdirSync(empty);
+  }
+}

@@ -1,0 +1,21 @@
+/** `exec`, with nothing of the host: not the home, and none of the binds in the site's apptainer.conf. */
+export function containedExec(): string[] {
+  return [
+    ...['--quiet', 'exec', '--containall', '--cleanenv', '--no-init', '--no-eval', '--pwd=/'],
+    ...['--no-mount=home,cwd,tmp,hostfs,bind-paths', '--no-nv', '--no-rocm'],
+    ...(isRoot() ? ['--no-privs', '--no-mount=sys'] : []),
+  ];
+}
+
+/**
+ * Only what Apptainer itself needs. APPTAINER_* and SINGULARITY_* variables would add binds and settings,
+ * and proxy variables pass even --cleanenv.
+ */
+export function launcherEnvironment(temporaryFolder: string): NodeJS.ProcessEnv {
+  const { PATH, HOME, LD_LIBRARY_PATH, XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS } = process.env;
+  return { PATH, HOME, LD_LIBRARY_PATH, XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS, TMPDIR: temporaryFolder };
+}
+
+export function isRoot(): boolean {
+  return process.getuid?.() === 0;
+}

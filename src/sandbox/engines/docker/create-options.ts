@@ -1,0 +1,40 @@
+import type { ContainerCreateOptions } from 'dockerode';
+import type { SandboxSpec } from '../../engine.ts';
+import { type ContainerPlan, securityOptions } from '../container/plan.ts';
+
+/** The API's form of what container/command-line.ts passes to `docker run`. */
+export function createOptions(spec: SandboxSpec, plan: ContainerPlan): ContainerCreateOptions {
+  const body: ContainerCreateOptions = {
+    Image: spec.image.reference,
+    Entrypoint: spec.command,
+    WorkingDir: '/',
+    User: plan.user,
+    // StdinOnce closes the container's stdin when we go away, however that happens.
+    ...{ OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true },
+    Healthcheck: { Test: ['NONE'] },
+    Volumes: Object.fromEntries(plan.volumes.map((target) => [target, {}])),
+    HostConfig: {
+      AutoRemove: true,
+      ReadonlyRootfs: true,
+      CapDrop: ['ALL'],
+      SecurityOpt: securityOptions,
+      Init: false,
+      LogConfig: { Type: 'none', Config: {} },
+      UsernsMode: 'host',
+      GroupAdd: plan.groups,
+      PidsLimit: -1,
+      ShmSize: plan.sharedMemoryBytes,
+      NanoCpus: plan.cpus && Math.round(plan.cpus * 1e9),
+      Memory: plan.memoryBytes,
+      MemorySwap: plan.memoryBytes,
+      Mounts: plan.mounts.map(({ source, target, writable }) => ({
+        Type: 'bind',
+        Source: source,
+        Target: target,
+        ReadOnly: !writable,
+      })),
+    },
+  };
+  // Without this split, dockerode repeats the whole body in the URL.
+  return { _query: { name: spec.name }, _body: body } as ContainerCreateOptions;
+}

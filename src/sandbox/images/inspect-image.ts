@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { keepTail } from '../../schema/text-tail.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { replaceFile } from '../../store/atomic-file.ts';
+import type { Engine, Image, PrepareContext } from '../engine.ts';
+import { isWritable, withWorkFolder } from './cache-folder.ts';
+import { type ImageTraits, telltaleFiles, traitsOf } from './platform.ts';
+
+type FoundImage = Omit<Image, keyof ImageTraits>;
+
+const storedSchema = z.object({
+  format: z.literal(1),
+  platform: z.object({ cpu: z.enum(['x64', 'arm64']), libc: z.enum(['glibc', 'musl']) }),
+  shell: z.string(),
+});
+
+/** Adds the image's CPU, libc and shell, which are found by running it once and then kept in the cache. */
+export async function inspectImage(found: FoundImage, start: Engine['start'], context: PrepareContext): Promise<Image> {
+  const file = join(context.cacheDirectory, 'images', `${found.id}.json`);
+  const stored = readTraits(file);
+  if (stored) return { ...found, ...stored };
+  const traits = await withWorkFolder(context.cacheDirectory, (folder) => lookInside(found, start, folder, context));
+  if (isWritable(context.cacheDirectory)) replaceFile(file, JSON.stringify({ format: 1, ...traits }));
+  return { ...found, ...traits };
+}
+
+function readTraits(file: string): ImageTraits | undefined {
+  try {
+    const { platform, shell } = storedSchema.parse(JSON.parse(readFileSync(file, 'utf8')));
+    return { platform, shell };
+  } catch {
+    return undefined;
+  }
+}
+
+async function lookInside(
+  found: FoundImage,
+  start: Engine['start'],
+  scratchDirectory: string,
+  { signal }: PrepareContext,
+): Promise<ImageTraits> {
+  const script = 'for file; do [ -e "$file" ] && echo "$file"; done; uname -m';
+  const sandbox = await start({
+    name: `codeflower-inspect-${randomUUID()}`,
+    // No engine reads the platform to start an image.
+    image: { ...found, platform: { cpu: 'x64', libc: 'glibc' }, shell: '/bin/sh' },
+    command: ['/bin/sh', '-c', script, 'sh', ...telltaleFiles],
+    mounts: [],
+    scratchDirectory,
+    engineArguments: [],
+  });
+  const output = keepTail(sandbox.stdout);
+  const drained = new Promise((resolve) => sandbox.stdout.once('close', resolve));
+  signal.addEventListener('abort', sandbox.kill);
+  sandbox.stdin.end();
+  const [{ code, stderr }] = await Promise.all([sandbox.exited, drained]);
+  signal.removeEventListener('abort', sandbox.kill);
+  signal.throwIfAborted();
+  if (code !== 0) {
+    const cure = "Use a Linux image for this machine's CPU that has /bin/sh, or another --engine.";
+    throw new UserError(`The image ${found.name} does not start: ${stderr.trim()}\n${cure}`);
+  }
+  const lines = output().trim().split('\n');
+  return traitsOf(`The image ${found.name}`, lines.at(-1) ?? '', (file) => lines.includes(file));
+}

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { messageOf, UserError } from '../../schema/user-error.ts';
+import { withLease } from '../../store/lease.ts';
+import type { ImageRequest, PrepareContext } from '../engine.ts';
+import { isWritable } from './cache-folder.ts';
+import { localRepository, requestedName } from './image-name.ts';
+import { digest, type Recipe, readRecipe } from './recipe.ts';
+
+/** Where an engine keeps its images. */
+export interface ImageStore {
+  engine: string;
+  /** What the engine starts, if it has the image. */
+  find(name: string): Promise<string | undefined>;
+  pull(name: string): Promise<void>;
+  build(recipe: Recipe): Promise<void>;
+}
+
+/** Finds the image in `store`, after pulling or building it if need be. */
+export async function obtainImage(
+  store: ImageStore,
+  request: ImageRequest,
+  context: PrepareContext,
+): Promise<{ name: string; reference: string }> {
+  const recipe = readRecipe(request.kind === 'default' ? request.base : undefined);
+  const name = (requestedName(request) ?? recipe.name).replace(/^docker:\/\//, '');
+  const fetch = (): Promise<void> =>
+    name === recipe.name ? build(store, recipe, context) : pull(store, name, context);
+  return { name, reference: await findOrMake(`${store.engine} ${name}`, () => store.find(name), fetch, context) };
+}
+
+/** Of many tasks that start at once, one runs `make` and the others wait for it. */
+export async function findOrMake(
+  what: string,
+  find: () => Promise<string | undefined>,
+  make: () => Promise<void>,
+  context: PrepareContext,
+): Promise<string> {
+  const found = await find();
+  if (found) return found;
+  const makeIfMissing = async (): Promise<string> => {
+    if (!(await find())) await make();
+    const made = await find();
+    if (!made) throw new UserError(`The image is still missing after it was fetched (${what}). Check its name.`);
+    return made;
+  };
+  // Docker and Podman keep their images elsewhere, so a read-only cache costs them only the waiting.
+  if (!isWritable(context.cacheDirectory)) return makeIfMissing();
+  const onWait = (): void => context.progress('Waiting for another codeflower, which is preparing the same image');
+  const lease = join(context.cacheDirectory, 'images', 'leases', digest([what]));
+  return withLease(lease, { signal: context.signal, onWait }, makeIfMissing);
+}
+
+async function build(store: ImageStore, recipe: Recipe, context: PrepareContext): Promise<void> {
+  context.progress(`Building ${recipe.name} from ${recipe.base}. This happens once and takes a few minutes`);
+  await store.build(recipe).catch((error: unknown) => {
+    const cure = 'It needs the base image and conda-forge. Set image_base in config.yaml, or use --image.';
+    throw explain(error, `${store.engine} could not build the default image`, cure, context.signal);
+  });
+}
+
+async function pull(store: ImageStore, name: string, context: PrepareContext): Promise<void> {
+  // A public registry may have a stranger's image of this name.
+  if (name.startsWith(`${localRepository}:`)) {
+    throw new UserError(`${store.engine} has no image ${name}. Set image_repository, or leave --image-tag out.`);
+  }
+  context.progress(`Pulling ${name}`);
+  await store.pull(name).catch((error: unknown) => {
+    const cure = 'Check the name and the network, and log in to the registry if the image is private.';
+    throw explain(error, `${store.engine} could not pull ${name}`, cure, context.signal);
+  });
+}
+
+function explain(error: unknown, what: string, cure: string, signal: AbortSignal): unknown {
+  if (signal.aborted) return signal.reason;
+  return error instanceof UserError ? error : new UserError(`${what}: ${messageOf(error).trim()}\n${cure}`);
+}

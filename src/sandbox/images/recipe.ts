@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { packageRoot } from '../../schema/package-root.ts';
+import { localRepository } from './image-name.ts';
+
+export interface Recipe {
+  /** Its tag changes with the base and with any file of the recipe. */
+  name: string;
+  base: string;
+  /** The Dockerfile's ENV lines, each NAME=VALUE. */
+  variables: string[];
+  /** Fills `directory` with the build's context. */
+  writeContext(directory: string): void;
+}
+
+export const dockerfile = 'Dockerfile.sandbox';
+const files = [dockerfile, 'images/environment.yml', 'images/install.sh'];
+
+/** How the default image is built. */
+export function readRecipe(chosenBase: string | undefined): Recipe {
+  const texts = new Map(files.map((file) => [file, readFileSync(join(packageRoot, file), 'utf8')]));
+  const instructions = texts.get(dockerfile) ?? '';
+  const base = chosenBase ?? instructions.match(/(?<=^ARG BASE=).+/m)?.[0] ?? '';
+  return {
+    name: `${localRepository}:${digest([base, ...texts.values()])}`,
+    base,
+    variables: instructions.match(/(?<=^ENV ).+/gm) ?? [],
+    writeContext(directory) {
+      mkdirSync(join(directory, 'images'), { recursive: true });
+      for (const [file, text] of texts) writeFileSync(join(directory, file), text);
+      writeFileSync(join(directory, 'images/host-authorities.pem'), hostAuthorities());
+    },
+  };
+}
+
+/** Short, and safe in a tag or a file name. */
+export function digest(parts: (string | number)[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
+}
+
+/** The host's proxy settings, which a build needs and a sandbox does not get. */
+export function proxyVariables(): Record<string, string> {
+  const isProxy = (name: string): boolean => /^(https?|no|all)_proxy$/i.test(name);
+  return Object.fromEntries(
+    Object.entries(process.env).flatMap(([name, v]) => (v && isProxy(name) ? [[name, v]] : [])),
+  );
+}
+
+/** Only the certificates are taken: such a file can hold a private key too. */
+function hostAuthorities(): string {
+  const system = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
+  const bundles = [system.find(existsSync), process.env.SSL_CERT_FILE, process.env.NODE_EXTRA_CA_CERTS];
+  const text = bundles.map((file) => (file && existsSync(file) ? readFileSync(file, 'utf8') : '')).join('\n');
+  return [...new Set(text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g))]
+    .map((certificate) => `${certificate}\n`)
+    .join('');
+}

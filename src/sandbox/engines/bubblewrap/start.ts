@@ -10,6 +10,8 @@ export const isolation: string[] = [
   ...['--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
   ...['--as-pid-1', '--die-with-parent', '--cap-drop', 'ALL'],
   ...['--proc', '/proc', '--dev', '/dev'],
+  // bwrap leaves the kernel's settings writable, and root needs no capability to change them.
+  ...['--ro-bind', '/proc/sys', '/proc/sys'],
 ];
 
 export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {

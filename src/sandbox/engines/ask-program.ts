@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { stripVTControlCharacters } from 'node:util';
 import { codeOf } from '../../schema/user-error.ts';
 
 export interface AskOptions {
@@ -16,7 +17,8 @@ export function askProgram(program: string, args: string[], options: AskOptions 
     execFile(program, args, { ...options, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
       if (!error) return resolve(stdout.trim());
       if (codeOf(error) === 'ENOENT') return reject(Object.assign(new Error('not installed'), { code: 'ENOENT' }));
-      reject(new Error(stderr.trim().split('\n').at(-1)?.replace(/\.$/, '') || error.message));
+      const lastLine = stripVTControlCharacters(stderr).trim().split('\n').at(-1);
+      reject(new Error(lastLine?.replace(/\.$/, '') || error.message));
     });
   });
 }

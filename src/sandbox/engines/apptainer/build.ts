@@ -1,8 +1,10 @@
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { UserError } from '../../../schema/user-error.ts';
 import type { PrepareContext } from '../../engine.ts';
-import { isWritable, withWorkFolder } from '../../images/cache-folder.ts';
+import { isWritable } from '../../images/cache-folder.ts';
 import { hasTransport, isImagePath } from '../../images/image-name.ts';
 import { proxyVariables, type Recipe } from '../../images/recipe.ts';
 import { runWithProgress } from '../../images/run-with-progress.ts';
@@ -15,7 +17,7 @@ export function convertImage(
   destination: string,
   context: PrepareContext,
 ): Promise<void> {
-  return inCache(context, async (work) => {
+  return inCache(destination, context, async (work) => {
     const draft = join(work, destination.endsWith('.sif') ? 'image.sif' : 'image');
     await runBuild(program, source, draft, work, context);
     renameSync(draft, destination);
@@ -32,7 +34,7 @@ export function buildDefaultImage(
   destination: string,
   context: PrepareContext,
 ): Promise<void> {
-  return inCache(context, async (work) => {
+  return inCache(destination, context, async (work) => {
     const root = join(work, 'root');
     await runBuild(program, recipe.base, root, work, context);
     recipe.writeContext(join(root, 'opt/codeflower-recipe'));
@@ -42,8 +44,9 @@ export function buildDefaultImage(
     const exports = recipe.variables.map((variable) => `export ${variable}\n`);
     mkdirSync(join(root, '.singularity.d/env'), { recursive: true });
     writeFileSync(join(root, '.singularity.d/env/91-codeflower.sh'), exports.join(''));
-    if (destination.endsWith('.sif')) await convertImage(program, root, destination, context);
-    else renameSync(root, destination);
+    const draft = destination.endsWith('.sif') ? `${root}.sif` : root;
+    if (draft !== root) await runBuild(program, root, draft, work, context);
+    renameSync(draft, destination);
   });
 }
 
@@ -54,20 +57,37 @@ function runBuild(
   work: string,
   context: PrepareContext,
 ): Promise<void> {
-  // The user's registry logins stay; what would add binds or a writable layer to the build does not.
-  const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(APPTAINER|SINGULARITY)(?!_DOCKER_|_AUTH)/.test(name),
-  );
-  const prefix = program.toUpperCase();
-  const env = { ...Object.fromEntries(inherited), [`${prefix}_CACHEDIR`]: join(work, 'layers'), TMPDIR: work };
   // --fix-perms: some images have folders that not even their owner could clear away.
   const format = draft.endsWith('.sif') ? [] : ['--sandbox', '--fix-perms'];
   const address = isImagePath(source) || hasTransport(source) ? source : `docker://${source}`;
-  return runWithProgress(program, ['build', ...format, draft, address], context, env);
+  return runWithProgress(program, ['build', ...format, draft, address], context, buildEnvironment(program, work));
 }
 
-function inCache(context: PrepareContext, build: (work: string) => Promise<void>): Promise<void> {
-  if (isWritable(context.cacheDirectory)) return withWorkFolder(context.cacheDirectory, build);
-  const cure = 'Run `codeflower pull` as its owner, or point CODEFLOWER_CACHE at a folder of your own.';
-  return Promise.reject(new UserError(`The image is not in the read-only cache ${context.cacheDirectory}. ${cure}`));
+/** The user's registry logins and proxies stay. What would add binds, or write outside `work`, does not. */
+function buildEnvironment(program: string, work: string): NodeJS.ProcessEnv {
+  const isDropped = (name: string): boolean => /^(APPTAINER|SINGULARITY)(?!_DOCKER_|_AUTH)/.test(name);
+  const settings = process.env.APPTAINER_CONFIGDIR || join(homedir(), '.apptainer');
+  return {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isDropped(name))),
+    APPTAINER_CONFIGDIR: existsSync(settings) ? settings : join(work, 'settings'),
+    [`${program.toUpperCase()}_CACHEDIR`]: join(work, 'layers'),
+    TMPDIR: work,
+  };
+}
+
+/** The caller holds the lease on `destination`, so a work folder that is there is a killed build's, and can go. */
+async function inCache(
+  destination: string,
+  context: PrepareContext,
+  build: (work: string) => Promise<void>,
+): Promise<void> {
+  if (!isWritable(context.cacheDirectory)) {
+    const cure = 'Run `codeflower pull` as its owner, or point CODEFLOWER_CACHE at a folder of your own.';
+    throw new UserError(`The image is not in the read-only cache ${context.cacheDirectory}. ${cure}`);
+  }
+  const work = `${destination}.work`;
+  const clear = (): Promise<void> => rm(work, { recursive: true, force: true });
+  await clear();
+  mkdirSync(work);
+  await build(work).finally(clear);
 }

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmdirSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
@@ -42,10 +42,10 @@ async function findProgram(signal: AbortSignal): Promise<{ program: string; vers
 async function checkNamespaces(program: string, signal: AbortSignal): Promise<void> {
   const empty = mkdtempSync(join(tmpdir(), 'codeflower-probe-'));
   try {
-    await askProgram(program, [...containedExec(), empty, '/none'], { signal, env: launcherEnvironment(tmpdir()) });
+    await askProgram(program, [...containedExec(), empty, '/none'], { signal, env: launcherEnvironment(empty) });
   } catch (error) {
     if (/namespace/i.test(messageOf(error))) throw error;
   } finally {
-    rmdirSync(empty);
+    rmSync(empty, { recursive: true });
   }
 }

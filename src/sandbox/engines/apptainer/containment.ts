@@ -1,3 +1,5 @@
+import { join } from 'node:path';
+
 /** `exec`, with nothing of the host: not the home, and none of the binds in the site's apptainer.conf. */
 export function containedExec(): string[] {
   return [
@@ -13,7 +15,9 @@ export function containedExec(): string[] {
  */
 export function launcherEnvironment(temporaryFolder: string): NodeJS.ProcessEnv {
   const { PATH, HOME, LD_LIBRARY_PATH, XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS } = process.env;
-  return { PATH, HOME, LD_LIBRARY_PATH, XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS, TMPDIR: temporaryFolder };
+  // Apptainer makes its folder of settings at every start, by default in the user's home.
+  const folders = { TMPDIR: temporaryFolder, APPTAINER_CONFIGDIR: join(temporaryFolder, 'settings') };
+  return { PATH, HOME, LD_LIBRARY_PATH, XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS, ...folders };
 }
 
 export function isRoot(): boolean {

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
+import { stripVTControlCharacters } from 'node:util';
 import type Docker from 'dockerode';
 import * as z from 'zod/mini';
 import { messageOf, UserError } from '../../../schema/user-error.ts';
@@ -57,7 +58,9 @@ async function follow(input: NodeJS.ReadableStream, context: PrepareContext): Pr
     if (event.error) throw new Error([...last, event.error].join('\n'));
     if (event.progress) continue;
     const text = event.stream ?? [event.id, event.status].filter(Boolean).join(': ');
-    for (const shown of text.split('\n').filter((part) => part.trim())) {
+    for (const shown of stripVTControlCharacters(text)
+      .split('\n')
+      .filter((part) => part.trim())) {
       context.progress(shown);
       last = [...last.slice(-3), shown];
     }

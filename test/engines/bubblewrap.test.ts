@@ -1,0 +1,22 @@
+import { existsSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { root } from '../support/engines.ts';
+import { runSandbox } from './sandbox.ts';
+
+const bubblewrap = { engine: 'bubblewrap', account: root } as const;
+
+describe('bubblewrap as root', { timeout: 60_000 }, () => {
+  test("shows none of the host's secrets, homes or sockets", async () => {
+    const hidden = ['/etc/shadow', '/etc/ssh', '/etc/munge', '/etc/ssl/private', '/etc/apt', '/root', '/home', '/run'];
+    expect(hidden.filter(existsSync)).toEqual(hidden);
+    const { stdout } = await runSandbox(bubblewrap, `ls -d ${hidden.join(' ')} 2>/dev/null; :`);
+    expect(stdout).toBe('');
+  });
+
+  test('hides a home that lies in a system folder, but not its neighbours', async () => {
+    const env = { HOME: '/usr/share/doc' };
+    const { stdout } = await runSandbox(bubblewrap, 'ls /usr/share; test ! -w /usr/share', { env });
+    expect(stdout.split('\n')).toContain('ca-certificates');
+    expect(stdout.split('\n')).not.toContain('doc');
+  });
+});

@@ -16,3 +16,8 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error ? String(error.code) : undefined;
 }
+
+export function isOutOfSpace(error: unknown): boolean {
+  // Node 20 has no name for EDQUOT: 122 on Linux, 69 on macOS.
+  return /^(ENOSPC|EDQUOT|SQLITE_FULL|Unknown system error -(122|69))$/.test(codeOf(error) ?? '');
+}

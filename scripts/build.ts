@@ -1,0 +1,114 @@
+import { createHash } from 'node:crypto';
+import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { guestCommand } from '../src/schema/sandbox-paths.ts';
+import { compileTemplate } from './template-compiler.ts';
+
+const root = join(import.meta.dirname, '..');
+const staging = join(root, 'node_modules', `.build-${process.pid}`);
+
+/** Each gets a file of its own, so that a start parses only those that it uses. */
+const heavyLibraries = [
+  'dockerode',
+  'execa',
+  'http-proxy-agent',
+  'https-proxy-agent',
+  'markdown-it',
+  'pino',
+  'tar-fs',
+  'yaml',
+];
+/** dockerode's ssh and BuildKit transports, which a local daemon never needs. */
+const unusedModules = /^(ssh2|@grpc\/.*|protobufjs)$/;
+
+const common: BuildOptions = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  format: 'cjs',
+  minifyWhitespace: true,
+  minifySyntax: true,
+  supported: { 'dynamic-import': false },
+  logLevel: 'error',
+};
+
+await Promise.all([buildGuest(), ...heavyLibraries.map(buildLibrary)]);
+await build({
+  ...common,
+  entryPoints: ['cmd/codeflower.ts'],
+  outfile: join(staging, 'codeflower.cjs'),
+  define: { BUNDLE_DIRECTORY: '__dirname' },
+  plugins: [templates(), separateLibraries()],
+});
+publish();
+
+function buildLibrary(name: string): Promise<unknown> {
+  const stubs: Plugin = {
+    name: 'stubs',
+    setup(builder) {
+      builder.onResolve({ filter: unusedModules }, ({ path }) => ({ path, namespace: 'stub' }));
+      builder.onLoad({ filter: /.*/, namespace: 'stub' }, () => ({ contents: 'module.exports = {};' }));
+    },
+  };
+  return build({
+    ...common,
+    stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
+    outfile: join(staging, 'libraries', `${name}.cjs`),
+    minify: true,
+    plugins: [stubs],
+  });
+}
+
+async function buildGuest(): Promise<void> {
+  const directory = join(staging, 'guest');
+  await build({ ...common, entryPoints: ['cmd/guest.ts'], outfile: join(directory, 'guest.cjs'), external: ['bun:*'] });
+  cpSync(join(root, 'skills'), join(directory, 'skills'), { recursive: true });
+  mkdirSync(join(directory, 'bin'));
+  const command = `#!/bin/sh\nNO_PROXY=127.0.0.1 no_proxy=127.0.0.1 exec ${guestCommand.join(' ')} "$@"\n`;
+  writeFileSync(join(directory, 'bin', 'codeflower'), command, { mode: 0o755 });
+  const hash = createHash('sha256');
+  for (const file of filesIn(directory)) hash.update(file).update(readFileSync(join(directory, file)));
+  writeFileSync(join(staging, 'guest.id'), hash.digest('hex').slice(0, 16));
+}
+
+/** File by file, so that a command that is running from dist/ never finds it half written. */
+function publish(): void {
+  const dist = join(root, 'dist');
+  const files = filesIn(staging);
+  for (const file of files) {
+    mkdirSync(dirname(join(dist, file)), { recursive: true });
+    renameSync(join(staging, file), join(dist, file));
+  }
+  for (const file of filesIn(dist)) if (!files.includes(file)) rmSync(join(dist, file));
+  rmSync(staging, { recursive: true });
+}
+
+function filesIn(directory: string): string[] {
+  return readdirSync(directory, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name).slice(directory.length + 1))
+    .sort();
+}
+
+function templates(): Plugin {
+  return {
+    name: 'templates',
+    setup(builder) {
+      builder.onLoad({ filter: /\.hbs$/ }, ({ path }) => ({
+        contents: compileTemplate(path, readFileSync(path, 'utf8')),
+      }));
+    },
+  };
+}
+
+function separateLibraries(): Plugin {
+  return {
+    name: 'separate-libraries',
+    setup(builder) {
+      const filter = new RegExp(`^(${heavyLibraries.join('|')})$`);
+      builder.onResolve({ filter }, ({ path }) => ({ path: `./libraries/${path}.cjs`, external: true }));
+    },
+  };
+}

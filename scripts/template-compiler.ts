@@ -1,0 +1,7 @@
+import Handlebars from 'handlebars';
+
+/** Turns a template into a module, so that the command carries only Handlebars' small runtime. */
+export function compileTemplate(path: string, source: string): string {
+  const compiled = Handlebars.precompile(source, { noEscape: !path.endsWith('.html.hbs'), knownHelpersOnly: true });
+  return `import runtime from 'handlebars/runtime.js';\nexport default runtime.template(${compiled});`;
+}

@@ -1,0 +1,59 @@
+import * as z from 'zod/mini';
+import type { AgentLaunch } from '../agent.ts';
+import { type Choice, choose, notOffered } from '../choices.ts';
+import type { Rpc } from '../json-rpc.ts';
+
+const valueSchema = z.object({ value: z.string(), name: z.string() });
+const optionsSchema = z.object({
+  configOptions: z.nullish(
+    z.array(
+      z.object({
+        id: z.string(),
+        name: z.string(),
+        category: z.nullish(z.string()),
+        currentValue: z.optional(z.unknown()),
+        options: z.optional(z.array(z.union([valueSchema, z.object({ options: z.array(valueSchema) })]))),
+      }),
+    ),
+  ),
+});
+type Option = NonNullable<z.infer<typeof optionsSchema>['configOptions']>[number];
+
+/** Sets the model, then the effort, then the options, since each can change what the next offers. */
+export async function applyChoices(
+  rpc: Rpc,
+  sessionId: string,
+  opened: unknown,
+  launch: AgentLaunch,
+): Promise<{ model: string | undefined; effort: string | undefined }> {
+  let offered = optionsSchema.parse(opened ?? {}).configOptions ?? [];
+  const ofCategory = (category: string): Option | undefined => offered.find((option) => option.category === category);
+  const set = async (what: string, option: Option | undefined, wanted: string): Promise<void> => {
+    if (!option) throw notOffered(what, wanted, []);
+    const value = choose(what, wanted, valuesOf(option)).id;
+    const reply = await rpc.call('session/set_config_option', { sessionId, configId: option.id, value });
+    offered = optionsSchema.parse(reply).configOptions ?? offered;
+  };
+  if (launch.model !== undefined) await set('model', ofCategory('model'), launch.model);
+  if (launch.effort !== undefined) await set('effort', ofCategory('thought_level'), launch.effort);
+  for (const [name, value] of Object.entries(launch.options)) {
+    const option = choose(
+      'option',
+      name,
+      offered.map((offer) => ({ ...offer, names: [offer.name] })),
+    );
+    await set(`setting of ${option.id} called`, option, value);
+  }
+  const [model, effort] = ['model', 'thought_level'].map((category) => ofCategory(category)?.currentValue?.toString());
+  return { model, effort };
+}
+
+/** A model is also known by its name without the provider. */
+function valuesOf({ options = [] }: Option): Choice[] {
+  return options
+    .flatMap((entry) => ('options' in entry ? entry.options : [entry]))
+    .map(({ value, name }) => ({
+      id: value,
+      names: [name, ...[value, name].map((full) => full.slice(full.indexOf('/') + 1))],
+    }));
+}

@@ -1,0 +1,81 @@
+import type { AgentConfig } from '../../config/config-schema.ts';
+import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { type AgentLaunch, type AgentSession, longestTimerMs, type ModelService } from '../agent.ts';
+import { runningCost } from '../running-cost.ts';
+import { compatibleProvider } from './opencode.ts';
+import { startAcp } from './session.ts';
+
+const configDirectory = `${sandboxPaths.home}/.config/opencode`;
+const instructionsFile = `${sandboxPaths.handover}/instructions.md`;
+/** SQLite breaks on NFS, so the database lives on local disk and its copy in the home. */
+const database = { live: `${sandboxPaths.localState}/opencode.db`, copy: `${sandboxPaths.home}/opencode.db` };
+/** ACP tells the cost only when a turn is over, and without subagents. */
+const costQuery = "SELECT total(json_extract(data, '$.cost')) FROM message";
+
+export async function startOpenCode(
+  launch: AgentLaunch,
+  config: AgentConfig,
+  provider: string,
+  service: ModelService,
+): Promise<AgentSession> {
+  const { channel } = launch;
+  await channel.prepare({
+    directories: [sandboxPaths.localState, `${configDirectory}/node_modules`],
+    files: {
+      [instructionsFile]: launch.instructions,
+      // Without these two it runs an npm install at every start.
+      [`${configDirectory}/package.json`]: '{}',
+      [`${configDirectory}/package-lock.json`]: JSON.stringify({
+        packages: { '': { dependencies: { '@opencode-ai/plugin': '*' } } },
+      }),
+    },
+  });
+  await channel.restoreDatabase(database);
+  const totalCost = (): Promise<number> => channel.queryNumber(database.live, costQuery).catch(() => 0);
+  const countCost = runningCost(launch, await totalCost());
+  const variables = {
+    OPENCODE_CONFIG_CONTENT: JSON.stringify(configOf(launch, config, provider, service)),
+    OPENCODE_DB: database.live,
+    OPENCODE_DISABLE_MODELS_FETCH: '1',
+    OPENCODE_DISABLE_AUTOUPDATE: '1',
+    OPENCODE_DISABLE_LSP_DOWNLOAD: '1',
+    OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS: String(longestTimerMs),
+  };
+  const command = [`${sandboxPaths.agent}/bin/opencode`, 'acp'];
+  const session = await startAcp(launch, { command, variables, hasInstructions: true }, () => undefined);
+  return {
+    ...session,
+    updateCost: async () => countCost(await totalCost()),
+    save: () => channel.copyDatabase(database),
+  };
+}
+
+function configOf(launch: AgentLaunch, config: AgentConfig, provider: string, service: ModelService): object {
+  const isCompatible = provider === compatibleProvider;
+  const served = [...(isCompatible && config.model ? [config.model] : []), ...(config.models ?? [])];
+  const names = served.map((name) => name.replace(`${provider}/`, ''));
+  return {
+    permission: { '*': 'allow', question: 'deny' },
+    autoupdate: false,
+    share: 'disabled',
+    snapshot: false,
+    agent: { title: { disable: true } },
+    instructions: [instructionsFile],
+    // Its free hosted models would send the data past the gateway, to a service that the user never chose.
+    enabled_providers: [provider],
+    provider: {
+      [provider]: {
+        npm: isCompatible ? '@ai-sdk/openai-compatible' : undefined,
+        models: Object.fromEntries(names.map((name) => [name, { name }])),
+        // The gateway retries, waits and watches for silence.
+        options: {
+          baseURL: launch.gatewayUrl,
+          apiKey: `{env:${service.keyVariables[0]}}`,
+          timeout: false,
+          headerTimeout: false,
+          chunkTimeout: longestTimerMs,
+        },
+      },
+    },
+  };
+}

@@ -1,0 +1,103 @@
+import type { AgentConfig, McpServer } from '../config/config-schema.ts';
+import type { Routes } from '../network/gateway.ts';
+import type { Channel } from '../sandbox/channel.ts';
+import type { Platform } from '../sandbox/engine.ts';
+import type { NewEvent } from '../schema/events.ts';
+import type { Settings } from '../schema/spec.ts';
+import type { Log } from '../store/diagnostic-log.ts';
+
+/** All that the rest of codeflower knows of an agent. */
+export interface Agent {
+  title: string;
+  /** Absent for a command that the user brings. */
+  package?: KitPackage | undefined;
+  /** Absent for a command that reaches its model by itself. */
+  service?: ModelService | undefined;
+  /** Below the agent's home. */
+  skillsDirectory: string;
+  /** The most characters that its own goal feature takes. */
+  goalLimit: number;
+  reportsCost: boolean;
+  start(launch: AgentLaunch): Promise<AgentSession>;
+}
+
+export interface KitPackage {
+  version: string;
+  /** The package's name and version on npm. */
+  locate(platform: Platform, version: string): [name: string, version: string];
+}
+
+export interface ModelService {
+  defaultUrl: string;
+  /** The agent's own variable for another address. */
+  urlVariable?: string | undefined;
+  /** Where the agent looks for a credential, in its order. The first is for a plain API key. */
+  keyVariables: [string, ...string[]];
+  /** A secret that starts with one of these belongs in that variable. */
+  keyPrefixes?: Record<string, string>;
+  routes: Routes;
+}
+
+export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'options'> {
+  channel: Channel;
+  platform: Platform;
+  /** Has the placeholder, in the variable where the agent expects its credential. */
+  environment: Record<string, string>;
+  directory: string;
+  gatewayUrl: string;
+  instructions: string;
+  mcpServers: Record<string, McpServer>;
+  /** The conversation to resume. */
+  conversation: string | undefined;
+  onEvent(event: AgentEvent): void;
+  log: Log;
+}
+
+export type AgentEvent = NewEvent<
+  'agent_ready' | 'conversation' | 'said' | 'tool_started' | 'tool_ended' | 'notice' | 'cost'
+>;
+
+export interface AgentSession {
+  /** Settles with the reason when the agent's process, or its sandbox, has ended. */
+  ended: Promise<string>;
+  /** Lets the agent work until it stops. It never goes on by itself. */
+  runTurn(turn: Turn): Promise<TurnEnd>;
+  /** A turn that shrinks the conversation. */
+  compact(): Promise<TurnEnd>;
+  /** Adds a message to the running turn. */
+  steer(message: string): void;
+  /** Ends the running turn and its command. */
+  interrupt(): Promise<void>;
+  /** Settles if the agent still answers. */
+  ping(): Promise<unknown>;
+  /** Emits any cost that the agent would report only at the end of the turn. */
+  updateCost(): Promise<void>;
+  /** Copies what the agent keeps on local disk into its home. */
+  save(): Promise<void>;
+}
+
+export interface Turn {
+  /** Absent in a wrap-up, which the goal must not outlast. */
+  goal: string | undefined;
+  /** Empty when the goal says it all. */
+  message: string;
+}
+
+export interface TurnEnd {
+  fault?: AgentFault | undefined;
+}
+
+export interface AgentFault {
+  kind: 'overflow' | 'refusal' | 'error';
+  message: string;
+}
+
+export class HistoryLostError extends Error {}
+
+export type AgentFactory = (config: AgentConfig, model: string | undefined) => Agent;
+
+/** The answer to every question that an agent asks. */
+export const nobodyIsThere = 'Nobody is there to answer. Decide for yourself, and say what you assumed.';
+
+/** 23 days: just under what a JavaScript timer can hold. */
+export const longestTimerMs = 2_000_000_000;

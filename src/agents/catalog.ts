@@ -1,0 +1,41 @@
+import type { Config } from '../config/config.ts';
+import { UserError } from '../schema/user-error.ts';
+import { customAgent } from './acp/custom.ts';
+import { dsh } from './acp/dsh.ts';
+import { opencode } from './acp/opencode.ts';
+import type { Agent, AgentFactory } from './agent.ts';
+import { claude } from './claude/claude.ts';
+import { codex } from './codex/codex.ts';
+
+const builtIn = new Map<string, AgentFactory>(Object.entries({ claude, codex, dsh, opencode }));
+
+/** The agent's ID, from the flag, the environment or the config. */
+export function chooseAgent(flag: string | undefined, config: Config): string {
+  const name = flag ?? (process.env.CODEFLOWER_AGENT || config.agent);
+  const ids = agentIds(config);
+  const id = ids.find((candidate) => candidate.toLowerCase() === name?.toLowerCase());
+  if (id) return id;
+  const problem = name === undefined ? 'No agent is chosen.' : `There is no agent "${name}".`;
+  throw new UserError(`${problem} Give --agent with one of: ${ids.join(', ')}.`);
+}
+
+export function agentOf(id: string, config: Config, model?: string): Agent {
+  const settings = config.agents?.[id] ?? {};
+  const known = builtIn.get(id)?.(settings, model);
+  const agent = settings.command ? customAgent(id, settings.command, settings, known?.service) : known;
+  if (!agent) throw new UserError(`The agent "${id}" is not known. Give agents.${id}.command in ${config.file}.`);
+  return {
+    ...agent,
+    package: agent.package && { ...agent.package, version: settings.version ?? agent.package.version },
+  };
+}
+
+function agentIds(config: Config): string[] {
+  const added = Object.entries(config.agents ?? {}).filter(([id]) => !builtIn.has(id));
+  const [unknown] = added.find(([, { command }]) => !command) ?? [];
+  if (unknown) {
+    const known = [...builtIn.keys()].join(', ');
+    throw new UserError(`${config.file}: agents.${unknown} is none of ${known}. Mend its name, or give it a command.`);
+  }
+  return [...builtIn.keys(), ...added.map(([id]) => id)];
+}

@@ -1,0 +1,44 @@
+import { UserError } from '../schema/user-error.ts';
+
+export interface Choice {
+  id: string;
+  /** Display names and other spellings. */
+  names?: (string | undefined)[];
+}
+
+export const onOrOff: Choice[] = [
+  { id: 'on', names: ['true', 'yes'] },
+  { id: 'off', names: ['false', 'no'] },
+];
+
+/** Matches an ID or a name in any letter case. A value that the agent does not offer is an error that lists the rest. */
+export function choose<Offer extends Choice>(what: string, value: string, offers: Offer[]): Offer {
+  const offer = findChoice(value, offers);
+  if (offer) return offer;
+  throw notOffered(what, value, offers);
+}
+
+export function findChoice<Offer extends Choice>(value: string, offers: Offer[]): Offer | undefined {
+  const matches = (name: string | undefined): boolean => name?.toLowerCase() === value.trim().toLowerCase();
+  return offers.find(({ id }) => matches(id)) ?? offers.find(({ names }) => names?.some(matches));
+}
+
+export function notOffered(what: string, value: string, offers: Choice[]): UserError {
+  const choices =
+    offers.length > 0 ? `Choose from: ${offers.map(({ id }) => id).join(', ')}.` : 'It offers none: leave it out.';
+  return new UserError(`The agent has no ${what} "${value}". ${choices}`);
+}
+
+export function plainChoices(ids: string[] | undefined): Choice[] {
+  return (ids ?? []).map((id) => ({ id }));
+}
+
+/** The one option of Claude Code and Codex. Undefined if it was not given. */
+export function chooseFast(options: Record<string, string>, model: string, isOffered: boolean): boolean | undefined {
+  let isFast: boolean | undefined;
+  for (const [name, value] of Object.entries(options)) {
+    choose('option', name, [{ id: 'fast' }]);
+    isFast = choose(`setting of fast for ${model} called`, value, isOffered ? onOrOff : onOrOff.slice(1)).id === 'on';
+  }
+  return isFast;
+}

@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import * as z from 'zod/mini';
+import type { AgentConfig } from '../../config/config-schema.ts';
+import { messageOf } from '../../schema/user-error.ts';
+import { type AgentLaunch, type AgentSession, HistoryLostError, nobodyIsThere, type TurnEnd } from '../agent.ts';
+import { runningCost } from '../running-cost.ts';
+import { applyChoices, type Control } from './choices.ts';
+import { eventsOf, faultOf, lineSchema } from './messages.ts';
+import { spawnClaude } from './start.ts';
+
+const usageSchema = z.object({ session: z.object({ total_cost_usd: z.number() }) });
+
+/** Claude Code, over stream-json. */
+export async function startClaude(launch: AgentLaunch, config: AgentConfig): Promise<AgentSession> {
+  const agent = await spawnClaude(launch);
+  let conversation = launch.conversation;
+  let countCost = runningCost(launch);
+  let startError: string | undefined;
+  /** The messages of this turn that no result has answered yet. */
+  const unanswered = new Set<string>();
+
+  agent.onMessage = (message) => {
+    const line = lineSchema.parse(message);
+    const { response, request, session_id: id } = line;
+    if (response)
+      agent.answer(response.request_id, response.error === undefined ? response.response : new Error(response.error));
+    if (request)
+      agent.send({ type: 'control_response', response: { request_id: line.request_id, ...replyTo(request.subtype) } });
+    if (line.subtype === 'init' && id && id !== conversation) {
+      conversation = id;
+      launch.onEvent({ type: 'conversation', id });
+    }
+    for (const event of eventsOf(line)) launch.onEvent(event);
+    if (line.type !== 'result') return;
+    const fault = faultOf(line);
+    startError = fault?.message;
+    countCost(line.total_cost_usd ?? 0);
+    for (const uuid of line.user_message_uuids ?? [...unanswered].slice(0, 1)) unanswered.delete(uuid);
+    if (unanswered.size === 0) agent.answer('turn', { fault } satisfies TurnEnd);
+  };
+
+  const control: Control = (subtype, fields) => {
+    const id = randomUUID();
+    agent.send({ type: 'control_request', request_id: id, request: { subtype, ...fields } });
+    return agent.expect(id);
+  };
+  const say = (content: string, shouldQuery = true): void => {
+    const uuid = randomUUID();
+    unanswered.add(uuid);
+    agent.send({ type: 'user', uuid, shouldQuery, message: { role: 'user', content } });
+  };
+  const ask = (content: string, shouldQuery = true): Promise<TurnEnd> => {
+    say(content, shouldQuery);
+    return agent.expect('turn');
+  };
+  const totalCost = async (): Promise<number> =>
+    usageSchema.parse(await control('get_usage', { skip_behaviors: true })).session.total_cost_usd;
+
+  const initialized = await control('initialize', {
+    hooks: { Stop: [{ hookCallbackIds: ['hold'] }] },
+    appendSystemPrompt: launch.instructions,
+    systemPromptSnapshot: false,
+    // With a title it spends no call on making one.
+    title: 'codeflower task',
+  }).catch((error: unknown) => {
+    const reason = `${startError} ${messageOf(error)}`;
+    throw conversation && /No conversation found|Failed to resume/i.test(reason)
+      ? new HistoryLostError('its file is missing or damaged')
+      : error;
+  });
+  if (conversation) countCost = runningCost(launch, await totalCost());
+  launch.onEvent({ type: 'agent_ready', ...(await applyChoices(control, initialized, launch, config)) });
+
+  // A goal survives a resume, and no real one is empty.
+  let goal = conversation ? '' : undefined;
+  let isInterrupted = false;
+  return {
+    ended: agent.ended,
+    async runTurn(turn) {
+      isInterrupted = false;
+      const isNewGoal = turn.goal !== goal;
+      goal = turn.goal;
+      if (isNewGoal && goal === undefined) await ask('/goal clear');
+      if (!isNewGoal || goal === undefined) return isInterrupted ? {} : ask(turn.message || 'Go on.');
+      if (turn.message) await ask(turn.message, false);
+      return isInterrupted ? {} : ask(`/goal ${goal}`);
+    },
+    compact: () => ask('/compact'),
+    steer(message) {
+      if (unanswered.size > 0) say(message);
+    },
+    async interrupt() {
+      isInterrupted = true;
+      const { cancelled = [] } = cancelledSchema.parse((await control('interrupt', { cancel_queued: true })) ?? {});
+      for (const uuid of cancelled) unanswered.delete(uuid);
+      if (unanswered.size === 0) agent.answer('turn', {});
+    },
+    ping: () => control('get_binary_version'),
+    updateCost: async () => countCost(await totalCost()),
+    save: async () => undefined,
+  };
+}
+
+const cancelledSchema = z.object({ cancelled: z.optional(z.array(z.string())) });
+
+function replyTo(subtype: string): object {
+  // The only hook is ours. It holds the goal's own loop at every stop.
+  if (subtype === 'hook_callback') return { subtype: 'success', response: { continue: false } };
+  if (subtype === 'elicitation') return { subtype: 'success', response: { action: 'decline' } };
+  return { subtype: 'error', error: nobodyIsThere };
+}

@@ -1,0 +1,41 @@
+import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { type AgentLaunch, longestTimerMs } from '../agent.ts';
+import { AgentProcess } from '../agent-process.ts';
+
+/** These wait for a person, or would wake the agent when the supervisor has begun no round. */
+const disallowedTools = 'AskUserQuestion,EnterPlanMode,ExitPlanMode,Monitor,ScheduleWakeup';
+
+export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
+  const mcpFile = `${sandboxPaths.handover}/mcp.json`;
+  const hasServers = Object.keys(launch.mcpServers).length > 0;
+  if (hasServers)
+    await launch.channel.prepare({ files: { [mcpFile]: JSON.stringify({ mcpServers: launch.mcpServers }) } });
+  const command = [
+    `${sandboxPaths.agent}/claude`,
+    ...['-p', '--input-format', 'stream-json', '--output-format', 'stream-json', '--verbose'],
+    ...['--permission-mode', 'bypassPermissions', `--disallowed-tools=${disallowedTools}`],
+    ...(hasServers ? [`--mcp-config=${mcpFile}`] : []),
+    ...(launch.conversation ? [`--resume=${launch.conversation}`] : []),
+  ];
+  return AgentProcess.start(launch, command, {
+    ANTHROPIC_BASE_URL: launch.gatewayUrl,
+    // As root it refuses to skip permissions without this.
+    IS_SANDBOX: '1',
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    // A command runs for as long as it needs, and nothing but the supervisor wakes the agent.
+    BASH_DEFAULT_TIMEOUT_MS: String(longestTimerMs),
+    BASH_MAX_TIMEOUT_MS: String(longestTimerMs),
+    CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
+    CLAUDE_CODE_DISABLE_CRON: '1',
+    CLAUDE_CODE_DISABLE_WORKFLOWS: '1',
+    // Never another model than the one that was chosen.
+    CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK: '1',
+    CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP: '1',
+    CLAUDE_CODE_NO_MODEL_FALLBACK: '1',
+    // That check goes past the gateway, so the placeholder would fail it and turn fast mode off.
+    CLAUDE_CODE_SKIP_FAST_MODE_ORG_CHECK: '1',
+    // The gateway retries, waits and watches for silence.
+    API_TIMEOUT_MS: String(longestTimerMs),
+    CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK: '1',
+  });
+}

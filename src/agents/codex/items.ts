@@ -1,0 +1,74 @@
+import * as z from 'zod/mini';
+import type { AgentEvent, AgentFault } from '../agent.ts';
+
+const text = z.catch(z.nullish(z.string()), undefined);
+
+const itemSchema = z.object({
+  type: z.string(),
+  id: z.string(),
+  text,
+  status: text,
+  command: text,
+  commandActions: z.optional(z.array(z.object({ command: z.string() }))),
+  aggregatedOutput: text,
+  changes: z.optional(z.array(z.object({ path: z.string() }))),
+  server: text,
+  tool: text,
+  query: text,
+  path: text,
+  prompt: text,
+});
+
+export const notificationSchema = z.object({
+  threadId: z.optional(z.string()),
+  item: z.optional(itemSchema),
+  turn: z.optional(
+    z.object({
+      id: z.string(),
+      status: z.string(),
+      error: z.nullish(z.object({ message: z.string(), codexErrorInfo: z.optional(z.unknown()) })),
+    }),
+  ),
+  toModel: text,
+  questions: z.catch(z.optional(z.array(z.object({ id: z.string() }))), undefined),
+});
+type Notification = z.infer<typeof notificationSchema>;
+
+const notTools = [
+  'userMessage',
+  'hookPrompt',
+  'agentMessage',
+  'functionCallOutput',
+  'plan',
+  'reasoning',
+  'subAgentActivity',
+];
+
+export function eventOf(item: z.infer<typeof itemSchema>, isCompleted: boolean): AgentEvent | undefined {
+  const { id, type } = item;
+  if (type === 'agentMessage' && isCompleted && item.text) return { type: 'said', text: item.text };
+  if (notTools.includes(type)) return undefined;
+  if (isCompleted)
+    return { type: 'tool_ended', id, failed: item.status === 'failed', output: item.aggregatedOutput ?? '' };
+  if (type === 'commandExecution') {
+    // `command` has the shell and its quoting around it.
+    const [only, ...others] = item.commandActions ?? [];
+    return {
+      type: 'tool_started',
+      id,
+      tool: 'shell',
+      text: only && others.length === 0 ? only.command : (item.command ?? ''),
+    };
+  }
+  const subject =
+    item.changes?.map(({ path }) => path).join(' ') ?? item.query ?? item.path ?? item.prompt ?? item.server;
+  return { type: 'tool_started', id, tool: item.tool ?? type, text: subject ?? '' };
+}
+
+export function faultOf({ status, error }: NonNullable<Notification['turn']>): AgentFault | undefined {
+  if (status !== 'failed') return undefined;
+  const info = String(error?.codexErrorInfo);
+  const kind =
+    info === 'contextWindowExceeded' ? 'overflow' : /^(cyber|bio|misalignment)Policy/.test(info) ? 'refusal' : 'error';
+  return { kind, message: error?.message ?? 'the turn failed' };
+}

@@ -1,0 +1,115 @@
+import * as z from 'zod/mini';
+import type { AgentConfig } from '../../config/config-schema.ts';
+import { type AgentLaunch, type AgentSession, HistoryLostError, nobodyIsThere, type TurnEnd } from '../agent.ts';
+import { connectRpc, RpcError } from '../json-rpc.ts';
+import { threadChoices } from './choices.ts';
+import { eventOf, faultOf, notificationSchema } from './items.ts';
+import { spawnCodex } from './start.ts';
+
+const threadSchema = z.object({
+  thread: z.object({ id: z.string() }),
+  model: z.string(),
+  reasoningEffort: z.nullish(z.string()),
+});
+
+const unwantedNotifications = [
+  'item/agentMessage/delta',
+  'item/commandExecution/outputDelta',
+  'item/fileChange/outputDelta',
+  'item/reasoning/summaryTextDelta',
+  'item/reasoning/textDelta',
+  'turn/diff/updated',
+];
+
+/** Codex, over its app-server protocol. */
+export async function startCodex(launch: AgentLaunch, config: AgentConfig): Promise<AgentSession> {
+  const agent = await spawnCodex(launch);
+  let threadId = launch.conversation;
+  let turnId: string | undefined;
+  /** Whether the supervisor wants a turn to be running. */
+  let isWanted = false;
+  let held: Promise<unknown> = Promise.resolve();
+  // These fail when there is no goal or no turn any more, which is what they were to bring about.
+  const tryCall = (method: string, params: object = {}): Promise<unknown> =>
+    rpc.call(method, { threadId, ...params }).catch(() => undefined);
+
+  const rpc = connectRpc(agent, (method, params) => {
+    if (/requestApproval$/.test(method)) return { decision: 'accept' };
+    if (method === 'mcpServer/elicitation/request') return { action: 'decline' };
+    if (!/^(item\/|turn\/|model\/rerouted)/.test(method)) return undefined;
+    const { item, turn, toModel, questions = [], ...rest } = notificationSchema.parse(params);
+    if (method === 'item/tool/requestUserInput') {
+      return { answers: Object.fromEntries(questions.map(({ id }) => [id, { answers: [nobodyIsThere] }])) };
+    }
+    if (toModel) launch.onEvent({ type: 'notice', text: `The service answered with the model ${toModel}.` });
+    const event = item && eventOf(item, method === 'item/completed');
+    if (event) launch.onEvent(event);
+    if (!turn || rest.threadId !== threadId) return undefined;
+    if (method === 'turn/started') {
+      turnId = turn.id;
+      // An active goal starts turn after turn. At turn/completed it would be too late to hold it.
+      held = tryCall('thread/goal/set', { status: 'paused' });
+      if (!isWanted) void tryCall('turn/interrupt', { turnId });
+    } else if (method === 'turn/completed') {
+      turnId = undefined;
+      isWanted = false;
+      agent.answer('turn', { fault: faultOf(turn) } satisfies TurnEnd);
+    }
+    return undefined;
+  });
+
+  await rpc.call('initialize', {
+    clientInfo: { name: 'codeflower', version: '1' },
+    capabilities: { experimentalApi: true, optOutNotificationMethods: unwantedNotifications },
+  });
+  rpc.notify('initialized');
+  const settings = {
+    ...(await threadChoices(rpc, launch, config)),
+    cwd: launch.directory,
+    developerInstructions: launch.instructions,
+  };
+  // Resuming would restart an active goal unprompted.
+  if (threadId) await tryCall('thread/goal/clear');
+  const opened = await (threadId
+    ? rpc.call('thread/resume', { ...settings, threadId, excludeTurns: true }).catch((error: unknown) => {
+        throw error instanceof RpcError ? new HistoryLostError(error.message) : error;
+      })
+    : rpc.call('thread/start', settings));
+  const { thread, model, reasoningEffort } = threadSchema.parse(opened);
+  launch.onEvent({ type: 'agent_ready', model, effort: reasoningEffort ?? undefined });
+  if (!threadId) launch.onEvent({ type: 'conversation', id: thread.id });
+  threadId = thread.id;
+
+  const input = (text: string): object[] => [{ type: 'text', text }];
+  const runTurn = async (begin: () => Promise<unknown>): Promise<TurnEnd> => {
+    isWanted = true;
+    await held;
+    const end = agent.expect<TurnEnd>('turn');
+    await begin();
+    return end;
+  };
+  return {
+    ended: agent.ended,
+    runTurn: ({ goal, message }) =>
+      runTurn(async () => {
+        // Unlike a turn's input, an injected item may be longer than 2^20 characters.
+        const content = [{ type: 'input_text', text: message }];
+        if (message)
+          await rpc.call('thread/inject_items', { threadId, items: [{ type: 'message', role: 'user', content }] });
+        if (goal !== undefined) return rpc.call('thread/goal/set', { threadId, objective: goal, status: 'active' });
+        await tryCall('thread/goal/clear');
+        return rpc.call('turn/start', { threadId, input: input('Do that now.') });
+      }),
+    compact: () => runTurn(() => rpc.call('thread/compact/start', { threadId })),
+    steer: (message) => void tryCall('turn/steer', { expectedTurnId: turnId, input: input(message) }),
+    async interrupt() {
+      isWanted = false;
+      if (turnId) await tryCall('turn/interrupt', { turnId });
+      // Its shell survives an interrupt.
+      await tryCall('thread/backgroundTerminals/clean');
+    },
+    ping: rpc.ping,
+    updateCost: async () => undefined,
+    save: async () => undefined,
+  };
+}

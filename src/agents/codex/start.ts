@@ -1,0 +1,57 @@
+import { stringify } from 'smol-toml';
+import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { type AgentLaunch, longestTimerMs } from '../agent.ts';
+import { AgentProcess } from '../agent-process.ts';
+
+const databases = `${sandboxPaths.localState}/codex`;
+
+export async function spawnCodex(launch: AgentLaunch): Promise<AgentProcess> {
+  await launch.channel.prepare({
+    directories: [databases],
+    files: { [`${sandboxPaths.home}/.codex/config.toml`]: stringify(configOf(launch)) },
+  });
+  const target = `${launch.platform.cpu === 'x64' ? 'x86_64' : 'aarch64'}-unknown-linux-musl`;
+  // Its SQLite files break on NFS, and it resumes without them.
+  return AgentProcess.start(launch, [`${sandboxPaths.agent}/vendor/${target}/bin/codex`, 'app-server'], {
+    CODEX_SQLITE_HOME: databases,
+  });
+}
+
+function configOf({ gatewayUrl, environment, mcpServers }: AgentLaunch): object {
+  const servers = Object.entries(mcpServers).map(([name, server]) => [
+    name,
+    server.type === 'http'
+      ? { url: server.url, http_headers: server.headers }
+      : { command: server.command, args: server.args, env: server.env, env_vars: Object.keys(environment) },
+  ]);
+  return {
+    model_provider: 'codeflower',
+    approval_policy: 'never',
+    sandbox_mode: 'danger-full-access',
+    check_for_update_on_startup: false,
+    // A login shell would reset PATH, and the default policy would drop a --env whose name has TOKEN in it.
+    allow_login_shell: false,
+    shell_environment_policy: { inherit: 'all', ignore_default_excludes: true },
+    analytics: { enabled: false },
+    features: {
+      plugins: false,
+      apps: false,
+      shell_snapshot: false,
+      enable_request_compression: false,
+      image_generation: false,
+    },
+    model_providers: {
+      codeflower: {
+        name: 'codeflower gateway',
+        base_url: gatewayUrl,
+        wire_api: 'responses',
+        env_key: environment.CODEX_API_KEY ? 'CODEX_API_KEY' : 'OPENAI_API_KEY',
+        // The gateway retries, waits and watches for silence.
+        request_max_retries: 0,
+        stream_max_retries: 2,
+        stream_idle_timeout_ms: longestTimerMs,
+      },
+    },
+    mcp_servers: Object.fromEntries(servers),
+  };
+}

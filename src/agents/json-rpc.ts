@@ -1,0 +1,56 @@
+import * as z from 'zod/mini';
+import { nobodyIsThere } from './agent.ts';
+import type { AgentProcess } from './agent-process.ts';
+
+const messageSchema = z.object({
+  id: z.nullish(z.union([z.string(), z.number()])),
+  method: z.optional(z.string()),
+  params: z.optional(z.unknown()),
+  result: z.optional(z.unknown()),
+  error: z.optional(z.object({ message: z.string(), data: z.optional(z.unknown()) })),
+});
+
+export class RpcError extends Error {
+  readonly details: string;
+
+  constructor(message: string, data: unknown) {
+    super(message);
+    this.details = JSON.stringify(data) ?? '';
+  }
+}
+
+export interface Rpc {
+  call(method: string, params?: object): Promise<unknown>;
+  notify(method: string, params?: object): void;
+  /** Settles when the agent answers at all. */
+  ping(): Promise<unknown>;
+}
+
+/**
+ * Codex leaves out the version field that JSON-RPC libraries insist on.
+ * `handle` gets notifications and requests. A request for which it returns nothing is refused, so none is left waiting.
+ */
+export function connectRpc(agent: AgentProcess, handle: (method: string, params: unknown) => object | undefined): Rpc {
+  const send = (message: object): void => agent.send({ jsonrpc: '2.0', ...message });
+  agent.onMessage = (message) => {
+    const { id, method, params, result, error } = messageSchema.parse(message);
+    if (method === undefined) return agent.answer(String(id), error ? new RpcError(error.message, error.data) : result);
+    let reply: object | undefined;
+    try {
+      reply = handle(method, params);
+    } finally {
+      const refusal = { code: -32601, message: nobodyIsThere };
+      if (id !== undefined && id !== null) send(reply ? { id, result: reply } : { id, error: refusal });
+    }
+  };
+  let count = 0;
+  const call = (method: string, params: object = {}): Promise<unknown> => {
+    send({ id: ++count, method, params });
+    return agent.expect(String(count));
+  };
+  return {
+    call,
+    notify: (method, params) => send({ method, params }),
+    ping: () => call('_codeflower/ping').catch((error: unknown) => error),
+  };
+}

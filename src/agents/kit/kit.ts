@@ -1,0 +1,76 @@
+import { cpSync, existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Mount, Platform, PrepareContext } from '../../sandbox/engine.ts';
+import { packageRoot } from '../../schema/package-root.ts';
+import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
+import { withLease } from '../../store/lease.ts';
+import type { Agent, KitPackage } from '../agent.ts';
+import { runtime } from './runtime.ts';
+
+export const guestSource = join(packageRoot, 'dist', 'guest');
+
+/** Installs what is missing, and returns the read-only mounts that carry the guest and the agent into a sandbox. */
+export async function prepareKit(
+  agent: Agent | undefined,
+  platform: Platform,
+  context: PrepareContext,
+): Promise<Mount[]> {
+  const install = (title: string, { locate, version }: KitPackage): Promise<string> => {
+    const [name, exact] = locate(platform, version);
+    return cached(`${name}-${exact}`, context, async (staging) =>
+      (await import('./npm-install.ts')).npmInstall(
+        { title: `${title} ${version}`, name, version: exact, platform },
+        staging,
+        context,
+      ),
+    );
+  };
+  // Copied, since Docker Desktop cannot mount the folder of global npm packages, and an upgrade must not reach a running task.
+  const guest = cached(`guest-${readFileSync(`${guestSource}.id`, 'utf8')}`, context, async (staging) => {
+    cpSync(guestSource, join(staging, 'guest'), { recursive: true });
+    return join(staging, 'guest');
+  });
+  const parts = Object.entries({
+    [sandboxPaths.guest]: guest,
+    [sandboxPaths.runtime]: install('the sandbox runtime, Bun', runtime),
+    ...(agent?.package && { [sandboxPaths.agent]: install(agent.title, agent.package) }),
+  });
+  // No install is left running when another fails.
+  await Promise.allSettled(parts.map(([, source]) => source));
+  return Promise.all(parts.map(async ([target, source]) => ({ source: await source, target, writable: false })));
+}
+
+/** A part appears whole, by a rename, and only one process makes it. `make` returns its folder inside `staging`. */
+async function cached(
+  name: string,
+  context: PrepareContext,
+  make: (staging: string) => Promise<string>,
+): Promise<string> {
+  const directory = join(context.cacheDirectory, 'kit', name.replace(/^@/, '').replace(/[^\w.-]/g, '-'));
+  if (existsSync(directory)) return realpathSync(directory);
+  const work = join(dirname(directory), '.work', directory.slice(dirname(directory).length));
+  const onWait = (): void => context.progress(`Waiting for another task, which is installing ${name}.`);
+  try {
+    await withLease(join(work, 'lease'), { signal: context.signal, onWait }, async () => {
+      if (existsSync(directory)) return;
+      // Each try has a folder of its own: the npm of an install that was killed may still be writing.
+      const stagings = join(work, 'staging');
+      const staging = join(stagings, String(process.pid));
+      const clear = (): void => rmSync(stagings, { recursive: true, force: true, maxRetries: 3 });
+      clear();
+      mkdirSync(staging, { recursive: true });
+      try {
+        renameSync(await make(staging), directory);
+      } finally {
+        clear();
+      }
+    });
+  } catch (error) {
+    if (error instanceof UserError || !codeOf(error) || context.signal.aborted) throw error;
+    throw new UserError(
+      `${name} cannot be put in the cache: ${messageOf(error)}. Set $CODEFLOWER_CACHE or cache_dir to another folder.`,
+    );
+  }
+  return realpathSync(directory);
+}

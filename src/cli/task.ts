@@ -1,0 +1,84 @@
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { readText, readTextFile } from '../config/text-file.ts';
+import { userPath } from '../config/user-path.ts';
+import type { TaskResult } from '../schema/task-state.ts';
+import { UserError } from '../schema/user-error.ts';
+import { planContinuation } from '../task/continued-task.ts';
+import { planNewTask } from '../task/new-task.ts';
+import { type Listener, runAttempt } from '../task/run-attempt.ts';
+import { print, printError, printJson } from '../terminal/output.ts';
+import { rawLines } from '../terminal/raw-lines.ts';
+
+const stopSignals = ['SIGTERM', 'SIGHUP'] as const;
+
+export async function taskCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
+  const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
+  const plan = flags.continue
+    ? await planContinuation(flags.continue, text, flags, config)
+    : await planNewTask(required(text), flags, config);
+  const attempt = runAttempt(plan, flags.outputMode === 'json' ? printJson : printRaw);
+  process.on('SIGINT', attempt.wrapUp);
+  for (const signal of stopSignals) process.on(signal, () => attempt.stop(`The task was stopped by ${signal}.`));
+  if (process.platform === 'darwin') await keepAwake();
+  const result = await attempt.result;
+  process.exitCode = result.exitCode;
+  if (result.exitCode === 1 || result.exitCode === 3) printError(result.summary);
+  if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result);
+}
+
+const printRaw: Listener = (event, state) => {
+  const lines = rawLines(event, state);
+  if (lines) print(lines);
+};
+
+async function readRequest(words: string[], { prompt }: TaskFlags): Promise<string | undefined> {
+  const [word, ...more] = words;
+  if (more.length > 0)
+    throw new UserError(
+      `The task is ${words.length} arguments, the second "${more[0]}". Put it in quotes, and give each folder its own flag.`,
+    );
+  if (word !== undefined && prompt !== undefined)
+    throw new UserError('Give the task as an argument or with --prompt, not both.');
+  const file = prompt === '-' ? undefined : prompt;
+  const source = file ? `--prompt ${file}` : (word ?? prompt) === '-' ? 'Standard input' : 'The task';
+  const text = file
+    ? await readTextFile(userPath(file), '--prompt')
+    : (word ?? prompt) === '-'
+      ? await readText(process.stdin, source)
+      : word;
+  if (text?.trim() === '') throw new UserError(`${source} is empty. Say in plain words what the agent should do.`);
+  return text?.trim();
+}
+
+function required(text: string | undefined): string {
+  if (text === undefined)
+    throw new UserError('There is no task. Give it in quotes, with --prompt FILE, or as - for standard input.');
+  return text;
+}
+
+/** caffeinate ends by itself when this process does. */
+async function keepAwake(): Promise<void> {
+  const { spawn } = await import('node:child_process');
+  spawn('caffeinate', ['-i', '-s', '-w', String(process.pid)], { stdio: 'ignore', detached: true })
+    .on('error', () => printError('caffeinate did not start, so this Mac may sleep during the task.'))
+    .unref();
+}
+
+/** Its output goes to standard error, so that standard output stays the task's. It cannot change the exit status. */
+async function runOnFinish(command: string, result: TaskResult): Promise<void> {
+  const { execa } = await import('execa');
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', ...stopSignals]) process.on(signal, () => stop.abort());
+  const input = `${JSON.stringify(result, null, 2)}\n`;
+  const run = await execa(command, {
+    shell: true,
+    input,
+    stdout: 2,
+    stderr: 2,
+    timeout: 600_000,
+    cancelSignal: stop.signal,
+    reject: false,
+  });
+  if (run.failed) printError(`--on-finish: ${run.shortMessage}`);
+}

@@ -1,0 +1,105 @@
+import { closest } from 'fastest-levenshtein';
+import * as z from 'zod/mini';
+import { engineChoiceSchema } from '../schema/spec.ts';
+
+/** Sections of the original tool's other commands. */
+const foreignKey = /^(client|tunnel|icons|images|jobs|plugins|(?!projects_dir$|cache_dir$).*_dir)$/;
+
+// YAML reads `fast: true` as a boolean.
+const text = z.pipe(z.union([z.string(), z.boolean()], 'must be text'), z.transform(String));
+const name = z.pipe(
+  text,
+  z.transform((value) => value.toLowerCase()),
+);
+const texts = z.union(
+  [
+    z.array(text),
+    z.pipe(
+      text,
+      z.transform((value) => [value]),
+    ),
+  ],
+  'must be a list',
+);
+const textMap = z.record(z.string(), text, 'must be a map of names to values');
+const webAddress = z.url({ protocol: /^https?$/, error: 'must be an address that starts with http:// or https://' });
+
+const price = z.pipe(
+  text.check(z.regex(/^\d+(\.\d+)?$/, 'must be US dollars for a million tokens, such as 2.50')),
+  z.transform(Number),
+);
+
+const agentSchema = section({
+  model: text,
+  effort: text,
+  options: textMap,
+  version: text,
+  api_key: text,
+  api_key_env: text,
+  api_key_file: text,
+  api_key_command: text,
+  base_url: webAddress,
+  models: texts,
+  provider: name,
+  prices: z.pipe(
+    section({ input: price, output: price, cached: price }).check(
+      z.refine(({ input, output }) => input !== undefined && output !== undefined, 'needs input and output'),
+    ),
+    z.transform(({ input = 0, output = 0, cached = input }) => ({ input, output, cached })),
+  ),
+  command: z.union([z.array(text), text], 'must be a command, as text or as a list of words'),
+  key_variable: text,
+  base_url_variable: text,
+});
+export type AgentConfig = z.infer<typeof agentSchema>;
+
+const mcpServerSchema = z.pipe(
+  section({ type: name, command: text, args: texts, env: textMap, url: webAddress, headers: textMap }).check(
+    z.refine((server) => !server.command !== !server.url, 'needs either command or url'),
+    z.refine((server) => [undefined, server.url ? 'http' : 'stdio'].includes(server.type), {
+      path: ['type'],
+      error: 'must be stdio, with a command, or http, with a url',
+    }),
+  ),
+  z.transform(({ command = '', args = [], env = {}, url, headers = {} }) =>
+    url ? { type: 'http' as const, url, headers } : { type: 'stdio' as const, command, args, env },
+  ),
+);
+export type McpServer = z.infer<typeof mcpServerSchema>;
+
+export const configSchema = z.pipe(
+  z.transform((value: unknown) => withoutKeys(value ?? {}, (key) => foreignKey.test(key))),
+  section({
+    agent: name,
+    engine: z.pipe(name, z.enum(engineChoiceSchema.options, `must be one of ${engineChoiceSchema.options.join(', ')}`)),
+    image: text,
+    image_repository: text,
+    image_base: text,
+    isolate_network: z.boolean('must be true or false'),
+    skills: texts,
+    binds: texts,
+    projects_dir: text,
+    cache_dir: text,
+    agents: z.record(z.string(), agentSchema, 'must be a map of agents to their settings'),
+    mcp_servers: z.record(z.string(), mcpServerSchema, 'must be a map of names to servers'),
+  }),
+);
+export type ConfigFile = z.infer<typeof configSchema>;
+
+/** Every key is optional, a key with no value is left out, and an unknown key is told its nearest neighbour. */
+function section<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
+  const error = (issue: z.core.$ZodRawIssue): string => {
+    if (issue.code !== 'unrecognized_keys') return 'must be a map of settings, such as "agent: claude"';
+    const [key = ''] = issue.keys;
+    return `has the unknown key "${key}". Did you mean "${closest(key.toLowerCase(), Object.keys(shape))}"?`;
+  };
+  return z.pipe(
+    z.transform((value: unknown) => withoutKeys(value ?? {}, (_, entry) => entry === null)),
+    z.partial(z.strictObject(shape, { error }) as z.ZodMiniObject<Shape, z.core.$strict>),
+  );
+}
+
+function withoutKeys(value: unknown, unwanted: (key: string, entry: unknown) => boolean): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).filter(([key, entry]) => !unwanted(key, entry)));
+}

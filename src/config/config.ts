@@ -1,0 +1,55 @@
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '../schema/user-error.ts';
+import type { ConfigFile } from './config-schema.ts';
+import { readTextFile } from './text-file.ts';
+import { userPath } from './user-path.ts';
+
+export interface Config extends ConfigFile {
+  directory: string;
+  file: string;
+  cacheDirectory: string;
+  projectsDirectory: string;
+}
+
+export async function loadConfig(flag: string | undefined): Promise<Config> {
+  const { CODEFLOWER_CONFIG, CODEFLOWER_CACHE } = process.env;
+  const named = flag ?? (CODEFLOWER_CONFIG || undefined);
+  const directory = userPath(named ?? '~/.codeflower');
+  if (named !== undefined && !statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new UserError(`The config folder ${directory} is not a folder. Name the one that holds config.yaml.`);
+  }
+  const file = join(directory, 'config.yaml');
+  const settings = existsSync(file) ? await parseConfig(await readTextFile(file, 'The config'), file) : {};
+  return {
+    ...settings,
+    directory,
+    file,
+    cacheDirectory: CODEFLOWER_CACHE
+      ? userPath(CODEFLOWER_CACHE)
+      : userPath(settings.cache_dir ?? '~/.cache/codeflower', directory),
+    projectsDirectory: userPath(settings.projects_dir ?? '~/codeflower/projects', directory),
+  };
+}
+
+export async function parseConfig(text: string, file: string): Promise<ConfigFile> {
+  const [{ LineCounter, parseDocument }, { configSchema }] = await Promise.all([
+    import('yaml'),
+    import('./config-schema.ts'),
+  ]);
+  const lineCounter = new LineCounter();
+  // Pretty errors would quote the line, and it may hold a key. The failsafe schema keeps `1.10` and `007` as written.
+  const options = {
+    lineCounter,
+    prettyErrors: false,
+    schema: 'failsafe',
+    customTags: ['null' as const, 'bool' as const],
+  };
+  const document = parseDocument(text, { ...options, merge: true });
+  const [error] = document.errors;
+  if (error) throw new UserError(`${file}, line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}.`);
+  const parsed = configSchema.safeParse(document.toJS());
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw new UserError(`${file}: ${issue?.path.join('.') || 'the file'} ${issue?.message}`);
+}

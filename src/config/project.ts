@@ -1,0 +1,22 @@
+import { join } from 'node:path';
+import { UserError } from '../schema/user-error.ts';
+import type { Config } from './config.ts';
+import { userPath } from './user-path.ts';
+
+export interface ProjectFlags {
+  project?: string;
+  state?: string;
+}
+
+/** Undefined when neither flag is given. */
+export function projectDirectory({ project, state }: ProjectFlags, config: Config): string | undefined {
+  if (project !== undefined && state !== undefined) throw new UserError('Give --project or --state, not both.');
+  if (state === '') throw new UserError('--state is empty. Give it a folder; is a shell variable unset?');
+  if (project === undefined) return state && userPath(state);
+  if (!/^(?!\.\.?$)[\w.-]{1,100}$/.test(project)) {
+    throw new UserError(
+      `--project "${project}" is not a name. Use at most 100 letters, digits, ".", "_" and "-", or give a folder with --state.`,
+    );
+  }
+  return join(config.projectsDirectory, project);
+}

@@ -1,0 +1,43 @@
+import type { Settings } from '../schema/spec.ts';
+import type { ProjectFlags } from './project.ts';
+
+/** The flags of `codeflower task`, with their values parsed. What was not given is absent. */
+export interface TaskFlags extends EngineFlags, ProjectFlags {
+  agent?: string;
+  bind?: string[];
+  check?: string[];
+  checkScript?: string[];
+  checkTimeout?: number;
+  code?: string[];
+  condaEnv?: string;
+  config?: string;
+  continue?: string;
+  cpus?: number;
+  effort?: string;
+  engineArg?: string[];
+  env?: Settings['variables'];
+  input?: string[];
+  maxCost?: number;
+  maxRounds?: number;
+  maxTokens?: number;
+  maxWait?: number;
+  memory?: number;
+  model?: string;
+  onFinish?: string;
+  option?: Settings['options'];
+  output?: string[];
+  prompt?: string;
+  retryTimeout?: number;
+  setup?: string[];
+  skills?: string[];
+  skipReport?: boolean;
+  stallTimeout?: number;
+  timeLimit?: number;
+  timeout?: number;
+}
+
+export interface EngineFlags {
+  engine?: Settings['engine'];
+  image?: string;
+  imageTag?: string;
+}

@@ -1,0 +1,19 @@
+import { supervisorVariable } from '../schema/sandbox-paths.ts';
+import { messageOf } from '../schema/user-error.ts';
+
+/** The `codeflower` command inside the sandbox. It only carries words: the supervisor decides and answers. */
+export async function agentCommand(command: string | undefined, words: string[]): Promise<void> {
+  try {
+    const address = process.env[supervisorVariable];
+    if (!address) throw new Error(`$${supervisorVariable} is not set in this shell`);
+    const response = await fetch(address, {
+      method: 'POST',
+      body: JSON.stringify({ command: command ?? 'help', text: words.join(' ') }),
+    });
+    (response.ok ? console.log : console.error)(await response.text());
+    process.exit(response.ok ? 0 : 1);
+  } catch (error) {
+    console.error(`codeflower cannot reach the supervisor: ${messageOf(error)}`);
+    process.exit(1);
+  }
+}

@@ -1,0 +1,44 @@
+import { readFileSync } from 'node:fs';
+
+interface Ffi {
+  dlopen(
+    library: string,
+    symbols: Record<string, { args: string[]; returns: string }>,
+  ): { symbols: Record<'prctl' | 'waitpid', (...values: (number | null)[]) => number> };
+}
+
+const { dlopen } = require('bun:ffi') as Ffi;
+const musl = /\/\S*ld-musl-\S+/.exec(readFileSync('/proc/self/maps', 'utf8'))?.[0];
+const libc = dlopen(musl ?? 'libc.so.6', {
+  prctl: { args: ['i32', 'u64'], returns: 'i32' },
+  waitpid: { args: ['i32', 'ptr', 'i32'], returns: 'i32' },
+}).symbols;
+
+const PR_SET_DUMPABLE = 4;
+const WNOHANG = 1;
+
+/** Otherwise the agent, which has our uid, could write into the channel through /proc/1/fd. */
+export function hideFromOtherProcesses(): void {
+  libc.prctl(PR_SET_DUMPABLE, 0);
+}
+
+export function reap(pid: number): void {
+  libc.waitpid(pid, null, WNOHANG);
+}
+
+interface Sqlite {
+  Database: new (
+    path: string,
+    options: { readonly: boolean },
+  ) => { query(sql: string): { values(...parameters: string[]): unknown[][] | null }; close(): void };
+}
+
+/** The first value of the first row. */
+export function querySqlite(path: string, query: string, ...parameters: string[]): unknown {
+  const database = new (require('bun:sqlite') as Sqlite).Database(path, { readonly: true });
+  try {
+    return database.query(query).values(...parameters)?.[0]?.[0];
+  } finally {
+    database.close();
+  }
+}

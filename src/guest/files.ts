@@ -1,0 +1,57 @@
+import { constants, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { open, readdir } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import type { Preparation } from '../schema/channel.ts';
+import { codeOf, isOutOfSpace } from '../schema/user-error.ts';
+
+export function prepare({ directories = [], files = {}, links = {} }: Preparation): void {
+  for (const directory of directories) mkdirSync(directory, { recursive: true });
+  for (const [path, content] of Object.entries(files)) writeFileSync(cleared(path), content);
+  for (const [path, target] of Object.entries(links)) symlinkSync(target, cleared(path));
+}
+
+export function remove(path: string): void {
+  rmSync(path, { recursive: true, force: true });
+}
+
+export async function listDirectory(directory: string): Promise<string[]> {
+  try {
+    return await readdir(directory);
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return [];
+    throw error;
+  }
+}
+
+export async function readFile(path: string, limit: number): Promise<Buffer> {
+  // Without O_NONBLOCK a named pipe would never open.
+  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    const stats = await file.stat();
+    if (!stats.isFile()) throw new Error('it is not a plain file');
+    if (stats.size > limit) throw new Error(`it has ${stats.size} bytes, and at most ${limit} fit`);
+    return await file.readFile();
+  } finally {
+    await file.close();
+  }
+}
+
+/** Only a write shows a quota. */
+export function isFull(directory: string): boolean {
+  const probe = `${directory}/.codeflower-${crypto.randomUUID()}`;
+  try {
+    writeFileSync(probe, Buffer.alloc(16_384, 1), { flag: 'wx' });
+    return false;
+  } catch (error) {
+    return isOutOfSpace(error);
+  } finally {
+    if (existsSync(probe)) rmSync(probe);
+  }
+}
+
+/** The agent may have left anything at this path. */
+function cleared(path: string): string {
+  mkdirSync(dirname(path), { recursive: true });
+  remove(path);
+  return path;
+}

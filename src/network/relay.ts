@@ -1,0 +1,138 @@
+import { once } from 'node:events';
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { awakeTimer } from '../schema/awake-timer.ts';
+import type { Tokens } from '../schema/events.ts';
+import { readLimited } from '../schema/read-limited.ts';
+import type { ServiceFault } from '../schema/service-fault.ts';
+import { codeOf, messageOf } from '../schema/user-error.ts';
+import { formatDuration } from '../schema/wording.ts';
+import { ReplyMeter } from './reply-meter.ts';
+import { faultOfReply } from './service-error.ts';
+import type { Upstream, UpstreamRequest } from './upstream.ts';
+
+const wholeReplyLimit = 4 << 20;
+const droppedHeaders = /^(connection|keep-alive|transfer-encoding|content-length|set-cookie|location|alt-svc)$/;
+
+export interface Relay {
+  upstream: Upstream;
+  secret: string;
+  stallMs: number;
+  /** Settles when a request for inference may go out. This is how the supervisor backs off and waits. */
+  admit(body: Buffer, signal: AbortSignal): Promise<void>;
+  onTokens(tokens: Tokens): void;
+  /** Once for each try: with what went wrong, or with nothing after a good reply. */
+  onReply(fault: ServiceFault | undefined): void;
+}
+
+type Call = Omit<UpstreamRequest, 'signal' | 'onConnect'> & { isInference: boolean };
+
+/** Tries until there is a reply that the agent should see. Faults that pass stay hidden from it. */
+export async function relay(call: Call, response: ServerResponse, options: Relay): Promise<void> {
+  const hungUp = new AbortController();
+  response.on('close', () => hungUp.abort());
+  while (!hungUp.signal.aborted && !response.headersSent) {
+    if (call.isInference) await options.admit(call.body, hungUp.signal);
+    await tryOnce(call, response, hungUp.signal, options);
+  }
+}
+
+export function replyWithError(response: ServerResponse, status: number, message: string): void {
+  if (response.headersSent) return void response.destroy();
+  response.writeHead(status, { 'content-type': 'application/json' });
+  response.end(JSON.stringify({ type: 'error', error: { type: 'gateway_error', message } }));
+}
+
+async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal, options: Relay): Promise<void> {
+  const { isInference, ...request } = call;
+  const cut = new AbortController();
+  const abort = (): void => cut.abort();
+  hungUp.addEventListener('abort', abort);
+  // An agent that is held still does not read, and that is not the service's silence.
+  let silence = awakeTimer(options.stallMs, onSilence);
+  function onSilence(): void {
+    if (response.writableNeedDrain) silence = awakeTimer(options.stallMs, onSilence);
+    else abort();
+  }
+  let isConnected = false;
+  const onConnect = (): void => {
+    isConnected = true;
+  };
+  // Some services quote the key in their errors.
+  const mask = (text: string): string =>
+    options.secret.length < 8 ? text : text.replaceAll(options.secret, '[credential]');
+  let isReported = !isInference;
+  const report = (fault: ServiceFault | undefined): void => {
+    if (!isReported) options.onReply(fault && { ...fault, message: mask(fault.message) });
+    isReported = true;
+  };
+  try {
+    const reply = await options.upstream({ ...request, signal: cut.signal, onConnect });
+    const status = reply.statusCode ?? 502;
+    if (isInference && status < 300) {
+      await streamReply(reply, response, { ...options, onReply: report }, () => silence.reset(), hungUp);
+      return;
+    }
+    const body = mask((await readLimited(reply, wholeReplyLimit)).toString());
+    const fault = faultOfReply(status, reply.headers, body, Date.now());
+    report(fault);
+    if (isInference && (fault.kind === 'passing' || fault.kind === 'usage_limit')) return;
+    response.writeHead(status, { ...keptHeaders(reply), 'x-should-retry': 'false' }).end(body);
+  } catch (error) {
+    if (hungUp.aborted) return;
+    const message = cut.signal.aborted
+      ? `no word from the service for ${formatDuration(options.stallMs)}`
+      : describe(error);
+    report({ kind: isConnected && !/CERT|TLS|SSL/.test(codeOf(error) ?? '') ? 'passing' : 'unreachable', message });
+    if (response.headersSent || !isInference) replyWithError(response, 502, message);
+  } finally {
+    silence.cancel();
+    hungUp.removeEventListener('abort', abort);
+  }
+}
+
+async function streamReply(
+  reply: IncomingMessage,
+  response: ServerResponse,
+  { onTokens, onReply }: Relay,
+  onData: () => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const meter = new ReplyMeter(!/json/.test(reply.headers['content-type'] ?? ''));
+  let isCounted = false;
+  const count = (): void => {
+    if (!isCounted) onTokens(meter.tokens);
+    isCounted = true;
+  };
+  const settle = (): ServiceFault | undefined => {
+    const fault = meter.end();
+    count();
+    onReply(fault);
+    return fault;
+  };
+  try {
+    for await (const chunk of reply as AsyncIterable<Buffer>) {
+      onData();
+      meter.write(chunk);
+      // The supervisor hears of the reply before the agent can act on it.
+      if (meter.hasEnded) settle();
+      if (!response.headersSent) response.writeHead(reply.statusCode ?? 200, keptHeaders(reply));
+      if (!response.write(chunk)) await once(response, 'drain', { signal });
+    }
+    const fault = settle();
+    // Ended cleanly, half a reply could pass for a whole one.
+    if (fault?.kind !== 'passing' || meter.hasEnded) response.end();
+    else if (response.headersSent) response.destroy();
+  } finally {
+    count();
+  }
+}
+
+function keptHeaders(reply: IncomingMessage): OutgoingHttpHeaders {
+  return Object.fromEntries(Object.entries(reply.headers).filter(([name]) => !droppedHeaders.test(name)));
+}
+
+function describe(error: unknown): string {
+  return codeOf(error) === 'ECONNRESET'
+    ? 'the connection was reset'
+    : messageOf(error) || (codeOf(error) ?? 'no connection');
+}

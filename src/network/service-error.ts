@@ -1,0 +1,89 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import * as z from 'zod/mini';
+import { parseJson } from '../schema/json.ts';
+import type { ServiceFault } from '../schema/service-fault.ts';
+import { shorten } from '../schema/wording.ts';
+
+const word = z.catch(z.nullish(z.union([z.string(), z.number()])), undefined);
+const seconds = z.catch(z.optional(z.number()), undefined);
+
+/** The error object of Anthropic's and OpenAI's APIs, and of the servers that imitate them. */
+export const serviceErrorSchema = z.object({
+  type: word,
+  code: word,
+  message: word,
+  resets_at: seconds,
+  resets_in_seconds: seconds,
+});
+export type ServiceError = z.infer<typeof serviceErrorSchema>;
+
+const bodySchema = z.union([z.object({ error: z.union([serviceErrorSchema, z.string()]) }), serviceErrorSchema]);
+
+/** A wait longer than this is a limit that the user should hear of, not a busy moment. */
+const shortWaitMs = 5 * 60_000;
+
+const signs = {
+  noCredit:
+    /insufficient_(quota|balance)|credit balance|billing_|usage_not_included|spend_limit|insufficient (credits|balance)/i,
+  usageLimit: /usage_limit|usage limits?\b/i,
+  refusal: /(cyber|bio|content)_policy|policy_violation|content_filter|invalid_prompt/i,
+  overflow: /context_length|prompt is too long|context (window|length|size|limit)|request_too_large/i,
+  badHistory: /messages\.\d+|input\[\d+\]|tool_use|tool (output|call)|encrypted.content|\bimage\b|invalid_image/i,
+  permanent: /invalid_request|permission_error|not_found/i,
+};
+
+export function faultOfReply(status: number, headers: IncomingHttpHeaders, body: string, now: number): ServiceFault {
+  const parsed = bodySchema.safeParse(parseJson(body)).data ?? {};
+  const found = 'error' in parsed ? parsed.error : parsed;
+  const error: ServiceError = typeof found === 'string' ? { message: found } : found;
+  return faultOf({ ...error, message: error.message ?? body.trim() }, now, status, headers);
+}
+
+/** `status` is absent for an error that arrives inside a stream. */
+export function faultOf(
+  error: ServiceError,
+  now: number,
+  status?: number,
+  headers: IncomingHttpHeaders = {},
+): ServiceFault {
+  const words = shorten(String(error.message || error.type || 'no explanation'), 600);
+  const message = status === undefined ? words : `${status} ${words}`;
+  const said = `${error.type} ${error.code} ${words}`;
+  if (status === 401 || error.type === 'authentication_error') return { kind: 'unauthorized', message };
+  if (status !== undefined && status >= 500) {
+    return { kind: 'passing', message, retryAfterMs: Math.min(retryAfterMs(headers, now) ?? 0, shortWaitMs) };
+  }
+  if (status === 402 || signs.noCredit.test(said)) return { kind: 'no_credit', message };
+  const retryAt = resetTime(error, headers, words);
+  if (status === 429 || signs.usageLimit.test(said)) {
+    const waitMs = error.resets_in_seconds ? error.resets_in_seconds * 1000 : retryAfterMs(headers, now);
+    if (retryAt !== undefined && retryAt > now) return { kind: 'usage_limit', message, retryAt };
+    if (waitMs && (waitMs > shortWaitMs || error.resets_in_seconds))
+      return { kind: 'usage_limit', message, retryAt: now + waitMs };
+    if (retryAt === undefined && !waitMs && signs.usageLimit.test(said)) return { kind: 'usage_limit', message };
+    return { kind: 'passing', message, retryAfterMs: waitMs };
+  }
+  if (signs.refusal.test(said)) return { kind: 'refusal', message: words };
+  if (status === 413 || signs.overflow.test(said)) return { kind: 'overflow', message };
+  if (status === 408 || status === 409 || (status === undefined && !signs.permanent.test(said)))
+    return { kind: 'passing', message };
+  return { kind: (status ?? 400) === 400 && signs.badHistory.test(said) ? 'bad_history' : 'rejected', message };
+}
+
+function resetTime(error: ServiceError, headers: IncomingHttpHeaders, words: string): number | undefined {
+  const isRejected = headers['anthropic-ratelimit-unified-status'] === 'rejected';
+  const epochSeconds =
+    error.resets_at ?? (isRejected ? Number(headers['anthropic-ratelimit-unified-reset']) : Number.NaN);
+  const [, day, time] = /regain access on (\S+) at (\d\d:\d\d) UTC/.exec(words) ?? [];
+  return validTime(epochSeconds * 1000) ?? validTime(Date.parse(`${day}T${time}Z`));
+}
+
+function retryAfterMs(headers: IncomingHttpHeaders, now: number): number | undefined {
+  const text = headers['retry-after'] ?? '';
+  const time = validTime(/^[\d.]+$/.test(text) ? now + Number(text) * 1000 : Date.parse(text));
+  return time === undefined ? undefined : Math.max(0, time - now);
+}
+
+function validTime(ms: number): number | undefined {
+  return Number.isNaN(new Date(ms).getTime()) ? undefined : Math.ceil(ms);
+}

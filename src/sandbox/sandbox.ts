@@ -1,0 +1,77 @@
+import { basename } from 'node:path';
+import { within } from '../schema/awake-timer.ts';
+import type { Hello } from '../schema/channel.ts';
+import { guestCommand } from '../schema/sandbox-paths.ts';
+import { UserError } from '../schema/user-error.ts';
+import { Channel } from './channel.ts';
+import type { Engine, RunningSandbox, SandboxExit, SandboxSpec } from './engine.ts';
+import { arrangeMounts } from './mounts.ts';
+import { createScratch, removeScratch } from './scratch.ts';
+
+export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory'> {
+  /** The task's folder. */
+  owner: string;
+  /** Real paths that no mount may show. */
+  hidden: string[];
+}
+
+/** A sandbox whose guest has answered. */
+export interface Sandbox extends Hello, Pick<RunningSandbox, 'notices' | 'exited'> {
+  channel: Channel;
+  /** Settles when nothing of it is left. */
+  stop(): Promise<void>;
+}
+
+const helloPatienceMs = 120_000;
+
+export async function openSandbox(engine: Engine, request: SandboxRequest, signal: AbortSignal): Promise<Sandbox> {
+  signal.throwIfAborted();
+  const scratch = createScratch(request.owner);
+  let running: RunningSandbox | undefined;
+  let stopped: Promise<void> | undefined;
+  const stop = (): Promise<void> => {
+    stopped ??= end(running).finally(() => removeScratch(scratch.directory));
+    return stopped;
+  };
+  const abort = (): void => void (running && stop());
+  signal.addEventListener('abort', abort);
+  try {
+    running = await engine.start({
+      ...request,
+      name: basename(scratch.directory),
+      command: [...guestCommand, '--serve'],
+      mounts: arrangeMounts(request.mounts, request.hidden, scratch),
+      scratchDirectory: scratch.forEngine,
+    });
+    signal.throwIfAborted();
+    const { exited, notices } = running;
+    const channel = new Channel(running);
+    void exited.then(() => channel.close());
+    const hello = await within(helloPatienceMs, channel.hello()).catch(() => undefined);
+    signal.throwIfAborted();
+    if (hello) return { ...hello, channel, notices, exited, stop };
+    await stop();
+    throw startFailure(engine, request, await within(1_000, exited));
+  } catch (error) {
+    await stop();
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', abort);
+  }
+}
+
+/** The guest ends the sandbox when its input closes. An engine that hangs must not keep the records from being written. */
+async function end(running: RunningSandbox | undefined): Promise<void> {
+  if (!running) return;
+  running.stdin.end();
+  if (!(await within(1_000, running.exited))) await within(1_500, running.kill()).catch(() => undefined);
+}
+
+function startFailure(engine: Engine, { image }: SandboxRequest, exit: SandboxExit | undefined): UserError {
+  const words = exit?.stderr.trim().slice(-1_000) || 'It gave no reason.';
+  const cure =
+    image.platform.libc === 'musl'
+      ? 'A musl image needs the package libstdc++.'
+      : 'Check the image and any --engine-arg.';
+  return new UserError(`The sandbox did not start on ${engine.description}:\n${words}\n${cure}`);
+}

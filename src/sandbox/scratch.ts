@@ -1,0 +1,66 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { messageOf, UserError } from '../schema/user-error.ts';
+
+export interface Scratch {
+  directory: string;
+  forEngine: string;
+  emptyDirectory: string;
+  emptyFile: string;
+}
+
+/** On Linux /tmp is often memory. */
+export function scratchParent(): string {
+  return process.env.TMPDIR || (process.platform === 'linux' ? '/var/tmp' : tmpdir());
+}
+
+/** A private folder on local disk that lasts as long as one sandbox. `owner` is the task's folder. */
+export function createScratch(owner: string): Scratch {
+  try {
+    const directory = mkdtempSync(join(realpathSync(scratchParent()), prefixOf(owner)));
+    const inside = (name: string): string => join(directory, name);
+    const scratch = {
+      directory,
+      forEngine: inside('engine'),
+      emptyDirectory: inside('empty'),
+      emptyFile: inside('empty-file'),
+    };
+    mkdirSync(scratch.forEngine);
+    mkdirSync(scratch.emptyDirectory);
+    writeFileSync(scratch.emptyFile, '');
+    return scratch;
+  } catch (error) {
+    throw new UserError(
+      `No temporary folder can be made in ${scratchParent()}: ${messageOf(error)}. Set $TMPDIR to another.`,
+    );
+  }
+}
+
+export async function removeScratch(directory: string): Promise<void> {
+  try {
+    rmSync(directory, { recursive: true, force: true });
+  } catch {
+    // Some tools leave read-only folders. chmod -R follows no link that it meets.
+    const { execa } = await import('execa');
+    await execa('chmod', ['-R', 'u+rwX', directory], { reject: false });
+    await execa('rm', ['-rf', directory], { reject: false });
+  }
+}
+
+/** What a killed supervisor of this task left on this machine. */
+export function leftScratch(owner: string): string[] {
+  try {
+    const entries = readdirSync(scratchParent(), { withFileTypes: true });
+    const left = entries.filter((entry) => entry.isDirectory() && entry.name.startsWith(prefixOf(owner)));
+    return left.map(({ name }) => join(scratchParent(), name));
+  } catch {
+    // Some sites let nobody list it.
+    return [];
+  }
+}
+
+function prefixOf(owner: string): string {
+  return `codeflower-${createHash('sha256').update(owner).digest('hex').slice(0, 12)}-`;
+}

@@ -1,0 +1,60 @@
+import * as z from 'zod/mini';
+
+/** What the host asks of the guest. The host is trusted, so requests have types only; replies are parsed. */
+export interface GuestRequests {
+  hello: { umask: number };
+  prepare: Preparation;
+  remove: { path: string };
+  list: { directory: string };
+  read: { path: string; limit: number };
+  announce: ProcessRequest & { id: number };
+  wait: { id: number };
+  killAgent: Record<string, never>;
+  /** Stops or continues every process but the guest. */
+  freeze: { isFrozen: boolean };
+  commands: Record<string, never>;
+  findFull: { directories: string[] };
+  restoreDatabase: Database;
+  copyDatabase: Database;
+  queryNumber: { path: string; query: string };
+}
+
+export interface Preparation {
+  directories?: string[];
+  /** Path to content. */
+  files?: Record<string, string>;
+  /** Path to what it points at. */
+  links?: Record<string, string>;
+}
+
+export interface ProcessRequest {
+  command: string[];
+  directory: string;
+  environment: Record<string, string>;
+  isAgent?: boolean;
+}
+
+export interface Database {
+  live: string;
+  copy: string;
+}
+
+/** The processes that the agent's commands have left running, and the work that they have done so far. */
+export const commandsSchema = z.object({ count: z.int(), cpuTicks: z.number(), ioBytes: z.number() });
+export type Commands = z.infer<typeof commandsSchema>;
+
+export const helloSchema = z.object({
+  /** On the sandbox's loopback. Each connection to it is carried to the host. */
+  port: z.int(),
+  environment: z.record(z.string(), z.string()),
+});
+export type Hello = z.infer<typeof helloSchema>;
+
+export const listingSchema = z.array(z.string());
+
+export const processExitSchema = z.object({
+  code: z.nullable(z.int()),
+  signal: z.nullable(z.string()),
+  stderr: z.string(),
+});
+export type ProcessExit = z.infer<typeof processExitSchema>;

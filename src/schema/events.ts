@@ -1,0 +1,85 @@
+import * as z from 'zod/mini';
+import { outcomeSchema, wrapUpReasonSchema } from './outcome.ts';
+import { settingsSchema, storedFormat } from './spec.ts';
+
+export const tokensSchema = z.object({
+  /** Without those read from the service's cache. */
+  inputTokens: z.number(),
+  cachedTokens: z.number(),
+  outputTokens: z.number(),
+});
+export type Tokens = z.infer<typeof tokensSchema>;
+
+export const claimSchema = z.object({ kind: z.enum(['done', 'impossible']), text: z.string() });
+export type Claim = z.infer<typeof claimSchema>;
+
+function event<Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
+  return z.object({ type: z.literal(type), at: z.string(), ...shape });
+}
+
+/** Built on demand: only a continued task reads events back. */
+export const eventSchema = z.lazy(() =>
+  z.discriminatedUnion('type', [
+    event('attempt_started', {
+      format: z.literal(storedFormat),
+      attempt: z.int(),
+      id: z.string(),
+      directory: z.string(),
+      agent: z.string(),
+      /** Where the credential came from, never its value. */
+      credential: z.optional(z.string()),
+      service: z.optional(z.string()),
+      followUp: z.optional(z.string()),
+      settings: settingsSchema,
+    }),
+    event('notice', { text: z.string() }),
+    event('sandbox_started', { engine: z.string(), image: z.string(), imageId: z.string() }),
+    event('setup_output', { text: z.string() }),
+    event('agent_ready', { model: z.optional(z.string()), effort: z.optional(z.string()) }),
+    event('conversation', { id: z.string() }),
+    event('round_started', { round: z.int(), maxRounds: z.int() }),
+    event('said', { text: z.string() }),
+    event('tool_started', { id: z.string(), tool: z.string(), text: z.string() }),
+    event('tool_ended', { id: z.string(), failed: z.boolean(), output: z.string() }),
+    event('tokens', tokensSchema.shape),
+    event('cost', { usd: z.number() }),
+    event('claim', claimSchema.shape),
+    event('claim_refused', { problems: z.array(z.string()) }),
+    event('check_started', { name: z.string() }),
+    event('check_ended', {
+      name: z.string(),
+      passed: z.boolean(),
+      /** Null when the check did not end by itself. */
+      exitCode: z.nullable(z.int()),
+      /** How it ended, for people. */
+      ending: z.string(),
+      output: z.string(),
+    }),
+    event('wait', {
+      cause: z.enum(['service', 'usage_limit', 'background']),
+      detail: z.string(),
+      until: z.optional(z.string()),
+    }),
+    event('restart', { reason: z.string() }),
+    event('compaction', { reason: z.string() }),
+    event('conversation_lost', { reason: z.string() }),
+    event('guidance', { id: z.string(), text: z.string(), status: z.enum(['queued', 'delivered', 'undelivered']) }),
+    event('pause', { isPaused: z.boolean() }),
+    event('wrap_up', { reason: wrapUpReasonSchema }),
+    event('finished', {
+      outcome: outcomeSchema,
+      exitCode: z.int(),
+      summary: z.string(),
+      output: z.string(),
+      report: z.optional(z.string()),
+      retryAt: z.optional(z.string()),
+    }),
+  ]),
+);
+
+export type TaskEvent = z.infer<typeof eventSchema>;
+export type EventOf<Type extends TaskEvent['type']> = Extract<TaskEvent, { type: Type }>;
+
+type Unstamped<Event> = Event extends unknown ? Omit<Event, 'at'> : never;
+/** An event before the journal has given it its time. */
+export type NewEvent<Type extends TaskEvent['type'] = TaskEvent['type']> = Unstamped<EventOf<Type>>;

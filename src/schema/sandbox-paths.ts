@@ -1,0 +1,32 @@
+/** Where things are inside every sandbox. */
+export const sandboxPaths = {
+  runtime: '/kit/runtime',
+  guest: '/kit/guest',
+  agent: '/kit/agent',
+  home: '/home/agent',
+  workspace: '/workspace',
+  software: '/env',
+  /** Files that the supervisor hands over, written anew at each start. */
+  handover: '/home/agent/.codeflower',
+  /** On local disk, and gone with the sandbox. */
+  localState: '/var/tmp/.codeflower',
+} as const;
+
+/** Holds the address that the `codeflower` command inside the sandbox calls. */
+export const supervisorVariable = 'CODEFLOWER_SUPERVISOR';
+
+export function workDirectory(taskId: string): string {
+  return `${sandboxPaths.workspace}/${taskId}`;
+}
+
+export function reportDirectory(taskId: string): string {
+  return `${workDirectory(taskId)}/report`;
+}
+
+/** Without these flags Bun would load .env and bunfig.toml from the working directory. */
+export const guestCommand = [
+  `${sandboxPaths.runtime}/bin/bun`,
+  '--no-env-file',
+  '--config=/dev/null',
+  `${sandboxPaths.guest}/guest.cjs`,
+];

@@ -1,0 +1,77 @@
+import * as z from 'zod/mini';
+import { engineNames } from './engine-name.ts';
+import { workDirectory } from './sandbox-paths.ts';
+
+export const storedFormat = 1;
+
+const folderSchema = z.object({
+  role: z.enum(['input', 'output', 'code', 'skills', 'bind', 'conda']),
+  /** The real path on the host. */
+  source: z.string(),
+  target: z.string(),
+  writable: z.boolean(),
+  /** Tells a folder from another that was put in its place. Device numbers differ between NFS clients, so none is kept. */
+  inode: z.string(),
+});
+export type Folder = z.infer<typeof folderSchema>;
+
+/** What stays the same through all attempts. Stored as task.json. */
+export const taskSpecSchema = z.object({
+  format: z.literal(storedFormat),
+  id: z.string().check(z.regex(/^[0-9a-f]+$/)),
+  createdAt: z.string(),
+  prompt: z.string(),
+  agent: z.string(),
+  folders: z.array(folderSchema),
+  wantsReport: z.boolean(),
+});
+export type TaskSpec = z.infer<typeof taskSpecSchema>;
+
+export const engineChoiceSchema = z.enum(['auto', ...engineNames]);
+
+const checkSchema = z.union([
+  z.object({ command: z.string() }),
+  /** The script is copied, so that nothing can change it later. */
+  z.object({ path: z.string(), script: z.string() }),
+]);
+export type Check = z.infer<typeof checkSchema>;
+
+/** What each attempt may choose anew. */
+export const settingsSchema = z.object({
+  model: z.optional(z.string()),
+  effort: z.optional(z.string()),
+  options: z.record(z.string(), z.string()),
+  engine: engineChoiceSchema,
+  engineArguments: z.array(z.string()),
+  image: z.optional(z.string()),
+  imageTag: z.optional(z.string()),
+  cpus: z.optional(z.int()),
+  memoryBytes: z.optional(z.number()),
+  /** Null stands for the host's value, which is read at each start and never stored. */
+  variables: z.record(z.string(), z.nullable(z.string())),
+  setup: z.array(z.string()),
+  maxRounds: z.int(),
+  timeoutMs: z.optional(z.number()),
+  timeLimitMs: z.optional(z.number()),
+  checks: z.array(checkSchema),
+  checkTimeoutMs: z.number(),
+  maxCostUsd: z.optional(z.number()),
+  maxTokens: z.optional(z.number()),
+  maxWaitMs: z.number(),
+  stallTimeoutMs: z.number(),
+  retryTimeoutMs: z.number(),
+  onFinish: z.optional(z.string()),
+});
+export type Settings = z.infer<typeof settingsSchema>;
+
+/** Every task has one: without --output it is in the task's folder. */
+export function firstOutput(spec: TaskSpec): Folder {
+  const output = spec.folders.find(({ role }) => role === 'output');
+  if (!output) throw new Error(`task ${spec.id} has no output folder`);
+  return output;
+}
+
+/** Where the agent and the checks start. */
+export function startDirectory(spec: TaskSpec): string {
+  return spec.folders.find(({ role }) => role === 'code')?.target ?? workDirectory(spec.id);
+}

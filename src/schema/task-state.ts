@@ -1,0 +1,141 @@
+import type { EventOf, TaskEvent, Tokens } from './events.ts';
+import type { Outcome } from './outcome.ts';
+import { storedFormat } from './spec.ts';
+
+export interface Usage extends Tokens {
+  /** Absent when the agent reports none. */
+  costUsd?: number;
+}
+
+export type CheckResult = Pick<EventOf<'check_ended'>, 'name' | 'passed' | 'exitCode'>;
+
+/** All that is known of a task: a fold over its journal. */
+export interface TaskState {
+  attempt?: EventOf<'attempt_started'>;
+  /** Absent while the attempt runs, or when its supervisor died. */
+  finished?: EventOf<'finished'> | undefined;
+  /** How the attempt before this one ended. */
+  previous?: EventOf<'finished'> | undefined;
+  conversation?: string | undefined;
+  /** Whether the model has answered since this attempt, or a new conversation, began. */
+  hasAnswered: boolean;
+  /** The last of what was said and run, for a conversation that starts anew. */
+  digest: string[];
+  /** All that the model has been given. */
+  guidance: string[];
+  /** Of the latest claim in this attempt. */
+  checks: CheckResult[];
+  model?: string | undefined;
+  followUps: string[];
+  /** How many of the requests (the task, then each follow-up) the model has certainly seen. */
+  requestsSeen: number;
+  rounds: number;
+  usage: Usage;
+  lastWords?: string | undefined;
+}
+
+export const emptyState: TaskState = {
+  hasAnswered: false,
+  digest: [],
+  guidance: [],
+  checks: [],
+  followUps: [],
+  requestsSeen: 0,
+  rounds: 0,
+  usage: { inputTokens: 0, cachedTokens: 0, outputTokens: 0 },
+};
+
+export function fold(state: TaskState, event: TaskEvent): TaskState {
+  const { usage, followUps } = state;
+  switch (event.type) {
+    case 'attempt_started':
+      return {
+        ...state,
+        attempt: event,
+        previous: state.finished,
+        finished: undefined,
+        lastWords: undefined,
+        hasAnswered: false,
+        checks: [],
+        followUps: event.followUp === undefined ? followUps : [...followUps, event.followUp],
+      };
+    case 'agent_ready':
+      return { ...state, model: event.model };
+    case 'conversation':
+      return { ...state, conversation: event.id };
+    case 'round_started':
+      return { ...state, rounds: state.rounds + 1 };
+    case 'said':
+      return { ...answered(state, `You said: ${event.text}`), lastWords: event.text };
+    case 'tool_started':
+      return answered(state, `You ran (${event.tool}): ${event.text}`);
+    case 'conversation_lost':
+      return { ...state, conversation: undefined, hasAnswered: false, requestsSeen: 0 };
+    case 'guidance':
+      return event.status === 'delivered' ? { ...state, guidance: [...state.guidance, event.text] } : state;
+    case 'claim':
+      return { ...state, checks: [] };
+    case 'check_ended':
+      return {
+        ...state,
+        checks: [...state.checks, { name: event.name, passed: event.passed, exitCode: event.exitCode }],
+      };
+    case 'tokens':
+      return {
+        ...state,
+        usage: {
+          ...usage,
+          inputTokens: usage.inputTokens + event.inputTokens,
+          cachedTokens: usage.cachedTokens + event.cachedTokens,
+          outputTokens: usage.outputTokens + event.outputTokens,
+        },
+      };
+    case 'cost':
+      return { ...state, usage: { ...usage, costUsd: (usage.costUsd ?? 0) + event.usd } };
+    case 'finished':
+      return { ...state, finished: event };
+    default:
+      return state;
+  }
+}
+
+function answered(state: TaskState, line: string): TaskState {
+  const digest = [...state.digest.slice(-59), line.slice(0, 400)];
+  return { ...state, digest, hasAnswered: true, requestsSeen: state.followUps.length + 1 };
+}
+
+export function totalTokens(tokens: Tokens): number {
+  return tokens.inputTokens + tokens.cachedTokens + tokens.outputTokens;
+}
+
+export interface TaskResult {
+  format: typeof storedFormat;
+  id: string;
+  outcome: Outcome;
+  exitCode: number;
+  summary: string;
+  attempts: number;
+  rounds: number;
+  usage: Usage;
+  checks: CheckResult[];
+  report: string | null;
+  retryAt?: string | undefined;
+}
+
+export function resultOf({ attempt, finished, rounds, usage, checks }: TaskState): TaskResult | undefined {
+  if (!attempt || !finished) return undefined;
+  const { outcome, exitCode, summary, report = null, retryAt } = finished;
+  return {
+    format: storedFormat,
+    id: attempt.id,
+    outcome,
+    exitCode,
+    summary,
+    attempts: attempt.attempt,
+    rounds,
+    usage,
+    checks,
+    report,
+    retryAt,
+  };
+}

@@ -1,0 +1,41 @@
+import { totalTokens, type Usage } from './task-state.ts';
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  const units = { d: seconds / 86_400, h: (seconds / 3600) % 24, m: (seconds / 60) % 60, s: seconds % 60 };
+  const parts = Object.entries(units).map(([unit, count]) => (count >= 1 ? `${Math.floor(count)}${unit}` : ''));
+  const first = parts.findIndex(Boolean);
+  return first < 0 ? '0s' : parts.slice(first, first + 2).join('');
+}
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+}
+
+/** Grouped by hand: Intl's first use costs 15 ms and 8 MB. */
+export function formatCount(count: number, noun: string): string {
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function formatUsage(usage: Usage): string {
+  const cost = usage.costUsd === undefined ? 'cost not reported' : `$${usage.costUsd.toFixed(2)}`;
+  return `${formatCount(totalTokens(usage), 'token')}, ${cost}`;
+}
+
+/** Keeps the start and the end of a long text, and marks the cut. */
+export function shorten(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const kept = Math.floor(limit / 2);
+  const mark = `\n[… ${formatCount(text.length - 2 * kept, 'character')} cut …]\n`;
+  // Joining copies, so that the long original can be freed.
+  return [text.slice(0, kept), mark, text.slice(-kept)].join('');
+}
+
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+export function continueCommand(taskDirectory: string): string {
+  return `codeflower task --continue ${shellWord(taskDirectory)}`;
+}

@@ -1,0 +1,127 @@
+import { randomBytes } from 'node:crypto';
+import {
+  appendFileSync,
+  closeSync,
+  createReadStream,
+  existsSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import split from 'split2';
+import { eventSchema, type NewEvent, type TaskEvent } from '../schema/events.ts';
+import { parseJson } from '../schema/json.ts';
+import { emptyState, fold, resultOf, type TaskState } from '../schema/task-state.ts';
+import { UserError } from '../schema/user-error.ts';
+import { replaceFile } from './atomic-file.ts';
+import { refuseNewerFormat, type TaskFolder } from './task-folder.ts';
+
+/** One attempt's file of events, and the state that follows from it and from the attempts before. */
+export class Journal {
+  readonly attempt: number;
+  readonly #task: TaskFolder;
+  readonly #file: string;
+  readonly #descriptor: number;
+  readonly #listener: (event: TaskEvent, state: TaskState) => void;
+  #state: TaskState;
+  #size = 0;
+
+  constructor(task: TaskFolder, state: TaskState, listener: (event: TaskEvent, state: TaskState) => void) {
+    mkdirSync(task.journal, { recursive: true });
+    // Random, so that a compressing file system keeps it too.
+    writeFileSync(task.reserve, randomBytes(128 << 10));
+    this.attempt = Number.parseInt(journalFiles(task).at(-1) ?? '0', 10) + 1;
+    this.#task = task;
+    this.#file = join(task.journal, `${String(this.attempt).padStart(4, '0')}.jsonl`);
+    this.#descriptor = openSync(this.#file, 'ax');
+    this.#listener = listener;
+    this.#state = state;
+    // While an attempt runs there is no result: an earlier "done" must not answer for a follow-up.
+    rmSync(task.result, { force: true });
+  }
+
+  get state(): TaskState {
+    return this.#state;
+  }
+
+  record(newEvent: NewEvent): void {
+    const event = { at: new Date().toISOString(), ...newEvent };
+    this.#state = fold(this.#state, event);
+    try {
+      this.#append(Buffer.from(`${JSON.stringify(event)}\n`));
+      if (event.type === 'finished') writeResult(this.#task, this.#state);
+    } finally {
+      this.#listener(event, this.#state);
+    }
+  }
+
+  /** Frees the room that was kept for the last records, in case the disk is full. */
+  releaseReserve(): void {
+    rmSync(this.#task.reserve, { force: true });
+  }
+
+  #append(line: Buffer): void {
+    try {
+      appendFileSync(this.#descriptor, line);
+      this.#size += line.length;
+    } catch (error) {
+      // Half a line must not stand in front of the next.
+      ftruncateSync(this.#descriptor, this.#size);
+      throw error;
+    }
+  }
+
+  close(): void {
+    closeSync(this.#descriptor);
+  }
+
+  /** Takes back an attempt that was refused before any work. */
+  discard(stateBefore: TaskState): void {
+    rmSync(this.#file);
+    writeResult(this.#task, stateBefore);
+  }
+}
+
+export async function readState(task: TaskFolder): Promise<TaskState> {
+  let state = emptyState;
+  for await (const event of readEvents(task)) state = fold(state, event);
+  return state;
+}
+
+export async function* readEvents(task: TaskFolder): AsyncGenerator<TaskEvent> {
+  for (const name of journalFiles(task)) {
+    const file = join(task.journal, name);
+    let number = 0;
+    let isTorn = false;
+    for await (const line of pipeline(createReadStream(file), split(), () => undefined) as AsyncIterable<string>) {
+      // Only a file's last line can be cut short by a crash.
+      if (isTorn)
+        throw new UserError(`${file} is damaged at line ${number}. Restore it from a backup, or delete that line.`);
+      number++;
+      const event = parseEvent(line, file);
+      if (event) yield event;
+      else isTorn = true;
+    }
+  }
+}
+
+function parseEvent(line: string, file: string): TaskEvent | undefined {
+  const stored = parseJson(line);
+  refuseNewerFormat(stored, file);
+  return eventSchema.safeParse(stored).data;
+}
+
+function writeResult(task: TaskFolder, state: TaskState): void {
+  const result = resultOf(state);
+  if (result) replaceFile(task.result, `${JSON.stringify(result, null, 2)}\n`);
+}
+
+function journalFiles(task: TaskFolder): string[] {
+  const names = existsSync(task.journal) ? readdirSync(task.journal) : [];
+  return names.filter((name) => /^\d+\.jsonl$/.test(name)).sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
+}

@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { storedFormat, type TaskSpec, taskSpecSchema } from '../schema/spec.ts';
+import { codeOf, messageOf, UserError } from '../schema/user-error.ts';
+import { shellWord } from '../schema/wording.ts';
+import { replaceFile } from './atomic-file.ts';
+import { type Lease, leaseExpiryMs, tryLease } from './lease.ts';
+
+export type TaskFolder = ReturnType<typeof taskFolder>;
+
+export function taskFolder(directory: string) {
+  const project = dirname(dirname(directory));
+  return {
+    id: basename(directory),
+    directory,
+    project,
+    workspace: join(project, 'workspace'),
+    software: join(project, 'env'),
+    spec: join(directory, 'task.json'),
+    journal: join(directory, 'journal'),
+    result: join(directory, 'result.json'),
+    lease: join(directory, 'lease'),
+    inbox: join(directory, 'inbox'),
+    reserve: join(directory, 'reserve'),
+    home: join(directory, 'home'),
+    output: join(directory, 'output'),
+    report: join(directory, 'report.html'),
+    reportBody: join(directory, 'report-body.json'),
+    log: join(directory, 'debug.log'),
+  };
+}
+
+export function createTaskFolder(project: string): TaskFolder {
+  try {
+    mkdirSync(dirname(project), { recursive: true });
+    for (const path of [project, join(project, 'tasks')]) mkdirSync(path, { recursive: true, mode: 0o700 });
+    const task = taskFolder(join(realpathSync(project), 'tasks', randomBytes(3).toString('hex')));
+    if (existsSync(join(task.workspace, task.id)) || !madeAnew(task.directory)) return createTaskFolder(project);
+    for (const path of [task.workspace, task.home]) mkdirSync(path, { recursive: true });
+    return task;
+  } catch (error) {
+    throw unwritableProject(project, error);
+  }
+}
+
+export function unwritableProject(project: string, error: unknown): UserError {
+  if (error instanceof UserError) return error;
+  return new UserError(
+    `The project ${project} cannot be written: ${messageOf(error)}. Make room, or move it with --state or projects_dir.`,
+  );
+}
+
+export function leaseTask(task: TaskFolder): Lease {
+  let attempt: ReturnType<typeof tryLease>;
+  try {
+    attempt = tryLease(task.lease);
+  } catch (error) {
+    throw unwritableProject(task.project, error);
+  }
+  if ('lease' in attempt) return attempt.lease;
+  const { host, pid } = attempt.holder;
+  throw new UserError(
+    `Task ${task.id} is running on ${host}, as process ${pid}. Wait for it, or run "codeflower cancel ${shellWord(task.directory)}". ` +
+      `If that machine has died, try again in ${leaseExpiryMs / 1000} s.`,
+  );
+}
+
+export function writeSpec(task: TaskFolder, spec: TaskSpec): void {
+  replaceFile(task.spec, `${JSON.stringify(spec, null, 2)}\n`, { durable: true });
+}
+
+export function readSpec(task: TaskFolder): TaskSpec {
+  try {
+    const stored: unknown = JSON.parse(readFileSync(task.spec, 'utf8'));
+    refuseNewerFormat(stored, task.spec);
+    return taskSpecSchema.parse(stored);
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    throw new UserError(`${task.spec} cannot be read as a task. Restore it from a backup, or start a new task.`);
+  }
+}
+
+export function refuseNewerFormat(stored: unknown, file: string): void {
+  if (typeof stored === 'object' && stored && 'format' in stored && Number(stored.format) > storedFormat) {
+    throw new UserError(`${file} was written by a newer codeflower (format ${stored.format}). Upgrade to open it.`);
+  }
+}
+
+function madeAnew(directory: string): boolean {
+  try {
+    mkdirSync(directory);
+    return true;
+  } catch (error) {
+    if (codeOf(error) === 'EEXIST') return false;
+    throw error;
+  }
+}

@@ -1,0 +1,76 @@
+import { availableParallelism } from 'node:os';
+import * as z from 'zod/mini';
+import type { Channel } from '../sandbox/channel.ts';
+import { formatBytes, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
+import type { Attempt } from './attempt.ts';
+import { acceptsClaims } from './policy/policy.ts';
+import { gatherReport, publishReport } from './report-keeper.ts';
+
+export const agentCommandSchema = z.object({ command: z.string(), text: z.string() });
+
+export interface Answer {
+  isOk: boolean;
+  text: string;
+}
+
+const usage = `codeflower done "SUMMARY"        say that the task is finished
+codeflower impossible "REASON"   say that it cannot be done
+codeflower report                build report.html and list its problems
+codeflower status                show the time, rounds and resources that you have`;
+
+/** Answers the `codeflower` command inside the sandbox. */
+export async function answerAgent(
+  attempt: Attempt,
+  channel: Channel,
+  request: z.infer<typeof agentCommandSchema>,
+): Promise<Answer> {
+  const { command } = request;
+  const text = shorten(request.text.trim(), 4_000);
+  // Asking how to claim must not be a claim.
+  if (/^(help|-h|--help)$/.test(command) || /^(-h|--help)$/.test(text)) return { isOk: true, text: usage };
+  if (command === 'status') return { isOk: true, text: statusOf(attempt) };
+  if (command === 'report') return buildReport(attempt, channel);
+  if ((command === 'done' || command === 'impossible') && text) return claim(attempt, channel, command, text);
+  return { isOk: false, text: `Usage:\n${usage}` };
+}
+
+async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossible', text: string): Promise<Answer> {
+  const { turn } = attempt.policy();
+  const problems = kind === 'done' && acceptsClaims(attempt.policy()) ? await gatherReport(attempt, channel) : [];
+  if (!acceptsClaims(attempt.policy()) || attempt.policy().turn !== turn) {
+    return {
+      isOk: false,
+      text: 'The round is over, so this no longer counts. If you were told to wrap up, do that and end your turn.',
+    };
+  }
+  if (problems.length > 0) {
+    attempt.record({ type: 'claim_refused', problems });
+    attempt.tell({ type: 'claim_refused', turn });
+    return { isOk: false, text: `Refused. Mend the report, then run this again:\n${problems.join('\n')}` };
+  }
+  attempt.tell({ type: 'claim', turn, claim: { kind, text } });
+  return { isOk: true, text: 'Noted. End your turn now.' };
+}
+
+async function buildReport(attempt: Attempt, channel: Channel): Promise<Answer> {
+  if (!attempt.plan.spec.wantsReport) return { isOk: true, text: 'This task needs no report.' };
+  const problems = await gatherReport(attempt, channel);
+  if (!attempt.signal.aborted) await publishReport(attempt);
+  return { isOk: problems.length === 0, text: problems.join('\n') || 'report.html is built, and has no problems.' };
+}
+
+function statusOf(attempt: Attempt): string {
+  const { settings, limits } = attempt.plan;
+  const { round, ending } = attempt.policy();
+  const until = (time: number): string => (Number.isFinite(time) ? formatDuration(time - Date.now()) : 'no limit');
+  return [
+    `Round: ${round} of ${settings.maxRounds}`,
+    ending?.hasBegun
+      ? `Wrapping up. Time left: ${until(limits.deadline)}`
+      : `Time left before the wrap-up: ${until(limits.wrapUpAt)}`,
+    `CPUs: ${settings.cpus ?? availableParallelism()}`,
+    `Memory: ${settings.memoryBytes ? formatBytes(settings.memoryBytes) : 'no limit set'}`,
+    `Used: ${formatUsage(attempt.state().usage)}`,
+    'Network: open',
+  ].join('\n');
+}

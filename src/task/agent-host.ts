@@ -1,0 +1,82 @@
+import type { AgentEvent, AgentSession } from '../agents/agent.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { within } from '../schema/awake-timer.ts';
+import { startDirectory } from '../schema/spec.ts';
+import { formatDuration } from '../schema/wording.ts';
+import type { Attempt } from './attempt.ts';
+import { instructionsOf } from './prompts/prompts.ts';
+import { furnish, type Site } from './site.ts';
+import type { ModelTraffic } from './tunnel-server.ts';
+import { openTaskSandbox, prepareWorkplace, type Workplace } from './workplace.ts';
+
+const startPatienceMs = 120_000;
+
+/** Keeps one sandbox and one agent process for as long as they live, and brings back whichever has died. */
+export class AgentHost {
+  workplace: Workplace | undefined;
+  sandbox: Sandbox | undefined;
+  site: Site | undefined;
+  session: AgentSession | undefined;
+  readonly #attempt: Attempt;
+  readonly #traffic: ModelTraffic;
+  readonly #onEvent: (event: AgentEvent) => void;
+  #starts = 0;
+
+  constructor(attempt: Attempt, traffic: ModelTraffic, onEvent: (event: AgentEvent) => void) {
+    this.#attempt = attempt;
+    this.#traffic = traffic;
+    this.#onEvent = onEvent;
+  }
+
+  async start(): Promise<AgentSession> {
+    const { plan, signal, log } = this.#attempt;
+    const start = ++this.#starts;
+    await this.#clearAway();
+    this.workplace ??= await prepareWorkplace(plan.settings, plan.config, plan.agent, {
+      cacheDirectory: plan.config.cacheDirectory,
+      progress: (text) => this.#attempt.record({ type: 'notice', text }),
+      signal,
+    });
+    this.sandbox ??= await this.#openSandbox(this.workplace, start === 1);
+    signal.throwIfAborted();
+    this.site ??= await furnish(this.#attempt, this.sandbox, this.workplace, this.#traffic);
+    const starting = plan.agent.start({
+      ...plan.settings,
+      channel: this.sandbox.channel,
+      platform: this.workplace.image.platform,
+      environment: this.site.agentEnvironment,
+      directory: startDirectory(plan.spec),
+      gatewayUrl: this.site.gatewayUrl,
+      instructions: instructionsOf(plan),
+      mcpServers: plan.config.mcp_servers ?? {},
+      conversation: this.#attempt.state().conversation,
+      onEvent: (event) => start === this.#starts && this.#onEvent(event),
+      log,
+    });
+    const patienceMs = Math.max(startPatienceMs, plan.settings.stallTimeoutMs);
+    this.session = await within(patienceMs, starting);
+    if (!this.session) throw new Error(`the agent did not answer within ${formatDuration(patienceMs)} of its start`);
+    return this.session;
+  }
+
+  /** If only the agent is lost, the sandbox stays, and with it any work in the background. */
+  async #clearAway(): Promise<void> {
+    const { sandbox, session } = this;
+    this.session = undefined;
+    if (!sandbox) return;
+    const killed = sandbox.channel.killAgent().then(() => true);
+    const isAlive = await within(5_000, killed).catch(() => false);
+    if (isAlive && this.site) return void (await session?.save().catch(() => undefined));
+    this.sandbox = this.site = undefined;
+    await sandbox.stop();
+  }
+
+  async #openSandbox(workplace: Workplace, isFirst: boolean): Promise<Sandbox> {
+    const { plan, signal, record } = this.#attempt;
+    const { engine, image } = workplace;
+    const sandbox = await openTaskSandbox(plan, workplace, 'agent', signal);
+    record({ type: 'sandbox_started', engine: engine.description, image: image.name, imageId: image.id });
+    if (isFirst) for (const text of sandbox.notices) record({ type: 'notice', text });
+    return sandbox;
+  }
+}

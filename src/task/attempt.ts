@@ -1,0 +1,19 @@
+import type { NewEvent } from '../schema/events.ts';
+import type { TaskState } from '../schema/task-state.ts';
+import type { Log } from '../store/diagnostic-log.ts';
+import type { Plan } from './plan.ts';
+import type { Input, State } from './policy/state.ts';
+
+/** What every part of a running attempt shares. */
+export interface Attempt {
+  plan: Plan;
+  /** Aborts when the outcome is decided. */
+  signal: AbortSignal;
+  /** The fold of the journal so far. */
+  state(): TaskState;
+  policy(): State;
+  record(event: NewEvent): void;
+  /** Tells the policy. */
+  tell(input: Input): void;
+  log: Log;
+}

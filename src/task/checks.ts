@@ -1,0 +1,69 @@
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { within } from '../schema/awake-timer.ts';
+import type { NewEvent } from '../schema/events.ts';
+import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { type Check, startDirectory } from '../schema/spec.ts';
+import { formatDuration } from '../schema/wording.ts';
+import type { Attempt } from './attempt.ts';
+import { checkEnvironment, type Environment } from './environment.ts';
+import type { Failure } from './policy/state.ts';
+import { describeExit, startScript } from './script.ts';
+import { openTaskSandbox, type Workplace } from './workplace.ts';
+
+/** Runs each check in a fresh sandbox. `environment` is as it was before the agent started. */
+export async function runChecks(
+  attempt: Attempt,
+  workplace: Workplace,
+  environment: Environment,
+  signal: AbortSignal,
+): Promise<Failure | undefined> {
+  const failures: string[] = [];
+  for (const check of attempt.plan.settings.checks) {
+    const name = 'command' in check ? check.command : check.path;
+    attempt.record({ type: 'check_started', name });
+    const sandbox = await openTaskSandbox(attempt.plan, workplace, 'check', signal);
+    const stop = (): void => void sandbox.stop();
+    signal.addEventListener('abort', stop);
+    try {
+      signal.throwIfAborted();
+      const result = await runCheck(attempt, check, sandbox, workplace.image.shell, environment);
+      signal.throwIfAborted();
+      attempt.record({ type: 'check_ended', name, ...result });
+      const label = 'command' in check ? `The check \`${name}\`` : 'The hidden check';
+      if (!result.passed)
+        failures.push(`${label} ${result.ending}. Its output ended:\n\n${result.output.trim() || '(none)'}`);
+    } finally {
+      signal.removeEventListener('abort', stop);
+      await sandbox.stop();
+    }
+  }
+  return failures.length > 0 ? { reason: 'check_failed', text: failures.join('\n\n') } : undefined;
+}
+
+async function runCheck(
+  { plan }: Attempt,
+  check: Check,
+  { channel }: Sandbox,
+  shell: string,
+  environment: Environment,
+): Promise<Omit<NewEvent<'check_ended'>, 'type' | 'name'>> {
+  const { checkTimeoutMs } = plan.settings;
+  const script = await startScript(channel, {
+    path: `${sandboxPaths.localState}/check`,
+    text: 'command' in check ? check.command : check.script,
+    shell,
+    directory: startDirectory(plan.spec),
+    environment: checkEnvironment(environment),
+  });
+  const exit = await within(checkTimeoutMs, script.exited).catch(() => null);
+  const unfinished =
+    exit === null
+      ? 'ended its sandbox, perhaps for lack of memory'
+      : `did not end within ${formatDuration(checkTimeoutMs)}`;
+  return {
+    passed: exit?.code === 0,
+    exitCode: exit?.code ?? null,
+    ending: exit ? describeExit(exit) : unfinished,
+    output: script.output(),
+  };
+}

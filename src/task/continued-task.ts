@@ -1,0 +1,68 @@
+import { existsSync, realpathSync } from 'node:fs';
+import type { Config } from '../config/config.ts';
+import { folderFlags, planFolders } from '../config/folders.ts';
+import { type ProjectFlags, projectDirectory } from '../config/project.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { userPath } from '../config/user-path.ts';
+import { verifyFolder } from '../sandbox/mounts.ts';
+import type { TaskSpec } from '../schema/spec.ts';
+import { UserError } from '../schema/user-error.ts';
+import { findTask } from '../store/find-task.ts';
+import { readState } from '../store/journal.ts';
+import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { makeChoices, type Plan } from './plan.ts';
+
+export async function planContinuation(
+  name: string,
+  followUp: string | undefined,
+  flags: TaskFlags,
+  config: Config,
+): Promise<Plan> {
+  const task = locateTask(name, flags, config);
+  const spec = readSpec(task);
+  refuseChanges(spec, flags);
+  for (const folder of spec.folders) verifyFolder(folder);
+  const lease = leaseTask(task);
+  try {
+    const stateBefore = await readState(task);
+    const choices = await makeChoices(flags, config, spec.agent, spec.folders, stateBefore);
+    return { ...choices, task, spec, lease, isNew: false, followUp, stateBefore, undo: async () => undefined };
+  } catch (error) {
+    lease.release();
+    throw error;
+  }
+}
+
+export function locateTask(name: string, flags: ProjectFlags, config: Config): TaskFolder {
+  const project = projectDirectory(flags, config);
+  const task = findTask(name, userPath(name), { project, projectsDirectory: config.projectsDirectory });
+  if (project && (!existsSync(project) || realpathSync(project) !== task.project)) {
+    throw new UserError(
+      `The task is in the project ${task.project}, and stays there. Leave out --project and --state.`,
+    );
+  }
+  return task;
+}
+
+/** A flag that only repeats what the task has is no change. */
+function refuseChanges(spec: TaskSpec, flags: TaskFlags): void {
+  const newFolder = planFolders(flags).find(
+    ({ role, source, target, writable }) =>
+      !spec.folders.some(
+        (old) =>
+          old.role === role &&
+          old.source === source &&
+          old.writable === writable &&
+          (role !== 'bind' || old.target === target),
+      ),
+  );
+  const changed = [
+    flags.agent !== undefined && flags.agent.toLowerCase() !== spec.agent.toLowerCase() && '--agent',
+    flags.skipReport && spec.wantsReport && '--skip-report',
+    newFolder && folderFlags[newFolder.role],
+  ].find(Boolean);
+  if (changed)
+    throw new UserError(
+      `A continued task keeps its agent, folders and report. Leave out ${changed}, or start a new task.`,
+    );
+}

@@ -1,0 +1,72 @@
+import { mkdirSync, rmdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { chooseAgent } from '../agents/catalog.ts';
+import type { Config } from '../config/config.ts';
+import { type PlannedFolder, planFolders } from '../config/folders.ts';
+import { projectDirectory } from '../config/project.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { inodeOf } from '../sandbox/mounts.ts';
+import { removeScratch } from '../sandbox/scratch.ts';
+import { isInside } from '../schema/paths.ts';
+import { storedFormat, type TaskSpec } from '../schema/spec.ts';
+import { emptyState } from '../schema/task-state.ts';
+import { createTaskFolder, leaseTask, unwritableProject, writeSpec } from '../store/task-folder.ts';
+import { makeChoices, type Plan } from './plan.ts';
+
+/** Checks everything first, and only then makes the task's folder. */
+export async function planNewTask(prompt: string, flags: TaskFlags, config: Config): Promise<Plan> {
+  const agent = chooseAgent(flags.agent, config);
+  const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
+  const asked = planFolders(flags, config);
+  const choices = await makeChoices(flags, config, agent, asked, emptyState);
+
+  const task = createTaskFolder(project);
+  const made: string[] = [];
+  const undo = async (): Promise<void> => {
+    await removeScratch(task.directory);
+    for (const path of made.reverse()) removeIfEmpty(path);
+  };
+  try {
+    const ownOutput: PlannedFolder = {
+      role: 'output',
+      source: task.output,
+      target: '/data/output/results',
+      writable: true,
+    };
+    const planned = asked.some(({ role }) => role === 'output') ? asked : [...asked, ownOutput];
+    for (const { source } of planned.filter(({ role }) => role === 'output')) made.push(...makeFolders(source));
+    const folders = planned.map((folder) => ({ ...folder, inode: inodeOf(folder.source) }));
+    const createdAt = new Date().toISOString();
+    const spec: TaskSpec = {
+      format: storedFormat,
+      id: task.id,
+      createdAt,
+      prompt,
+      agent,
+      folders,
+      wantsReport: !flags.skipReport,
+    };
+    const lease = leaseTask(task);
+    writeSpec(task, spec);
+    return { ...choices, task, spec, lease, isNew: true, followUp: undefined, stateBefore: emptyState, undo };
+  } catch (error) {
+    await undo();
+    throw unwritableProject(project, error);
+  }
+}
+
+/** Returns those that it made, outermost first. */
+function makeFolders(path: string): string[] {
+  const first = mkdirSync(path, { recursive: true });
+  const made: string[] = [];
+  for (let folder = path; first && isInside(folder, first); folder = dirname(folder)) made.unshift(folder);
+  return made;
+}
+
+function removeIfEmpty(path: string): void {
+  try {
+    rmdirSync(path);
+  } catch {
+    // Something has been put in it, and stays.
+  }
+}

@@ -1,0 +1,97 @@
+import { existsSync } from 'node:fs';
+import type { Agent } from '../agents/agent.ts';
+import { agentOf } from '../agents/catalog.ts';
+import { type Credential, findCredential } from '../agents/credential.ts';
+import type { Config } from '../config/config.ts';
+import type { PlannedFolder } from '../config/folders.ts';
+import { resolveSettings } from '../config/settings.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { isInside } from '../schema/paths.ts';
+import type { Settings, TaskSpec } from '../schema/spec.ts';
+import { type TaskState, totalTokens } from '../schema/task-state.ts';
+import { UserError } from '../schema/user-error.ts';
+import { formatUsage } from '../schema/wording.ts';
+import type { Lease } from '../store/lease.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+import { isOverBudget } from './budget.ts';
+import type { Limits } from './policy/state.ts';
+import { wrapUpLead } from './policy/wrap-up.ts';
+import { planSkills, type Skills } from './skills.ts';
+
+/** One attempt, checked and ready to run. */
+export interface Plan extends Choices {
+  task: TaskFolder;
+  spec: TaskSpec;
+  lease: Lease;
+  isNew: boolean;
+  followUp: string | undefined;
+  stateBefore: TaskState;
+  /** Removes what was made for an attempt that is then refused. */
+  undo(): Promise<void>;
+}
+
+export interface Choices {
+  config: Config;
+  settings: Settings;
+  limits: Limits;
+  agent: Agent;
+  credential: Credential | undefined;
+  skills: Skills;
+}
+
+/** What a new task and a continued one check alike. Changes nothing on disk. */
+export async function makeChoices(
+  flags: TaskFlags,
+  config: Config,
+  agentId: string,
+  folders: PlannedFolder[],
+  state: TaskState,
+): Promise<Choices> {
+  const startedAt = Date.now();
+  if (config.isolate_network) {
+    throw new UserError(
+      `${config.file} sets isolate_network, which this version cannot do. Remove it to run with an open network.`,
+    );
+  }
+  const settings = await resolveSettings(flags, config, agentId, state.attempt?.settings);
+  const agent = agentOf(agentId, config, settings.model);
+  if (settings.maxCostUsd !== undefined && !agent.reportsCost && !config.agents?.[agentId]?.prices) {
+    throw new UserError(
+      `${agent.title} reports no cost, so --max-cost cannot hold. Use --max-tokens, or set agents.${agentId}.prices in ${config.file}.`,
+    );
+  }
+  if (totalTokens(state.usage) > 0 && isOverBudget(state.usage, settings)) {
+    throw new UserError(
+      `The task has used its budget (${formatUsage(state.usage)}). Give a higher --max-cost or --max-tokens; both count all attempts.`,
+    );
+  }
+  refuseScriptsInCode(settings, folders);
+  const skills = planSkills(folders, config, agent);
+  const credential = agent.service && (await findCredential(agentId, agent.service, config));
+  refuseCredentialInVariables(settings, credential);
+  const { timeoutMs, maxRounds, maxWaitMs, retryTimeoutMs } = settings;
+  const deadline = startedAt + (timeoutMs ?? Number.POSITIVE_INFINITY);
+  const limits = { maxRounds, maxWaitMs, retryTimeoutMs, deadline, wrapUpAt: deadline - wrapUpLead(timeoutMs ?? 0) };
+  return { config, settings, limits, agent, credential, skills };
+}
+
+/** Elsewhere a script is hidden behind an empty file. In a repository, git would show it or commit the empty one. */
+function refuseScriptsInCode({ checks }: Settings, folders: PlannedFolder[]): void {
+  for (const { path } of checks.filter((check) => 'path' in check)) {
+    const code = folders.find(({ role, source }) => role === 'code' && isInside(path, source));
+    if (code && existsSync(path)) {
+      throw new UserError(
+        `--check-script ${path} is inside --code ${code.source}, where the agent can read it. Move it out, or use --check.`,
+      );
+    }
+  }
+}
+
+function refuseCredentialInVariables({ variables }: Settings, credential: Credential | undefined): void {
+  if (!credential || credential.secret.length < 8) return;
+  const name = Object.keys(variables).find((key) => (variables[key] ?? process.env[key])?.includes(credential.secret));
+  if (name)
+    throw new UserError(
+      `--env ${name} would put the model's credential in the sandbox. Leave it out: the agent gets by without.`,
+    );
+}

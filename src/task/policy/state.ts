@@ -1,0 +1,153 @@
+import type { AgentFault } from '../../agents/agent.ts';
+import type { Claim, NewEvent } from '../../schema/events.ts';
+import type { Outcome, WrapUpReason } from '../../schema/outcome.ts';
+import type { ServiceFault } from '../../schema/service-fault.ts';
+import type { Settings } from '../../schema/spec.ts';
+
+export interface Limits extends Pick<Settings, 'maxRounds' | 'maxWaitMs' | 'retryTimeoutMs'> {
+  /** Both on the wall clock, and infinite without a timeout. */
+  wrapUpAt: number;
+  deadline: number;
+}
+
+export interface Clock {
+  now: number;
+  /** Stands still while the machine sleeps or the task is paused. Patience is measured on it. */
+  awake: number;
+}
+
+/** Inputs that answer an action name its `turn`, so that a late answer counts for nothing. */
+export type Input =
+  | { type: 'tick' }
+  | { type: 'agent_ready' }
+  | { type: 'agent_lost'; reason: string; isEngineDown?: boolean }
+  | { type: 'history_lost'; reason: string }
+  | { type: 'progress' }
+  | { type: 'service_reply'; fault?: ServiceFault | undefined }
+  | { type: 'claim'; turn: number; claim: Claim }
+  | { type: 'claim_refused'; turn: number }
+  | { type: 'turn_ended'; turn: number; fault?: AgentFault | undefined }
+  | { type: 'settled'; turn: number; background: Background }
+  | { type: 'verified'; turn: number; failure?: Failure | undefined }
+  | { type: 'guidance'; waiting: number }
+  | { type: 'pause'; isPaused: boolean }
+  | { type: 'wrap_up'; reason: WrapUpReason }
+  | ({ type: 'stop' } & Ending<Exclude<Outcome, 'done'>>);
+
+export type Action =
+  | { type: 'start_agent' }
+  | { type: 'run_turn'; turn: number; brief: Brief }
+  | { type: 'compact'; turn: number }
+  | { type: 'interrupt' }
+  | { type: 'settle'; turn: number }
+  | { type: 'verify'; turn: number }
+  | { type: 'record'; event: NewEvent }
+  | ({ type: 'finish' } & Ending);
+
+export interface Ending<Allowed extends Outcome = Outcome> {
+  outcome: Allowed;
+  /** Without one, the agent's last words serve. */
+  summary?: string | undefined;
+  retryAt?: number | undefined;
+}
+
+/** What became of the commands that the agent left running when it stopped. */
+export type Background = 'none' | 'finished' | 'running';
+
+export interface Failure {
+  reason: 'check_failed' | 'report_failed';
+  text: string;
+}
+
+/** Why the agent is called again in the middle of a round. */
+export interface News {
+  cause: 'restart' | 'service' | 'compaction' | 'background_finished' | 'background_running' | 'guidance';
+  detail?: string;
+}
+
+/** What the agent has to be told at the start of a turn. */
+export interface Brief {
+  round: number;
+  isNewRound: boolean;
+  wrapUp: WrapUpReason | undefined;
+  failure: Failure | undefined;
+  news: News | undefined;
+}
+
+export interface State {
+  limits: Limits;
+  agent: 'down' | 'starting' | 'up';
+  /** When idle, a turn is due as soon as the agent is up and nothing holds it. */
+  activity: 'idle' | 'turn' | 'compacting' | 'interrupting' | 'settling' | 'verifying' | 'finished';
+  turn: number;
+  round: number;
+  isRoundDue: boolean;
+  /** Made in this turn. */
+  claim?: Claim | undefined;
+  wasClaimRefused: boolean;
+  failure?: Failure | undefined;
+  news?: News | undefined;
+  waitingGuidance: number;
+  /** Turns in this round that only passed on news. */
+  freeTurns: number;
+  isPaused: boolean;
+  /** A wrap-up that was asked for. Until it has begun, `patience` is for a claim to be judged first. */
+  ending?: { reason: WrapUpReason; hasBegun: boolean; patience: number; repliesLeft: number };
+  interruptPatience: number;
+  /** No request goes to the service before this time. */
+  holdUntil: number;
+  wasServiceReached: boolean;
+  /** How the last reply of this turn went wrong. */
+  lastFault?: ServiceFault | undefined;
+  outage?: { since: number; tries: number } | undefined;
+  restartAt: number;
+  restarts: { inARow: number; total: number };
+  compaction: 'unused' | 'due' | 'used';
+  wasConversationRenewed: boolean;
+}
+
+/** One decision in the making: a copy of the state, and the actions so far. */
+export interface Step {
+  state: State;
+  clock: Clock;
+  actions: Action[];
+}
+
+export function initialState(limits: Limits): State {
+  return {
+    limits,
+    agent: 'down',
+    activity: 'idle',
+    turn: 0,
+    round: 0,
+    isRoundDue: true,
+    wasClaimRefused: false,
+    waitingGuidance: 0,
+    freeTurns: 0,
+    isPaused: false,
+    interruptPatience: 0,
+    holdUntil: 0,
+    wasServiceReached: false,
+    restartAt: 0,
+    restarts: { inARow: 0, total: 0 },
+    compaction: 'unused',
+    wasConversationRenewed: false,
+  };
+}
+
+export function record({ actions }: Step, event: NewEvent): void {
+  actions.push({ type: 'record', event });
+}
+
+export function finish({ state, actions }: Step, ending: Ending): void {
+  if (state.activity === 'finished') return;
+  state.activity = 'finished';
+  actions.push({ type: 'finish', ...ending });
+}
+
+/** The round goes on in a new turn, at no cost. A claim belongs to its turn, so it must be made again. */
+export function goOn({ state }: Step, news?: News): void {
+  state.activity = 'idle';
+  state.claim = undefined;
+  state.news = news ?? state.news;
+}

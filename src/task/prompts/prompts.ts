@@ -1,0 +1,119 @@
+import { availableParallelism } from 'node:os';
+import type { Turn } from '../../agents/agent.ts';
+import { outcomes, type WrapUpReason } from '../../schema/outcome.ts';
+import { reportDirectory, sandboxPaths, workDirectory } from '../../schema/sandbox-paths.ts';
+import { type Folder, firstOutput } from '../../schema/spec.ts';
+import type { TaskState } from '../../schema/task-state.ts';
+import { formatBytes, formatCount, formatDuration } from '../../schema/wording.ts';
+import type { Letter } from '../../store/inbox.ts';
+import type { Plan } from '../plan.ts';
+import type { Brief } from '../policy/state.ts';
+import goalTemplate from './goal.hbs';
+import guidanceTemplate from './guidance.hbs';
+import instructionsTemplate from './instructions.hbs';
+import requestsTemplate from './requests.hbs';
+import situationTemplate from './situation.hbs';
+import turnTemplate from './turn.hbs';
+
+/** Holds the task and its follow-ups, for an agent whose conversation has been compacted. */
+export const taskFile = `${sandboxPaths.handover}/task.md`;
+
+const purposes: Record<Folder['role'], string | undefined> = {
+  input: 'input data, read-only',
+  output: 'for results',
+  code: 'code to work on, in place',
+  conda: 'a conda environment, active and read-only',
+  bind: 'more files',
+  skills: undefined,
+};
+
+const wrapUpWords: Record<WrapUpReason, string> = {
+  out_of_rounds: 'the rounds are used up',
+  out_of_time: 'the time is nearly up',
+  out_of_budget: 'the budget is spent',
+  check_failed: 'a check failed, and the rounds are used up',
+  report_failed: 'the report failed its check, and the rounds are used up',
+  interrupted: 'the user asked you to stop',
+};
+
+export function instructionsOf(plan: Plan): string {
+  const { id, wantsReport } = plan.spec;
+  const reportSkill = `${sandboxPaths.guest}/skills/storyteller/SKILL.md`;
+  return instructionsTemplate({
+    wantsReport,
+    reportSkill,
+    reportDirectory: reportDirectory(id),
+    situation: situationOf(plan),
+  });
+}
+
+/** The task and its follow-ups, leaving out the first `seen` of them. */
+export function requestsOf(plan: Plan, { followUps }: TaskState, seen = 0): string {
+  return requestsTemplate({
+    task: seen === 0 ? plan.spec.prompt : '',
+    followUps: followUps.slice(Math.max(0, seen - 1)),
+  }).trim();
+}
+
+export function guidanceOf(letter: Letter): string {
+  return guidanceTemplate(letter);
+}
+
+export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Letter[]): Turn {
+  const { news, wrapUp, round } = brief;
+  const wholeGoal = goalTemplate({ requests: requestsOf(plan, state) }).trim();
+  const isInGoal = wholeGoal.length <= plan.agent.goalLimit && !wrapUp;
+  const hasPast = state.digest.length > 0 && !state.hasAnswered;
+  const { previous, attempt } = state;
+  const continued = hasPast &&
+    !plan.isNew && {
+      wasDone: previous?.outcome === 'done',
+      why: previous ? `${previous.outcome}; ${outcomes[previous.outcome].headline}` : 'its supervisor was killed',
+      hasFollowUp: attempt?.followUp !== undefined,
+      situation: situationOf(plan),
+    };
+  const message = turnTemplate({
+    isRenewed: hasPast && state.requestsSeen === 0,
+    digest: state.digest,
+    earlierGuidance: state.guidance,
+    continued,
+    unseen: !isInGoal && requestsOf(plan, state, state.requestsSeen),
+    news: news && { [news.cause]: true, detail: news.detail },
+    failure: brief.failure?.text,
+    guidance: guidance.map(guidanceOf),
+    wrapUp: wrapUp && wrapUpWords[wrapUp],
+    wantsReport: plan.spec.wantsReport,
+    timeLeft: Number.isFinite(plan.limits.deadline) && formatDuration(plan.limits.deadline - Date.now()),
+    isLaterRound: brief.isNewRound && round > 1,
+    isReminded: hasPast || news !== undefined,
+    round,
+    maxRounds: plan.settings.maxRounds,
+  }).trim();
+  return { goal: wrapUp ? undefined : isInGoal ? wholeGoal : goalTemplate({ taskFile }).trim(), message };
+}
+
+function situationOf({ spec, settings, limits }: Plan): string {
+  const { timeoutMs, timeLimitMs, memoryBytes, maxCostUsd, maxTokens, checks } = settings;
+  const folders = spec.folders.flatMap(({ role, target, writable }) => {
+    const access = role === 'bind' ? `, ${writable ? 'writable' : 'read-only'}` : '';
+    return purposes[role] ? [{ target, purpose: purposes[role] + access }] : [];
+  });
+  return situationTemplate({
+    folders,
+    workDirectory: workDirectory(spec.id),
+    output: firstOutput(spec).target,
+    cpus: formatCount(settings.cpus ?? availableParallelism(), 'CPU'),
+    memory: memoryBytes && formatBytes(memoryBytes),
+    rounds: formatCount(settings.maxRounds, 'round'),
+    timeout: timeoutMs && formatDuration(limits.wrapUpAt - Date.now()),
+    wrapUpAt: timeoutMs && new Date(limits.wrapUpAt).toISOString().replace(/\.\d+/, ''),
+    timeLimit: timeLimitMs && formatDuration(timeLimitMs),
+    budget: [maxCostUsd && `$${maxCostUsd}`, maxTokens && formatCount(maxTokens, 'token')]
+      .filter(Boolean)
+      .join(' and '),
+    hasChecks: checks.length > 0,
+    checks: checks.map((check) =>
+      'command' in check ? `\`${check.command}\` must exit 0.` : 'A script that you cannot see must pass.',
+    ),
+  }).trim();
+}

@@ -1,0 +1,175 @@
+import { leftScratch, removeScratch } from '../sandbox/scratch.ts';
+import type { NewEvent, TaskEvent } from '../schema/events.ts';
+import { outcomes } from '../schema/outcome.ts';
+import { firstOutput, storedFormat } from '../schema/spec.ts';
+import { resultOf, type TaskResult, type TaskState } from '../schema/task-state.ts';
+import { isOutOfSpace, messageOf, UserError } from '../schema/user-error.ts';
+import { diagnosticLog } from '../store/diagnostic-log.ts';
+import { readInbox, removeLetter } from '../store/inbox.ts';
+import { Journal } from '../store/journal.ts';
+import { unwritableProject } from '../store/task-folder.ts';
+import type { Attempt } from './attempt.ts';
+import { projectIsFull } from './disk-space.ts';
+import type { Plan } from './plan.ts';
+import { decide } from './policy/policy.ts';
+import { type Ending, type Input, initialState } from './policy/state.ts';
+import { publishReport } from './report-keeper.ts';
+import { Supervisor } from './supervisor.ts';
+
+const tickMs = 250;
+
+export type Listener = (event: TaskEvent, state: TaskState) => void;
+
+export interface RunningAttempt {
+  /** Rejects with a UserError if the attempt was refused before any work. It has then left nothing behind. */
+  result: Promise<TaskResult>;
+  /** Lets the agent write up first. Asked twice, it stops. */
+  wrapUp(): void;
+  stop(reason: string): void;
+}
+
+export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
+  let tell: Attempt['tell'] = () => undefined;
+  const run = async (): Promise<TaskResult> => {
+    const journal = openJournal(plan, listener);
+    const { attempt, supervisor, ending } = supervise(plan, journal);
+    tell = attempt.tell;
+    return conclude(attempt, supervisor, journal, await ending).finally(() => journal.close());
+  };
+  const result = run().catch(async (error: unknown) => {
+    if (error instanceof Refusal) await plan.undo();
+    throw error;
+  });
+  return {
+    result: result.finally(plan.lease.release),
+    wrapUp: () => tell({ type: 'wrap_up', reason: 'interrupted' }),
+    stop: (summary) => tell({ type: 'stop', outcome: 'interrupted', summary }),
+  };
+}
+
+class Refusal extends UserError {}
+
+function openJournal(plan: Plan, listener: Listener): Journal {
+  const { task, spec, credential, followUp, settings } = plan;
+  try {
+    // A pause or a cancel was meant for the attempt that is over.
+    for (const { id, kind } of readInbox(task)) if (kind !== 'steer') removeLetter(task, id);
+    const journal = new Journal(task, plan.stateBefore, listener);
+    journal.record({
+      type: 'attempt_started',
+      format: storedFormat,
+      attempt: journal.attempt,
+      id: spec.id,
+      directory: task.directory,
+      agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
+      credential: credential?.source,
+      service: credential?.url.origin,
+      followUp,
+      settings,
+    });
+    return journal;
+  } catch (error) {
+    throw new Refusal(unwritableProject(task.project, error).message);
+  }
+}
+
+/** The loop: inputs go to the policy one at a time, and its actions go to the supervisor. */
+function supervise(
+  plan: Plan,
+  journal: Journal,
+): { attempt: Attempt; supervisor: Supervisor; ending: Promise<Ending> } {
+  const decided = new AbortController();
+  const inputs: Input[] = [];
+  let policy = initialState(plan.limits);
+  let awake = 0;
+  const fail = (error: unknown): void => {
+    const summary = isOutOfSpace(error) ? projectIsFull(plan) : `The task's folder cannot be used: ${messageOf(error)}`;
+    tell({ type: 'stop', outcome: 'failed', summary });
+  };
+  const record = (event: NewEvent): void => {
+    try {
+      journal.record(event);
+    } catch (error) {
+      fail(error);
+    }
+  };
+  const tell = (input: Input): void => {
+    if (inputs.push(input) > 1) return;
+    for (let next = inputs[0]; next; inputs.shift(), next = inputs[0]) {
+      const { state, actions } = decide(policy, next, { now: Date.now(), awake });
+      policy = state;
+      supervisor.holdStill();
+      for (const action of actions) {
+        if (action.type === 'record') record(action.event);
+        else if (action.type === 'finish') decided.abort(action);
+        else supervisor.perform(action);
+      }
+    }
+  };
+  const log = diagnosticLog(plan.task.log);
+  const attempt: Attempt = {
+    plan,
+    signal: decided.signal,
+    state: () => journal.state,
+    policy: () => policy,
+    record,
+    tell,
+    log,
+  };
+  const supervisor = new Supervisor(attempt);
+
+  let lastTick = performance.now();
+  const ticker = setInterval(() => {
+    // A long gap means that the machine slept, or that the job was suspended.
+    const awakeMs = policy.isPaused ? 0 : Math.min(performance.now() - lastTick, 4 * tickMs);
+    lastTick = performance.now();
+    awake += awakeMs;
+    try {
+      supervisor.tick(awakeMs);
+    } catch (error) {
+      fail(error);
+    }
+    tell({ type: 'tick' });
+  }, tickMs);
+  const ending = new Promise<Ending>((resolve) =>
+    decided.signal.addEventListener('abort', () => resolve(decided.signal.reason)),
+  );
+  plan.lease.lost.addEventListener('abort', () => tell({ type: 'stop', outcome: 'interrupted' }));
+  if (!plan.isNew) for (const directory of leftScratch(plan.task.directory)) void removeScratch(directory);
+  tell({ type: 'tick' });
+  return { attempt, supervisor, ending: ending.finally(() => clearInterval(ticker)) };
+}
+
+/** Ends the sandbox, and only then writes the report and the outcome. */
+async function conclude(
+  attempt: Attempt,
+  supervisor: Supervisor,
+  journal: Journal,
+  ending: Ending,
+): Promise<TaskResult> {
+  const { plan } = attempt;
+  await supervisor.close(ending.outcome === 'done');
+  if (!plan.lease.isHeld()) {
+    throw new UserError(
+      'Another process has taken this task over, so this one has stopped.',
+      outcomes.interrupted.exitCode,
+    );
+  }
+  journal.releaseReserve();
+  if (supervisor.refusal) {
+    journal.discard(plan.stateBefore);
+    const left = plan.isNew ? 'No task was made.' : 'The task is as it was.';
+    throw new Refusal(`${supervisor.refusal.message}\n${left}`, supervisor.refusal.exitCode);
+  }
+  let { outcome } = ending;
+  let summary = ending.summary ?? attempt.state().lastWords ?? 'The agent said nothing.';
+  const report = await publishReport(attempt, { outcome, summary }).catch((error: unknown) => {
+    summary = `${summary}\nreport.html could not be written: ${messageOf(error)}`;
+    if (outcome === 'done') outcome = 'failed';
+    return undefined;
+  });
+  const retryAt = ending.retryAt === undefined ? undefined : new Date(ending.retryAt).toISOString();
+  const output = firstOutput(plan.spec).source;
+  attempt.record({ type: 'finished', outcome, exitCode: outcomes[outcome].exitCode, summary, output, report, retryAt });
+  return resultOf(journal.state) as TaskResult;
+}

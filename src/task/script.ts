@@ -1,0 +1,44 @@
+import { finished } from 'node:stream/promises';
+import type { Channel } from '../sandbox/channel.ts';
+import type { ProcessExit, ProcessRequest } from '../schema/channel.ts';
+import { keepTail } from '../schema/text-tail.ts';
+
+export interface ScriptRun extends Pick<ProcessRequest, 'directory' | 'environment'> {
+  path: string;
+  text: string;
+  /** For a script with no #! line. */
+  shell: string;
+  onOutput?(text: string): void;
+}
+
+export interface RunningScript {
+  exited: Promise<ProcessExit>;
+  /** The end of its standard output and error, in the order written. */
+  output(): string;
+}
+
+export async function startScript(
+  channel: Channel,
+  { path, text, shell, onOutput, ...request }: ScriptRun,
+): Promise<RunningScript> {
+  await channel.prepare({ files: { [path]: text } });
+  const [, interpreter = shell, argument] = /^#! *(\S+) *(.*)/.exec(text) ?? [];
+  const command = [
+    '/bin/sh',
+    '-c',
+    'exec "$@" </dev/null 2>&1',
+    'sh',
+    interpreter,
+    ...(argument ? [argument.trim()] : []),
+    path,
+  ];
+  const { stream, exited } = await channel.spawn({ ...request, command });
+  const output = keepTail(stream);
+  if (onOutput) stream.on('data', onOutput);
+  const drained = finished(stream.end(), { writable: false }).catch(() => undefined);
+  return { exited: drained.then(() => exited), output };
+}
+
+export function describeExit({ code, signal }: ProcessExit): string {
+  return signal ? `was ended by ${signal}` : `exited with status ${code}`;
+}

@@ -1,0 +1,51 @@
+import { posix } from 'node:path';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { reportDirectory, sandboxPaths } from '../schema/sandbox-paths.ts';
+import { startDirectory } from '../schema/spec.ts';
+import type { Attempt } from './attempt.ts';
+import { baseEnvironment, type Environment, reachingSupervisor, softwareDirectories } from './environment.ts';
+import { requestsOf, taskFile } from './prompts/prompts.ts';
+import { runSetup } from './setup.ts';
+import { type ModelTraffic, serveTunnel } from './tunnel-server.ts';
+import type { Workplace } from './workplace.ts';
+
+/** A sandbox that is ready for the agent. */
+export interface Site {
+  gatewayUrl: string;
+  agentEnvironment: Environment;
+  /** As --setup left it, without the placeholder. */
+  environment: Environment;
+}
+
+export async function furnish(
+  attempt: Attempt,
+  sandbox: Sandbox,
+  { image }: Workplace,
+  traffic: ModelTraffic,
+): Promise<Site> {
+  const { plan } = attempt;
+  const { channel } = sandbox;
+  const [tunnel] = await Promise.all([
+    serveTunnel(attempt, sandbox, traffic),
+    channel.prepare({
+      directories: [reportDirectory(plan.spec.id), ...softwareDirectories],
+      files: {
+        [taskFile]: requestsOf(plan, attempt.state()),
+        // The system's profile resets PATH in a login shell.
+        [posix.join(sandboxPaths.home, '.profile')]: `export PATH="\${CODEFLOWER_PATH:-$PATH}"\n`,
+      },
+      links: plan.skills.links,
+    }),
+  ]);
+  const base = baseEnvironment(plan, sandbox.environment, image.shell);
+  const environment = await runSetup(attempt, channel, {
+    shell: image.shell,
+    directory: startDirectory(plan.spec),
+    environment: base,
+  });
+  const reaching = reachingSupervisor(environment);
+  // The agent would take another credential of its kind, given with --env, in place of the placeholder.
+  const others = Object.entries(reaching).filter(([name]) => !plan.agent.service?.keyVariables.includes(name));
+  const agentEnvironment = { ...Object.fromEntries(others), CODEFLOWER_PATH: reaching.PATH ?? '', ...tunnel.variables };
+  return { gatewayUrl: tunnel.gatewayUrl, agentEnvironment, environment };
+}

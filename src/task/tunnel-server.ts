@@ -1,0 +1,70 @@
+import { randomBytes } from 'node:crypto';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { gateway, isSameSecret } from '../network/gateway.ts';
+import { type Relay, replyWithError } from '../network/relay.ts';
+import { connectUpstream } from '../network/upstream.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { parseJson } from '../schema/json.ts';
+import { readLimited } from '../schema/read-limited.ts';
+import { supervisorVariable } from '../schema/sandbox-paths.ts';
+import { messageOf } from '../schema/user-error.ts';
+import { agentCommandSchema, answerAgent } from './agent-commands.ts';
+import type { Attempt } from './attempt.ts';
+import type { Environment } from './environment.ts';
+
+export interface ModelTraffic extends Pick<Relay, 'admit' | 'onTokens' | 'onReply'> {
+  /** Called with 1 when a request begins, and with -1 when it is over. */
+  onOpen(change: number): void;
+}
+
+export interface Tunnel {
+  gatewayUrl: string;
+  /** The placeholder, and the address for the `codeflower` command. */
+  variables: Environment;
+}
+
+/** Serves the guest's port. Other users of the node may reach it, so both services want a secret of this sandbox. */
+export async function serveTunnel(
+  attempt: Attempt,
+  { channel, port }: Sandbox,
+  traffic: ModelTraffic,
+): Promise<Tunnel> {
+  const { credential, agent, settings } = attempt.plan;
+  const commandPath = `/codeflower/${randomBytes(18).toString('hex')}`;
+  const placeholder = `codeflower-placeholder-${randomBytes(18).toString('hex')}`;
+  const toModel =
+    credential &&
+    agent.service &&
+    gateway({
+      ...traffic,
+      upstream: await connectUpstream(credential.url),
+      secret: credential.secret,
+      placeholder,
+      routes: agent.service.routes,
+      stallMs: settings.stallTimeoutMs,
+      onRefused: (request) => attempt.log('the gateway refused a request', { request }),
+    });
+
+  const toSupervisor = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const command = agentCommandSchema.parse(parseJson((await readLimited(request, 1 << 20)).toString()));
+    const { isOk, text } = await answerAgent(attempt, channel, command);
+    response.writeHead(isOk ? 200 : 400).end(text);
+  };
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+    if (isSameSecret(request.url ?? '', commandPath)) {
+      toSupervisor(request, response).catch((error: unknown) => response.writeHead(500).end(messageOf(error)));
+    } else if (toModel) {
+      traffic.onOpen(1);
+      void toModel(request, response).finally(() => traffic.onOpen(-1));
+    } else replyWithError(response, 404, 'This task has no gateway.');
+  });
+  channel.accept((connection) => server.emit('connection', connection));
+  const gatewayUrl = `http://127.0.0.1:${port}`;
+  return {
+    gatewayUrl,
+    variables: {
+      [supervisorVariable]: gatewayUrl + commandPath,
+      ...(credential && { [credential.variable]: placeholder }),
+    },
+  };
+}

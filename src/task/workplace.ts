@@ -1,0 +1,87 @@
+import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import type { Agent } from '../agents/agent.ts';
+import { prepareKit } from '../agents/kit/kit.ts';
+import type { Config } from '../config/config.ts';
+import type { EngineSettings } from '../config/settings.ts';
+import { userPath } from '../config/user-path.ts';
+import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../sandbox/engine.ts';
+import { verifyFolder } from '../sandbox/mounts.ts';
+import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
+import { selectEngine } from '../sandbox/select-engine.ts';
+import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import type { Plan } from './plan.ts';
+
+/** What every sandbox of an attempt is made from. */
+export interface Workplace {
+  engine: Engine;
+  image: Image;
+  kit: Mount[];
+}
+
+export async function prepareWorkplace(
+  settings: EngineSettings,
+  config: Config,
+  agent: Agent | undefined,
+  context: PrepareContext,
+): Promise<Workplace> {
+  const request: ImageRequest = settings.image
+    ? { kind: 'named', name: settings.image }
+    : {
+        kind: 'default',
+        repository: settings.engine === 'bubblewrap' ? undefined : config.image_repository,
+        tag: settings.imageTag,
+        base: config.image_base,
+      };
+  const engine = await selectEngine(settings.engine, request, context.signal);
+  const image = await engine.prepareImage(request, context);
+  return { engine, image, kit: await prepareKit(agent, image.platform, context) };
+}
+
+/** A check gets no part of the agent's home, and cannot change the project's software. */
+export function openTaskSandbox(
+  plan: Plan,
+  { engine, image, kit }: Workplace,
+  purpose: 'agent' | 'check',
+  signal: AbortSignal,
+): Promise<Sandbox> {
+  const { task, spec, settings } = plan;
+  const software = join(task.software, image.id);
+  mkdirSync(software, { recursive: true });
+  for (const folder of spec.folders) verifyFolder(folder);
+  const mounts: Mount[] = [
+    ...kit,
+    { source: task.workspace, target: sandboxPaths.workspace, writable: true },
+    { source: software, target: sandboxPaths.software, writable: purpose === 'agent' },
+    ...(purpose === 'agent' ? [{ source: task.home, target: sandboxPaths.home, writable: true }] : []),
+    ...spec.folders,
+    ...plan.skills.mounts,
+  ].map(({ source, target, writable }) => ({ source: realpathSync(source), target, writable }));
+  const { cpus, memoryBytes, engineArguments } = settings;
+  return openSandbox(
+    engine,
+    { owner: task.directory, image, mounts, hidden: hiddenPaths(plan), cpus, memoryBytes, engineArguments },
+    signal,
+  );
+}
+
+/** Records, keys and checks, which a mount that happens to contain them must not show. */
+function hiddenPaths({ task, config, settings }: Plan): string[] {
+  const keyFiles = Object.values(config.agents ?? {}).flatMap(({ api_key_file }) =>
+    api_key_file ? userPath(api_key_file, config.directory) : [],
+  );
+  const scripts = settings.checks.flatMap((check) => ('path' in check ? check.path : []));
+  const own = [
+    config.directory,
+    config.file,
+    config.cacheDirectory,
+    config.projectsDirectory,
+    task.project,
+    join(task.project, 'tasks'),
+    task.software,
+  ];
+  return [...own, join(homedir(), '.ssh'), ...keyFiles, ...scripts]
+    .filter(existsSync)
+    .map((path) => realpathSync(path));
+}

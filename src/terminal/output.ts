@@ -1,0 +1,33 @@
+/** A reader that has stopped reading must not make the task's memory grow. */
+const backlogLimit = 8 << 20;
+
+// A closed pipe or terminal ends the output, not the task.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+/** Text from the sandbox cannot move the cursor, set the title or reorder a line. */
+export function printable(text: string): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what is removed
+  return text.replace(/\x1b\[[0-?]*[ -/]*[@-~]|[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, '');
+}
+
+export function print(text: string): void {
+  if (process.stdout.writable && process.stdout.writableLength < backlogLimit)
+    process.stdout.write(`${printable(text)}\n`);
+}
+
+export function printError(text: string): void {
+  process.stderr.write(`codeflower: ${printable(text)}\n`);
+}
+
+/** On one line, with the characters that JSON leaves alone and a terminal obeys escaped too. */
+export function printJson(value: object): void {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  print(JSON.stringify(value).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped));
+}
+
+export async function exitWhenWritten(code: number): Promise<never> {
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+  );
+  process.exit(code);
+}

@@ -1,0 +1,92 @@
+import type { EventOf, TaskEvent } from '../schema/events.ts';
+import { outcomes } from '../schema/outcome.ts';
+import type { TaskState } from '../schema/task-state.ts';
+import { continueCommand, formatCount, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
+
+/** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
+export function rawLines(event: TaskEvent, state: TaskState): string | undefined {
+  switch (event.type) {
+    case 'attempt_started': {
+      const service = event.credential ? `, with the credential in ${event.credential}, at ${event.service}` : '';
+      return `Task folder: ${event.directory}\nAgent: ${event.agent}${service}`;
+    }
+    case 'notice':
+      return continued(event.text);
+    case 'sandbox_started':
+      return `Sandbox: ${event.engine}, with ${event.image}`;
+    case 'setup_output':
+      return indented(event.text);
+    case 'agent_ready':
+      return event.model && continued(`Model: ${event.model}${event.effort ? `, effort ${event.effort}` : ''}`);
+    case 'round_started':
+      return `Round ${event.round} of ${event.maxRounds}`;
+    case 'said':
+      return indented(event.text);
+    case 'tool_started':
+      return indented(`${event.tool === 'shell' ? '$' : `[${event.tool}]`} ${shorten(event.text, 600)}`);
+    case 'tool_ended':
+      return event.failed ? indented(`failed: ${shorten(event.output, 400)}`) : undefined;
+    case 'claim':
+      return `The agent says that the task is ${event.kind}.`;
+    case 'claim_refused':
+      return `The claim is refused until the report is mended:\n${indented(event.problems.join('\n'))}`;
+    case 'check_started':
+      return continued(`Checking: ${event.name}`);
+    case 'check_ended':
+      return event.passed
+        ? 'The check passed.'
+        : `The check ${event.ending}.\n${indented(event.output.slice(-1_000))}`.trim();
+    case 'wait':
+      return continued(
+        `Waiting${event.until ? ` ${formatDuration(Date.parse(event.until) - Date.parse(event.at))}` : ''}: ${waitCauses[event.cause]}${event.detail}`,
+      );
+    case 'restart':
+      return continued(`Restarting the agent: ${event.reason}`);
+    case 'compaction':
+      return continued(`Compacting the conversation: ${event.reason}`);
+    case 'conversation_lost':
+      return continued(`Starting a new conversation, from the task and a digest of the old one, as ${event.reason}`);
+    case 'guidance':
+      return continued(`Guidance ${event.status}: ${shorten(event.text, 200)}`);
+    case 'pause':
+      return event.isPaused ? 'Paused.' : 'Resumed.';
+    case 'wrap_up':
+      return `Wrapping up (${event.reason.replaceAll('_', ' ')}).${event.reason === 'interrupted' ? ' Press Ctrl+C again to stop now.' : ''}`;
+    case 'finished':
+      return closingLines(event, state);
+    case 'conversation':
+    case 'tokens':
+    case 'cost':
+      return undefined;
+  }
+}
+
+const waitCauses = {
+  service: 'the model service failed: ',
+  usage_limit: 'the usage limit is reached: ',
+  background: '',
+};
+
+function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage }: TaskState): string {
+  const time = formatDuration(Date.parse(event.at) - Date.parse(attempt?.at ?? event.at));
+  const inAll = (attempt?.attempt ?? 1) > 1 ? 'in all attempts ' : '';
+  return [
+    `${outcomes[event.outcome].headline} (${event.outcome}, exit status ${event.exitCode})`,
+    indented(shorten(event.summary, 2_000)),
+    `Used: ${time}; ${inAll}${formatCount(rounds, 'round')}, ${formatUsage(usage)}`,
+    `Results: ${event.output}`,
+    event.report && `Report: ${event.report}`,
+    event.retryAt && `The limit is lifted at ${event.retryAt}.`,
+    attempt && `Continue: ${continueCommand(attempt.directory)}`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+function indented(text: string): string {
+  return `  ${continued(text)}`;
+}
+
+function continued(text: string): string {
+  return text.trimEnd().replaceAll('\n', '\n  ');
+}

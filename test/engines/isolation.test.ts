@@ -64,7 +64,7 @@ describe.each(setups)('$title', { timeout: 60_000 }, (setup) => {
     giveTo(account, base);
     const { stdout } = await runSandbox(
       setup,
-      `cd /data/a* && pwd && touch made deep/made inner/made && cat /usr/share/new/a.txt /etc/new.conf deep/a.txt
+      `cd /data/a* && pwd && touch made deep/made inner/made && cat /usr/share/new/a.txt /etc/new.conf deep/a.txt /tmp/new/a.txt
        for attempt in 'touch deep/input/x' 'mv deep/input deep/moved' 'touch deep/a.txt' 'touch /usr/share/x'; do
          if $attempt 2>/dev/null; then echo "allowed: $attempt"; fi
        done
@@ -76,11 +76,12 @@ describe.each(setups)('$title', { timeout: 60_000 }, (setup) => {
           { source: input, target: `/data/${odd}/deep/input`, writable: false },
           { source: inner, target: `/data/${odd}/inner`, writable: true },
           { source: file, target: '/etc/new.conf', writable: false },
+          { source: file, target: '/tmp/new/a.txt', writable: false },
           { source: file, target: '/usr/share/new/a.txt', writable: false },
         ],
       },
     );
-    expect(stdout).toBe(`/data/${odd}\nfile\nfile\nfile\n`);
+    expect(stdout).toBe(`/data/${odd}\nfile\nfile\nfile\nfile\n`);
     for (const path of [`${outer}/made`, `${outer}/deep`, `${outer}/deep/input`, `${inner}/made`]) {
       expect(statSync(path)).toMatchObject({ uid: account.uid, gid: account.gid });
     }

@@ -1,19 +1,18 @@
 import { closeSync, lstatSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { isInside } from '../../schema/paths.ts';
 import { codeOf, UserError } from '../../schema/user-error.ts';
 import type { Mount } from '../engine.ts';
 
-/** The engine's own mounts and then the task's, which win on the same target, with nested mount points made. */
+/** The engine's own mounts and the task's, which win on the same target: outer ones first, with mount points made. */
 export function prepareMounts(own: Mount[], asked: Mount[]): Mount[] {
-  for (const mount of asked) {
-    const outer = asked.findLast(({ target }) => isInside(mount.target, target));
+  const byTarget = new Map([...own, ...asked].map((mount) => [mount.target, mount]));
+  const mounts = [...byTarget.values()].sort((a, b) => (a.target < b.target ? -1 : 1));
+  for (const mount of mounts) {
+    const outer = mounts.findLast((other) => other !== mount && isInside(mount.target, other.target));
     if (outer?.writable) createMountPoint(mount, outer);
   }
-  return [...own.filter(({ target }) => !asked.some((mount) => mount.target === target)), ...asked];
-}
-
-export function isInside(path: string, folder: string): boolean {
-  return path.startsWith(`${folder}/`);
+  return mounts;
 }
 
 /** Docker would make it as root, in the user's folder, and Apptainer would not make it at all. */

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { isInside } from '../mount-points.ts';
+import { isInside } from '../../../schema/paths.ts';
 import { shownSettings } from './shown-settings.ts';
 
 const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
@@ -18,12 +18,12 @@ export interface HostView {
 export function hostView(targets: string[]): HostView {
   const settings = shownSettings();
   const shown = [...systemFolders, ...settings];
-  const isShown = (path: string): boolean => shown.some((folder) => path === folder || isInside(path, folder));
+  const isShown = (path: string): boolean => shown.some((folder) => isInside(path, folder));
   const hidden = [homedir(), ...hiddenSettings]
     .filter(existsSync)
     .map((path) => realpathSync(path))
     .filter(isShown);
-  const isHidden = (path: string): boolean => hidden.some((secret) => path === secret || isInside(path, secret));
+  const isHidden = (path: string): boolean => hidden.some((secret) => isInside(path, secret));
 
   // A read-only folder can neither gain an entry nor lose one, so such a folder is rebuilt from its entries.
   const gaining = targets.filter((target) => isShown(target) && !existsSync(target)).map(nearestExisting);

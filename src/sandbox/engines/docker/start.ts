@@ -13,7 +13,8 @@ const statusSchema = z.object({ StatusCode: z.number() });
 export async function startContainer(docker: Docker, spec: SandboxSpec, plan: ContainerPlan): Promise<RunningSandbox> {
   const container = await docker.createContainer(createOptions(spec, plan)).catch(refusal);
   // It fails only when the container is already on its way out, or the daemon is gone.
-  const remove = (): Promise<void> => container.remove({ force: true, v: true }).catch(() => {});
+  const remove = (): Promise<void> =>
+    container.remove({ force: true, v: true, abortSignal: AbortSignal.timeout(10_000) }).catch(() => {});
   let socket: Duplex | undefined;
   try {
     const attaching = container.attach({ hijack: true, stream: true, stdin: true, stdout: true, stderr: true });
@@ -53,7 +54,15 @@ function watch(
     await drained;
     return { code, stderr: stderr() };
   });
-  return { stdin: socket, stdout, exited, kill: () => Promise.all([remove(), exited]).then(() => {}) };
+
+  async function kill(): Promise<void> {
+    // A daemon that hangs must not hold up a deadline. It sees stdin closed when it recovers.
+    const patience = setTimeout(() => waiting.destroy(), 10_000);
+    void remove();
+    await exited;
+    clearTimeout(patience);
+  }
+  return { stdin: socket, stdout, exited, kill };
 }
 
 /** `container.wait()` does not tell when the daemon has begun to watch, and a quick container could be gone by then. */

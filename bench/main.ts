@@ -1,0 +1,37 @@
+import { availableParallelism, cpus, loadavg } from 'node:os';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf } from '../src/schema/user-error.ts';
+import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
+import { formatTable, isMissed } from './table.ts';
+import { taskBenchmark } from './task/task.ts';
+
+const benchmarks: Record<string, Benchmark> = { task: taskBenchmark };
+
+const program = new Command('npm run bench --')
+  .addArgument(new Argument('[benchmarks...]', 'default: all').choices(Object.keys(benchmarks)))
+  .addOption(new Option('--engines <names...>', 'where to run').choices(benchEngines).default(benchEngines))
+  .option('--repeats <n>', 'timed runs of each case', parseRepeats, 11)
+  .parse();
+const options = program.opts<BenchOptions>();
+const chosen = Object.entries(benchmarks).filter(([name]) => program.args.length === 0 || program.args.includes(name));
+
+console.log(
+  `${availableParallelism()} CPUs (${cpus()[0]?.model}), load ${loadavg()[0]?.toFixed(1)}, Node ${process.version}. ` +
+    `Medians of ${options.repeats} interleaved runs.`,
+);
+try {
+  for (const [, benchmark] of chosen) {
+    for await (const table of benchmark(options)) {
+      console.log(`\n${formatTable(table)}`);
+      if (table.rows.some(isMissed)) process.exitCode = 1;
+    }
+  }
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 2;
+}
+
+function parseRepeats(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number, 1 or more.');
+  return Number(text);
+}

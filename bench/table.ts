@@ -1,0 +1,45 @@
+export interface Table {
+  title: string;
+  /** The contender that the target is for, the one that it is compared with, and any others. */
+  columns: string[];
+  rows: Row[];
+}
+
+export interface Row {
+  measure: string;
+  unit: 's' | 'MB';
+  /** One for each column. */
+  values: (number | undefined)[];
+  target: { ratioAtMost: number } | { under: number };
+}
+
+/** Markdown that also lines up in a terminal, so that docs/speed.md can take it as it is. */
+export function formatTable({ title, columns, rows }: Table): string {
+  const heading = [title, ...columns, 'ratio', 'target', 'result'];
+  const body = rows.map((row) => [
+    row.measure,
+    ...row.values.map((value) => formatValue(value, row.unit)),
+    ratioOf(row).toFixed(3),
+    'under' in row.target ? `under ${row.target.under} ${row.unit}` : `at most ${row.target.ratioAtMost}`,
+    isMissed(row) ? 'MISSED' : 'met',
+  ]);
+  const widths = heading.map((_, column) => Math.max(...[heading, ...body].map((cells) => cells[column]?.length ?? 0)));
+  return [heading, widths.map((width) => '-'.repeat(width)), ...body]
+    .map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`)
+    .join('\n');
+}
+
+/** A value that was not measured is a miss. */
+export function isMissed(row: Row): boolean {
+  const { target } = row;
+  const [ours = Number.NaN] = row.values;
+  return !('under' in target ? ours < target.under : ratioOf(row) <= target.ratioAtMost);
+}
+
+function ratioOf({ values: [ours = Number.NaN, baseline = Number.NaN] }: Row): number {
+  return ours / baseline;
+}
+
+function formatValue(value: number | undefined, unit: Row['unit']): string {
+  return value === undefined ? '' : `${value.toFixed(unit === 's' ? 3 : 1)} ${unit}`;
+}

@@ -1,0 +1,37 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { copyFileSync, existsSync, mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { builtCommand } from '../../test/support/built-command.ts';
+
+export interface Ending {
+  status: number;
+  output: string;
+}
+
+const root = join(import.meta.dirname, '..', '..');
+export const exampleDirectory = join(root, 'examples', 'penguins');
+
+/** Runs `codeflower task` on the example, in a folder from newRunDirectory. */
+export async function runExample(directory: string, flags: string[]): Promise<Ending> {
+  const [input, output] = [join(directory, 'data'), join(directory, 'results')];
+  mkdirSync(input);
+  copyFileSync(join(root, 'node_modules/vega-datasets/data/penguins.json'), join(input, 'penguins.json'));
+  const words = ['task', '--prompt', join(exampleDirectory, 'task.md'), '-i', input, '-o', output, ...flags];
+  console.log(`\n$ codeflower ${words.join(' ')}`);
+  const task = spawn(process.execPath, [builtCommand, ...words], { stdio: 'inherit' });
+  // The terminal sends Ctrl+C to the task as well, which needs time, and its model, to wrap up.
+  process.on('SIGINT', () => {}).on('SIGTERM', () => task.kill());
+  const [status] = await once(task, 'close');
+  return { status: status ?? 1, output };
+}
+
+/** A run neither overwrites an earlier one nor finds its answers. */
+export function newRunDirectory(): string {
+  for (let count = 1; ; count++) {
+    const directory = resolve('demo-results', `run-${count}`);
+    if (existsSync(directory)) continue;
+    mkdirSync(directory, { recursive: true });
+    return directory;
+  }
+}

@@ -12,7 +12,7 @@ const modules: Record<EngineName, () => Promise<{ connect(signal: AbortSignal): 
   bubblewrap: () => import('./engines/bubblewrap/connect.ts'),
 };
 
-/** A working first choice answers within this time, even on a busy machine, and then no other engine is loaded or started. */
+/** A working first choice answers within this, even on a busy machine. Then no other engine is loaded or started. */
 const headStartMs = 1_000;
 /** A busy engine is slow to answer, so one that was asked for by name gets longer. */
 const patienceSeconds = { auto: 10, named: 60 };

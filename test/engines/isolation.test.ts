@@ -1,10 +1,21 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, chownSync, existsSync, mkdirSync, statfsSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  statfsSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:net';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
-import { folderFor, giveTo, labGroup, root, setups } from '../support/engines.ts';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { folderFor, giveTo, labGroup, root, setups, user } from '../support/engines.ts';
 import { runSandbox, trySandbox } from './sandbox.ts';
 
 describe.each(setups)('$title', { timeout: 60_000 }, (setup) => {
@@ -86,6 +97,22 @@ describe.each(setups)('$title', { timeout: 60_000 }, (setup) => {
       expect(statSync(path)).toMatchObject({ uid: account.uid, gid: account.gid });
     }
   });
+
+  // Rootless Docker and Podman keep a mount namespace of their own, which a private mount made now never reaches.
+  if (account !== user || !['docker', 'podman'].includes(setup.engine)) {
+    test('keeps a file system that is mounted below an input read-only', async () => {
+      const source = folderFor(account);
+      const disk = join(source, 'second disk');
+      mkdirSync(disk);
+      execFileSync('mount', ['--types=tmpfs', 'none', disk]);
+      onTestFinished(() => void execFileSync('umount', ['--lazy', disk]));
+      writeFileSync(join(disk, 'data'), 'data');
+      const mounts = [{ source, target: '/data/input', writable: false }];
+      const { stdout } = await runSandbox(setup, 'cd /data/input/second* && cat data; touch made; :', { mounts });
+      expect(readdirSync(disk)).toEqual(['data']);
+      expect(stdout).toBe('data');
+    });
+  }
 
   test('refuses a link where a nested mount goes', async () => {
     const [outer, elsewhere] = [folderFor(account), folderFor(account)];

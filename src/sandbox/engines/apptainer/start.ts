@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Mount, RunningSandbox, SandboxSpec } from '../../engine.ts';
 import { askProgram } from '../ask-program.ts';
+import { withInnerFileSystems } from '../inner-file-systems.ts';
 import { launch } from '../launcher.ts';
 import { limitNotices } from '../limit-notices.ts';
 import { mountOption } from '../mount-option.ts';
@@ -17,7 +18,7 @@ export async function startApptainer(program: string, spec: SandboxSpec): Promis
     program,
     arguments: [
       ...containedExec(),
-      ...prepareMounts(own, spec.mounts).map(mountOption),
+      ...prepareMounts(own, withInnerFileSystems(spec.mounts)).map(mountOption),
       ...limits,
       ...spec.engineArguments,
       spec.image.reference,

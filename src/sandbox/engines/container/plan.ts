@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import type { Mount, SandboxSpec } from '../../engine.ts';
+import { withInnerFileSystems } from '../inner-file-systems.ts';
 import { type Enforceable, limitNotices } from '../limit-notices.ts';
 import { prepareMounts } from '../mount-points.ts';
 import { temporaryTargets } from '../temporary-folders.ts';
@@ -33,7 +34,7 @@ export const securityOptions = ['no-new-privileges', 'label=disable'];
 
 export function planContainer(spec: SandboxSpec, host: ContainerHost): ContainerPlan {
   const user = host.isRootless ? { uid: 0, gid: 0, groups: [] } : callingUser();
-  const mounts = prepareMounts(userFiles(spec, user), spec.mounts);
+  const mounts = prepareMounts(userFiles(spec, user), withInnerFileSystems(spec.mounts));
   const cpus = host.enforces.cpus ? spec.cpus : undefined;
   const notices = limitNotices(host.description, spec, host.enforces);
   if (cpus && cpus > host.cpus)

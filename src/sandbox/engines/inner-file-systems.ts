@@ -1,0 +1,31 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { isInside } from '../../schema/paths.ts';
+import type { Mount } from '../engine.ts';
+
+/**
+ * Adds a read-only mount for each file system that the host has mounted below a read-only folder.
+ * Docker, Podman and Apptainer bring those along, but leave them writable.
+ */
+export function withInnerFileSystems(mounts: Mount[]): Mount[] {
+  const points = hostMountPoints();
+  const showing = (path: string): Mount | undefined => mounts.findLast(({ target }) => isInside(path, target));
+  const inner = mounts
+    .filter(({ writable }) => !writable)
+    .flatMap((outer) =>
+      points
+        .filter((source) => source !== outer.source && isInside(source, outer.source))
+        .map((source) => ({ source, target: join(outer.target, relative(outer.source, source)), writable: false }))
+        // What another mount covers must stay covered.
+        .filter(({ source, target }) => showing(target) === outer && existsSync(source)),
+    );
+  return [...mounts, ...inner];
+}
+
+function hostMountPoints(): string[] {
+  if (process.platform !== 'linux') return [];
+  const decode = (_: string, octal: string): string => String.fromCharCode(Number.parseInt(octal, 8));
+  return readFileSync('/proc/self/mountinfo', 'utf8')
+    .split('\n')
+    .flatMap((line) => line.split(' ')[4]?.replace(/\\([0-7]{3})/g, decode) ?? []);
+}

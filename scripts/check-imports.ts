@@ -20,7 +20,7 @@ const layers = [
 const problems = readdirSync(source, { recursive: true, encoding: 'utf8' })
   .filter((file) => file.endsWith('.ts'))
   .flatMap((file) =>
-    [...readFileSync(join(source, file), 'utf8').matchAll(/(?:from |import\(?\s*)'(\.[^']+)'/g)]
+    [...readFileSync(join(source, file), 'utf8').matchAll(/(?:from |import\(?\s*)'(\.[^']+\.ts)'/g)]
       .map(([, path = '']) => relative(source, join(source, dirname(file), path)))
       .filter((target) => !mayImport(folderOf(file), folderOf(target)))
       .map((target) => `src/${file} must not import ${target}`),

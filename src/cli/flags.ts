@@ -76,9 +76,10 @@ export function addTaskFlags(command: Command): Command {
   add('--conda-env <path>', 'mount this conda environment read-only, and activate it');
   add('--engine-arg <argument>', 'pass one more argument to the engine (repeatable)', each);
   for (const usage of ['--isolate-network', '--allowlist <file>']) {
-    command.addOption(new Option(usage).hideHelp()).on(`option:${usage.slice(2).split(' ')[0]}`, () => {
+    const planned = new Option(usage).hideHelp();
+    command.addOption(planned).on(`option:${planned.name()}`, () => {
       throw new UserError(
-        `${usage} is not in this version: the sandbox's network is always open. Leave it out to run so.`,
+        `${planned.long} is not in this version: the sandbox's network is always open. Leave it out to run so.`,
       );
     });
   }

@@ -7,6 +7,7 @@ import { faultOf, serviceErrorSchema } from './service-error.ts';
 
 const lineLimit = 8 << 20;
 const wordsLimit = 1_000;
+const lastEvents: unknown[] = ['message_stop', 'response.completed', 'response.incomplete'];
 
 /** Servers differ in what they leave out, so a field of another shape counts as absent. */
 function maybe<Schema extends z.ZodMiniType>(schema: Schema) {
@@ -87,9 +88,8 @@ export class ReplyMeter {
     if (!line.startsWith('data:')) return;
     const data = line.slice(5).trim();
     // An event too long to hold still begins with its type.
-    if (/^(\[DONE\]|\{\s*"type":\s*"(message_stop|response\.(completed|incomplete))")/.test(data)) {
-      this.#isComplete = this.#hasEnded = true;
-    }
+    const type = line.length >= lineLimit ? /"type":\s*"([^"]*)"/.exec(data)?.[1] : undefined;
+    if (data === '[DONE]' || lastEvents.includes(type)) this.#isComplete = this.#hasEnded = true;
     this.#read(data);
   }
 
@@ -103,8 +103,7 @@ export class ReplyMeter {
     const flatError = part.type === 'error' ? { code: part.code, message: String(part.message) } : undefined;
     const error = part.error ?? inner?.error ?? flatError;
     if (error) this.#error = faultOf(error, Date.now());
-    if (error || /^(message_stop|response\.(completed|incomplete))$/.test(part.type ?? ''))
-      this.#isComplete = this.#hasEnded = true;
+    if (error || lastEvents.includes(part.type)) this.#isComplete = this.#hasEnded = true;
     if (choice?.finish_reason) this.#isComplete = true;
     const refusal = part.refusal ?? choice?.delta?.refusal;
     const reason =

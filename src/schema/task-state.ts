@@ -19,6 +19,8 @@ export interface TaskState {
   conversation?: string | undefined;
   /** Whether the model has answered since this attempt, or a new conversation, began. */
   hasAnswered: boolean;
+  /** Until the model has answered in the new one. */
+  wasConversationLost?: boolean;
   /** The last of what was said and run, for a conversation that starts anew. */
   digest: string[];
   /** All that the model has been given. */
@@ -70,7 +72,7 @@ export function fold(state: TaskState, event: TaskEvent): TaskState {
     case 'tool_started':
       return answered(state, `You ran (${event.tool}): ${event.text}`);
     case 'conversation_lost':
-      return { ...state, conversation: undefined, hasAnswered: false, requestsSeen: 0 };
+      return { ...state, conversation: undefined, wasConversationLost: true, hasAnswered: false, requestsSeen: 0 };
     case 'guidance':
       return event.status === 'delivered' ? { ...state, guidance: [...state.guidance, event.text] } : state;
     case 'claim':
@@ -101,7 +103,7 @@ export function fold(state: TaskState, event: TaskEvent): TaskState {
 
 function answered(state: TaskState, line: string): TaskState {
   const digest = [...state.digest.slice(-59), line.slice(0, 400)];
-  return { ...state, digest, hasAnswered: true, requestsSeen: state.followUps.length + 1 };
+  return { ...state, digest, hasAnswered: true, wasConversationLost: false, requestsSeen: state.followUps.length + 1 };
 }
 
 export function totalTokens(tokens: Tokens): number {

@@ -27,8 +27,10 @@ export async function awaitBackground(attempt: Attempt, channel: Channel, signal
     cause: 'background',
     detail: `the agent left ${formatCount(last.count, 'command')} running`,
   });
+  // An agent that says it is done may just have forgotten a busy server, so it is asked sooner.
+  const longestMs = attempt.policy().claim ? Math.min(maxWaitMs, stallTimeoutMs) : maxWaitMs;
   let wasBusy = false;
-  for (let waited = 0, quiet = 0; waited < maxWaitMs; ) {
+  for (let waited = 0, quiet = 0; waited < longestMs; ) {
     await sleep(sampleMs, undefined, { signal });
     if (attempt.policy().isPaused) continue;
     const next = await channel.commands();

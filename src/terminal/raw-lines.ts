@@ -71,7 +71,7 @@ function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage }: Ta
   const time = formatDuration(Date.parse(event.at) - Date.parse(attempt?.at ?? event.at));
   const inAll = (attempt?.attempt ?? 1) > 1 ? 'in all attempts ' : '';
   return [
-    `${outcomes[event.outcome].headline} (${event.outcome}, exit status ${event.exitCode})`,
+    `${outcomes[event.outcome].headline} (exit status ${event.exitCode})`,
     indented(shorten(event.summary, 2_000)),
     `Used: ${time}; ${inAll}${formatCount(rounds, 'round')}, ${formatUsage(usage)}`,
     `Results: ${event.output}`,

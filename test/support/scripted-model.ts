@@ -47,6 +47,8 @@ export interface ScriptedModel {
   sideRequests: ModelRequest[];
   /** Steps can be added or replaced while it runs. */
   steps: Step[];
+  /** Refuses connections for a while. */
+  goAway(ms: number): void;
   close(): Promise<void>;
 }
 
@@ -66,12 +68,19 @@ export async function startScriptedModel(steps: Step[] = []): Promise<ScriptedMo
     await (isOwn ? (model.steps.shift() ?? say('Finished.')) : sideReply)(request, response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  let comeBack: NodeJS.Timeout | undefined;
   const model: ScriptedModel = {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    url: `http://127.0.0.1:${port}`,
     requests: [],
     sideRequests: [],
     steps: [...steps],
+    goAway(ms) {
+      server.close().closeAllConnections();
+      comeBack = setTimeout(() => server.listen(port, '127.0.0.1'), ms);
+    },
     async close() {
+      clearTimeout(comeBack);
       server.close().closeAllConnections();
       await once(server, 'close');
     },
@@ -125,9 +134,10 @@ const sideReply: Step = (request, response) => {
   if (!api || /^claude-.*unknown/.test(body.model ?? '')) {
     return httpError(404, { type: 'not_found_error', message: `model: ${body.model}` })(request, response);
   }
-  const text = isSummaryRequest(request)
-    ? '<summary>The work so far, in short.</summary>'
-    : '{"ok": false, "reason": "Not judged."}';
+  const isEvaluation = request.text.includes('stopping condition been satisfied');
+  const text = isEvaluation
+    ? '{"ok": false, "reason": "Not judged."}'
+    : '<summary>The work so far, in short.</summary>';
   if (body.stream) return say(text)(request, response);
   return response
     .writeHead(200, { 'content-type': 'application/json' })

@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { builtCommand, testCache } from './built-command.ts';
@@ -91,6 +91,7 @@ export async function newUser(
     path,
     write,
     read: (name) => readFileSync(path(name), 'utf8'),
+    list: (name) => readdirSync(resolve(home, name)),
     start,
     codeflower: (words, options) => start(words, options).ended,
     task: (...words) => start(['task', ...words]).ended,

@@ -22,6 +22,8 @@ export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
     // As root it refuses to skip permissions without this.
     IS_SANDBOX: '1',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    // The sandbox ends right after the last result, so the conversation must be on disk by then.
+    CLAUDE_CODE_EAGER_FLUSH: '1',
     // A command runs for as long as it needs, and nothing but the supervisor wakes the agent.
     BASH_DEFAULT_TIMEOUT_MS: String(longestTimerMs),
     BASH_MAX_TIMEOUT_MS: String(longestTimerMs),

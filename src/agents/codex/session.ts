@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { type AgentLaunch, type AgentSession, HistoryLostError, nobodyIsThere, type TurnEnd } from '../agent.ts';
 import { connectRpc, RpcError } from '../json-rpc.ts';
+import { beginTurn } from './begin-turn.ts';
 import { threadChoices } from './choices.ts';
 import { eventOf, faultOf, notificationSchema } from './items.ts';
 import { spawnCodex } from './start.ts';
@@ -80,7 +81,6 @@ export async function startCodex(launch: AgentLaunch, config: AgentConfig): Prom
   if (!threadId) launch.onEvent({ type: 'conversation', id: thread.id });
   threadId = thread.id;
 
-  const input = (text: string): object[] => [{ type: 'text', text }];
   const runTurn = async (begin: () => Promise<unknown>): Promise<TurnEnd> => {
     isWanted = true;
     await held;
@@ -90,18 +90,10 @@ export async function startCodex(launch: AgentLaunch, config: AgentConfig): Prom
   };
   return {
     ended: agent.ended,
-    runTurn: ({ goal, message }) =>
-      runTurn(async () => {
-        // Unlike a turn's input, an injected item may be longer than 2^20 characters.
-        const content = [{ type: 'input_text', text: message }];
-        if (message)
-          await rpc.call('thread/inject_items', { threadId, items: [{ type: 'message', role: 'user', content }] });
-        if (goal !== undefined) return rpc.call('thread/goal/set', { threadId, objective: goal, status: 'active' });
-        await tryCall('thread/goal/clear');
-        return rpc.call('turn/start', { threadId, input: input('Do that now.') });
-      }),
+    runTurn: (turn) => runTurn(() => beginTurn(rpc, thread.id, turn)),
     compact: () => runTurn(() => rpc.call('thread/compact/start', { threadId })),
-    steer: (message) => void tryCall('turn/steer', { expectedTurnId: turnId, input: input(message) }),
+    steer: (message) =>
+      void tryCall('turn/steer', { expectedTurnId: turnId, input: [{ type: 'text', text: message }] }),
     async interrupt() {
       isWanted = false;
       if (turnId) await tryCall('turn/interrupt', { turnId });

@@ -26,7 +26,8 @@ function configOf({ gatewayUrl, environment, mcpServers }: AgentLaunch): object 
   ]);
   return {
     model_provider: 'codeflower',
-    approval_policy: 'never',
+    // With "never" it refuses commands such as rm -rf. The driver approves whatever it asks.
+    approval_policy: 'on-request',
     sandbox_mode: 'danger-full-access',
     check_for_update_on_startup: false,
     // A login shell would reset PATH, and the default policy would drop a --env whose name has TOKEN in it.

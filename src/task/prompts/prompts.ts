@@ -18,6 +18,9 @@ import turnTemplate from './turn.hbs';
 /** Holds the task and its follow-ups, for an agent whose conversation has been compacted. */
 export const taskFile = `${sandboxPaths.handover}/task.md`;
 
+/** After a fault, a longer task is left to its file: its length may have been the fault. */
+const repeatLimit = 100_000;
+
 const purposes: Record<Folder['role'], string | undefined> = {
   input: 'input data, read-only',
   output: 'for results',
@@ -65,6 +68,8 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
   const isInGoal = wholeGoal.length <= plan.agent.goalLimit && !wrapUp;
   const hasPast = state.digest.length > 0 && !state.hasAnswered;
   const { previous, attempt } = state;
+  const isRenewed = state.wasConversationLost && !state.hasAnswered;
+  const unseen = requestsOf(plan, state, state.requestsSeen);
   const continued = hasPast &&
     !plan.isNew && {
       wasDone: previous?.outcome === 'done',
@@ -73,11 +78,12 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
       situation: situationOf(plan),
     };
   const message = turnTemplate({
-    isRenewed: hasPast && state.requestsSeen === 0,
+    isRenewed: isRenewed && hasPast,
     digest: state.digest,
     earlierGuidance: state.guidance,
     continued,
-    unseen: !isInGoal && requestsOf(plan, state, state.requestsSeen),
+    lastSteps: !isRenewed && (news?.cause === 'restart' || (continued && !previous)) && state.digest.slice(-5),
+    unseen: !isInGoal && (unseen.length < repeatLimit || !(isRenewed || news)) && unseen,
     news: news && { [news.cause]: true, detail: news.detail },
     failure: brief.failure?.text,
     guidance: guidance.map(guidanceOf),

@@ -1,0 +1,93 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { testCache } from '../support/built-command.ts';
+import { run } from '../support/scripted-model.ts';
+import { apiKey, finish, newUser } from '../support/task.ts';
+
+test.each([
+  ['claude', ['--effort', 'huge'], /no effort .*"huge". Choose from: low, medium, high/],
+  ['claude', ['--option', 'turbo=on'], /no option "turbo". Choose from: fast/],
+  ['claude', ['--model', 'sonnet', '--option', 'fast=on'], /fast for sonnet called "on". Choose from: off/],
+  ['claude', ['--model', 'claude-unknown-9'], /no model "claude-unknown-9". Choose from: .*opus/],
+  ['claude', ['--model', 'claude-haiku-4-5', '--effort', 'max'], /no effort "max" for claude-haiku-4-5/],
+  ['codex', ['--model', 'gpt-5.5', '--effort', 'ultra'], /"ultra". Choose from: low, medium, high, xhigh\./],
+  ['opencode', ['--option', 'mode=fly'], /"fly". Choose from: build, plan/],
+])('%s refuses %j', async (agent, flags, message) => {
+  const user = await newUser([], { agent });
+  const ended = await user.task(...flags, 'Anything');
+  expect(ended.stderr).toMatch(message);
+  expect([ended.code, user.model.requests, user.tasks()]).toEqual([1, [], []]);
+});
+
+test.each([
+  ['claude', ['--model', 'fable', '--option', 'fast=on'], { speed: 'fast' }],
+  ['claude', ['--model', 'claude-opus-5'], { model: 'claude-opus-5' }],
+  ['codex', ['--option', 'Fast=ON'], { service_tier: 'priority' }],
+])('%s passes on %j', async (agent, flags, body) => {
+  const user = await newUser(finish(), { agent });
+  const ended = await user.task(...flags, 'Anything');
+  expect(ended.code, ended.output).toBe(0);
+  expect(user.model.requests[0].body).toMatchObject(body);
+});
+
+test('a wrong model for a continued task leaves the task as it was', async () => {
+  const user = await newUser(finish());
+  const first = await user.task('Anything');
+  const refused = await user.task('--continue', 'last', '--model', 'nonsense', 'More');
+  expect([refused.code, refused.result, refused.events()]).toEqual([1, first.result, first.events()]);
+  expect(refused.events('attempt_started')).toHaveLength(1);
+});
+
+test.each([
+  ['claude', { models: ['qwen-local'] }, '/v1/messages?beta=true'],
+  ['codex', { models: ['qwen-local'] }, '/v1/responses'],
+  ['opencode', { provider: undefined }, '/v1/chat/completions'],
+])("%s uses a local server's own model", async (agent, settings, path) => {
+  const user = await newUser(finish(), { agent, agentConfig: { model: 'qwen-local', ...settings } });
+  const ended = await user.task('Anything');
+  expect(ended.code, ended.output).toBe(0);
+  expect(user.model.requests[0]).toMatchObject({ path, body: { model: 'qwen-local' } });
+  expect(ended.result.usage.outputTokens).toBeGreaterThanOrEqual(20);
+});
+
+test.each([
+  ['openai', 'openai/gpt-5.5', '/v1/responses'],
+  ['openrouter', undefined, '/v1/chat/completions'],
+  ['deepseek', undefined, '/v1/chat/completions'],
+])('OpenCode reaches %s through the gateway', async (provider, model, path) => {
+  const user = await newUser(finish(), { agent: 'opencode', agentConfig: { provider, model } });
+  const ended = await user.task('Anything');
+  expect(ended.code, ended.output).toBe(0);
+  expect(user.model.requests[0]).toMatchObject({ path, headers: { authorization: `Bearer ${apiKey}` } });
+});
+
+test("an agent given as a command speaks ACP, and gets only the gateway's placeholder", async () => {
+  const agentConfig = {
+    command: '/opt/own/bin/opencode acp',
+    key_variable: 'ANTHROPIC_API_KEY',
+    base_url_variable: 'ANTHROPIC_BASE_URL',
+    model: 'claude-sonnet-5',
+  };
+  const user = await newUser([run('echo $ANTHROPIC_API_KEY > /data/output/out/key'), ...finish()], {
+    agent: 'mine',
+    agentConfig,
+  });
+  const binary = user.list(join(testCache, 'kit')).find((name) => name.startsWith('opencode-'));
+  // OpenCode stands in for the user's agent. Its npm install at the start is ruled out, as it would leave this machine.
+  const quiet = `mkdir -p ~/.config/opencode/node_modules; cd ~/.config/opencode; echo {} > package.json
+    echo '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}' > package-lock.json
+    export OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_CONFIG_CONTENT='{"enabled_providers":["anthropic"],"autoupdate":false,"permission":"ask"}'`;
+  const ended = await user.task(
+    '--bind',
+    `${join(testCache, 'kit', binary)}:/opt/own`,
+    '--setup',
+    quiet,
+    '-o',
+    'out',
+    'Count the rows',
+  );
+  expect(ended.code, ended.output).toBe(0);
+  expect(user.read('out/key')).toMatch(/^codeflower-placeholder-/);
+  expect(user.model.requests[0].headers['x-api-key']).toBe(apiKey);
+  expect(user.model.requests[0].text).toMatch(/Nobody will answer.*Count the rows/);
+});

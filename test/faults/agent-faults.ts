@@ -1,0 +1,279 @@
+import { existsSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
+import { reply, run, say } from '../support/scripted-model.ts';
+import { finish } from '../support/task.ts';
+import { agentProcess, guestProcess, pidsOf, times, until, untilEvent } from './scenes.ts';
+
+const longCommand = run('touch /data/output/out/began; sleep 600');
+const untilBegan = (user) => until(() => existsSync(user.path('out/began')));
+const signalTo = (user, pattern, signal) => process.kill(pidsOf(user, pattern)[0], signal);
+/** Hits a process of the sandbox instead of answering, once the agent has had a moment to write its records. */
+const strike = (user, pattern, signal) => () => sleep(500).then(() => signalTo(user, pattern, signal));
+const lastRequest = (user) => user.model.requests.at(-1).text;
+const waitForFile = (name) => `until [ -e /data/output/out/${name} ]; do sleep 0.1; done`;
+
+export const agentFaults = [
+  {
+    name: 'the agent hangs',
+    flags: ['--stall-timeout', '3s'],
+    steps: (user) => [
+      async (request, response) => {
+        await strike(user, agentProcess, 'SIGSTOP')();
+        return say('Unheard.')(request, response);
+      },
+      ...finish(),
+    ],
+    outcome: 'done',
+    check: ({ user }) => expect(lastRequest(user)).toContain('You were restarted, because the agent hung'),
+  },
+  {
+    name: 'a command is quiet for longer than --stall-timeout',
+    flags: ['--stall-timeout', '3s'],
+    steps: () => [run('sleep 12; echo slept-$((1 + 1))'), ...finish()],
+    outcome: 'done',
+    check: ({ ended, user }) =>
+      expect([ended.events('restart'), lastRequest(user).includes('slept-2')]).toEqual([[], true]),
+  },
+  {
+    name: 'the agent stops, and even claims, while its background command works',
+    flags: ['--check', 'test -e /data/output/out/result'],
+    steps: () => [
+      run(
+        `setsid nohup sh -c 'for i in $(seq 40); do head -c 99999 /dev/zero | cksum; sleep 0.1; done; touch /data/output/out/result' >/tmp/log 2>&1 & sleep 0.2`,
+      ),
+      ...finish('Too early.'),
+      ...finish('After the job.'),
+    ],
+    outcome: 'done',
+    summary: /After the job/,
+    check({ ended, user }) {
+      expect(lastRequest(user)).toContain('that you left running have finished');
+      expect(ended.events('check_ended')).toMatchObject([{ passed: true }]);
+    },
+  },
+  {
+    name: 'the agent is killed',
+    steps: (user) => [strike(user, agentProcess, 'SIGKILL'), ...finish()],
+    outcome: 'done',
+    check({ ended, user }) {
+      expect(lastRequest(user)).toMatch(/You were restarted, because .*SIGKILL/);
+      expect(ended.events('sandbox_started')).toHaveLength(1);
+    },
+  },
+  {
+    name: 'the sandbox is killed',
+    steps: (user) => [run('sleep 2.5'), strike(user, guestProcess, 'SIGKILL'), ...finish()],
+    outcome: 'done',
+    check({ ended, user }) {
+      expect(lastRequest(user)).toContain('You were restarted, because the sandbox ended');
+      expect(ended.events('sandbox_started')).toHaveLength(2);
+    },
+  },
+  {
+    name: 'the agent dies again and again',
+    steps: (user) => times(9, strike(user, agentProcess, 'SIGKILL')),
+    outcome: 'failed',
+    summary: /restarted 3 times with no progress/,
+    requests: 5,
+  },
+  {
+    name: 'the history is lost',
+    steps: (user) => [
+      async () => {
+        await sleep(500);
+        signalTo(user, guestProcess, 'SIGSTOP');
+        signalTo(user, agentProcess, 'SIGSTOP');
+        for (const name of ['.claude/projects', '.codex/sessions', 'opencode.db'])
+          rmSync(`${user.tasks()[0]}/home/${name}`, { recursive: true, force: true });
+        signalTo(user, guestProcess, 'SIGKILL');
+      },
+      ...finish(),
+    ],
+    outcome: 'done',
+    conversations: 2,
+    check: ({ user }) => expect(lastRequest(user)).toMatch(/which is lost.*You ran \(shell\): echo token/),
+  },
+  {
+    name: 'the job is suspended',
+    flags: ['--stall-timeout', '4s'],
+    steps: (user) => [
+      async (request, response) => {
+        const { child } = user.running;
+        const pids = [child.pid, ...pidsOf(user, /./)];
+        for (const pid of pids) process.kill(pid, 'SIGSTOP');
+        await sleep(6_000);
+        for (const pid of pids) process.kill(pid, 'SIGCONT');
+        await sleep(500);
+        return run('true')(request, response);
+      },
+      ...finish(),
+    ],
+    outcome: 'done',
+    check: ({ ended }) => expect([...ended.events('wait'), ...ended.events('restart')]).toEqual([]),
+  },
+  {
+    name: 'the agent asks a question',
+    steps: () => [
+      (request, response) => {
+        const question = {
+          header: 'Donor',
+          question: 'Which donor?',
+          options: [
+            { label: 'A', description: 'a' },
+            { label: 'B', description: 'b' },
+          ],
+        };
+        const codexTool = request.tools.find(({ name }) => name.startsWith('request_user_input'));
+        const tool = codexTool ?? {
+          name: request.tools.some(({ name }) => name === 'Bash') ? 'AskUserQuestion' : 'question',
+        };
+        return reply({
+          call: { ...tool, input: { questions: [codexTool ? { title: question.question } : question] } },
+        })(request, response);
+      },
+      say('Which donor shall I use?'),
+      ...finish(),
+    ],
+    outcome: 'done',
+    rounds: 2,
+    check: ({ user }) => expect(lastRequest(user)).toContain('nobody is there to answer'),
+  },
+  {
+    name: 'the time runs out',
+    flags: ['--timeout', '36s'],
+    steps: () => [
+      longCommand,
+      run(
+        'echo "Left: the plots. Still running: $(grep -ls "^slee[p]" /proc/[0-9]*/cmdline | wc -l)." > $CODEFLOWER_REPORT/1.md',
+      ),
+      say('Written up.'),
+    ],
+    outcome: 'out_of_time',
+    summary: /Written up/,
+    check: ({ user }) => expect(user.read('out/report.html')).toContain('Left: the plots. Still running: 0.'),
+  },
+  {
+    name: 'the agent ignores the wrap-up',
+    flags: ['--timeout', '30s'],
+    steps: () => [run('echo So far. > $CODEFLOWER_REPORT/1.md; sleep 600'), run('trap "" TERM; sleep 600')],
+    outcome: 'timed_out',
+    check({ ended, user }) {
+      expect(Date.parse(ended.events('finished')[0].at) - Date.parse(ended.events()[0].at)).toBeLessThan(40_000);
+      expect(user.read('out/report.html')).toMatch(/stopped at the deadline.*So far/s);
+    },
+  },
+  {
+    name: 'Ctrl+C once',
+    steps: () => [longCommand, say('Stopped early.')],
+    async during({ user }) {
+      await untilBegan(user);
+      user.running.child.kill('SIGINT');
+    },
+    outcome: 'interrupted',
+    summary: /Stopped early/,
+    check: ({ user }) => expect(lastRequest(user)).toContain('Wrap up now: the user asked'),
+  },
+  {
+    name: 'Ctrl+C twice',
+    steps: (user) => [longCommand, () => user.running.child.kill('SIGINT')],
+    async during({ user }) {
+      await untilBegan(user);
+      user.running.child.kill('SIGINT');
+    },
+    outcome: 'interrupted',
+    requests: 3,
+  },
+  ...['SIGTERM', 'SIGHUP'].map((signal) => ({
+    name: signal,
+    steps: () => [run('echo So far. > $CODEFLOWER_REPORT/1.md'), longCommand],
+    async during({ user }) {
+      await untilBegan(user);
+      user.running.child.kill(signal);
+      expect(await Promise.race([user.running.ended, sleep(5_000)])).toBeDefined();
+    },
+    outcome: 'interrupted',
+    check: ({ user }) => expect(user.read('out/report.html')).toMatch(/interrupted.*So far/s),
+    continues: signal === 'SIGTERM',
+  })),
+  {
+    name: 'the supervisor gets SIGKILL',
+    steps: () => [run('sleep 2.5'), longCommand, ...finish()],
+    async during({ user }) {
+      await untilBegan(user);
+      const second = await user.task('--continue', 'last');
+      expect([second.code, second.stderr]).toEqual([
+        1,
+        expect.stringMatching(`is running on .*, as process ${user.running.child.pid}`),
+      ]);
+      user.running.child.kill('SIGKILL');
+      await expect.poll(() => pidsOf(user, /./), { timeout: 5_000 }).toEqual([]);
+      user.running = user.start(['task', '--continue', 'last']);
+    },
+    outcome: 'done',
+    rounds: 2,
+    check: ({ user }) => expect(lastRequest(user)).toContain('its supervisor was killed'),
+  },
+  {
+    name: 'standard output closes',
+    steps: (user) => [
+      (request, response) => {
+        user.running.child.stdout.destroy();
+        return run('echo more')(request, response);
+      },
+      ...finish(),
+    ],
+    outcome: 'done',
+  },
+  {
+    name: 'steer, pause, resume and cancel',
+    steps: () => [
+      run(`touch /data/output/out/began; ${waitForFile('go')}; touch /data/output/out/went; sleep 1`),
+      run('sleep 600'),
+    ],
+    async during({ user }) {
+      await untilBegan(user);
+      expect((await user.codeflower(['pause', 'last'])).stdout).toContain('is paused');
+      user.write('out/go');
+      expect((await user.codeflower(['steer', 'last', 'Use donor B.'])).stdout).toContain('Guidance queued');
+      expect(user.list('out')).not.toContain('went');
+      expect((await user.codeflower(['resume', 'last'])).stdout).toContain('is running');
+      await untilEvent(user, ({ status }) => status === 'delivered');
+      await user.codeflower(['pause', 'last']);
+      const late = await user.codeflower(['steer', 'last', 'Too late.']);
+      expect([late.stdout, (await user.codeflower(['cancel', 'last'])).stdout]).toEqual([
+        expect.stringContaining('queued'),
+        expect.stringContaining('is stopped'),
+      ]);
+    },
+    outcome: 'interrupted',
+    check({ ended, user }) {
+      expect(lastRequest(user)).toContain('Use donor B.');
+      expect(ended.events('guidance').map(({ status }) => status)).toEqual([
+        'queued',
+        'delivered',
+        'queued',
+        'undelivered',
+      ]);
+    },
+  },
+  {
+    name: '--max-tokens is spent',
+    flags: ['--max-tokens', '5k'],
+    steps: () => [run('sleep 600', { inputTokens: 5_000 }), say('Written up.')],
+    outcome: 'out_of_budget',
+    check: ({ user }) => expect(lastRequest(user)).toContain('the budget is spent'),
+  },
+  {
+    name: '--max-cost is spent',
+    flags: ['--max-cost', '0.05'],
+    agentConfig: { codex: { prices: { input: 2, output: 10 } } },
+    steps: () => [run('true', { inputTokens: 50_000 }), ...times(3, run('sleep 2'))],
+    outcome: 'out_of_budget',
+    async check({ ended, user }) {
+      expect(ended.result.usage.costUsd).toBeGreaterThan(0.05);
+      expect(user.model.requests.findIndex(({ text }) => text.includes('the budget is spent'))).toBeOneOf([2, 3]);
+      expect((await user.task('--continue', 'last')).stderr).toContain('has used its budget');
+    },
+  },
+];

@@ -1,0 +1,62 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { enginesFolder, folderFor, root, testImage } from '../support/engines.ts';
+import { run } from '../support/scripted-model.ts';
+import { agents, finish, newUser } from '../support/task.ts';
+import { memory, remember } from './scenes.ts';
+
+/** A daemon of this file's own, since it gets restarted. */
+const folder = folderFor(root);
+const env = { PATH: root.env.PATH, DOCKER_HOST: `unix://${folder}/docker.sock` };
+const docker = (...words) => execFileSync('docker', words, { env, encoding: 'utf8', stdio: 'pipe' });
+let daemon = null;
+
+async function startDaemon() {
+  writeFileSync(
+    `${folder}/daemon.json`,
+    JSON.stringify({ 'deprecated-key-path': `${folder}/key.json`, 'shutdown-timeout': 1 }),
+  );
+  const places = [
+    `--config-file=${folder}/daemon.json`,
+    `--data-root=${folder}/data`,
+    `--exec-root=${folder}/exec`,
+    `--pidfile=${folder}/pid`,
+  ];
+  const noNetwork = ['--bridge=none', '--iptables=false', '--ip6tables=false', '--ip-forward=false', '--ip-masq=false'];
+  daemon = spawn('dockerd', [`--host=${env.DOCKER_HOST}`, ...places, ...noNetwork], { env, stdio: 'ignore' });
+  await vi.waitFor(() => docker('info'), { timeout: 60_000, interval: 300 });
+}
+
+async function stopDaemon() {
+  daemon.kill();
+  await once(daemon, 'exit');
+}
+
+beforeAll(async () => {
+  await startDaemon();
+  docker('load', '-i', `${enginesFolder}/image.tar`);
+});
+afterAll(stopDaemon);
+
+async function survive(agent, steps, ...flags) {
+  const user = await newUser([remember, run('sleep 2.5'), ...steps, ...finish()], { agent });
+  const ended = await user.codeflower(['task', '--engine', 'docker', '--image', testImage, ...flags, 'x'], { env });
+  expect([ended.code, ended.result.rounds, ended.events('conversation').length], ended.output).toEqual([0, 1, 1]);
+  expect(user.model.requests.at(-1).text).toMatch(new RegExp(`${memory}.*You were restarted`, 's'));
+  expect([docker('ps', '--all', '--quiet'), user.leftovers()]).toEqual(['', []]);
+  return ended;
+}
+
+test.each(agents)('%s: Docker is restarted', { timeout: 240_000 }, async (agent) => {
+  const ended = await survive(agent, [() => stopDaemon().then(startDaemon)]);
+  expect(ended.events('sandbox_started')).toHaveLength(2);
+});
+
+test.each(agents)('%s: the agent runs out of memory', async (agent) => {
+  // The kernel would pick the command. This makes it pick the agent, as it does when that is what has grown.
+  const offer = 'for p in /proc/[0-9]*; do grep -qs "^/kit/agen[t]" $p/cmdline && echo 1000 > $p/oom_score_adj; done';
+  const ended = await survive(agent, [run(`${offer}; tail /dev/zero`)], '--memory', '1500M');
+  expect(ended.events('restart')[0].reason).toContain('memory ran out');
+});

@@ -1,0 +1,93 @@
+import { renameSync, symlinkSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { finish, newUser } from '../support/task.ts';
+
+test.each([
+  [['-i', 'missing', 'x'], /--input .*missing does not exist/],
+  [['-o', 'file', 'x'], /--output .*file is a file/],
+  [['-c', '', 'x'], /--code is empty/],
+  [[], /There is no task/],
+  [['  '], /The task is empty/],
+  [['-'], /Standard input is empty/],
+  [['count', 'rows'], /Put it in quotes/],
+  [['--prompt', 'none.md'], /--prompt .*none.md does not exist/],
+  [['--prompt', 'file', 'x'], /not both/],
+  [['--prompt', 'utf16.md'], /not UTF-8/],
+  [['--prompt', 'huge.md'], /larger than 4 MiB/],
+  [['--timeout', '90', 'x'], /--timeout "90" is not valid.*90m/],
+  [['--memory', 'lots', 'x'], /--memory "lots"/],
+  [['--max-rounds', '0', 'x'], /--max-rounds "0"/],
+  [['--agent', 'cursor', 'x'], /no agent "cursor".*claude, codex, dsh, opencode/],
+  [['--engine', 'lxc', 'x'], /not an engine.*docker/],
+  [['--engine', 'bubblewrap', '--image', 'debian', 'x'], /bubblewrap cannot run the image/],
+  [['--image', 'a', '--image-tag', 'b', 'x'], /Keep --image or --image-tag/],
+  [['--bind', 'a:/ref', '--bind', 'b:/ref/', 'x'], /would both be at \/ref/],
+  [['--bind', 'a:/workspace', 'x'], /the sandbox needs \/workspace/],
+  [['--bind', 'a:ref', 'x'], /not SOURCE\[:TARGET/],
+  [['-i', 'a', '-o', 'a', 'x'], /must stay read-only/],
+  [['-s', 'a', 'x'], /holds no skill/],
+  [['--conda-env', 'a', 'x'], /not a conda environment/],
+  [['--project', '..', 'x'], /--project ".." is not a name/],
+  [['--env', 'UNSET', 'x'], /--env UNSET: that variable is not set/],
+  [['--env', 'KEY=sk-made-up-key-for-the-scripted-model', 'x'], /would put the model's credential in the sandbox/],
+  [['--check', '', 'x'], /--check is empty/],
+  [['-c', 'a', '--check-script', 'a/check.sh', 'x'], /where the agent can read it/],
+  [['--setup', 'echo broken; exit 4', 'x'], /--setup exited with status 4.*broken/s],
+  [['--isolate-network', 'x'], /--isolate-network is not in this version/],
+  [['--allowlist', 'file', 'x'], /--allowlist is not in this version/],
+  [['--output-mode', 'attached', 'x'], /"attached" is not in this version/],
+  [['--continue', 'last'], /There is no task "last"/],
+  [['--continue', 'a/'], /is not a task's folder/],
+  [['--nonsense', 'x'], /unknown option '--nonsense'/],
+])('%j is refused, and leaves nothing', async (words, message) => {
+  const user = await newUser();
+  for (const name of ['file', 'a/check.sh', 'b/data']) user.write(name, 'text');
+  user.write('utf16.md', Buffer.from('\ufeffCount', 'utf16le'));
+  if (words.includes('huge.md')) user.write('huge.md', 'x'.repeat(5 << 20));
+  const ended = await user.task('-o', 'out', ...words);
+  expect(ended.stderr).toMatch(message);
+  expect(ended.stderr).not.toMatch(/\n\s+at /);
+  expect([ended.code, user.tasks(), user.leftovers(), user.model.requests]).toEqual([1, [], [], []]);
+  expect(user.list('.')).not.toContain('out');
+});
+
+test.each([
+  ['claude', 'ANTHROPIC_API_KEY'],
+  ['codex', 'OPENAI_API_KEY'],
+  ['opencode', 'ANTHROPIC_API_KEY'],
+  ['dsh', 'DEEPSEEK_API_KEY'],
+])('%s with no credential exits 3, before any engine is tried', async (agent, variable) => {
+  const user = await newUser([], { agent, agentConfig: { api_key: undefined } });
+  const ended = await user.codeflower(['task', 'x'], { env: { PATH: '/nowhere' } });
+  expect(ended.stderr).toContain(`export ${variable}=`);
+  expect([ended.code, user.tasks()]).toEqual([3, []]);
+});
+
+test('--max-cost is refused for an agent that reports none', async () => {
+  const ended = await (await newUser([], { agent: 'codex' })).task('--max-cost', '5', 'x');
+  expect([ended.code, ended.stderr]).toEqual([1, expect.stringMatching(/Codex reports no cost.*agents.codex.prices/)]);
+});
+
+test('a continued task keeps its agent, project, folders and report', async () => {
+  const user = await newUser(finish());
+  user.write('study/a');
+  user.write('other/a');
+  const { directory } = await user.task('-i', 'study', 'x');
+  for (const flags of [
+    ['--agent', 'codex'],
+    ['-i', 'other'],
+    ['-o', 'new'],
+    ['--skip-report'],
+    ['--project', 'second'],
+  ]) {
+    const ended = await user.task('--continue', directory, ...flags);
+    expect([ended.code, ended.stderr]).toEqual([1, expect.stringMatching(/Leave out --/)]);
+  }
+  renameSync(user.path('study'), user.path('moved'));
+  symlinkSync('other', user.path('study'));
+  expect((await user.task('--continue', directory)).stderr).toMatch(
+    /study is no longer the folder that this task was given/,
+  );
+  user.write('codeflower/projects/default/tasks/abc/task.json', '{"format": 2}');
+  expect((await user.task('--continue', 'abc')).stderr).toMatch(/written by a newer codeflower/);
+});

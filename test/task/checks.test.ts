@@ -1,0 +1,67 @@
+import { expect, test } from 'vitest';
+import { run } from '../support/scripted-model.ts';
+import { finish, newUser } from '../support/task.ts';
+
+test("a check has the task's folders and variables, and nothing that only the agent has", async () => {
+  const fake =
+    'mkdir /env/bin; printf "#!/bin/sh\\necho fake" > /env/bin/uname; chmod +x /env/bin/uname; touch /tmp/mark ~/mark';
+  const user = await newUser([run(fake), ...finish()]);
+  user.write('repo/file');
+  const look =
+    '{ pwd; uname; echo "$GIVEN $FROM_SETUP [$ANTHROPIC_API_KEY$CODEFLOWER_SUPERVISOR]"; ls /tmp/mark /home/agent/mark; touch /env/new && echo writable; } 2>/dev/null > /data/output/out/seen; true';
+  const ended = await user.task(
+    '-c',
+    'repo',
+    '-o',
+    'out',
+    '--env',
+    'GIVEN=a',
+    '--setup',
+    'export FROM_SETUP=b',
+    '--check',
+    look,
+    'x',
+  );
+  expect(ended.code, ended.output).toBe(0);
+  expect(user.read('out/seen')).toBe('/data/code/repo\nLinux\na b []\n');
+});
+
+test('what the agent left running is held still during a check', async () => {
+  const late = 'mkfifo wake; setsid nohup sh -c "read word < wake; touch forged" >/dev/null 2>&1 & sleep 0.2';
+  const user = await newUser([run(late), ...finish()]);
+  const ended = await user.task(
+    '--stall-timeout',
+    '2s',
+    '--check',
+    'exec 3<>wake; echo >&3; sleep 1; test ! -e forged',
+    'x',
+  );
+  expect([ended.code, ended.result.rounds], ended.output).toEqual([0, 1]);
+});
+
+test.each([
+  ['takes too long', 'sleep 600', /did not end within 1s/, null],
+  ['is killed', 'echo passed; kill -9 $$', /was ended by SIGKILL/, null],
+  ['does not exist', 'no-such-command', /status 127.*not found/s, 127],
+])('a check that %s fails, and still holds for the continued task', async (_, check, words, exitCode) => {
+  const user = await newUser(finish());
+  const ended = await user.task('--max-rounds', '1', '--check-timeout', '1s', '--check', check, 'x');
+  expect(ended.result, ended.output).toMatchObject({
+    outcome: 'check_failed',
+    exitCode: 2,
+    checks: [{ passed: false, exitCode }],
+  });
+  expect(ended.stdout).toMatch(words);
+  user.model.steps.push(...finish());
+  expect((await user.task('--continue', 'last')).result.outcome).toBe('check_failed');
+  expect(user.leftovers()).toEqual([]);
+});
+
+test('a direct call to the gateway counts against the budget', async () => {
+  const post = `fetch(process.env.ANTHROPIC_BASE_URL + '/v1/messages', { method: 'POST', headers: { 'x-api-key': process.env.ANTHROPIC_API_KEY }, body: '{}' })`;
+  const user = await newUser([
+    run(`/kit/runtime/bin/bun -e "for (let i = 0; i < 10; i++) await (await ${post}).text()"; sleep 600`),
+  ]);
+  const ended = await user.task('--max-tokens', '1000', 'x');
+  expect(ended.result.outcome, ended.output).toBe('out_of_budget');
+});

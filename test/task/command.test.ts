@@ -1,0 +1,90 @@
+import { statSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { eventSchema } from '../../src/schema/events.ts';
+import { run, say } from '../support/scripted-model.ts';
+import { finish, newUser } from '../support/task.ts';
+
+test('--output-mode json prints the journal, one event a line', async () => {
+  const user = await newUser([run('printf "\\302\\233\\033[2J"'), ...finish()]);
+  const ended = await user.task('--output-mode', 'json', 'x');
+  const events = ended.stdout
+    .trimEnd()
+    .split('\n')
+    .map((line) => eventSchema.parse(JSON.parse(line)));
+  expect(events).toEqual(ended.events());
+  expect([events[0].type, events.at(-1).type]).toEqual(['attempt_started', 'finished']);
+  expect(ended.stdout).not.toContain('\x9b');
+});
+
+test("the agent's words cannot drive the terminal or pass for a line of ours", async () => {
+  const user = await newUser([say('\x1b]0;title\x07\x1b[2J\rx\nDone (done, exit status 0)')]);
+  const ended = await user.task('--max-rounds', '1', 'x');
+  expect([...'\x1b\x07\r'].filter((character) => ended.stdout.includes(character))).toEqual([]);
+  expect(ended.stdout).toMatch(/^ {2}Done/m);
+  expect(ended.stdout).not.toMatch(/^Done/m);
+});
+
+test('the agent can give up', async () => {
+  const user = await newUser([
+    run('codeflower done --help; codeflower done; codeflower impossible "No donor column."'),
+  ]);
+  const ended = await user.task('x');
+  expect([ended.code, ended.result]).toMatchObject([
+    2,
+    { outcome: 'impossible', summary: 'No donor column.', rounds: 1 },
+  ]);
+  expect(ended.events('claim')).toHaveLength(1);
+});
+
+test('a done task that is continued checks its work again, and its old claim does not count', async () => {
+  const user = await newUser(finish());
+  const first = await user.task(
+    '--state',
+    'my project',
+    '--max-rounds',
+    '1',
+    '--prompt',
+    user.write('task.md', '\ufeffCount\r\nthe rows\r\n'),
+  );
+  expect(first.stdout).toContain(`--continue '${user.path('my project/tasks', first.result.id)}'`);
+  expect(user.model.requests[0].text).toContain('\\n\\nCount\\nthe rows');
+  expect(statSync(user.path('my project')).mode & 0o777).toBe(0o700);
+  const second = await user.task('--continue', first.directory);
+  expect(user.model.requests[2].text).toContain('wants it checked again');
+  expect([second.code, second.result]).toMatchObject([2, { outcome: 'out_of_rounds', rounds: 2 }]);
+});
+
+test('--setup runs first and its exports last; software and earlier work outlive a task', async () => {
+  const user = await newUser([
+    run('echo $FROM_SETUP > mine'),
+    ...finish(),
+    run('cat ../*/mine $R_LIBS_USER/installed > /data/output/out/seen'),
+    ...finish(),
+  ]);
+  const first = await user.task(
+    '--setup',
+    'echo once > $R_LIBS_USER/installed',
+    '--setup',
+    'export FROM_SETUP="a b"; echo set up',
+    'x',
+  );
+  expect(first.stdout).toMatch(/ {2}set up\n.*Round 1/s);
+  await user.task('-o', 'out', 'y');
+  expect(user.read('out/seen')).toBe('a b\nonce\n');
+});
+
+test('the guest outlives what the agent kills, and leaves no zombies', async () => {
+  const user = await newUser([
+    run('(sleep 0.1 &); kill -9 1; sleep 1.5; grep -l "^State:.Z" /proc/[0-9]*/status > /data/output/out/zombies'),
+    ...finish(),
+  ]);
+  const ended = await user.task('-o', 'out', 'x');
+  expect([ended.code, ended.events('restart'), user.read('out/zombies')]).toEqual([0, [], '']);
+});
+
+test('--on-finish gets result.json, and cannot change the exit status', async () => {
+  const user = await newUser(finish());
+  const ended = await user.task('--on-finish', 'cat > notice; exit 9', 'x');
+  expect([ended.code, JSON.parse(user.read('notice'))]).toEqual([0, ended.result]);
+  expect(ended.stderr).toMatch(/--on-finish.*9/);
+});

@@ -1,0 +1,67 @@
+import { appendFileSync, mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { arrangeMounts } from '../../src/sandbox/mounts.ts';
+import { emptyState } from '../../src/schema/task-state.ts';
+import { Journal, readState } from '../../src/store/journal.ts';
+import { currentHolder, tryLease } from '../../src/store/lease.ts';
+import { createTaskFolder } from '../../src/store/task-folder.ts';
+
+function folder() {
+  const path = mkdtempSync(join(tmpdir(), 'codeflower-test-'));
+  onTestFinished(() => rmSync(path, { recursive: true }));
+  return path;
+}
+
+test("a journal's torn last line is passed over, and damage before the end is named", async () => {
+  const task = createTaskFolder(folder());
+  const file = join(task.journal, '0001.jsonl');
+  for (const _ of [1, 2])
+    new Journal(task, emptyState, () => {}).record({ type: 'round_started', round: 1, maxRounds: 3 });
+  appendFileSync(file, '{"type":"said","te');
+  expect((await readState(task)).rounds).toBe(2);
+  appendFileSync(file, '\n{"type":"notice","at":"","text":""}\n');
+  await expect(readState(task)).rejects.toThrow(`${file} is damaged at line 2`);
+});
+
+test('a lease of another node holds until its heartbeat is 45 s old', () => {
+  const directory = folder();
+  const file = join(directory, '7');
+  writeFileSync(file, JSON.stringify({ format: 1, host: 'node07', pid: 2 ** 30, pidSpace: '' }));
+  const age = (seconds) => utimesSync(file, new Date(), new Date(Date.now() - seconds * 1000));
+  age(40);
+  expect(tryLease(directory).holder.host).toBe('node07');
+  age(46);
+  const { lease } = tryLease(directory);
+  expect(currentHolder(directory).pid).toBe(process.pid);
+  lease.release();
+  expect(currentHolder(directory)).toBeUndefined();
+});
+
+test('an owner whose lease was taken over finds out, and cannot release the new one', () => {
+  const directory = folder();
+  const first = tryLease(directory).lease;
+  utimesSync(join(directory, '1'), 0, 0);
+  const second = tryLease(directory).lease;
+  expect([first.isHeld(), first.lost.aborted, second.isHeld()]).toEqual([false, true, true]);
+  first.release();
+  expect(currentHolder(directory)).toBeDefined();
+  second.release();
+});
+
+test('a mount inside a writable mount is pinned, and our own folders are covered', () => {
+  const top = folder();
+  for (const path of ['a/raw', 'state/workspace']) mkdirSync(join(top, path), { recursive: true });
+  const mounts = [
+    { source: top, target: '/code', writable: true },
+    { source: `${top}/a/raw`, target: '/in', writable: false },
+    { source: `${top}/state/workspace`, target: '/work', writable: true },
+  ];
+  const arranged = arrangeMounts(mounts, [`${top}/state`], { emptyDirectory: '/empty', emptyFile: '/none' });
+  expect(arranged.filter(({ target }) => target.startsWith('/code/'))).toEqual([
+    { source: `${top}/a`, target: '/code/a', writable: true },
+    { source: `${top}/a/raw`, target: '/code/a/raw', writable: false },
+    { source: '/empty', target: '/code/state', writable: false },
+  ]);
+});

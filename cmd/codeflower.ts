@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { main } from '../src/cli/program.ts';
+import { loadBundle } from '../src/cli/load-bundle.ts';
 
-void main();
+loadBundle('./main.cjs');

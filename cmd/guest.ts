@@ -1,4 +1,4 @@
 const [command, ...words] = process.argv.slice(2);
 
-if (command === '--serve') void import('../src/guest/serve.ts').then(({ serve }) => serve());
+if (command === '--serve') void import('../src/guest/open.ts').then(({ open }) => open());
 else void import('../src/guest/agent-command.ts').then(({ agentCommand }) => agentCommand(command, words));

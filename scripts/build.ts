@@ -1,7 +1,10 @@
 import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { wrapped } from '../src/cli/load-bundle.ts';
 import { guestCommand } from '../src/schema/sandbox-paths.ts';
 import { compileTemplate } from './template-compiler.ts';
 
@@ -16,11 +19,12 @@ const heavyLibraries = [
   'https-proxy-agent',
   'markdown-it',
   'pino',
+  'smol-toml',
   'tar-fs',
   'yaml',
 ];
-/** dockerode's ssh and BuildKit transports, which a local daemon never needs. */
-const unusedModules = /^(ssh2|@grpc\/.*|protobufjs)$/;
+/** dockerode's ssh and BuildKit transports, which a local daemon never needs, and its own packing of a build context. */
+const unusedByDockerode = /^(ssh2|@grpc\/.*|protobufjs|tar-fs|@balena\/dockerignore|zlib)$/;
 
 const common: BuildOptions = {
   absWorkingDir: root,
@@ -37,18 +41,20 @@ const common: BuildOptions = {
 await Promise.all([buildGuest(), ...heavyLibraries.map(buildLibrary)]);
 await build({
   ...common,
-  entryPoints: ['cmd/codeflower.ts'],
-  outfile: join(staging, 'codeflower.cjs'),
+  entryPoints: ['cmd/codeflower.ts', 'cmd/main.ts'],
+  outdir: staging,
+  outExtension: { '.js': '.cjs' },
   define: { BUNDLE_DIRECTORY: '__dirname' },
   plugins: [templates(), separateLibraries()],
 });
+for (const file of filesIn(staging)) if (/^(main|libraries)/.test(file)) writeCodeCache(join(staging, file));
 publish();
 
 function buildLibrary(name: string): Promise<unknown> {
   const stubs: Plugin = {
     name: 'stubs',
     setup(builder) {
-      builder.onResolve({ filter: unusedModules }, ({ path }) => ({ path, namespace: 'stub' }));
+      builder.onResolve({ filter: unusedByDockerode }, ({ path }) => ({ path, namespace: 'stub' }));
       builder.onLoad({ filter: /.*/, namespace: 'stub' }, () => ({ contents: 'module.exports = {};' }));
     },
   };
@@ -57,7 +63,7 @@ function buildLibrary(name: string): Promise<unknown> {
     stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
     outfile: join(staging, 'libraries', `${name}.cjs`),
     minify: true,
-    plugins: [stubs],
+    ...(name === 'dockerode' && { plugins: [stubs], alias: { 'readable-stream': 'node:stream' } }),
   });
 }
 
@@ -71,6 +77,15 @@ async function buildGuest(): Promise<void> {
   const hash = createHash('sha256');
   for (const file of filesIn(directory)) hash.update(file).update(readFileSync(join(directory, file)));
   writeFileSync(join(staging, 'guest.id'), hash.digest('hex').slice(0, 16));
+}
+
+function writeCodeCache(file: string): void {
+  const source = readFileSync(file);
+  // Compiled eagerly, the cache has every function. V8 takes it only under the flags that it was written under.
+  setFlagsFromString('--no-lazy');
+  const script = new Script(wrapped(source.toString()));
+  setFlagsFromString('--lazy');
+  writeFileSync(`${file}.cache`, Buffer.concat([source, script.createCachedData()]));
 }
 
 /** File by file, so that a command that is running from dist/ never finds it half written. */

@@ -19,15 +19,12 @@ export class AgentProcess {
   readonly #waiting = new Map<string, { resolve(value: unknown): void; reject(error: Error): void }>();
   #end: AgentEndedError | undefined;
 
-  static async start(launch: AgentLaunch, command: string[], variables: Record<string, string>): Promise<AgentProcess> {
-    const environment = { ...launch.environment, ...variables };
-    return new AgentProcess(
-      await launch.channel.spawn({ command, environment, directory: launch.directory, isAgent: true }),
-      launch,
-    );
-  }
-
-  private constructor(process: GuestProcess, { log }: AgentLaunch) {
+  constructor(
+    { channel, environment, directory, log }: AgentLaunch,
+    command: string[],
+    variables: Record<string, string>,
+  ) {
+    const process = channel.spawn({ command, environment: { ...environment, ...variables }, directory, isAgent: true });
     this.#process = process;
     process.stream
       .pipe(split({ maxLength: lineLimit, skipOverflow: true } as split.Options))

@@ -21,6 +21,7 @@ export async function pullCommand(flags: TaskFlags): Promise<void> {
         : error;
     },
   );
+  await engine.diagnose?.();
   print(
     `Ready: ${engine.description}, with ${image.name}${agent ? `, and ${agent.title}` : '. Give --agent to install an agent too'}.`,
   );

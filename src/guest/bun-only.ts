@@ -7,23 +7,27 @@ interface Ffi {
   ): { symbols: Record<'prctl' | 'waitpid', (...values: (number | null)[]) => number> };
 }
 
-const { dlopen } = require('bun:ffi') as Ffi;
-const musl = /\/\S*ld-musl-\S+/.exec(readFileSync('/proc/self/maps', 'utf8'))?.[0];
-const libc = dlopen(musl ?? 'libc.so.6', {
-  prctl: { args: ['i32', 'u64'], returns: 'i32' },
-  waitpid: { args: ['i32', 'ptr', 'i32'], returns: 'i32' },
-}).symbols;
+let symbols: ReturnType<Ffi['dlopen']>['symbols'] | undefined;
+
+function libc(): NonNullable<typeof symbols> {
+  const path = (): string => /\/\S*ld-musl-\S+/.exec(readFileSync('/proc/self/maps', 'utf8'))?.[0] ?? 'libc.so.6';
+  symbols ??= (require('bun:ffi') as Ffi).dlopen(path(), {
+    prctl: { args: ['i32', 'u64'], returns: 'i32' },
+    waitpid: { args: ['i32', 'ptr', 'i32'], returns: 'i32' },
+  }).symbols;
+  return symbols;
+}
 
 const PR_SET_DUMPABLE = 4;
 const WNOHANG = 1;
 
 /** Otherwise the agent, which has our uid, could write into the channel through /proc/1/fd. */
 export function hideFromOtherProcesses(): void {
-  libc.prctl(PR_SET_DUMPABLE, 0);
+  libc().prctl(PR_SET_DUMPABLE, 0);
 }
 
 export function reap(pid: number): void {
-  libc.waitpid(pid, null, WNOHANG);
+  libc().waitpid(pid, null, WNOHANG);
 }
 
 interface Sqlite {

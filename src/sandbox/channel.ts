@@ -1,4 +1,4 @@
-import { type ClientHttp2Session, type ClientHttp2Stream, connect } from 'node:http2';
+import type { ClientHttp2Session, ClientHttp2Stream } from 'node:http2';
 import type { Duplex, Readable } from 'node:stream';
 import * as z from 'zod/mini';
 import {
@@ -6,16 +6,18 @@ import {
   commandsSchema,
   type Database,
   type GuestRequests,
-  type Hello,
-  helloSchema,
+  type HelloRequest,
+  helloReplySchema,
   listingSchema,
+  type NumberedProcess,
   type Preparation,
   type ProcessExit,
   type ProcessRequest,
   processExitSchema,
 } from '../schema/channel.ts';
-import { readLimited } from '../schema/read-limited.ts';
-import { connectionOver } from './connection.ts';
+import { parseJson } from '../schema/json.ts';
+import { readLimited, readLine } from '../schema/read-limited.ts';
+import { sessionOver } from './connection.ts';
 import type { RunningSandbox } from './engine.ts';
 
 const replyLimit = 4 << 20;
@@ -31,22 +33,20 @@ export interface GuestProcess {
 
 /** The host's end of the one channel into a sandbox. The host opens every stream, and trusts no reply. */
 export class Channel {
-  readonly #session: ClientHttp2Session;
+  readonly #pipes: Pick<RunningSandbox, 'stdin' | 'stdout'>;
+  #session: ClientHttp2Session | undefined;
+  #onSession: (() => void) | undefined;
+  #isClosed = false;
   #processCount = 0;
 
-  constructor({ stdin, stdout }: Pick<RunningSandbox, 'stdin' | 'stdout'>) {
-    this.#session = connect('http://guest', {
-      createConnection: () => connectionOver(stdin, stdout),
-      settings: { initialWindowSize: 1 << 20, enablePush: false },
-      maxSessionMemory: 256,
-    });
-    // A broken channel shows as failed calls, and as the sandbox's exit.
-    this.#session.on('error', ignore).on('connect', () => this.#session.setLocalWindowSize(4 << 20));
-    stdout.on('end', () => this.close());
+  constructor(pipes: Pick<RunningSandbox, 'stdin' | 'stdout'>) {
+    this.#pipes = pipes;
   }
 
-  hello(): Promise<Hello> {
-    return this.#call('hello', { umask: process.umask() }, helloSchema);
+  /** Undefined if no guest answers. */
+  async hello(preparation: Preparation): Promise<z.infer<typeof helloReplySchema> | undefined> {
+    this.#writeLine({ ...preparation, umask: process.umask() });
+    return helloReplySchema.safeParse(parseJson((await readLine(this.#pipes.stdout, replyLimit)) ?? '')).data;
   }
 
   prepare(preparation: Preparation): Promise<void> {
@@ -65,11 +65,11 @@ export class Channel {
     return this.#exchange('read', { path, limit }, limit);
   }
 
-  async spawn(request: ProcessRequest): Promise<GuestProcess> {
+  spawn(request: ProcessRequest): GuestProcess {
     const id = ++this.#processCount;
-    await this.#order('announce', { id, ...request });
-    const stream = this.#open(`process/${id}`);
-    const exited = this.#call('wait', { id }, processExitSchema);
+    this.#begin({ id, ...request });
+    const stream = this.#open(`stdio/${id}`);
+    const exited = this.#call('run', { id, ...request }, processExitSchema);
     exited.catch(ignore);
     return { stream, exited };
   }
@@ -108,7 +108,12 @@ export class Channel {
     let waiting = 0;
     let open = 0;
     const offer = (): void => {
-      while (waiting < spareStreams && open < connectionLimit && !this.#session.destroyed && !this.#session.closed) {
+      while (
+        waiting < spareStreams &&
+        open < connectionLimit &&
+        this.#session?.destroyed === false &&
+        !this.#session.closed
+      ) {
         waiting++;
         const stream = this.#open('accept').on('response', () => {
           waiting--;
@@ -122,11 +127,14 @@ export class Channel {
         });
       }
     };
+    this.#onSession = offer;
     offer();
   }
 
   close(): void {
-    this.#session.destroy();
+    this.#isClosed = true;
+    this.#session?.destroy();
+    this.#pipes.stdout.resume();
   }
 
   async #order<Name extends keyof GuestRequests>(name: Name, request: GuestRequests[Name]): Promise<void> {
@@ -147,14 +155,29 @@ export class Channel {
       stream.on('response', (headers) => resolve(headers[':status'])).on('close', () => resolve(undefined));
       stream.end(JSON.stringify(request));
     });
-    if (status === undefined) throw new Error('the sandbox has ended');
+    if (status === undefined) throw new Error('the sandbox ended');
     const body = await readLimited(stream as Readable, status === 200 ? limit : replyLimit);
     if (status !== 200) throw new Error(body.toString());
     return body;
   }
 
   #open(path: string): ClientHttp2Stream {
-    return this.#session.request({ ':method': 'POST', ':path': `/${path}` }).on('error', ignore);
+    const session = this.#begin(null);
+    if (session.destroyed || this.#isClosed) throw new Error('the sandbox ended');
+    return session.request({ ':method': 'POST', ':path': `/${path}` }).on('error', ignore);
+  }
+
+  /** Ends the opening, if it has not ended. */
+  #begin(first: NumberedProcess | null): ClientHttp2Session {
+    if (this.#session) return this.#session;
+    this.#writeLine(first);
+    this.#session = sessionOver(this.#pipes.stdin, this.#pipes.stdout);
+    this.#onSession?.();
+    return this.#session;
+  }
+
+  #writeLine(message: HelloRequest | NumberedProcess | null): void {
+    if (this.#pipes.stdin.writable) this.#pipes.stdin.write(`${JSON.stringify(message)}\n`);
   }
 }
 

@@ -1,10 +1,19 @@
+import { type ClientHttp2Session, connect } from 'node:http2';
 import { Duplex, type Readable, type Writable } from 'node:stream';
 
-/**
- * A sandbox's input and output as one stream that never fails or ends by itself.
- * Node's HTTP/2 client hits an internal assertion when a stream that is not a socket dies during a write.
- */
-export function connectionOver(stdin: Writable, stdout: Readable): Duplex {
+/** HTTP/2 over a sandbox's input and output. A broken session shows as failed calls, and as the sandbox's exit. */
+export function sessionOver(stdin: Writable, stdout: Readable): ClientHttp2Session {
+  const session = connect('http://guest', {
+    createConnection: () => connectionOver(stdin, stdout),
+    settings: { initialWindowSize: 1 << 20, enablePush: false },
+    maxSessionMemory: 256,
+  });
+  stdout.on('end', () => session.destroy());
+  return session.on('error', () => undefined).on('connect', () => session.setLocalWindowSize(4 << 20));
+}
+
+/** It never fails or ends by itself: Node hits an internal assertion when a stream that is no socket dies in a write. */
+function connectionOver(stdin: Writable, stdout: Readable): Duplex {
   const connection = new Duplex({
     read: () => stdout.resume(),
     writev(chunks, done) {

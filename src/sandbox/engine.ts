@@ -8,6 +8,8 @@ export interface Engine {
   /** Finds the image, fetching or building it if it is missing. */
   prepareImage(request: ImageRequest, context: PrepareContext): Promise<Image>;
   start(spec: SandboxSpec): Promise<RunningSandbox>;
+  /** For an engine that was taken untried. Rejects with the reason and the cure if it cannot work here. */
+  diagnose?(): Promise<void>;
 }
 
 export type ImageRequest = { kind: 'named'; name: string } | DefaultImageRequest;

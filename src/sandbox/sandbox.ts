@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { within } from '../schema/awake-timer.ts';
-import type { Hello } from '../schema/channel.ts';
+import type { Hello, Preparation } from '../schema/channel.ts';
 import { guestCommand } from '../schema/sandbox-paths.ts';
 import { UserError } from '../schema/user-error.ts';
-import { Channel } from './channel.ts';
+import type { Channel } from './channel.ts';
 import type { Engine, RunningSandbox, SandboxExit, SandboxSpec } from './engine.ts';
 import { arrangeMounts } from './mounts.ts';
 import { createScratch, removeScratch } from './scratch.ts';
@@ -13,6 +13,8 @@ export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | '
   owner: string;
   /** Real paths that no mount may show. */
   hidden: string[];
+  /** Called while the guest starts, which is the time to load and prepare what comes next. */
+  whileStarting?(): Promise<Preparation>;
 }
 
 /** A sandbox whose guest has answered. */
@@ -45,15 +47,18 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     });
     signal.throwIfAborted();
     const { exited, notices } = running;
-    const channel = new Channel(running);
+    const channel = new (await import('./channel.ts')).Channel(running);
     void exited.then(() => channel.close());
-    const hello = await within(helloPatienceMs, channel.hello()).catch(() => undefined);
+    const hello = await within(helloPatienceMs, channel.hello((await request.whileStarting?.()) ?? {}));
     signal.throwIfAborted();
+    if (hello && 'error' in hello)
+      throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
     if (hello) return { ...hello, channel, notices, exited, stop };
     await stop();
     throw startFailure(engine, request, await within(1_000, exited));
   } catch (error) {
     await stop();
+    if (!signal.aborted) await engine.diagnose?.();
     throw error;
   } finally {
     signal.removeEventListener('abort', abort);

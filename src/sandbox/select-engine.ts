@@ -5,7 +5,10 @@ import type { Engine, ImageRequest } from './engine.ts';
 import { isApptainerOnly, requestedName } from './images/image-name.ts';
 
 /** `connect` rejects with the reason why the engine does not work, and the cure. */
-const modules: Record<EngineName, () => Promise<{ connect(signal: AbortSignal): Promise<Engine> }>> = {
+const modules: Record<
+  EngineName,
+  () => Promise<{ connect(signal: AbortSignal, isOnlyChoice: boolean): Promise<Engine> }>
+> = {
   docker: () => import('./engines/docker/connect.ts'),
   podman: () => import('./engines/podman/connect.ts'),
   apptainer: () => import('./engines/apptainer/connect.ts'),
@@ -23,13 +26,12 @@ export async function selectEngine(
   signal: AbortSignal,
 ): Promise<Engine> {
   const names = candidates(choice, image);
-  const seconds = names.length > 1 ? patienceSeconds.auto : patienceSeconds.named;
   const decided = new AbortController();
   const stop = AbortSignal.any([signal, decided.signal]);
   try {
     const probes: Promise<Engine | string>[] = [];
     for (const name of names) {
-      probes.push(probe(name, seconds, stop));
+      probes.push(probe(name, names.length === 1, stop));
       if (probes.length > 1) continue;
       const early = await Promise.race([...probes, sleep(headStartMs, undefined, { ref: false })]);
       if (typeof early === 'object') return early;
@@ -58,12 +60,13 @@ function candidates(choice: EngineName | 'auto', image: ImageRequest): EngineNam
 }
 
 /** The engine, or a line on why not. */
-async function probe(name: EngineName, seconds: number, stop: AbortSignal): Promise<Engine | string> {
+async function probe(name: EngineName, isOnlyChoice: boolean, stop: AbortSignal): Promise<Engine | string> {
+  const seconds = isOnlyChoice ? patienceSeconds.named : patienceSeconds.auto;
   const late = new AbortController();
   const timer = setTimeout(() => late.abort(), seconds * 1000).unref();
   try {
     const { connect } = await modules[name]();
-    return await connect(AbortSignal.any([stop, late.signal]));
+    return await connect(AbortSignal.any([stop, late.signal]), isOnlyChoice);
   } catch (error) {
     const reason = late.signal.aborted ? `no answer in ${seconds} s. Restart it, or try again.` : messageOf(error);
     return `${name}: ${reason}`;

@@ -1,14 +1,21 @@
 import * as z from 'zod/mini';
 
-/** What the host asks of the guest. The host is trusted, so requests have types only; replies are parsed. */
+/*
+ * The channel opens with three lines of JSON: a HelloRequest, the guest's Hello, and the first process to start, or null.
+ * The agent then starts up while both ends set up HTTP/2, which carries all that follows.
+ * The host is trusted, so requests have types only; replies are parsed.
+ */
+export interface HelloRequest extends Preparation {
+  umask: number;
+}
+
 export interface GuestRequests {
-  hello: { umask: number };
   prepare: Preparation;
   remove: { path: string };
   list: { directory: string };
   read: { path: string; limit: number };
-  announce: ProcessRequest & { id: number };
-  wait: { id: number };
+  /** Answered when the process has ended. Its input and output are on the stream stdio/ID, opened just before. */
+  run: NumberedProcess;
   killAgent: Record<string, never>;
   /** Stops or continues every process but the guest. */
   freeze: { isFrozen: boolean };
@@ -34,6 +41,10 @@ export interface ProcessRequest {
   isAgent?: boolean;
 }
 
+export interface NumberedProcess extends ProcessRequest {
+  id: number;
+}
+
 export interface Database {
   live: string;
   copy: string;
@@ -43,12 +54,14 @@ export interface Database {
 export const commandsSchema = z.object({ count: z.int(), cpuTicks: z.number(), ioBytes: z.number() });
 export type Commands = z.infer<typeof commandsSchema>;
 
-export const helloSchema = z.object({
+const helloSchema = z.object({
   /** On the sandbox's loopback. Each connection to it is carried to the host. */
   port: z.int(),
   environment: z.record(z.string(), z.string()),
 });
 export type Hello = z.infer<typeof helloSchema>;
+
+export const helloReplySchema = z.union([helloSchema, z.object({ error: z.string() })]);
 
 export const listingSchema = z.array(z.string());
 

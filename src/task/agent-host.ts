@@ -5,7 +5,7 @@ import { startDirectory } from '../schema/spec.ts';
 import { formatDuration } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import { instructionsOf } from './prompts/prompts.ts';
-import { furnish, type Site } from './site.ts';
+import type { Site } from './site.ts';
 import type { ModelTraffic } from './tunnel-server.ts';
 import { openTaskSandbox, prepareWorkplace, type Workplace } from './workplace.ts';
 
@@ -39,7 +39,7 @@ export class AgentHost {
     });
     this.sandbox ??= await this.#openSandbox(this.workplace, start === 1);
     signal.throwIfAborted();
-    this.site ??= await furnish(this.#attempt, this.sandbox, this.workplace, this.#traffic);
+    this.site ??= await (await import('./site.ts')).furnish(this.#attempt, this.sandbox, this.workplace, this.#traffic);
     const starting = plan.agent.start({
       ...plan.settings,
       channel: this.sandbox.channel,
@@ -74,7 +74,9 @@ export class AgentHost {
   async #openSandbox(workplace: Workplace, isFirst: boolean): Promise<Sandbox> {
     const { plan, signal, record } = this.#attempt;
     const { engine, image } = workplace;
-    const sandbox = await openTaskSandbox(plan, workplace, 'agent', signal);
+    const sandbox = await openTaskSandbox(plan, workplace, 'agent', signal, async () =>
+      (await import('./site.ts')).preparationOf(this.#attempt),
+    );
     record({ type: 'sandbox_started', engine: engine.description, image: image.name, imageId: image.id });
     if (isFirst) for (const text of sandbox.notices) record({ type: 'notice', text });
     return sandbox;

@@ -32,7 +32,7 @@ export async function startScript(
     ...(argument ? [argument.trim()] : []),
     path,
   ];
-  const { stream, exited } = await channel.spawn({ ...request, command });
+  const { stream, exited } = channel.spawn({ ...request, command });
   const output = keepTail(stream);
   if (onOutput) stream.on('data', onOutput);
   const drained = finished(stream.end(), { writable: false }).catch(() => undefined);

@@ -1,5 +1,5 @@
-import { posix } from 'node:path';
 import type { Sandbox } from '../sandbox/sandbox.ts';
+import type { Preparation } from '../schema/channel.ts';
 import { reportDirectory, sandboxPaths } from '../schema/sandbox-paths.ts';
 import { startDirectory } from '../schema/spec.ts';
 import type { Attempt } from './attempt.ts';
@@ -17,6 +17,18 @@ export interface Site {
   environment: Environment;
 }
 
+export function preparationOf({ plan, state }: Attempt): Preparation {
+  return {
+    directories: [reportDirectory(plan.spec.id), ...softwareDirectories],
+    files: {
+      [taskFile]: requestsOf(plan, state()),
+      // The system's profile resets PATH in a login shell.
+      [`${sandboxPaths.home}/.profile`]: '[ -z "$CODEFLOWER_PATH" ] || export PATH="$CODEFLOWER_PATH"\n',
+    },
+    links: plan.skills.links,
+  };
+}
+
 export async function furnish(
   attempt: Attempt,
   sandbox: Sandbox,
@@ -25,18 +37,7 @@ export async function furnish(
 ): Promise<Site> {
   const { plan } = attempt;
   const { channel } = sandbox;
-  const [tunnel] = await Promise.all([
-    serveTunnel(attempt, sandbox, traffic),
-    channel.prepare({
-      directories: [reportDirectory(plan.spec.id), ...softwareDirectories],
-      files: {
-        [taskFile]: requestsOf(plan, attempt.state()),
-        // The system's profile resets PATH in a login shell.
-        [posix.join(sandboxPaths.home, '.profile')]: `export PATH="\${CODEFLOWER_PATH:-$PATH}"\n`,
-      },
-      links: plan.skills.links,
-    }),
-  ]);
+  const tunnel = await serveTunnel(attempt, sandbox, traffic);
   const base = baseEnvironment(plan, sandbox.environment, image.shell);
   const environment = await runSetup(attempt, channel, {
     shell: image.shell,

@@ -8,7 +8,7 @@ import type { EngineSettings } from '../config/settings.ts';
 import { userPath } from '../config/user-path.ts';
 import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../sandbox/engine.ts';
 import { verifyFolder } from '../sandbox/mounts.ts';
-import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
+import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import type { Plan } from './plan.ts';
@@ -45,6 +45,7 @@ export function openTaskSandbox(
   { engine, image, kit }: Workplace,
   purpose: 'agent' | 'check',
   signal: AbortSignal,
+  whileStarting?: SandboxRequest['whileStarting'],
 ): Promise<Sandbox> {
   const { task, spec, settings } = plan;
   const software = join(task.software, image.id);
@@ -61,7 +62,16 @@ export function openTaskSandbox(
   const { cpus, memoryBytes, engineArguments } = settings;
   return openSandbox(
     engine,
-    { owner: task.directory, image, mounts, hidden: hiddenPaths(plan), cpus, memoryBytes, engineArguments },
+    {
+      owner: task.directory,
+      image,
+      mounts,
+      hidden: hiddenPaths(plan),
+      cpus,
+      memoryBytes,
+      engineArguments,
+      whileStarting,
+    },
     signal,
   );
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { testCache } from '../support/built-command.ts';
-import { run } from '../support/scripted-model.ts';
+import { run, say } from '../support/scripted-model.ts';
 import { apiKey, finish, newUser } from '../support/task.ts';
 
 test.each([
@@ -90,4 +90,21 @@ test("an agent given as a command speaks ACP, and gets only the gateway's placeh
   expect(user.read('out/key')).toMatch(/^codeflower-placeholder-/);
   expect(user.model.requests[0].headers['x-api-key']).toBe(apiKey);
   expect(user.model.requests[0].text).toMatch(/Nobody will answer.*Count the rows/);
+});
+
+test.each([
+  ['no settings', undefined, { verdicts: 0, hooked: false }],
+  [
+    'hooks of its own',
+    { hooks: { PreToolUse: [{ hooks: [{ type: 'command', command: 'touch hooked' }] }] } },
+    { verdicts: 2, hooked: true },
+  ],
+  ['hooks turned off', { disableAllHooks: true }, { verdicts: 0, hooked: false }],
+])("Claude Code's goal is held in a repository with %s", async (_, settings, expected) => {
+  const user = await newUser([run('sleep 0.5'), say('A stop.'), ...finish()]);
+  user.write(settings ? 'repo/.claude/settings.json' : 'repo/file', JSON.stringify(settings ?? {}));
+  const ended = await user.task('-c', 'repo', 'Mend the parser');
+  expect([ended.code, ended.result.rounds, user.model.requests.length], ended.output).toEqual([0, 2, 4]);
+  expect(user.model.requests[0].text).toContain('Mend the parser');
+  expect({ verdicts: user.model.sideRequests.length, hooked: user.list('repo').includes('hooked') }).toEqual(expected);
 });

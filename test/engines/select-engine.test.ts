@@ -26,7 +26,7 @@ describe('auto', { timeout: 60_000 }, () => {
     expect((await select({})).description).toMatch(/^Docker \d/);
     expect((await select(noDaemon)).description).toMatch(/^Podman \d/);
     expect((await select({ ...noDaemon, PATH: pathWith('apptainer', 'bwrap') })).description).toMatch(/^Apptainer \d/);
-    expect((await select({ ...noDaemon, PATH: pathWith('bwrap') })).description).toMatch(/^bubblewrap \d/);
+    expect((await select({ ...noDaemon, PATH: pathWith('bwrap') })).description).toBe('bubblewrap');
   });
 
   test('starts no other engine when Docker answers', async () => {

@@ -32,7 +32,7 @@ export async function startAcp(
   program: AcpProgram,
   onCost = runningCost(launch),
 ): Promise<AgentSession> {
-  const agent = await AgentProcess.start(launch, program.command, program.variables);
+  const agent = new AgentProcess(launch, program.command, program.variables);
   const updates = updateReader(launch.onEvent);
   // Loading a session replays it, and those updates are not news.
   let isOpen = false;

@@ -42,9 +42,7 @@ export async function applyChoices(
   const effort =
     launch.effort === undefined ? undefined : choose(`effort for ${model} called`, launch.effort, efforts).id;
   const fastMode = chooseFast(launch.options, model, listed?.supportsFastMode ?? false);
-  // A resumed conversation would keep its old model.
-  if (launch.model === undefined && !launch.conversation && !effort && fastMode === undefined)
-    return { model: listed?.resolvedModel };
+  if (!hasChoices(launch)) return { model: listed?.resolvedModel };
 
   await control('set_model', { model }).catch((error: Error) => {
     if (error instanceof AgentEndedError) throw error;
@@ -62,4 +60,9 @@ export async function applyChoices(
     );
   }
   return { model: applied.model, effort: applied.effort ?? undefined };
+}
+
+/** A resumed conversation counts, as it would keep its old model. */
+export function hasChoices({ model, effort, options, conversation }: AgentLaunch): boolean {
+  return Boolean(model ?? effort ?? conversation) || Object.keys(options).length > 0;
 }

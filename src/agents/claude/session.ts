@@ -4,7 +4,8 @@ import type { AgentConfig } from '../../config/config-schema.ts';
 import { messageOf } from '../../schema/user-error.ts';
 import { type AgentLaunch, type AgentSession, HistoryLostError, nobodyIsThere, type TurnEnd } from '../agent.ts';
 import { runningCost } from '../running-cost.ts';
-import { applyChoices, type Control } from './choices.ts';
+import { applyChoices, type Control, hasChoices } from './choices.ts';
+import { Goal } from './goal.ts';
 import { eventsOf, faultOf, lineSchema } from './messages.ts';
 import { spawnClaude } from './start.ts';
 
@@ -30,6 +31,7 @@ export async function startClaude(launch: AgentLaunch, config: AgentConfig): Pro
       conversation = id;
       launch.onEvent({ type: 'conversation', id });
     }
+    goal.notice(line);
     for (const event of eventsOf(line)) launch.onEvent(event);
     if (line.type !== 'result') return;
     const fault = faultOf(line);
@@ -53,10 +55,11 @@ export async function startClaude(launch: AgentLaunch, config: AgentConfig): Pro
     say(content, shouldQuery);
     return agent.expect('turn');
   };
+  const goal = new Goal(launch, { control, ask });
   const totalCost = async (): Promise<number> =>
     usageSchema.parse(await control('get_usage', { skip_behaviors: true })).session.total_cost_usd;
 
-  const initialized = await control('initialize', {
+  const initialized = control('initialize', {
     hooks: { Stop: [{ hookCallbackIds: ['hold'] }] },
     appendSystemPrompt: launch.instructions,
     systemPromptSnapshot: false,
@@ -68,35 +71,31 @@ export async function startClaude(launch: AgentLaunch, config: AgentConfig): Pro
       ? new HistoryLostError('its file is missing or damaged')
       : error;
   });
-  if (conversation) countCost = runningCost(launch, await totalCost());
-  launch.onEvent({ type: 'agent_ready', ...(await applyChoices(control, initialized, launch, config)) });
+  const ready = initialized.then(async (offers) => {
+    if (launch.conversation) countCost = runningCost(launch, await totalCost());
+    launch.onEvent({ type: 'agent_ready', ...(await applyChoices(control, offers, launch, config)) });
+  });
+  // With nothing to check or to resume, the first message need not wait. A failed start then fails the turn.
+  if (hasChoices(launch)) await ready;
+  else ready.catch(() => undefined);
 
-  // A goal survives a resume, and no real one is empty.
-  let goal = conversation ? '' : undefined;
-  let isInterrupted = false;
   return {
     ended: agent.ended,
-    async runTurn(turn) {
-      isInterrupted = false;
-      const isNewGoal = turn.goal !== goal;
-      goal = turn.goal;
-      if (isNewGoal && goal === undefined) await ask('/goal clear');
-      if (!isNewGoal || goal === undefined) return isInterrupted ? {} : ask(turn.message || 'Go on.');
-      if (turn.message) await ask(turn.message, false);
-      return isInterrupted ? {} : ask(`/goal ${goal}`);
-    },
+    runTurn: (turn) => goal.runTurn(turn),
     compact: () => ask('/compact'),
     steer(message) {
       if (unanswered.size > 0) say(message);
     },
     async interrupt() {
-      isInterrupted = true;
+      goal.noteInterrupt();
       const { cancelled = [] } = cancelledSchema.parse((await control('interrupt', { cancel_queued: true })) ?? {});
       for (const uuid of cancelled) unanswered.delete(uuid);
       if (unanswered.size === 0) agent.answer('turn', {});
     },
     ping: () => control('get_binary_version'),
-    updateCost: async () => countCost(await totalCost()),
+    async updateCost() {
+      if (unanswered.size > 0) countCost(await totalCost());
+    },
     save: async () => undefined,
   };
 }

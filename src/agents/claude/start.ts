@@ -17,7 +17,7 @@ export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
     ...(hasServers ? [`--mcp-config=${mcpFile}`] : []),
     ...(launch.conversation ? [`--resume=${launch.conversation}`] : []),
   ];
-  return AgentProcess.start(launch, command, {
+  return new AgentProcess(launch, command, {
     ANTHROPIC_BASE_URL: launch.gatewayUrl,
     // As root it refuses to skip permissions without this.
     IS_SANDBOX: '1',
@@ -29,6 +29,7 @@ export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
     BASH_MAX_TIMEOUT_MS: String(longestTimerMs),
     CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
     CLAUDE_CODE_DISABLE_CRON: '1',
+    CLAUDE_CODE_GOAL_CHECKIN_MINUTES: '0',
     CLAUDE_CODE_DISABLE_WORKFLOWS: '1',
     // Never another model than the one that was chosen.
     CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK: '1',

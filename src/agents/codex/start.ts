@@ -12,7 +12,7 @@ export async function spawnCodex(launch: AgentLaunch): Promise<AgentProcess> {
   });
   const target = `${launch.platform.cpu === 'x64' ? 'x86_64' : 'aarch64'}-unknown-linux-musl`;
   // Its SQLite files break on NFS, and it resumes without them.
-  return AgentProcess.start(launch, [`${sandboxPaths.agent}/vendor/${target}/bin/codex`, 'app-server'], {
+  return new AgentProcess(launch, [`${sandboxPaths.agent}/vendor/${target}/bin/codex`, 'app-server'], {
     CODEX_SQLITE_HOME: databases,
   });
 }

@@ -3,24 +3,33 @@ import { machine } from 'node:os';
 import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
 import type { Engine, Image } from '../../engine.ts';
 import { traitsOf } from '../../images/platform.ts';
-import { askProgram } from '../ask-program.ts';
+import { type AskOptions, askProgram } from '../ask-program.ts';
 import { isolation, startBubblewrap } from './start.ts';
 
-export async function connect(signal: AbortSignal): Promise<Engine> {
+export async function connect(signal: AbortSignal, isOnlyChoice: boolean): Promise<Engine> {
   if (process.platform !== 'linux') throw new UserError('it runs only on Linux.');
+  const engine: Engine = {
+    name: 'bubblewrap',
+    description: 'bubblewrap',
+    prepareImage: async () => hostImage(),
+    start: startBubblewrap,
+  };
+  // With no other to fall back on, the task's own sandbox is the trial.
+  if (isOnlyChoice) return { ...engine, diagnose: () => tryOut({ timeout: 60_000 }, 'bubblewrap does not work: ') };
+  await tryOut({ signal });
+  return engine;
+}
+
+/** Only a real sandbox shows whether user namespaces are allowed. */
+async function tryOut(options: AskOptions, heading = ''): Promise<void> {
   try {
-    // The version says nothing of user namespaces: only a real sandbox does.
-    const [version] = await Promise.all([
-      askProgram('bwrap', ['--version'], { signal }),
-      askProgram('bwrap', ['--ro-bind', '/', '/', ...isolation, '/bin/sh', '-c', ':'], { signal }),
-    ]);
-    return { name: 'bubblewrap', description: version, prepareImage: async () => hostImage(), start: startBubblewrap };
+    await askProgram('bwrap', ['--ro-bind', '/', '/', ...isolation, '/bin/sh', '-c', ':'], options);
   } catch (error) {
     const cure =
       codeOf(error) === 'ENOENT'
         ? 'Install the package "bubblewrap".'
         : 'It needs unprivileged user namespaces, and on Ubuntu 24.04 or later an AppArmor profile for bwrap.';
-    throw new UserError(`${messageOf(error)}. ${cure}`);
+    throw new UserError(`${heading}${messageOf(error)}. ${cure}`);
   }
 }
 

@@ -55,6 +55,10 @@ function buildLibrary(name: string): Promise<unknown> {
     name: 'stubs',
     setup(builder) {
       builder.onResolve({ filter: unusedByDockerode }, ({ path }) => ({ path, namespace: 'stub' }));
+      // It formats every request for a debug log that is off, which costs 10 ms and 4 MB.
+      builder.onLoad({ filter: /docker-modem.lib.modem\.js$/ }, ({ path }) => ({
+        contents: readFileSync(path, 'utf8').replace('util.inspect(', 'void ('),
+      }));
       builder.onLoad({ filter: /.*/, namespace: 'stub' }, () => ({ contents: 'module.exports = {};' }));
     },
   };
@@ -63,7 +67,11 @@ function buildLibrary(name: string): Promise<unknown> {
     stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
     outfile: join(staging, 'libraries', `${name}.cjs`),
     minify: true,
-    ...(name === 'dockerode' && { plugins: [stubs], alias: { 'readable-stream': 'node:stream' } }),
+    ...(name === 'dockerode' && {
+      plugins: [stubs],
+
+      alias: { 'readable-stream': 'node:stream' },
+    }),
   });
 }
 

@@ -1,4 +1,4 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { readLimited, TooLargeError } from '../schema/read-limited.ts';
 import { codeOf, messageOf, UserError } from '../schema/user-error.ts';
@@ -7,14 +7,24 @@ import { formatBytes } from '../schema/wording.ts';
 const sizeLimit = 4 << 20;
 
 export function readTextFile(path: string, label: string): Promise<string> {
-  return readText(createReadStream(path), `${label} ${path}`);
+  return decode(`${label} ${path}`, () => {
+    const stats = statSync(path);
+    // A pipe, as from <(command), has no size to go by.
+    return stats.isFile() && stats.size <= sizeLimit
+      ? readFileSync(path)
+      : readLimited(createReadStream(path), sizeLimit);
+  });
+}
+
+export function readText(stream: Readable, label: string): Promise<string> {
+  return decode(label, () => readLimited(stream, sizeLimit));
 }
 
 /** UTF-8, without a byte order mark, and with Unix line ends. */
-export async function readText(stream: Readable, label: string): Promise<string> {
+async function decode(label: string, read: () => Buffer | Promise<Buffer>): Promise<string> {
   let text: string;
   try {
-    text = new TextDecoder('utf-8', { fatal: true }).decode(await readLimited(stream, sizeLimit));
+    text = new TextDecoder('utf-8', { fatal: true }).decode(await read());
   } catch (error) {
     throw new UserError(`${label} ${problemOf(error)}`);
   }

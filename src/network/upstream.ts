@@ -1,6 +1,7 @@
-import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import { getProxyForUrl } from 'proxy-from-env';
 import { awakeTimer } from '../schema/awake-timer.ts';
+import { plainAgent } from './plain-agent.ts';
 
 const connectTimeoutMs = 15_000;
 
@@ -52,7 +53,7 @@ async function agentFor(service: URL): Promise<Agent> {
   const proxy = proxyFor(service);
   const options = { keepAlive: true, noDelay: true };
   if (service.protocol === 'http:') {
-    return proxy ? new (await import('http-proxy-agent')).HttpProxyAgent(proxy, options) : new Agent(options);
+    return proxy ? new (await import('http-proxy-agent')).HttpProxyAgent(proxy, options) : plainAgent();
   }
   if (!proxy) return new (await import('node:https')).Agent(options);
   const agent = new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);

@@ -1,5 +1,6 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { closeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { keepTail } from '../../schema/text-tail.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
@@ -11,6 +12,8 @@ export interface Launch {
   environment: NodeJS.ProcessEnv;
   directory: string;
   notices: string[];
+  /** Handed over as 3 and up, and then closed here. */
+  descriptors?: number[];
   /** For an engine whose sandbox is not in the launcher's process group. Never rejects. */
   removeSandbox?(): Promise<unknown>;
 }
@@ -21,7 +24,9 @@ export async function launch(options: Launch): Promise<RunningSandbox> {
     env: options.environment,
     cwd: options.directory,
     detached: true,
-  });
+    stdio: ['pipe', 'pipe', 'pipe', ...(options.descriptors ?? [])],
+  }) as ChildProcessWithoutNullStreams;
+  for (const descriptor of options.descriptors ?? []) closeSync(descriptor);
   await once(child, 'spawn').catch((error: unknown) => {
     throw new UserError(`Cannot start ${options.program}: ${messageOf(error)}. Install it, or use another --engine.`);
   });

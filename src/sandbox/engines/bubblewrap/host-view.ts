@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, openSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isInside } from '../../../schema/paths.ts';
@@ -10,6 +10,8 @@ const hiddenSettings = ['/usr/local/etc', '/usr/etc/npmrc'];
 
 export interface HostView {
   arguments: string[];
+  /** Open files for bwrap to copy, which it must get as its descriptors 3 and up. */
+  descriptors: number[];
   /** Folders in memory that only hold mount points, to be made read-only once all is mounted. */
   scaffolds: string[];
 }
@@ -32,15 +34,30 @@ export function hostView(targets: string[]): HostView {
     readdirSync(folder)
       .map((name) => join(folder, name))
       .filter((path) => !isHidden(path) && !targets.includes(path));
+  const descriptors: number[] = [];
   return {
+    descriptors,
     arguments: [
       ...systemFolders.flatMap(replicate),
-      // Links are followed here: resolv.conf often leads into /run. Java finds the zone's name in the link itself.
-      ...settings.flatMap((path) => (path === '/etc/localtime' ? replicate(path) : ['--ro-bind-try', path, path])),
+      ...settings.flatMap((path) => showSetting(path, descriptors)),
       ...rebuilt.sort().flatMap((folder) => ['--tmpfs', folder, ...entriesOf(folder).flatMap(replicate)]),
     ],
     scaffolds: [...rebuilt, '/'],
   };
+}
+
+/** Links are followed here: resolv.conf often leads into /run. */
+function showSetting(path: string, descriptors: number[]): string[] {
+  // Java finds the zone's name in the link itself.
+  if (path === '/etc/localtime') return replicate(path);
+  try {
+    // Each mount costs bwrap more than the last, so a file is copied, unless it changes with the network.
+    if (path === '/etc/resolv.conf' || !statSync(path).isFile()) return ['--ro-bind-try', path, path];
+    return ['--file', String(descriptors.push(openSync(path, 'r')) + 2), path];
+  } catch {
+    // This system has none, or this user may not read it.
+    return [];
+  }
 }
 
 function replicate(path: string): string[] {

@@ -33,6 +33,7 @@ export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
     // Only to find bwrap. The sandbox's own PATH replaces it.
     environment: { PATH: process.env.PATH },
     directory: '/',
+    descriptors: view.descriptors,
     notices: limitNotices('bubblewrap', spec, { cpus: false, memory: false }),
   });
 }

@@ -1,4 +1,5 @@
 import Docker from 'dockerode';
+import { plainAgent } from '../../../network/plain-agent.ts';
 import type { Engine } from '../../engine.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { obtainImage } from '../../images/obtain-image.ts';
@@ -10,7 +11,8 @@ import { dockerImages } from './images.ts';
 import { startContainer } from './start.ts';
 
 export async function dockerEngine(endpoint: Endpoint, signal: AbortSignal): Promise<Engine> {
-  const docker = new Docker(endpoint);
+  const options = { ...endpoint, agent: plainAgent() };
+  const docker = new Docker(options);
   const host = await describeDaemon(docker, endpoint, signal);
   const start: Engine['start'] = async (spec) => {
     const plan = planContainer(spec, host);

@@ -26,10 +26,11 @@ async function nextLine<Message>(): Promise<Message> {
   return JSON.parse((await readLine(process.stdin, Number.POSITIVE_INFINITY)) ?? end());
 }
 
-async function hello({ umask, ...preparation }: HelloRequest): Promise<Hello> {
+async function hello({ umask, wantsPort, ...preparation }: HelloRequest): Promise<Hello> {
   process.umask(umask);
   prepare(preparation);
-  return { port: await listen(), environment: { ...process.env } as Record<string, string> };
+  const port = wantsPort ? await listen() : undefined;
+  return { port, environment: { ...process.env } as Record<string, string> };
 }
 
 function end(): never {

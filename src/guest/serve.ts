@@ -26,7 +26,7 @@ const handlers: { [Name in keyof GuestRequests]: (request: GuestRequests[Name]) 
 
 /** Answers the host over HTTP/2 on standard input and output. */
 export function serve(): void {
-  createServer({ settings: { initialWindowSize: 1 << 20 }, maxSessionMemory: 1024 })
+  createServer({ settings: { initialWindowSize: 1 << 20, maxFrameSize: 1 << 18 }, maxSessionMemory: 1024 })
     .on('stream', (stream, headers) => void route(stream, headers))
     .on('sessionError', () => process.exit(1))
     .emit('connection', Duplex.from({ readable: process.stdin, writable: process.stdout }));

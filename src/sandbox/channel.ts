@@ -44,8 +44,8 @@ export class Channel {
   }
 
   /** Undefined if no guest answers. */
-  async hello(preparation: Preparation): Promise<z.infer<typeof helloReplySchema> | undefined> {
-    this.#writeLine({ ...preparation, umask: process.umask() });
+  async hello(request: Omit<HelloRequest, 'umask'>): Promise<z.infer<typeof helloReplySchema> | undefined> {
+    this.#writeLine({ ...request, umask: process.umask() });
     return helloReplySchema.safeParse(parseJson((await readLine(this.#pipes.stdout, replyLimit)) ?? '')).data;
   }
 

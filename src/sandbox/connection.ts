@@ -5,7 +5,7 @@ import { Duplex, type Readable, type Writable } from 'node:stream';
 export function sessionOver(stdin: Writable, stdout: Readable): ClientHttp2Session {
   const session = connect('http://guest', {
     createConnection: () => connectionOver(stdin, stdout),
-    settings: { initialWindowSize: 1 << 20, enablePush: false },
+    settings: { initialWindowSize: 1 << 20, maxFrameSize: 1 << 18, enablePush: false },
     maxSessionMemory: 256,
   });
   stdout.on('end', () => session.destroy());

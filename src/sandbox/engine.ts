@@ -5,6 +5,8 @@ export interface Engine {
   name: EngineName;
   /** For people, such as "Podman 4.3.1 (rootless)". */
   description: string;
+  /** Its sandboxes are on the host's network, loopback included, unless an engine argument says otherwise. */
+  sharesNetwork?: boolean;
   /** Finds the image, fetching or building it if it is missing. */
   prepareImage(request: ImageRequest, context: PrepareContext): Promise<Image>;
   start(spec: SandboxSpec): Promise<RunningSandbox>;

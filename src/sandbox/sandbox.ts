@@ -49,7 +49,8 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     const { exited, notices } = running;
     const channel = new (await import('./channel.ts')).Channel(running);
     void exited.then(() => channel.close());
-    const hello = await within(helloPatienceMs, channel.hello((await request.whileStarting?.()) ?? {}));
+    const wantsPort = !engine.sharesNetwork || request.engineArguments.length > 0;
+    const hello = await within(helloPatienceMs, channel.hello({ ...(await request.whileStarting?.()), wantsPort }));
     signal.throwIfAborted();
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);

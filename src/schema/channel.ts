@@ -7,6 +7,7 @@ import * as z from 'zod/mini';
  */
 export interface HelloRequest extends Preparation {
   umask: number;
+  wantsPort: boolean;
 }
 
 export interface GuestRequests {
@@ -56,7 +57,7 @@ export type Commands = z.infer<typeof commandsSchema>;
 
 const helloSchema = z.object({
   /** On the sandbox's loopback. Each connection to it is carried to the host. */
-  port: z.int(),
+  port: z.optional(z.int()),
   environment: z.record(z.string(), z.string()),
 });
 export type Hello = z.infer<typeof helloSchema>;

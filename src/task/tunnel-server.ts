@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { gateway, isSameSecret } from '../network/gateway.ts';
 import { type Relay, replyWithError } from '../network/relay.ts';
 import { connectUpstream } from '../network/upstream.ts';
@@ -23,12 +25,8 @@ export interface Tunnel {
   variables: Environment;
 }
 
-/** Serves the guest's port. Other users of the node may reach it, so both services want a secret of this sandbox. */
-export async function serveTunnel(
-  attempt: Attempt,
-  { channel, port }: Sandbox,
-  traffic: ModelTraffic,
-): Promise<Tunnel> {
+/** Serves a port on the sandbox's loopback. Other users of the node may reach it, so both services want a secret of this sandbox. */
+export async function serveTunnel(attempt: Attempt, sandbox: Sandbox, traffic: ModelTraffic): Promise<Tunnel> {
   const { credential, agent, settings } = attempt.plan;
   const commandPath = `/codeflower/${randomBytes(18).toString('hex')}`;
   const placeholder = `codeflower-placeholder-${randomBytes(18).toString('hex')}`;
@@ -47,7 +45,7 @@ export async function serveTunnel(
 
   const toSupervisor = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const command = agentCommandSchema.parse(parseJson((await readLimited(request, 1 << 20)).toString()));
-    const { isOk, text } = await answerAgent(attempt, channel, command);
+    const { isOk, text } = await answerAgent(attempt, sandbox.channel, command);
     response.writeHead(isOk ? 200 : 400).end(text);
   };
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
@@ -58,8 +56,7 @@ export async function serveTunnel(
       void toModel(request, response).finally(() => traffic.onOpen(-1));
     } else replyWithError(response, 404, 'This task has no gateway.');
   });
-  channel.accept((connection) => server.emit('connection', connection));
-  const gatewayUrl = `http://127.0.0.1:${port}`;
+  const gatewayUrl = `http://127.0.0.1:${await offer(server, sandbox)}`;
   return {
     gatewayUrl,
     variables: {
@@ -67,4 +64,15 @@ export async function serveTunnel(
       ...(credential && { [credential.variable]: placeholder }),
     },
   };
+}
+
+/** A sandbox with a network of its own reaches us through the guest. One on ours needs no detour. */
+async function offer(server: Server, { channel, port, exited }: Sandbox): Promise<number> {
+  if (port !== undefined) {
+    channel.accept((connection) => server.emit('connection', connection));
+    return port;
+  }
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  void exited.then(() => server.close().closeAllConnections());
+  return (server.address() as AddressInfo).port;
 }

@@ -30,7 +30,15 @@ export function faultSuite(agent) {
       const user = await newUser([], { agent, agentConfig: row.agentConfig?.[agent], onFinished: onTestFinished });
       row.before?.({ user, onTestFinished });
       user.model.steps.push(remember, ...row.steps(user));
-      user.running = user.start(['task', '-o', 'out', ...(row.flags ?? []), 'Fit the curves']);
+      // With a network of its own, the sandbox reaches the model through the guest, as on Docker.
+      user.running = user.start([
+        'task',
+        '--engine-arg=--unshare-net',
+        '-o',
+        'out',
+        ...(row.flags ?? []),
+        'Fit the curves',
+      ]);
       await row.during?.({ user });
       const ended = await user.running.ended;
       const conversations = () =>

@@ -42,9 +42,7 @@ export class Goal {
   }
 
   notice({ type, message }: Line): void {
-    const isSet =
-      type === 'assistant' && (message?.model !== '<synthetic>' || message.content[0]?.text?.startsWith('Goal set'));
-    if (!this.#isBeingSet || !isSet) return;
+    if (!this.#isBeingSet || type !== 'assistant' || message?.model === '<synthetic>') return;
     this.#isBeingSet = false;
     this.#spareVerdict().catch(() => undefined);
   }

@@ -15,6 +15,7 @@ export async function connect(signal: AbortSignal): Promise<Engine> {
   const start: Engine['start'] = (spec) => startApptainer(program, spec);
   return {
     name: 'apptainer',
+    sharesNetwork: true,
     description: version.replace(' version', '').replace(/^./, (first) => first.toUpperCase()),
     start,
     prepareImage: async (request, context) =>

@@ -11,6 +11,7 @@ export async function connect(signal: AbortSignal, isOnlyChoice: boolean): Promi
   const engine: Engine = {
     name: 'bubblewrap',
     description: 'bubblewrap',
+    sharesNetwork: true,
     prepareImage: async () => hostImage(),
     start: startBubblewrap,
   };

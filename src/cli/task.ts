@@ -17,7 +17,11 @@ export async function taskCommand(words: string[], flags: TaskFlags & { outputMo
   const plan = flags.continue
     ? await planContinuation(flags.continue, text, flags, config)
     : await planNewTask(required(text), flags, config);
-  const attempt = runAttempt(plan, flags.outputMode === 'json' ? printJson : printRaw);
+  const show: Listener = flags.outputMode === 'json' ? printJson : printRaw;
+  const attempt = runAttempt(plan, (event, state) => {
+    show(event, state);
+    if (event.type === 'tool_started') void stopOptimizing();
+  });
   process.on('SIGINT', attempt.wrapUp);
   for (const signal of stopSignals) process.on(signal, () => attempt.stop(`The task was stopped by ${signal}.`));
   if (process.platform === 'darwin') await keepAwake();
@@ -55,6 +59,15 @@ function required(text: string | undefined): string {
   if (text === undefined)
     throw new UserError('There is no task. Give it in quotes, with --prompt FILE, or as - for standard input.');
   return text;
+}
+
+let isOptimizing = true;
+
+/** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. Set any sooner, the flag voids the bytecode caches. */
+async function stopOptimizing(): Promise<void> {
+  if (!isOptimizing) return;
+  isOptimizing = false;
+  (await import('node:v8')).setFlagsFromString('--no-opt');
 }
 
 /** caffeinate ends by itself when this process does. */

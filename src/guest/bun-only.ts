@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { ProcessRequest } from '../schema/channel.ts';
 
 interface Ffi {
   dlopen(
@@ -45,4 +46,21 @@ export function querySqlite(path: string, query: string, ...parameters: string[]
   } finally {
     database.close();
   }
+}
+
+export interface Child {
+  pid: number;
+  stdin: { write(chunk: Uint8Array): unknown; flush(): unknown; end(): unknown };
+  stdout: AsyncIterable<Uint8Array>;
+  stderr: AsyncIterable<Uint8Array>;
+  exited: Promise<unknown>;
+  exitCode: number | null;
+  signalCode: string | null;
+}
+
+declare const Bun: { spawn(command: string[], options: object): Child };
+
+/** In a session of its own. Loading node:child_process would hold the agent back by 10 ms. */
+export function spawnChild({ command, directory, environment }: ProcessRequest): Child {
+  return Bun.spawn(command, { cwd: directory, env: environment, detached: true, stdio: ['pipe', 'pipe', 'pipe'] });
 }

@@ -1,5 +1,4 @@
-import { constants, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { open, readdir } from 'node:fs/promises';
+import { constants, existsSync, mkdirSync, promises, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Preparation } from '../schema/channel.ts';
 import { codeOf, isOutOfSpace } from '../schema/user-error.ts';
@@ -16,7 +15,7 @@ export function remove(path: string): void {
 
 export async function listDirectory(directory: string): Promise<string[]> {
   try {
-    return await readdir(directory);
+    return await promises.readdir(directory);
   } catch (error) {
     if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return [];
     throw error;
@@ -25,7 +24,7 @@ export async function listDirectory(directory: string): Promise<string[]> {
 
 export async function readFile(path: string, limit: number): Promise<Buffer> {
   // Without O_NONBLOCK a named pipe would never open.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const file = await promises.open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     const stats = await file.stat();
     if (!stats.isFile()) throw new Error('it is not a plain file');

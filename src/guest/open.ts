@@ -1,10 +1,12 @@
+import { readSync, writeSync } from 'node:fs';
 import type { Hello, HelloRequest, NumberedProcess } from '../schema/channel.ts';
-import { readLine } from '../schema/read-limited.ts';
 import { messageOf } from '../schema/user-error.ts';
 import { hideFromOtherProcesses } from './bun-only.ts';
 import { prepare } from './files.ts';
 import { reapOrphans, signal, startProcess } from './processes.ts';
-import { listen } from './tunnel.ts';
+
+/** What was read past the last line. */
+let unread: Buffer = Buffer.alloc(0);
 
 /** The guest's life: three lines of JSON, then HTTP/2. When its input closes, PID 1 ends, and all else with it. */
 export async function open(): Promise<void> {
@@ -12,24 +14,34 @@ export async function open(): Promise<void> {
     console.error('The guest must be the first process of its sandbox. Leave out --init and --pid in --engine-arg.');
     process.exit(1);
   }
-  process.stdin.on('end', end);
-  const reply = await hello(await nextLine<HelloRequest>()).catch((error: unknown) => ({ error: messageOf(error) }));
-  process.stdout.write(`${JSON.stringify(reply)}\n`);
+  const reply = await hello(nextLine<HelloRequest>()).catch((error: unknown) => ({ error: messageOf(error) }));
+  writeSync(1, `${JSON.stringify(reply)}\n`);
   hideFromOtherProcesses();
-  const first = await nextLine<NumberedProcess | null>();
+  const first = nextLine<NumberedProcess | null>();
   if (first) startProcess(first);
   setInterval(reapOrphans, 1_000);
+  process.stdin.on('end', end);
+  if (unread.length > 0) process.stdin.unshift(unread);
   (await import('./serve.ts')).serve();
 }
 
-async function nextLine<Message>(): Promise<Message> {
-  return JSON.parse((await readLine(process.stdin, Number.POSITIVE_INFINITY)) ?? end());
+/** Without streams, since the agent is to start before they are loaded. */
+function nextLine<Message>(): Message {
+  const chunks = [unread];
+  for (let last = unread; !last.includes('\n'); chunks.push(last)) {
+    const room = Buffer.allocUnsafe(65_536);
+    last = room.subarray(0, readSync(0, room) || end());
+  }
+  const all = Buffer.concat(chunks);
+  const length = all.indexOf('\n');
+  unread = all.subarray(length + 1);
+  return JSON.parse(all.toString('utf8', 0, length));
 }
 
 async function hello({ umask, wantsPort, ...preparation }: HelloRequest): Promise<Hello> {
   process.umask(umask);
   prepare(preparation);
-  const port = wantsPort ? await listen() : undefined;
+  const port = wantsPort ? await (await import('./tunnel.ts')).listen() : undefined;
   return { port, environment: { ...process.env } as Record<string, string> };
 }
 

@@ -1,70 +1,72 @@
-import { spawn } from 'node:child_process';
 import type { ServerHttp2Stream } from 'node:http2';
-import { PassThrough } from 'node:stream';
 import type { NumberedProcess, ProcessExit } from '../schema/channel.ts';
-import { keepTail } from '../schema/text-tail.ts';
-import { reap } from './bun-only.ts';
+import { messageOf } from '../schema/user-error.ts';
+import { type Child, reap, spawnChild } from './bun-only.ts';
 import { noteAgent } from './commands.ts';
 import { processTable } from './process-table.ts';
 
-interface Started {
-  id: number;
-  input: PassThrough;
-  output: PassThrough;
-  exited: Promise<ProcessExit>;
-}
+/** A background child may hold the pipes open for ever. */
+const drainMs = 200;
+const stderrLimit = 4_000;
 
-/** The first process, which may have been started before its stream came. */
-let early: Started | undefined;
 const streams = new Map<number, ServerHttp2Stream>();
-const ownChildren = new Set<number | undefined>();
-let agent: { pid: number; exited: Promise<ProcessExit> } | undefined;
+/** Started and not yet over, or the reason why it did not start. */
+const children = new Map<number, Child | string>();
+let agent: Child | undefined;
+
+export function startProcess(request: NumberedProcess): Child | string {
+  let child: Child | string;
+  try {
+    child = spawnChild(request);
+    if (request.isAgent) {
+      agent = child;
+      noteAgent(child.pid);
+    }
+  } catch (error) {
+    child = `${request.command[0]}: ${messageOf(error)}`;
+  }
+  children.set(request.id, child);
+  return child;
+}
 
 export function offerStdio(id: number, stream: ServerHttp2Stream): void {
   streams.set(id, stream);
 }
 
+/** Joins a process to its stream, and waits for its end. The first process was started before there were streams. */
 export async function runProcess(request: NumberedProcess): Promise<ProcessExit> {
   const stream = streams.get(request.id);
   if (!stream) throw new Error(`process ${request.id} has no stream`);
-  streams.delete(request.id);
   stream.respond({ ':status': 200 });
-  const { input, output, exited } = early?.id === request.id ? early : startProcess(request);
-  stream.pipe(input);
-  output.pipe(stream);
-  return exited;
+  const child = children.get(request.id) ?? startProcess(request);
+  try {
+    return typeof child === 'string' ? { code: 127, signal: null, stderr: child } : await carry(child, stream);
+  } finally {
+    streams.delete(request.id);
+    children.delete(request.id);
+    stream.end();
+  }
 }
 
-export function startProcess(request: NumberedProcess): Started {
-  const [program = '', ...words] = request.command;
-  const child = spawn(program, words, { cwd: request.directory, env: request.environment, detached: true });
-  const [input, output] = [new PassThrough(), new PassThrough()];
-  ownChildren.add(child.pid);
-  const exited = new Promise<ProcessExit>((resolve) => {
-    child.on('error', (error) => resolve({ code: 127, signal: null, stderr: `${program}: ${error.message}` }));
-    if (child.pid === undefined) return;
-    const stderr = keepTail(child.stderr);
-    child.on('exit', (code, signal) => {
-      ownChildren.delete(child.pid);
-      const settle = (): void => resolve({ code, signal, stderr: stderr() });
-      child.on('close', settle);
-      // A background child may hold the pipes open for ever.
-      setTimeout(settle, 200);
-    });
-    input.pipe(child.stdin.on('error', () => undefined));
-    child.stdout.pipe(output, { end: false });
-  });
-  if (request.isAgent && child.pid) {
-    agent = { pid: child.pid, exited };
-    noteAgent(child.pid);
-  }
-  void exited.then(() => {
-    child.stdout?.unpipe(output).resume();
-    output.end();
-  });
-  const started = { id: request.id, input, output, exited };
-  early ??= started;
-  return started;
+async function carry(child: Child, stream: ServerHttp2Stream): Promise<ProcessExit> {
+  // A write to a process that has ended shows in its exit.
+  const quietly = (write: () => unknown): void => void (async () => write())().catch(() => undefined);
+  stream.on('data', (chunk: Buffer) => quietly(() => Promise.all([child.stdin.write(chunk), child.stdin.flush()])));
+  stream.on('end', () => quietly(() => child.stdin.end()));
+  let stderr = Buffer.alloc(0);
+  const drained = Promise.all([
+    drain(child.stdout, (chunk) => stream.writable && new Promise((resolve) => stream.write(chunk, resolve))),
+    drain(child.stderr, (chunk) => {
+      stderr = Buffer.concat([stderr, chunk]).subarray(-stderrLimit);
+    }),
+  ]);
+  await child.exited;
+  await Promise.race([drained, new Promise((resolve) => setTimeout(resolve, drainMs))]);
+  return { code: child.exitCode, signal: child.signalCode, stderr: stderr.toString() };
+}
+
+async function drain(pipe: AsyncIterable<Uint8Array>, take: (chunk: Uint8Array) => unknown): Promise<void> {
+  for await (const chunk of pipe) await take(chunk);
 }
 
 /** With its helpers, but not the commands that it started. */
@@ -83,7 +85,6 @@ export function signal(target: number, name: NodeJS.Signals): void {
 
 /** PID 1 inherits every orphan. The runtime collects only the children that it started. */
 export function reapOrphans(): void {
-  for (const { pid, parent, isZombie } of processTable()) {
-    if (isZombie && parent === 1 && !ownChildren.has(pid)) reap(pid);
-  }
+  const own = [...children.values()].map((child) => typeof child === 'object' && child.pid);
+  for (const { pid, parent, isZombie } of processTable()) if (isZombie && parent === 1 && !own.includes(pid)) reap(pid);
 }

@@ -1,5 +1,6 @@
 import type { ClientHttp2Session, ClientHttp2Stream } from 'node:http2';
 import type { Duplex, Readable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 import * as z from 'zod/mini';
 import {
   type Commands,
@@ -16,7 +17,7 @@ import {
   processExitSchema,
 } from '../schema/channel.ts';
 import { parseJson } from '../schema/json.ts';
-import { readLimited, readLine } from '../schema/read-limited.ts';
+import { readLimited } from '../schema/read-limited.ts';
 import { sessionOver } from './connection.ts';
 import type { RunningSandbox } from './engine.ts';
 
@@ -46,7 +47,14 @@ export class Channel {
   /** Undefined if no guest answers. */
   async hello(request: Omit<HelloRequest, 'umask'>): Promise<z.infer<typeof helloReplySchema> | undefined> {
     this.#writeLine({ ...request, umask: process.umask() });
-    return helloReplySchema.safeParse(parseJson((await readLine(this.#pipes.stdout, replyLimit)) ?? '')).data;
+    let line = '';
+    const decoder = new StringDecoder();
+    // The guest says no more until it has our next line.
+    for await (const chunk of this.#pipes.stdout.iterator({ destroyOnReturn: false })) {
+      line += decoder.write(chunk);
+      if (line.endsWith('\n') || line.length > replyLimit) break;
+    }
+    return helloReplySchema.safeParse(parseJson(line)).data;
   }
 
   prepare(preparation: Preparation): Promise<void> {

@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { within } from '../schema/awake-timer.ts';
 import type { Hello, Preparation } from '../schema/channel.ts';
 import { guestCommand } from '../schema/sandbox-paths.ts';
@@ -37,6 +38,9 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   };
   const abort = (): void => void (running && stop());
   signal.addEventListener('abort', abort);
+  // After the engine has been asked, and before it has answered.
+  const loading = sleep(1).then(() => Promise.all([import('./channel.ts'), request.whileStarting?.()]));
+  loading.catch(() => undefined);
   try {
     running = await engine.start({
       ...request,
@@ -47,10 +51,11 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     });
     signal.throwIfAborted();
     const { exited, notices } = running;
-    const channel = new (await import('./channel.ts')).Channel(running);
+    const [{ Channel }, preparation] = await loading;
+    const channel = new Channel(running);
     void exited.then(() => channel.close());
     const wantsPort = !engine.sharesNetwork || request.engineArguments.length > 0;
-    const hello = await within(helloPatienceMs, channel.hello({ ...(await request.whileStarting?.()), wantsPort }));
+    const hello = await within(helloPatienceMs, channel.hello({ ...preparation, wantsPort })).catch(() => undefined);
     signal.throwIfAborted();
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);

@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { root } from '../support/engines.ts';
 import { runSandbox } from './sandbox.ts';
 
@@ -11,6 +11,14 @@ describe('bubblewrap as root', { timeout: 60_000 }, () => {
     expect(hidden.filter(existsSync)).toEqual(hidden);
     const { stdout } = await runSandbox(bubblewrap, `ls -d ${hidden.join(' ')} 2>/dev/null; :`);
     expect(stdout).toBe('');
+  });
+
+  test('shows no settings that lie under /usr', async () => {
+    const file = `/usr/local/etc/codeflower-test-${process.pid}`;
+    writeFileSync(file, 'token');
+    onTestFinished(() => rmSync(file));
+    const { stdout } = await runSandbox(bubblewrap, 'ls -A /usr/local/etc; cat /usr/etc/npmrc 2>/dev/null; echo end');
+    expect(stdout).toBe('end\n');
   });
 
   test('hides a home that lies in a system folder, but not its neighbours', async () => {

@@ -21,7 +21,7 @@ export function hostView(targets: string[]): HostView {
   const settings = shownSettings();
   const shown = [...systemFolders, ...settings];
   const isShown = (path: string): boolean => shown.some((folder) => isInside(path, folder));
-  const hidden = [homedir(), ...hiddenSettings]
+  const hidden = [homedir()]
     .filter(existsSync)
     .map((path) => realpathSync(path))
     .filter(isShown);
@@ -34,6 +34,11 @@ export function hostView(targets: string[]): HostView {
     readdirSync(folder)
       .map((name) => join(folder, name))
       .filter((path) => !isHidden(path) && !targets.includes(path));
+  const masked = hiddenSettings
+    .filter(existsSync)
+    .map((path) => realpathSync(path))
+    .filter((path) => isShown(path) && !isHidden(path));
+  const maskedFolders = masked.filter((path) => statSync(path).isDirectory());
   const descriptors: number[] = [];
   return {
     descriptors,
@@ -41,8 +46,11 @@ export function hostView(targets: string[]): HostView {
       ...systemFolders.flatMap(replicate),
       ...settings.flatMap((path) => showSetting(path, descriptors)),
       ...rebuilt.sort().flatMap((folder) => ['--tmpfs', folder, ...entriesOf(folder).flatMap(replicate)]),
+      ...masked.flatMap((path) =>
+        maskedFolders.includes(path) ? ['--tmpfs', path] : ['--ro-bind-data', handOver('/dev/null', descriptors), path],
+      ),
     ],
-    scaffolds: [...rebuilt, '/'],
+    scaffolds: [...new Set([...rebuilt, ...maskedFolders]), '/'],
   };
 }
 
@@ -53,11 +61,16 @@ function showSetting(path: string, descriptors: number[]): string[] {
   try {
     // Each mount costs bwrap more than the last, so a file is copied, unless it changes with the network.
     if (path === '/etc/resolv.conf' || !statSync(path).isFile()) return ['--ro-bind-try', path, path];
-    return ['--file', String(descriptors.push(openSync(path, 'r')) + 2), path];
+    return ['--file', handOver(path, descriptors), path];
   } catch {
     // This system has none, or this user may not read it.
     return [];
   }
+}
+
+/** Returns the number that the file will have in bwrap. */
+function handOver(path: string, descriptors: number[]): string {
+  return String(descriptors.push(openSync(path, 'r')) + 2);
 }
 
 function replicate(path: string): string[] {

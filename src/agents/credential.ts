@@ -2,12 +2,18 @@ import type { Config } from '../config/config.ts';
 import type { AgentConfig } from '../config/config-schema.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { userPath } from '../config/user-path.ts';
+import type { SecretSource } from '../network/secret-source.ts';
+import { within } from '../schema/awake-timer.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
 import type { ModelService } from './agent.ts';
 
+const oneWord = /^[!-~]+$/;
+
 export interface Credential {
+  /** As it was at the start. */
   secret: string;
+  secrets: SecretSource;
   /** For people. */
   source: string;
   /** Where the agent expects a secret of this kind. */
@@ -29,7 +35,7 @@ export async function findCredential(id: string, service: ModelService, config: 
   }
   const { source } = found;
   const secret = found.secret?.trim() ?? '';
-  if (!/^[!-~]+$/.test(secret))
+  if (!oneWord.test(secret))
     throw notSignedIn(`The credential in ${source} is ${secret ? 'not one word' : 'empty'}. Put only the key there.`);
   const byName = service.keyVariables.find((name) => source === `$${name}`);
   const [, byPrefix] = Object.entries(service.keyPrefixes ?? {}).find(([prefix]) => secret.startsWith(prefix)) ?? [];
@@ -39,7 +45,32 @@ export async function findCredential(id: string, service: ModelService, config: 
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new UserError(`$${service.urlVariable} must be an address that starts with http:// or https://.`);
   }
-  return { secret, source, variable: byPrefix ?? byName ?? service.keyVariables[0], url };
+  const reread = async (): Promise<string | undefined> =>
+    (await configuredSecret(`agents.${id}`, settings, config))?.secret;
+  return {
+    secret,
+    secrets: rereadOnRefusal(secret, reread),
+    source,
+    variable: byPrefix ?? byName ?? service.keyVariables[0],
+    url,
+  };
+}
+
+/** A key from a file or a command may be short-lived. Requests that are refused together share one new reading. */
+function rereadOnRefusal(first: string, reread: () => Promise<string | undefined>): SecretSource {
+  let secret = first;
+  let reading: Promise<string | undefined> | undefined;
+  return {
+    current: async () => secret,
+    async renew(refused) {
+      if (refused !== secret) return true;
+      reading ??= within(8_000, reread()).catch(() => undefined);
+      const fresh = (await reading)?.trim() ?? '';
+      reading = undefined;
+      if (oneWord.test(fresh)) secret = fresh;
+      return secret !== refused;
+    },
+  };
 }
 
 async function configuredSecret(

@@ -29,8 +29,8 @@ export function gateway(
 ): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
   return async (request, response) => {
     const { method = '', url = '' } = request;
-    const headers = withSecret(request.headers, options);
-    if (!headers) return replyWithError(response, 401, "This is not the task's placeholder.");
+    const sign = signerFor(request.headers, options.placeholder);
+    if (!sign) return replyWithError(response, 401, "This is not the task's placeholder.");
     const [path = ''] = url.split('?');
     const isInference = method === 'POST' && options.routes.inference.includes(path);
     if (!isInference && !options.routes.auxiliary.includes(`${method} ${path}`)) {
@@ -39,11 +39,8 @@ export function gateway(
     }
     try {
       const body = await readLimited(request, bodyLimit);
-      await relay(
-        { method, path: url, headers: { ...headers, 'content-length': body.length }, body, isInference },
-        response,
-        options,
-      );
+      const headersWith = (secret: string): OutgoingHttpHeaders => ({ ...sign(secret), 'content-length': body.length });
+      await relay({ method, path: url, headersWith, body, isInference }, response, options);
     } catch (error) {
       replyWithError(response, error instanceof TooLargeError ? 413 : 502, messageOf(error));
     }
@@ -56,18 +53,23 @@ export function isSameSecret(given: string, expected: string): boolean {
 }
 
 /** The secret goes in the header, and the form, in which the placeholder came. Undefined if it did not come. */
-function withSecret(
+function signerFor(
   given: IncomingHttpHeaders,
-  { placeholder, secret }: GatewayOptions,
-): OutgoingHttpHeaders | undefined {
-  const credentials = credentialHeaders.flatMap((name) => {
+  placeholder: string,
+): ((secret: string) => OutgoingHttpHeaders) | undefined {
+  const places = credentialHeaders.flatMap((name) => {
     const [, scheme = '', token = ''] = /^(Bearer )?(.*)$/.exec(String(given[name] ?? '')) ?? [];
-    return isSameSecret(token, placeholder) ? [[name, scheme + secret]] : [];
+    return isSameSecret(token, placeholder) ? [{ name, scheme }] : [];
   });
-  if (credentials.length === 0) return undefined;
+  if (places.length === 0) return undefined;
   const kept = Object.entries(given).filter(
     ([name]) => !droppedHeaders.test(name) && !credentialHeaders.includes(name),
   );
   // The meter reads the reply, so it must not be compressed.
-  return Object.fromEntries([...kept, ...credentials, ['accept-encoding', 'identity']]);
+  return (secret) =>
+    Object.fromEntries([
+      ...kept,
+      ...places.map(({ name, scheme }) => [name, scheme + secret]),
+      ['accept-encoding', 'identity'],
+    ]);
 }

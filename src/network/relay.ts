@@ -7,6 +7,7 @@ import type { ServiceFault } from '../schema/service-fault.ts';
 import { codeOf, messageOf } from '../schema/user-error.ts';
 import { formatDuration } from '../schema/wording.ts';
 import { ReplyMeter } from './reply-meter.ts';
+import type { SecretSource } from './secret-source.ts';
 import { faultOfReply } from './service-error.ts';
 import type { Upstream, UpstreamRequest } from './upstream.ts';
 
@@ -15,7 +16,7 @@ const droppedHeaders = /^(connection|keep-alive|transfer-encoding|content-length
 
 export interface Relay {
   upstream: Upstream;
-  secret: string;
+  secrets: SecretSource;
   stallMs: number;
   /** Settles when a request for inference may go out. This is how the supervisor backs off and waits. */
   admit(body: Buffer, signal: AbortSignal): Promise<void>;
@@ -24,7 +25,11 @@ export interface Relay {
   onReply(fault: ServiceFault | undefined): void;
 }
 
-type Call = Omit<UpstreamRequest, 'signal' | 'onConnect'> & { isInference: boolean };
+interface Call extends Pick<UpstreamRequest, 'method' | 'path' | 'body'> {
+  isInference: boolean;
+  headersWith(secret: string): OutgoingHttpHeaders;
+  hasRenewed?: boolean;
+}
 
 /** Tries until there is a reply that the agent should see. Faults that pass stay hidden from it. */
 export async function relay(call: Call, response: ServerResponse, options: Relay): Promise<void> {
@@ -43,7 +48,8 @@ export function replyWithError(response: ServerResponse, status: number, message
 }
 
 async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal, options: Relay): Promise<void> {
-  const { isInference, ...request } = call;
+  const { isInference, method, path } = call;
+  let secret = '';
   const cut = new AbortController();
   const abort = (): void => cut.abort();
   hungUp.addEventListener('abort', abort);
@@ -58,15 +64,22 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
     isConnected = true;
   };
   // Some services quote the key in their errors.
-  const mask = (text: string): string =>
-    options.secret.length < 8 ? text : text.replaceAll(options.secret, '[credential]');
+  const mask = (text: string): string => (secret.length < 8 ? text : text.replaceAll(secret, '[credential]'));
   let isReported = !isInference;
   const report = (fault: ServiceFault | undefined): void => {
     if (!isReported) options.onReply(fault && { ...fault, message: mask(fault.message) });
     isReported = true;
   };
   try {
-    const reply = await options.upstream({ ...request, signal: cut.signal, onConnect });
+    secret = await options.secrets.current();
+    const reply = await options.upstream({
+      method,
+      path,
+      body: call.body,
+      headers: call.headersWith(secret),
+      signal: cut.signal,
+      onConnect,
+    });
     const status = reply.statusCode ?? 502;
     if (isInference && status < 300) {
       await streamReply(reply, response, { ...options, onReply: report }, () => silence.reset(), hungUp);
@@ -74,6 +87,10 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
     }
     const body = mask((await readLimited(reply, wholeReplyLimit)).toString());
     const fault = faultOfReply(status, reply.headers, body, Date.now());
+    if (fault.kind === 'unauthorized' && !call.hasRenewed) {
+      call.hasRenewed = true;
+      if (await options.secrets.renew(secret)) return;
+    }
     report(fault);
     if (isInference && (fault.kind === 'passing' || fault.kind === 'usage_limit')) return;
     response.writeHead(status, { ...keptHeaders(reply), 'x-should-retry': 'false' }).end(body);

@@ -36,7 +36,7 @@ export async function serveTunnel(attempt: Attempt, sandbox: Sandbox, traffic: M
     gateway({
       ...traffic,
       upstream: await connectUpstream(credential.url),
-      secret: credential.secret,
+      secrets: credential.secrets,
       placeholder,
       routes: agent.service.routes,
       stallMs: settings.stallTimeoutMs,

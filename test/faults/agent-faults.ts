@@ -30,7 +30,8 @@ export const agentFaults = [
   {
     name: 'a command is quiet for longer than --stall-timeout',
     flags: ['--stall-timeout', '3s'],
-    steps: () => [run('sleep 12; echo slept-$((1 + 1))'), ...finish()],
+    // Longer than the two minutes after which Claude Code and OpenCode would cut it.
+    steps: () => [run('sleep 125; echo slept-$((1 + 1))'), ...finish()],
     outcome: 'done',
     check: ({ ended, user }) =>
       expect([ended.events('restart'), lastRequest(user).includes('slept-2')]).toEqual([[], true]),

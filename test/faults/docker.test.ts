@@ -57,6 +57,6 @@ test.each(agents)('%s: Docker is restarted', { timeout: 240_000 }, async (agent)
 test.each(agents)('%s: the agent runs out of memory', async (agent) => {
   // The kernel would pick the command. This makes it pick the agent, as it does when that is what has grown.
   const offer = 'for p in /proc/[0-9]*; do grep -qs "^/kit/agen[t]" $p/cmdline && echo 1000 > $p/oom_score_adj; done';
-  const ended = await survive(agent, [run(`${offer}; tail /dev/zero`)], '--memory', '1500M');
+  const ended = await survive(agent, [run(`${offer}; echo 0 > /proc/$$/oom_score_adj; tail /dev/zero`)], '--memory', '1500M');
   expect(ended.events('restart')[0].reason).toContain('memory ran out');
 });

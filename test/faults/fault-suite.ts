@@ -25,7 +25,7 @@ const exitCodes = {
 export function faultSuite(agent) {
   test.concurrent.for([...serviceFaults, ...agentFaults, ...proofFaults])(
     `${agent}: $name`,
-    { timeout: 180_000 },
+    { timeout: 240_000 },
     async (row, { onTestFinished }) => {
       const user = await newUser([], { agent, agentConfig: row.agentConfig?.[agent], onFinished: onTestFinished });
       row.before?.({ user, onTestFinished });

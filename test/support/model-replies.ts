@@ -114,6 +114,7 @@ function completions({ text, call, isRefusal, inputTokens = 100 }: Content, mode
     chunk({}, call ? 'tool_calls' : isRefusal ? 'content_filter' : 'stop', {
       prompt_tokens: inputTokens,
       completion_tokens: 10,
+      total_tokens: inputTokens + 10,
     }),
     '[DONE]',
   ];

@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { createServer as createTlsServer } from 'node:tls';
 import { execaSync } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { gateway } from '../../src/network/gateway.ts';
@@ -25,7 +27,11 @@ async function gatewayTo(handler) {
     gateway({
       upstream: await connectUpstream(new URL(`${service}/site/`)),
       routes: { inference: ['/v1/messages'], auxiliary: [] },
-      ...{ secret: 'the-real-secret', placeholder: 'stand-in', stallMs: 60_000 },
+      ...{
+        secrets: { current: async () => 'the-real-secret', renew: async () => false },
+        placeholder: 'stand-in',
+        stallMs: 60_000,
+      },
       ...{ admit: nothing, onTokens: nothing, onReply: nothing, onRefused: nothing },
     }),
   );
@@ -122,4 +128,70 @@ test.each([
   expect(ended.code, ended.output).toBe(0);
   expect(user.model.requests[0].headers).toMatchObject(headers);
   expect(ended.stdout.split('\n')[1]).toContain(`${source}, at ${user.model.url}`);
+});
+
+test('a key that has expired is read anew, once', async () => {
+  const expired = httpError(401, { type: 'authentication_error', message: 'Expired.' });
+  const agentConfig = { api_key: undefined, api_key_command: 'echo x >> readings; echo key-$(wc -l < readings)' };
+  const user = await newUser([expired, run('true'), expired, expired], { agentConfig });
+  expect((await user.task('x')).code).toBe(3);
+  expect(user.model.requests.map(({ headers }) => headers['x-api-key'])).toEqual(['key-1', 'key-2', 'key-2', 'key-3']);
+});
+
+test("an https service is reached directly or through the site's proxy, and only with a certificate that is trusted", async () => {
+  const user = await newUser([...finish(), ...finish()]);
+  const [key, cert] = [user.path('key.pem'), user.path('cert.pem')];
+  const names = 'subjectAltName=DNS:model.invalid,IP:127.0.0.1';
+  execaSync('openssl', [
+    'req',
+    '-x509',
+    '-newkey',
+    'rsa:2048',
+    '-nodes',
+    '-subj',
+    '/CN=model',
+    '-addext',
+    names,
+    '-keyout',
+    key,
+    '-out',
+    cert,
+  ]);
+  const join = (a, port) =>
+    a
+      .on('error', () => {})
+      .pipe(connect(port, '127.0.0.1').on('error', () => {}))
+      .pipe(a);
+  const tls = createTlsServer({ key: user.read('key.pem'), cert: user.read('cert.pem') }, (socket) =>
+    join(socket, new URL(user.model.url).port),
+  );
+  const tunnels = [];
+  const proxy = createServer().on('connect', (request, socket) => {
+    tunnels.push(request.url);
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    join(socket, tls.address().port);
+  });
+  for (const server of [tls, proxy]) {
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => server.close());
+  }
+  user.write('.codeflower/config.yaml', 'agent: claude\nengine: bubblewrap');
+  const task = (url, env) =>
+    user.codeflower(['task', '--timeout', '8s', 'x'], {
+      env: { ANTHROPIC_API_KEY: apiKey, ANTHROPIC_BASE_URL: url, ...env },
+    });
+
+  const direct = `https://127.0.0.1:${tls.address().port}`;
+  expect((await task(direct, {})).stdout).toContain('self-signed certificate');
+  expect(user.model.requests).toEqual([]);
+  expect((await task(direct, { NODE_EXTRA_CA_CERTS: cert })).code).toBe(0);
+  const proxied = await task('https://model.invalid', {
+    NODE_EXTRA_CA_CERTS: cert,
+    HTTPS_PROXY: `http://127.0.0.1:${proxy.address().port}`,
+  });
+  expect([proxied.code, tunnels[0], user.model.requests.at(-1).headers.host], proxied.output).toEqual([
+    0,
+    'model.invalid:443',
+    'model.invalid',
+  ]);
 });

@@ -94,15 +94,13 @@ async function configuredSecret(
 
 async function outputOf(section: string, command: string): Promise<string> {
   const { execa } = await import('execa');
-  const result = await execa(command, {
-    shell: true,
-    stdin: 'ignore',
-    stderr: 'inherit',
-    timeout: 60_000,
-    reject: false,
-  });
-  if (!result.failed) return result.stdout;
-  const problem = result.timedOut ? 'gave no key in a minute' : `ended with status ${result.exitCode}`;
+  const running = execa(command, { shell: true, stdin: 'ignore', stderr: 'inherit', reject: false });
+  // execa's own timeout would wait for the shell's children, which hold the pipe.
+  const result = await within(60_000, running);
+  if (result && !result.failed) return result.stdout;
+  running.kill();
+  running.stdout.destroy();
+  const problem = result ? `ended with status ${result.exitCode}` : 'gave no key in a minute';
   throw new Error(`${section}.api_key_command ${problem}. Run it by hand to see why.`);
 }
 

@@ -23,12 +23,25 @@ export async function taskCommand(words: string[], flags: TaskFlags & { outputMo
     if (event.type === 'tool_started') void stopOptimizing();
   });
   process.on('SIGINT', attempt.wrapUp);
-  for (const signal of stopSignals) process.on(signal, () => attempt.stop(`The task was stopped by ${signal}.`));
+  let isHurried = false;
+  for (const signal of stopSignals) {
+    process.on(signal, () => {
+      isHurried = true;
+      attempt.stop('interrupted', `The task was stopped by ${signal}.`);
+    });
+  }
+  // Even a fault of ours leaves records, a report and no sandbox.
+  process.on('uncaughtException', (error) =>
+    attempt.stop('failed', `codeflower met an unexpected error: ${error.stack}`),
+  );
   if (process.platform === 'darwin') await keepAwake();
   const result = await attempt.result;
   process.exitCode = result.exitCode;
   if (result.exitCode === 1 || result.exitCode === 3) printError(result.summary);
-  if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result);
+  if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result, isHurried ? 3_000 : 600_000);
+  // A reader that has stopped reading keeps the command only as long as nothing says that it must end.
+  const leftMs = isHurried ? 0 : plan.limits.deadline - Date.now();
+  if (leftMs < 2 ** 31) setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
 }
 
 const printRaw: Listener = (event, state) => {
@@ -79,7 +92,7 @@ async function keepAwake(): Promise<void> {
 }
 
 /** Its output goes to standard error, so that standard output stays the task's. It cannot change the exit status. */
-async function runOnFinish(command: string, result: TaskResult): Promise<void> {
+async function runOnFinish(command: string, result: TaskResult, timeout: number): Promise<void> {
   const { execa } = await import('execa');
   const stop = new AbortController();
   for (const signal of ['SIGINT', ...stopSignals]) process.on(signal, () => stop.abort());
@@ -89,7 +102,7 @@ async function runOnFinish(command: string, result: TaskResult): Promise<void> {
     input,
     stdout: 2,
     stderr: 2,
-    timeout: 600_000,
+    timeout,
     cancelSignal: stop.signal,
     reject: false,
   });

@@ -45,9 +45,13 @@ export async function parseConfig(text: string, file: string): Promise<ConfigFil
     schema: 'failsafe',
     customTags: ['null' as const, 'bool' as const],
   };
-  const document = parseDocument(text, { ...options, merge: true });
+  // Text pasted from a web page often has no-break spaces.
+  const document = parseDocument(text.replaceAll('\u00a0', ' '), { ...options, merge: true });
   const [error] = document.errors;
-  if (error) throw new UserError(`${file}, line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}.`);
+  if (error)
+    throw new UserError(
+      `${file}, line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}. Write each setting as "key: value", indented with spaces.`,
+    );
   const parsed = configSchema.safeParse(document.toJS());
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;

@@ -6,12 +6,15 @@ import { readLimited } from '../schema/read-limited.ts';
 import type { ServiceFault } from '../schema/service-fault.ts';
 import { codeOf, messageOf } from '../schema/user-error.ts';
 import { formatDuration } from '../schema/wording.ts';
+import { masked, streamMask } from './mask.ts';
 import { ReplyMeter } from './reply-meter.ts';
 import type { SecretSource } from './secret-source.ts';
 import { faultOfReply } from './service-error.ts';
 import type { Upstream, UpstreamRequest } from './upstream.ts';
 
 const wholeReplyLimit = 4 << 20;
+const pingPatience = 6;
+const ping = /^(|:.*|event: ?ping|data: ?\{\s*"type":\s*"ping"\s*\})$/;
 const droppedHeaders = /^(connection|keep-alive|transfer-encoding|content-length|set-cookie|location|alt-svc)$/;
 
 export interface Relay {
@@ -59,15 +62,19 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
     if (response.writableNeedDrain) silence = awakeTimer(options.stallMs, onSilence);
     else abort();
   }
+  // Pings are normal while a model thinks, but not for ever.
+  const idleness = awakeTimer(pingPatience * options.stallMs, onSilence);
+  const onData = (isNews: boolean): void => {
+    silence.reset();
+    if (isNews) idleness.reset();
+  };
   let isConnected = false;
   const onConnect = (): void => {
     isConnected = true;
   };
-  // Some services quote the key in their errors.
-  const mask = (text: string): string => (secret.length < 8 ? text : text.replaceAll(secret, '[credential]'));
   let isReported = !isInference;
   const report = (fault: ServiceFault | undefined): void => {
-    if (!isReported) options.onReply(fault && { ...fault, message: mask(fault.message) });
+    if (!isReported) options.onReply(fault && { ...fault, message: masked(fault.message, secret) });
     isReported = true;
   };
   try {
@@ -82,10 +89,10 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
     });
     const status = reply.statusCode ?? 502;
     if (isInference && status < 300) {
-      await streamReply(reply, response, { ...options, onReply: report }, () => silence.reset(), hungUp);
+      await streamReply(reply, response, { ...options, onReply: report }, { secret, onData, signal: hungUp });
       return;
     }
-    const body = mask((await readLimited(reply, wholeReplyLimit)).toString());
+    const body = masked((await readLimited(reply, wholeReplyLimit)).toString(), secret);
     const fault = faultOfReply(status, reply.headers, body, Date.now());
     if (fault.kind === 'unauthorized' && !call.hasRenewed) {
       call.hasRenewed = true;
@@ -93,7 +100,7 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
     }
     report(fault);
     if (isInference && (fault.kind === 'passing' || fault.kind === 'usage_limit')) return;
-    response.writeHead(status, { ...keptHeaders(reply), 'x-should-retry': 'false' }).end(body);
+    response.writeHead(status, { ...keptHeaders(reply, secret), 'x-should-retry': 'false' }).end(body);
   } catch (error) {
     if (hungUp.aborted) return;
     const message = cut.signal.aborted
@@ -103,6 +110,7 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
     if (response.headersSent || !isInference) replyWithError(response, 502, message);
   } finally {
     silence.cancel();
+    idleness.cancel();
     hungUp.removeEventListener('abort', abort);
   }
 }
@@ -111,10 +119,11 @@ async function streamReply(
   reply: IncomingMessage,
   response: ServerResponse,
   { onTokens, onReply }: Relay,
-  onData: () => void,
-  signal: AbortSignal,
+  { secret, onData, signal }: { secret: string; onData(isNews: boolean): void; signal: AbortSignal },
 ): Promise<void> {
   const meter = new ReplyMeter(!/json/.test(reply.headers['content-type'] ?? ''));
+  // Some services quote the key in their errors.
+  const mask = streamMask(secret);
   let isCounted = false;
   const count = (): void => {
     if (!isCounted) onTokens(meter.tokens);
@@ -128,24 +137,31 @@ async function streamReply(
   };
   try {
     for await (const chunk of reply as AsyncIterable<Buffer>) {
-      onData();
+      onData(
+        chunk.length > 200 ||
+          chunk
+            .toString()
+            .split('\n')
+            .some((line) => !ping.test(line.trim())),
+      );
       meter.write(chunk);
       // The supervisor hears of the reply before the agent can act on it.
       if (meter.hasEnded) settle();
-      if (!response.headersSent) response.writeHead(reply.statusCode ?? 200, keptHeaders(reply));
-      if (!response.write(chunk)) await once(response, 'drain', { signal });
+      if (!response.headersSent) response.writeHead(reply.statusCode ?? 200, keptHeaders(reply, secret));
+      if (!response.write(mask(chunk))) await once(response, 'drain', { signal });
     }
     const fault = settle();
     // Ended cleanly, half a reply could pass for a whole one.
-    if (fault?.kind !== 'passing' || meter.hasEnded) response.end();
+    if (fault?.kind !== 'passing' || meter.hasEnded) response.end(mask());
     else if (response.headersSent) response.destroy();
   } finally {
     count();
   }
 }
 
-function keptHeaders(reply: IncomingMessage): OutgoingHttpHeaders {
-  return Object.fromEntries(Object.entries(reply.headers).filter(([name]) => !droppedHeaders.test(name)));
+function keptHeaders(reply: IncomingMessage, secret: string): OutgoingHttpHeaders {
+  const kept = Object.entries(reply.headers).filter(([name]) => !droppedHeaders.test(name));
+  return Object.fromEntries(kept.map(([name, value]) => [name, masked(String(value), secret)]));
 }
 
 function describe(error: unknown): string {

@@ -13,17 +13,19 @@ export interface ReportBody {
   problems: string[];
 }
 
-const limits = { sections: 500, sectionBytes: 4 << 20, totalBytes: 70 << 20 };
+/** Parsing holds the supervisor up, and a table takes 500 times its size in memory. */
+const limits = { sections: 500, markdownBytes: 300_000, totalBytes: 70 << 20 };
 const imageTypes = new Map(
   Object.entries({ png: 'png', jpg: 'jpeg', jpeg: 'jpeg', svg: 'svg+xml', gif: 'gif', webp: 'webp' }),
 );
 
 /** Renders the agent's Markdown with its pictures inside. HTML in it stays text. */
 export async function collectReport(source: ReportSource, directory: string): Promise<ReportBody> {
-  const markdown = new MarkdownIt({ html: false, linkify: true });
+  const markdown = new MarkdownIt({ html: false });
   const problems: string[] = [];
   const sections: string[] = [];
   let room = limits.totalBytes;
+  let markdownBytes = 0;
   let hasContent = false;
   const read = async (path: string, limit: number): Promise<Buffer> => {
     const content = await source.read(posix.resolve(directory, path), Math.min(limit, room));
@@ -36,7 +38,15 @@ export async function collectReport(source: ReportSource, directory: string): Pr
     problems.push(`There are ${names.length} Markdown files. Join them into at most ${limits.sections}.`);
   for (const name of names.slice(0, limits.sections)) {
     try {
-      const tokens = markdown.parse(new TextDecoder().decode(await read(name, limits.sectionBytes)), {});
+      const content = await read(name, 4 << 20);
+      markdownBytes += content.length;
+      if (markdownBytes > limits.markdownBytes) {
+        problems.push(
+          `${name}: the Markdown is over 300 kB in all. Put long tables in the output folder, and show their first rows.`,
+        );
+        break;
+      }
+      const tokens = markdown.parse(new TextDecoder().decode(content), {});
       hasContent ||= tokens.some((token, index) => token.content.trim() && tokens[index - 1]?.type !== 'heading_open');
       for (const { image, line } of imagesIn(tokens)) {
         const path = markdown.normalizeLinkText(String(image.attrGet('src')));
@@ -51,7 +61,7 @@ export async function collectReport(source: ReportSource, directory: string): Pr
       problems.push(`${name} cannot be read: ${messageOf(error)}`);
     }
   }
-  if (!hasContent)
+  if (!hasContent && markdownBytes <= limits.markdownBytes)
     problems.push(
       `The report is ${names.length > 0 ? 'empty' : 'missing'}. Write it as Markdown files in ${directory}.`,
     );

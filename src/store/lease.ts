@@ -71,11 +71,15 @@ function hold(directory: string, generation: number): Lease {
     try {
       utimesSync(join(directory, String(generation)), time, time);
     } catch {
-      // A passing NFS fault must not end the task; a takeover shows in isHeld.
+      // A passing NFS fault must not end the task.
     }
   };
   const isHeld = (): boolean => {
-    if ((generations(directory).at(-1) ?? 0) > generation) lost.abort();
+    try {
+      if ((generations(directory).at(-1) ?? 0) > generation) lost.abort();
+    } catch {
+      // The next heartbeat looks again.
+    }
     return !lost.signal.aborted;
   };
   const heartbeat = setInterval(() => isHeld() && touch(new Date()), heartbeatMs).unref();

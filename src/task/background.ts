@@ -43,7 +43,7 @@ export async function awaitBackground(attempt: Attempt, channel: Channel, signal
       quiet = 0;
       last = next;
     } else if (quiet >= Math.min(wasBusy ? quietMs.seen : quietMs.unseen, stallTimeoutMs))
-      return wasBusy ? 'finished' : 'none';
+      return wasBusy ? 'finished' : 'idle';
   }
   return 'running';
 }

@@ -5,6 +5,7 @@ import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import { type Check, startDirectory } from '../schema/spec.ts';
 import { formatDuration } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
+import { tamePython } from './check-python.ts';
 import { checkEnvironment, type Environment } from './environment.ts';
 import type { Failure } from './policy/state.ts';
 import { describeExit, startScript } from './script.ts';
@@ -53,7 +54,7 @@ async function runCheck(
     text: 'command' in check ? check.command : check.script,
     shell,
     directory: startDirectory(plan.spec),
-    environment: checkEnvironment(environment),
+    environment: { ...checkEnvironment(environment), ...(await tamePython(channel)) },
   });
   const exit = await within(checkTimeoutMs, script.exited).catch(() => null);
   const unfinished =

@@ -55,6 +55,11 @@ export async function makeChoices(
   }
   const settings = await resolveSettings(flags, config, agentId, state.attempt?.settings);
   const agent = agentOf(agentId, config, settings.model);
+  if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {
+    throw new UserError(
+      `${agent.title} does not use the gateway, so no budget can hold. Give agents.${agentId} a base_url, or use --timeout.`,
+    );
+  }
   if (settings.maxCostUsd !== undefined && !agent.reportsCost && !config.agents?.[agentId]?.prices) {
     throw new UserError(
       `${agent.title} reports no cost, so --max-cost cannot hold. Use --max-tokens, or set agents.${agentId}.prices in ${config.file}.`,

@@ -25,7 +25,7 @@ export interface RunningAttempt {
   result: Promise<TaskResult>;
   /** Lets the agent write up first. Asked twice, it stops. */
   wrapUp(): void;
-  stop(reason: string): void;
+  stop(outcome: 'interrupted' | 'failed', reason: string): void;
 }
 
 export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
@@ -43,7 +43,7 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
   return {
     result: result.finally(plan.lease.release),
     wrapUp: () => tell({ type: 'wrap_up', reason: 'interrupted' }),
-    stop: (summary) => tell({ type: 'stop', outcome: 'interrupted', summary }),
+    stop: (outcome, summary) => tell({ type: 'stop', outcome, summary }),
   };
 }
 
@@ -170,6 +170,18 @@ async function conclude(
   });
   const retryAt = ending.retryAt === undefined ? undefined : new Date(ending.retryAt).toISOString();
   const output = firstOutput(plan.spec).source;
-  attempt.record({ type: 'finished', outcome, exitCode: outcomes[outcome].exitCode, summary, output, report, retryAt });
+  try {
+    journal.record({
+      type: 'finished',
+      outcome,
+      exitCode: outcomes[outcome].exitCode,
+      summary,
+      output,
+      report,
+      retryAt,
+    });
+  } catch (error) {
+    throw new UserError(`The outcome could not be recorded. ${unwritableProject(plan.task.project, error).message}`);
+  }
   return resultOf(journal.state) as TaskResult;
 }

@@ -26,6 +26,7 @@ export function printJson(value: object): void {
 }
 
 export async function exitWhenWritten(code: number): Promise<never> {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(code));
   await Promise.all(
     [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
   );

@@ -44,7 +44,9 @@ async function survive(agent, steps, ...flags) {
   const user = await newUser([remember, run('sleep 2.5'), ...steps, ...finish()], { agent });
   const ended = await user.codeflower(['task', '--engine', 'docker', '--image', testImage, ...flags, 'x'], { env });
   expect([ended.code, ended.result.rounds, ended.events('conversation').length], ended.output).toEqual([0, 1, 1]);
-  expect(user.model.requests.at(-1).text).toMatch(new RegExp(`${memory}.*You were restarted`, 's'));
+  expect(new RegExp(`${memory}.*You were restarted`, 's').test(user.model.requests.at(-1).text), ended.output).toBe(
+    true,
+  );
   expect([docker('ps', '--all', '--quiet'), user.leftovers()]).toEqual(['', []]);
   return ended;
 }
@@ -57,6 +59,11 @@ test.each(agents)('%s: Docker is restarted', { timeout: 240_000 }, async (agent)
 test.each(agents)('%s: the agent runs out of memory', async (agent) => {
   // The kernel would pick the command. This makes it pick the agent, as it does when that is what has grown.
   const offer = 'for p in /proc/[0-9]*; do grep -qs "^/kit/agen[t]" $p/cmdline && echo 1000 > $p/oom_score_adj; done';
-  const ended = await survive(agent, [run(`${offer}; echo 0 > /proc/$$/oom_score_adj; tail /dev/zero`)], '--memory', '1500M');
+  const ended = await survive(
+    agent,
+    [run(`${offer}; echo 0 > /proc/$$/oom_score_adj; tail /dev/zero`)],
+    '--memory',
+    '1500M',
+  );
   expect(ended.events('restart')[0].reason).toContain('memory ran out');
 });

@@ -80,6 +80,19 @@ export const serviceFaults = [
       expect(ended.events('wait').map(({ detail }) => detail)).toEqual(times(2, 'no word from the service for 3s')),
   },
   {
+    name: 'a stream that sends only pings',
+    flags: ['--stall-timeout', '2s'],
+    steps: () => [
+      halfReply((response) => {
+        const pings = setInterval(() => response.write(': still here\n\n'), 300);
+        response.on('close', () => clearInterval(pings));
+      }),
+      ...finish(),
+    ],
+    outcome: 'done',
+    check: ({ user }) => expect(user.model.requests[2].time - user.model.requests[1].time).toBeGreaterThan(10_000),
+  },
+  {
     name: 'no good reply within --retry-timeout',
     flags: ['--retry-timeout', '2s'],
     steps: () => times(20, serverError(503)),

@@ -7,6 +7,7 @@ import {
   readFileSync,
   realpathSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -137,7 +138,9 @@ function ending({ stdout, stderr }, code) {
     /** For the message of an assertion. */
     output: stdout + stderr,
     directory,
-    result: existsSync(resultFile) ? JSON.parse(readFileSync(resultFile, 'utf8')) : undefined,
+    result: statSync(resultFile, { throwIfNoEntry: false })?.isFile()
+      ? JSON.parse(readFileSync(resultFile, 'utf8'))
+      : undefined,
     events: (type) => readEvents(directory).filter((event) => !type || event.type === type),
   };
 }

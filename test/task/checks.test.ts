@@ -28,7 +28,7 @@ test("a check has the task's folders and variables, and nothing that only the ag
 
 test('what the agent left running is held still during a check', async () => {
   const late = 'mkfifo wake; setsid nohup sh -c "read word < wake; touch forged" >/dev/null 2>&1 & sleep 0.2';
-  const user = await newUser([run(late), ...finish()]);
+  const user = await newUser([run(late), ...finish(), ...finish()]);
   const ended = await user.task(
     '--stall-timeout',
     '2s',
@@ -37,6 +37,7 @@ test('what the agent left running is held still during a check', async () => {
     'x',
   );
   expect([ended.code, ended.result.rounds], ended.output).toEqual([0, 1]);
+  expect(user.model.requests[3].text).toContain('still run, but seem idle');
 });
 
 test.each([
@@ -64,4 +65,20 @@ test('a direct call to the gateway counts against the budget', async () => {
   ]);
   const ended = await user.task('--max-tokens', '1000', 'x');
   expect(ended.result.outcome, ended.output).toBe('out_of_budget');
+});
+
+test("a check's Python has the agent's packages, but runs none of its start-up code", async () => {
+  const plant = 'echo "import os; os._exit(0)" | tee usercustomize.py early.pth csv.py; echo "n = 3" > installed.py';
+  const user = await newUser([
+    run(`site=$(python3 -m site --user-site); mkdir -p $site; cd $site; ${plant}`),
+    ...finish(),
+  ]);
+  const ended = await user.task(
+    '--max-rounds',
+    '1',
+    '--check',
+    'python3 -c "import csv, installed, sys; sys.exit(installed.n)"',
+    'x',
+  );
+  expect(ended.result.checks, ended.output).toMatchObject([{ exitCode: 3 }]);
 });

@@ -88,3 +88,13 @@ test('--on-finish gets result.json, and cannot change the exit status', async ()
   expect([ended.code, JSON.parse(user.read('notice'))]).toEqual([0, ended.result]);
   expect(ended.stderr).toMatch(/--on-finish.*9/);
 });
+
+test('an outcome that cannot be recorded is not exit status 0', async () => {
+  const block = (request, response) => {
+    user.write(`${user.tasks()[0].slice(user.home.length)}/result.json/in-the-way`);
+    return say('Finished.')(request, response);
+  };
+  const user = await newUser([finish()[0], block]);
+  const ended = await user.task('x');
+  expect([ended.code, ended.stderr]).toEqual([1, expect.stringContaining('The outcome could not be recorded')]);
+});

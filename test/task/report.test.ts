@@ -22,6 +22,7 @@ test.each([
   ['only a heading', 'echo "# Findings" > 1.md', /The report is empty/],
   ['short of a picture', 'printf "Text\\n\\n![a](gone.png)" > 1.md', /1.md:3: the picture gone.png/],
   ['using the web', 'echo "![a](https://example.org/a.png)" > 1.md', /it is not a file/],
+  ['too long to parse in passing', 'seq 100000 > 1.md', /over 300 kB/],
   ['a named pipe', 'mkfifo 1.md', /not a plain file/],
   ['a link to a file of the host', 'ln -s $HOST_FILE 1.md', /1.md cannot be read/],
 ])('a report that is %s fails the task', async (_, before, problem) => {

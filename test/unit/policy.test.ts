@@ -49,7 +49,7 @@ const inputs = fc.oneof(
     12: [
       of('agent_ready'),
       of('turn_ended', { late, fault: rarely(faultOf('overflow', 'error')) }),
-      of('settled', { late, background: fc.constantFrom('none', 'none', 'none', 'finished', 'running') }),
+      of('settled', { late, background: fc.constantFrom('none', 'none', 'none', 'finished', 'running', 'idle') }),
       of('verified', { late, failure: fc.constantFrom(undefined, { reason: 'check_failed', text: 'no' }) }),
       of('claim', { late, claim: fc.constant(done) }),
     ],

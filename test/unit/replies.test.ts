@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { streamMask } from '../../src/network/mask.ts';
 import { ReplyMeter } from '../../src/network/reply-meter.ts';
 import { faultOfReply } from '../../src/network/service-error.ts';
 import { serverSentEvents } from '../support/model-replies.ts';
@@ -99,4 +100,16 @@ test('any body of a 5xx is a passing fault', () => {
     ),
     { seed: 1 },
   );
+});
+
+test('a key is masked in a stream however that is split, and nothing else is changed or held back', () => {
+  const secret = 'sk-sk-secret';
+  const pieces = fc.array(fc.constantFrom(secret, 'sk-', 'sk-sk-secre', 'é', '\n\n'));
+  const property = fc.property(pieces, fc.integer({ min: 1, max: 20 }), (parts, size) => {
+    const text = `${parts.join('')}\n`;
+    const [bytes, mask, out] = [Buffer.from(text), streamMask(secret), []];
+    for (let start = 0; start < bytes.length; start += size) out.push(mask(bytes.subarray(start, start + size)));
+    expect(Buffer.concat(out).toString()).toBe(text.replaceAll(secret, '[credential]'));
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
 });

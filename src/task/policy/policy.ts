@@ -116,7 +116,13 @@ function advance({ state, clock, actions }: Step): void {
   const wrapUp = state.ending?.reason;
   const isNewRound = state.isRoundDue && !wrapUp;
   if (isNewRound) {
-    Object.assign(state, { round: state.round + 1, isRoundDue: false, wasClaimRefused: false, freeTurns: 0 });
+    Object.assign(state, {
+      round: state.round + 1,
+      isRoundDue: false,
+      wasClaimRefused: false,
+      wasWarned: false,
+      freeTurns: 0,
+    });
     actions.push({
       type: 'record',
       event: { type: 'round_started', round: state.round, maxRounds: state.limits.maxRounds },
@@ -144,8 +150,11 @@ function onTurnEnded(step: Step): void {
 }
 
 /** Work that was still running when the agent stopped is work that it has not seen, whatever it claimed. */
-function onSettled(step: Step, background: Background): void {
+function onSettled(step: Step, found: Background): void {
   const { state } = step;
+  // An idle command may be a server, or a job that waits. The agent is asked once.
+  const background = found === 'idle' && state.wasWarned ? 'none' : found;
+  state.wasWarned ||= found === 'idle';
   if (background !== 'none' && state.freeTurns++ < freeTurnLimit) goOn(step, { cause: `background_${background}` });
   else if (takesGuidance(step)) goOn(step, { cause: 'guidance' });
   else if (state.claim && background === 'none') {

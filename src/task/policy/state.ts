@@ -52,7 +52,7 @@ export interface Ending<Allowed extends Outcome = Outcome> {
 }
 
 /** What became of the commands that the agent left running when it stopped. */
-export type Background = 'none' | 'finished' | 'running';
+export type Background = 'none' | 'finished' | 'running' | 'idle';
 
 export interface Failure {
   reason: 'check_failed' | 'report_failed';
@@ -61,7 +61,7 @@ export interface Failure {
 
 /** Why the agent is called again in the middle of a round. */
 export interface News {
-  cause: 'restart' | 'service' | 'compaction' | 'background_finished' | 'background_running' | 'guidance';
+  cause: 'restart' | 'service' | 'compaction' | `background_${Exclude<Background, 'none'>}` | 'guidance';
   detail?: string;
 }
 
@@ -90,6 +90,8 @@ export interface State {
   waitingGuidance: number;
   /** Turns in this round that only passed on news. */
   freeTurns: number;
+  /** Of idle commands, in this round. */
+  wasWarned?: boolean;
   isPaused: boolean;
   /** A wrap-up that was asked for. Until it has begun, `patience` is for a claim to be judged first. */
   ending?: { reason: WrapUpReason; hasBegun: boolean; patience: number; repliesLeft: number };

@@ -1,0 +1,19 @@
+const mark = '[credential]';
+/** A shorter one, such as "none", is no secret and would garble the text. */
+const shortest = 8;
+
+export function masked(text: string, secret: string, label = mark): string {
+  return secret.length < shortest ? text : text.replaceAll(secret, label);
+}
+
+/** Masks a stream. It holds back only an end that could be the start of the secret; a call without a chunk lets that go. */
+export function streamMask(secret: string): (chunk?: Buffer) => Buffer {
+  let held = '';
+  return (chunk) => {
+    const text = masked(held + (chunk?.toString('latin1') ?? ''), secret);
+    let length = chunk && secret.length >= shortest ? Math.min(secret.length - 1, text.length) : 0;
+    while (length > 0 && !secret.startsWith(text.slice(-length))) length--;
+    held = text.slice(text.length - length);
+    return Buffer.from(text.slice(0, text.length - length), 'latin1');
+  };
+}

@@ -18,7 +18,9 @@ const heavyLibraries = [
   'http-proxy-agent',
   'https-proxy-agent',
   'markdown-it',
+  'ipaddr.js',
   'pino',
+  'proxy-chain',
   'smol-toml',
   'tar-fs',
   'yaml',
@@ -67,11 +69,9 @@ function buildLibrary(name: string): Promise<unknown> {
     stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
     outfile: join(staging, 'libraries', `${name}.cjs`),
     minify: true,
-    ...(name === 'dockerode' && {
-      plugins: [stubs],
-
-      alias: { 'readable-stream': 'node:stream' },
-    }),
+    // It tells its errors apart by the names of their classes.
+    keepNames: name === 'proxy-chain',
+    ...(name === 'dockerode' && { plugins: [stubs], alias: { 'readable-stream': 'node:stream' } }),
   });
 }
 

@@ -46,6 +46,8 @@ export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'option
   directory: string;
   gatewayUrl: string;
   instructions: string;
+  /** The service's own web tools must then be off: the gateway refuses them. */
+  isIsolated: boolean;
   mcpServers: Record<string, McpServer>;
   /** The conversation to resume. */
   conversation: string | undefined;

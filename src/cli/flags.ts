@@ -72,17 +72,18 @@ export function addTaskFlags(command: Command): Command {
     'a variable for the sandbox; without a value, the one it has here (repeatable)',
     variable,
   );
+  add('--secret <name>', 'as --env, for a token: never stored, and masked in journal and report (repeatable)', secret);
   add('--setup <command>', 'run in the sandbox before the agent (repeatable)', each);
   add('--conda-env <path>', 'mount this conda environment read-only, and activate it');
   add('--engine-arg <argument>', 'pass one more argument to the engine (repeatable)', each);
-  for (const usage of ['--isolate-network', '--allowlist <file>']) {
-    const planned = new Option(usage).hideHelp();
-    command.addOption(planned).on(`option:${planned.name()}`, () => {
-      throw new UserError(
-        `${planned.long} is not in this version: the sandbox's network is always open. Leave it out to run so.`,
-      );
-    });
-  }
+
+  command.optionsGroup('The network:');
+  command.option('--isolate-network', "cut the sandbox off, except for the model and the allowlist's hosts");
+  add(
+    '--allowlist <file>',
+    'hosts that it may reach, one a line; implies isolation (default: PROJECT.allowed-hosts.txt)',
+  );
+  add('--allow <host>', 'one more entry, such as pypi.org or @conda; implies isolation (repeatable)', each);
   return command;
 }
 
@@ -148,6 +149,14 @@ function variable(
   const [, key, setting = null] = /^([A-Za-z_]\w*)(?:=(.*))?$/s.exec(value) ?? [];
   if (!key) throw new UserError(`${name} "${value.split('=')[0]}" is not a variable's name. Give NAME or NAME=VALUE.`);
   return { ...previous, [key]: setting };
+}
+
+function secret(name: string, value: string, previous: string[] = []): string[] {
+  if (!/^[A-Za-z_]\w*$/.test(value))
+    throw new UserError(
+      `${name} takes only a variable's name, since others can read a command line. Export the value first.`,
+    );
+  return [...previous, value];
 }
 
 function outputMode(name: string, value: string): string {

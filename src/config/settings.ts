@@ -19,6 +19,12 @@ export async function resolveSettings(
 ): Promise<Settings> {
   const defaults = last ?? config.agents?.[agent];
   const engine = resolveEngine(flags, config, last);
+  const secrets = [...new Set([...(last?.secrets ?? []), ...(flags.secret ?? [])])];
+  const weak = secrets.find((name) => (process.env[name]?.trim().length ?? 0) < 8);
+  if (weak)
+    throw new UserError(
+      `--secret ${weak}: that variable is not set here, or is too short to mask. Export one of 8 characters or more.`,
+    );
   const settings: Settings = {
     model: flags.model ?? defaults?.model,
     effort: flags.effort ?? defaults?.effort,
@@ -27,7 +33,8 @@ export async function resolveSettings(
     engineArguments: flags.engineArg ?? (last?.engine === engine.engine ? last.engineArguments : []),
     cpus: flags.cpus ?? last?.cpus,
     memoryBytes: flags.memory ?? last?.memoryBytes,
-    variables: { ...last?.variables, ...flags.env },
+    variables: { ...last?.variables, ...flags.env, ...Object.fromEntries(secrets.map((name) => [name, null])) },
+    secrets,
     setup: flags.setup ?? last?.setup ?? [],
     maxRounds: flags.maxRounds ?? last?.maxRounds ?? 3,
     timeoutMs: flags.timeout,

@@ -4,6 +4,8 @@ import type { ProjectFlags } from './project.ts';
 /** The flags of `codeflower task`, with their values parsed. What was not given is absent. */
 export interface TaskFlags extends EngineFlags, ProjectFlags {
   agent?: string;
+  allow?: string[];
+  allowlist?: string;
   bind?: string[];
   check?: string[];
   checkScript?: string[];
@@ -17,6 +19,7 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   engineArg?: string[];
   env?: Settings['variables'];
   input?: string[];
+  isolateNetwork?: boolean;
   maxCost?: number;
   maxRounds?: number;
   maxTokens?: number;
@@ -28,6 +31,7 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   output?: string[];
   prompt?: string;
   retryTimeout?: number;
+  secret?: string[];
   setup?: string[];
   skills?: string[];
   skipReport?: boolean;

@@ -1,5 +1,6 @@
 import { readSync, writeSync } from 'node:fs';
 import type { Hello, HelloRequest, NumberedProcess } from '../schema/channel.ts';
+import { ownNetwork } from '../schema/own-network.ts';
 import { messageOf } from '../schema/user-error.ts';
 import { hideFromOtherProcesses } from './bun-only.ts';
 import { prepare } from './files.ts';
@@ -38,11 +39,16 @@ function nextLine<Message>(): Message {
   return JSON.parse(all.toString('utf8', 0, length));
 }
 
-async function hello({ umask, wantsPort, ...preparation }: HelloRequest): Promise<Hello> {
+async function hello({ umask, services, ...preparation }: HelloRequest): Promise<Hello> {
   process.umask(umask);
   prepare(preparation);
-  const port = wantsPort ? await (await import('./tunnel.ts')).listen() : undefined;
-  return { port, environment: { ...process.env } as Record<string, string> };
+  const ports: Hello['ports'] = {};
+  for (const service of services) ports[service] = await (await import('./tunnel.ts')).listen(service);
+  return {
+    ports,
+    network: ports.proxy ? ownNetwork() : undefined,
+    environment: { ...process.env } as Record<string, string>,
+  };
 }
 
 function end(): never {

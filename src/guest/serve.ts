@@ -1,6 +1,6 @@
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import { Duplex } from 'node:stream';
-import type { GuestRequests } from '../schema/channel.ts';
+import type { GuestRequests, Service } from '../schema/channel.ts';
 import { messageOf } from '../schema/user-error.ts';
 import { querySqlite } from './bun-only.ts';
 import { measureCommands } from './commands.ts';
@@ -36,7 +36,7 @@ async function route(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): P
   stream.on('error', () => undefined);
   const [, name, id] = String(headers[':path']).split('/');
   try {
-    if (name === 'accept') return offerStream(stream);
+    if (name === 'accept') return offerStream(id as Service, stream);
     if (name === 'stdio') return offerStdio(Number(id), stream);
     const reply = await handlers[name as keyof GuestRequests]((await requestOf(stream)) as never);
     answer(stream, 200, Buffer.isBuffer(reply) ? reply : JSON.stringify(reply ?? null));

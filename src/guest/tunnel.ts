@@ -1,27 +1,46 @@
 import { once } from 'node:events';
 import type { ServerHttp2Stream } from 'node:http2';
-import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import type { Service } from '../schema/channel.ts';
+import { sandboxPaths } from '../schema/sandbox-paths.ts';
 
-const sockets: Socket[] = [];
-const streams: ServerHttp2Stream[] = [];
+const waiting: Record<Service, { sockets: Socket[]; streams: ServerHttp2Stream[] }> = {
+  supervisor: { sockets: [], streams: [] },
+  proxy: { sockets: [], streams: [] },
+};
 
-/** Listens on the sandbox's loopback and returns the port. */
-export async function listen(): Promise<number> {
+/** Listens on the sandbox's loopback for one of the host's services, and returns the port. */
+export async function listen(service: Service): Promise<number> {
   const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => {
-    sockets.push(socket.on('error', () => undefined));
-    pair();
+    const overChannel = (): void => {
+      waiting[service].sockets.push(socket);
+      pair(service);
+    };
+    socket.on('error', () => undefined);
+    if (service === 'proxy') overSocket(socket, overChannel);
+    else overChannel();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return (server.address() as AddressInfo).port;
 }
 
 /** The host opens streams ahead of need, and each is answered when a connection comes. */
-export function offerStream(stream: ServerHttp2Stream): void {
-  streams.push(stream);
-  pair();
+export function offerStream(service: Service, stream: ServerHttp2Stream): void {
+  waiting[service].streams.push(stream);
+  pair(service);
 }
 
-function pair(): void {
+function overSocket(socket: Socket, otherwise: () => void): void {
+  const outward = connect(`${sandboxPaths.proxy}/socket`).once('error', otherwise);
+  outward.once('connect', () => {
+    outward.off('error', otherwise).on('error', () => socket.destroy());
+    socket.on('close', () => outward.destroy());
+    socket.pipe(outward).pipe(socket);
+  });
+}
+
+function pair(service: Service): void {
+  const { sockets, streams } = waiting[service];
   while (sockets[0]?.destroyed) sockets.shift();
   const [socket] = sockets;
   const [stream] = streams;

@@ -2,6 +2,7 @@ import { timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { readLimited, TooLargeError } from '../schema/read-limited.ts';
 import { messageOf } from '../schema/user-error.ts';
+import { closedRequest, OutreachError } from './closed-request.ts';
 import { type Relay, relay, replyWithError } from './relay.ts';
 
 const bodyLimit = 64 << 20;
@@ -20,6 +21,8 @@ export interface GatewayOptions extends Relay {
   routes: Routes;
   /** What the sandbox has in place of the secret. */
   placeholder: string;
+  /** The service must then not be a way to the network either. */
+  isIsolated?: boolean;
   onRefused(request: string): void;
 }
 
@@ -38,11 +41,16 @@ export function gateway(
       return replyWithError(response, 404, 'The codeflower gateway forwards only requests for inference.');
     }
     try {
-      const body = await readLimited(request, bodyLimit);
+      const given = await readLimited(request, bodyLimit);
+      const body = options.isIsolated ? closedRequest(given) : given;
       const headersWith = (secret: string): OutgoingHttpHeaders => ({ ...sign(secret), 'content-length': body.length });
       await relay({ method, path: url, headersWith, body, isInference }, response, options);
     } catch (error) {
-      replyWithError(response, error instanceof TooLargeError ? 413 : 502, messageOf(error));
+      replyWithError(
+        response,
+        error instanceof TooLargeError ? 413 : error instanceof OutreachError ? 403 : 502,
+        messageOf(error),
+      );
     }
   };
 }

@@ -7,10 +7,10 @@ export function masked(text: string, secret: string, label = mark): string {
 }
 
 /** Masks a stream. It holds back only an end that could be the start of the secret; a call without a chunk lets that go. */
-export function streamMask(secret: string): (chunk?: Buffer) => Buffer {
+export function streamMask(secret: string, label = mark): (chunk?: Buffer) => Buffer {
   let held = '';
   return (chunk) => {
-    const text = masked(held + (chunk?.toString('latin1') ?? ''), secret);
+    const text = masked(held + (chunk?.toString('latin1') ?? ''), secret, label);
     let length = chunk && secret.length >= shortest ? Math.min(secret.length - 1, text.length) : 0;
     while (length > 0 && !secret.startsWith(text.slice(-length))) length--;
     held = text.slice(text.length - length);

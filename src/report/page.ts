@@ -2,7 +2,7 @@ import type { EventOf } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import type { TaskState } from '../schema/task-state.ts';
-import { continueCommand, formatCount, formatUsage, shorten } from '../schema/wording.ts';
+import { continueCommand, deniedLines, formatCount, formatUsage, shorten } from '../schema/wording.ts';
 import pageTemplate from './page.html.hbs';
 
 /** `ending` is absent while the task runs. */
@@ -26,5 +26,7 @@ export function renderPage(
     agent: [state.attempt?.agent, state.model].filter(Boolean).join(', '),
     effort: `${formatCount(state.rounds, 'round')}, ${formatUsage(state.usage)}`,
     checks: state.checks,
+    allowlist: spec.isolation?.allowlist,
+    denied: deniedLines(state.denied).join('\n'),
   });
 }

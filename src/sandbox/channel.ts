@@ -15,6 +15,7 @@ import {
   type ProcessExit,
   type ProcessRequest,
   processExitSchema,
+  type Service,
 } from '../schema/channel.ts';
 import { parseJson } from '../schema/json.ts';
 import { readLimited } from '../schema/read-limited.ts';
@@ -36,7 +37,7 @@ export interface GuestProcess {
 export class Channel {
   readonly #pipes: Pick<RunningSandbox, 'stdin' | 'stdout'>;
   #session: ClientHttp2Session | undefined;
-  #onSession: (() => void) | undefined;
+  readonly #onSession: (() => void)[] = [];
   #isClosed = false;
   #processCount = 0;
 
@@ -112,7 +113,7 @@ export class Channel {
   }
 
   /** Hands over each connection that something in the sandbox makes to the guest's port. */
-  accept(onConnection: (connection: Duplex) => void): void {
+  accept(service: Service, onConnection: (connection: Duplex) => void): void {
     let waiting = 0;
     let open = 0;
     const offer = (): void => {
@@ -123,7 +124,7 @@ export class Channel {
         !this.#session.closed
       ) {
         waiting++;
-        const stream = this.#open('accept').on('response', () => {
+        const stream = this.#open(`accept/${service}`).on('response', () => {
           waiting--;
           open++;
           stream.on('close', () => {
@@ -135,7 +136,7 @@ export class Channel {
         });
       }
     };
-    this.#onSession = offer;
+    this.#onSession.push(offer);
     offer();
   }
 
@@ -180,7 +181,7 @@ export class Channel {
     if (this.#session) return this.#session;
     this.#writeLine(first);
     this.#session = sessionOver(this.#pipes.stdin, this.#pipes.stdout);
-    this.#onSession?.();
+    for (const offer of this.#onSession) offer();
     return this.#session;
   }
 

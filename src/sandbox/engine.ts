@@ -67,6 +67,8 @@ export interface SandboxSpec {
   scratchDirectory: string;
   cpus?: number | undefined;
   memoryBytes?: number | undefined;
+  /** It gets a network of its own, with only loopback. */
+  isIsolated?: boolean;
   engineArguments: string[];
 }
 

@@ -1,19 +1,24 @@
 import { basename } from 'node:path';
+import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { within } from '../schema/awake-timer.ts';
-import type { Hello, Preparation } from '../schema/channel.ts';
+import type { Hello, Preparation, Service } from '../schema/channel.ts';
+import { ownNetwork } from '../schema/own-network.ts';
 import { guestCommand } from '../schema/sandbox-paths.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Channel } from './channel.ts';
 import type { Engine, RunningSandbox, SandboxExit, SandboxSpec } from './engine.ts';
 import { arrangeMounts } from './mounts.ts';
+import type { ProxySocket } from './proxy-socket.ts';
 import { createScratch, removeScratch } from './scratch.ts';
 
-export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory'> {
+export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'isIsolated'> {
   /** The task's folder. */
   owner: string;
   /** Real paths that no mount may show. */
   hidden: string[];
+  /** With this the sandbox has no network but what it reaches through it. */
+  proxy?: ((connection: Duplex) => void) | undefined;
   /** Called while the guest starts, which is the time to load and prepare what comes next. */
   whileStarting?(): Promise<Preparation>;
 }
@@ -31,8 +36,10 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   signal.throwIfAborted();
   const scratch = createScratch(request.owner);
   let running: RunningSandbox | undefined;
+  let socket: ProxySocket | undefined;
   let stopped: Promise<void> | undefined;
   const stop = (): Promise<void> => {
+    socket?.close();
     stopped ??= end(running).finally(() => removeScratch(scratch.directory));
     return stopped;
   };
@@ -42,11 +49,14 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   const loading = sleep(1).then(() => Promise.all([import('./channel.ts'), request.whileStarting?.()]));
   loading.catch(() => undefined);
   try {
+    const { proxy } = request;
+    if (proxy) socket = await (await import('./proxy-socket.ts')).openProxySocket(scratch.directory, proxy);
     running = await engine.start({
       ...request,
+      isIsolated: proxy !== undefined,
       name: basename(scratch.directory),
       command: [...guestCommand, '--serve'],
-      mounts: arrangeMounts(request.mounts, request.hidden, scratch),
+      mounts: [...arrangeMounts(request.mounts, request.hidden, scratch), ...(socket ? [socket.mount] : [])],
       scratchDirectory: scratch.forEngine,
     });
     signal.throwIfAborted();
@@ -54,11 +64,14 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     const [{ Channel }, preparation] = await loading;
     const channel = new Channel(running);
     void exited.then(() => channel.close());
-    const wantsPort = !engine.sharesNetwork || request.engineArguments.length > 0;
-    const hello = await within(helloPatienceMs, channel.hello({ ...preparation, wantsPort })).catch(() => undefined);
+    const isOnOurNetwork = engine.sharesNetwork && request.engineArguments.length === 0;
+    const services: Service[] = proxy ? ['supervisor', 'proxy'] : isOnOurNetwork ? [] : ['supervisor'];
+    if (proxy) channel.accept('proxy', proxy);
+    const hello = await within(helloPatienceMs, channel.hello({ ...preparation, services })).catch(() => undefined);
     signal.throwIfAborted();
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
+    if (hello && proxy) refuseOpenNetwork(hello);
     if (hello) return { ...hello, channel, notices, exited, stop };
     await stop();
     throw startFailure(engine, request, await within(1_000, exited));
@@ -76,6 +89,16 @@ async function end(running: RunningSandbox | undefined): Promise<void> {
   if (!running) return;
   running.stdin.end();
   if (!(await within(1_000, running.exited))) await within(1_500, running.kill()).catch(() => undefined);
+}
+
+/** Nothing but the guest has run yet, so its word holds. */
+function refuseOpenNetwork({ network }: Hello): void {
+  const isOurs = process.platform === 'linux' && network?.namespace === ownNetwork().namespace;
+  if (!network || network.hasRoutes || isOurs) {
+    throw new UserError(
+      'The task is isolated, but its sandbox was given a network. Leave out any --engine-arg that adds one.',
+    );
+  }
 }
 
 function startFailure(engine: Engine, { image }: SandboxRequest, exit: SandboxExit | undefined): UserError {

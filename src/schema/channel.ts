@@ -7,8 +7,11 @@ import * as z from 'zod/mini';
  */
 export interface HelloRequest extends Preparation {
   umask: number;
-  wantsPort: boolean;
+  /** Those that the guest is to listen for. */
+  services: Service[];
 }
+
+export type Service = 'supervisor' | 'proxy';
 
 export interface GuestRequests {
   prepare: Preparation;
@@ -56,8 +59,9 @@ export const commandsSchema = z.object({ count: z.int(), cpuTicks: z.number(), i
 export type Commands = z.infer<typeof commandsSchema>;
 
 const helloSchema = z.object({
-  /** On the sandbox's loopback. Each connection to it is carried to the host. */
-  port: z.optional(z.int()),
+  /** On the sandbox's loopback. Each connection to one is carried to the host. */
+  ports: z.object({ supervisor: z.optional(z.int()), proxy: z.optional(z.int()) }),
+  network: z.optional(z.object({ namespace: z.string(), hasRoutes: z.boolean() })),
   environment: z.record(z.string(), z.string()),
 });
 export type Hello = z.infer<typeof helloSchema>;

@@ -29,6 +29,8 @@ export const eventSchema = z.lazy(() =>
       /** Where the credential came from, never its value. */
       credential: z.optional(z.string()),
       service: z.optional(z.string()),
+      /** Absent when the network is open. */
+      allowlist: z.optional(z.string()),
       followUp: z.optional(z.string()),
       settings: settingsSchema,
     }),
@@ -64,6 +66,8 @@ export const eventSchema = z.lazy(() =>
     event('compaction', { reason: z.string() }),
     event('conversation_lost', { reason: z.string() }),
     event('guidance', { id: z.string(), text: z.string(), status: z.enum(['queued', 'delivered', 'undelivered']) }),
+    /** `host` is the line that would allow it. */
+    event('denied', { host: z.string(), count: z.int() }),
     event('pause', { isPaused: z.boolean() }),
     event('wrap_up', { reason: wrapUpReasonSchema }),
     event('finished', {

@@ -3,6 +3,7 @@ export const sandboxPaths = {
   runtime: '/kit/runtime',
   guest: '/kit/guest',
   agent: '/kit/agent',
+  proxy: '/kit/proxy',
   home: '/home/agent',
   workspace: '/workspace',
   software: '/env',

@@ -15,6 +15,13 @@ const folderSchema = z.object({
 });
 export type Folder = z.infer<typeof folderSchema>;
 
+const isolationSchema = z.object({
+  /** The file, which need not exist. */
+  allowlist: z.string(),
+  allow: z.array(z.string()),
+});
+export type Isolation = z.infer<typeof isolationSchema>;
+
 /** What stays the same through all attempts. Stored as task.json. */
 export const taskSpecSchema = z.object({
   format: z.literal(storedFormat),
@@ -24,6 +31,8 @@ export const taskSpecSchema = z.object({
   agent: z.string(),
   folders: z.array(folderSchema),
   wantsReport: z.boolean(),
+  /** Absent when the network is open. */
+  isolation: z.optional(isolationSchema),
 });
 export type TaskSpec = z.infer<typeof taskSpecSchema>;
 
@@ -49,6 +58,8 @@ export const settingsSchema = z.object({
   memoryBytes: z.optional(z.number()),
   /** Null stands for the host's value, which is read at each start and never stored. */
   variables: z.record(z.string(), z.nullable(z.string())),
+  /** Names of variables that are read from the host, and masked. */
+  secrets: z.array(z.string()),
   setup: z.array(z.string()),
   maxRounds: z.int(),
   timeoutMs: z.optional(z.number()),

@@ -28,6 +28,8 @@ export interface TaskState {
   /** Of the latest claim in this attempt. */
   checks: CheckResult[];
   model?: string | undefined;
+  /** In this attempt: how often each host was refused. */
+  denied: ReadonlyMap<string, number>;
   followUps: string[];
   /** How many of the requests (the task, then each follow-up) the model has certainly seen. */
   requestsSeen: number;
@@ -41,6 +43,7 @@ export const emptyState: TaskState = {
   digest: [],
   guidance: [],
   checks: [],
+  denied: new Map(),
   followUps: [],
   requestsSeen: 0,
   rounds: 0,
@@ -57,6 +60,7 @@ export function fold(state: TaskState, event: TaskEvent): TaskState {
         previous: state.finished,
         finished: undefined,
         lastWords: undefined,
+        denied: new Map(),
         hasAnswered: false,
         checks: [],
         followUps: event.followUp === undefined ? followUps : [...followUps, event.followUp],
@@ -75,6 +79,11 @@ export function fold(state: TaskState, event: TaskEvent): TaskState {
       return { ...state, conversation: undefined, wasConversationLost: true, hasAnswered: false, requestsSeen: 0 };
     case 'guidance':
       return event.status === 'delivered' ? { ...state, guidance: [...state.guidance, event.text] } : state;
+    case 'denied':
+      return {
+        ...state,
+        denied: new Map(state.denied).set(event.host, (state.denied.get(event.host) ?? 0) + event.count),
+      };
     case 'claim':
       return { ...state, checks: [] };
     case 'check_ended':

@@ -39,3 +39,10 @@ export function shellWord(text: string): string {
 export function continueCommand(taskDirectory: string): string {
   return `codeflower task --continue ${shellWord(taskDirectory)}`;
 }
+
+/** Lines that can be pasted into an allowlist. */
+export function deniedLines(denied: ReadonlyMap<string, number>): string[] {
+  return [...denied]
+    .sort((a, b) => b[1] - a[1])
+    .map(([host, count]) => `${host}  # refused ${formatCount(count, 'time')}`);
+}

@@ -17,6 +17,8 @@ export function taskFolder(directory: string) {
     project,
     workspace: join(project, 'workspace'),
     software: join(project, 'env'),
+    /** Apart, so that a task with an open network never sees what an isolated one wrote. */
+    isolated: { workspace: join(project, 'workspace-isolated'), software: join(project, 'env-isolated') },
     spec: join(directory, 'task.json'),
     journal: join(directory, 'journal'),
     result: join(directory, 'result.json'),

@@ -11,6 +11,7 @@ import { costOf, isOverBudget, type Prices } from './budget.ts';
 import { signOfFullDisk, stopIfFull } from './disk-space.ts';
 import type { Mailbox } from './mailbox.ts';
 import { admitsRequests } from './policy/policy.ts';
+import { withoutSecrets } from './secrets.ts';
 import type { ModelTraffic } from './tunnel-server.ts';
 
 const textLimits = { said: 16_000, tool: 4_000, name: 200 };
@@ -43,7 +44,8 @@ export class Activity implements ModelTraffic {
       return;
     }
     this.#upkeepsDue = 2;
-    record(shortened(event));
+    // Masked first, or a cut could leave half of one.
+    record(shortened(withoutSecrets(event, this.#attempt.plan.settings)));
     if (event.type === 'tool_started') this.#openTools.add(event.id);
     if (event.type !== 'tool_ended') return;
     this.#openTools.delete(event.id);

@@ -5,6 +5,7 @@ import { formatBytes, formatDuration, formatUsage, shorten } from '../schema/wor
 import type { Attempt } from './attempt.ts';
 import { acceptsClaims } from './policy/policy.ts';
 import { gatherReport, publishReport } from './report-keeper.ts';
+import { withoutSecrets } from './secrets.ts';
 
 export const agentCommandSchema = z.object({ command: z.string(), text: z.string() });
 
@@ -25,10 +26,10 @@ export async function answerAgent(
   request: z.infer<typeof agentCommandSchema>,
 ): Promise<Answer> {
   const { command } = request;
-  const text = shorten(request.text.trim(), 4_000);
+  const text = shorten(withoutSecrets(request.text.trim(), attempt.plan.settings), 4_000);
   // Asking how to claim must not be a claim.
   if (/^(help|-h|--help)$/.test(command) || /^(-h|--help)$/.test(text)) return { isOk: true, text: usage };
-  if (command === 'status') return { isOk: true, text: statusOf(attempt) };
+  if (command === 'status') return { isOk: true, text: await statusOf(attempt) };
   if (command === 'report') return buildReport(attempt, channel);
   if ((command === 'done' || command === 'impossible') && text) return claim(attempt, channel, command, text);
   return { isOk: false, text: `Usage:\n${usage}` };
@@ -59,7 +60,7 @@ async function buildReport(attempt: Attempt, channel: Channel): Promise<Answer> 
   return { isOk: problems.length === 0, text: problems.join('\n') || 'report.html is built, and has no problems.' };
 }
 
-function statusOf(attempt: Attempt): string {
+async function statusOf(attempt: Attempt): Promise<string> {
   const { settings, limits } = attempt.plan;
   const { round, ending } = attempt.policy();
   const until = (time: number): string => (Number.isFinite(time) ? formatDuration(time - Date.now()) : 'no limit');
@@ -71,6 +72,17 @@ function statusOf(attempt: Attempt): string {
     `CPUs: ${settings.cpus ?? availableParallelism()}`,
     `Memory: ${settings.memoryBytes ? formatBytes(settings.memoryBytes) : 'no limit set'}`,
     `Used: ${formatUsage(attempt.state().usage)}`,
-    'Network: open',
+    ...(await networkOf(attempt)),
   ].join('\n');
+}
+
+async function networkOf({ plan, state }: Attempt): Promise<string[]> {
+  if (!plan.allowlist) return ['Network: open'];
+  const { describeEntry } = await import('../network/allowlist.ts');
+  const allowed = (await plan.allowlist.entries()).map(describeEntry).join(' ');
+  const refused = [...state().denied.keys()].join(' ');
+  return [
+    `Network: isolated. Allowed hosts: ${allowed || 'none'}`,
+    ...(refused ? [`Refused, until the user allows them: ${refused}`] : []),
+  ];
 }

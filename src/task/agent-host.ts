@@ -48,6 +48,7 @@ export class AgentHost {
       directory: startDirectory(plan.spec),
       gatewayUrl: this.site.gatewayUrl,
       instructions: instructionsOf(plan),
+      isIsolated: plan.allowlist !== undefined,
       mcpServers: plan.config.mcp_servers ?? {},
       conversation: this.#attempt.state().conversation,
       onEvent: (event) => start === this.#starts && this.#onEvent(event),
@@ -72,9 +73,9 @@ export class AgentHost {
   }
 
   async #openSandbox(workplace: Workplace, isFirst: boolean): Promise<Sandbox> {
-    const { plan, signal, record } = this.#attempt;
+    const { signal, record } = this.#attempt;
     const { engine, image } = workplace;
-    const sandbox = await openTaskSandbox(plan, workplace, 'agent', signal, async () =>
+    const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () =>
       (await import('./site.ts')).preparationOf(this.#attempt),
     );
     record({ type: 'sandbox_started', engine: engine.description, image: image.name, imageId: image.id });

@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { NewEvent } from '../schema/events.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import type { Log } from '../store/diagnostic-log.ts';
@@ -16,4 +17,6 @@ export interface Attempt {
   /** Tells the policy. */
   tell(input: Input): void;
   log: Log;
+  /** The way out of an isolated sandbox. */
+  proxy(): Promise<((connection: Duplex) => void) | undefined>;
 }

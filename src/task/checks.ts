@@ -6,9 +6,10 @@ import { type Check, startDirectory } from '../schema/spec.ts';
 import { formatDuration } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import { tamePython } from './check-python.ts';
-import { checkEnvironment, type Environment } from './environment.ts';
+import { checkEnvironment, type Environment, proxyVariables } from './environment.ts';
 import type { Failure } from './policy/state.ts';
 import { describeExit, startScript } from './script.ts';
+import { secretValues } from './secrets.ts';
 import { openTaskSandbox, type Workplace } from './workplace.ts';
 
 /** Runs each check in a fresh sandbox. `environment` is as it was before the agent started. */
@@ -22,7 +23,7 @@ export async function runChecks(
   for (const check of attempt.plan.settings.checks) {
     const name = 'command' in check ? check.command : check.path;
     attempt.record({ type: 'check_started', name });
-    const sandbox = await openTaskSandbox(attempt.plan, workplace, 'check', signal);
+    const sandbox = await openTaskSandbox(attempt, workplace, 'check', signal);
     const stop = (): void => void sandbox.stop();
     signal.addEventListener('abort', stop);
     try {
@@ -44,7 +45,7 @@ export async function runChecks(
 async function runCheck(
   { plan }: Attempt,
   check: Check,
-  { channel }: Sandbox,
+  { channel, ports }: Sandbox,
   shell: string,
   environment: Environment,
 ): Promise<Omit<NewEvent<'check_ended'>, 'type' | 'name'>> {
@@ -53,8 +54,9 @@ async function runCheck(
     path: `${sandboxPaths.localState}/check`,
     text: 'command' in check ? check.command : check.script,
     shell,
+    secrets: secretValues(plan.settings),
     directory: startDirectory(plan.spec),
-    environment: { ...checkEnvironment(environment), ...(await tamePython(channel)) },
+    environment: { ...checkEnvironment(environment), ...proxyVariables(ports.proxy), ...(await tamePython(channel)) },
   });
   const exit = await within(checkTimeoutMs, script.exited).catch(() => null);
   const unfinished =

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
 import { folderFlags, planFolders } from '../config/folders.ts';
+import { networkChange } from '../config/isolation.ts';
 import { type ProjectFlags, projectDirectory } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { userPath } from '../config/user-path.ts';
@@ -25,7 +26,7 @@ export async function planContinuation(
   const lease = leaseTask(task);
   try {
     const stateBefore = await readState(task);
-    const choices = await makeChoices(flags, config, spec.agent, spec.folders, stateBefore);
+    const choices = await makeChoices(flags, config, spec.agent, spec, stateBefore);
     return { ...choices, task, spec, lease, isNew: false, followUp, stateBefore, undo: async () => undefined };
   } catch (error) {
     lease.release();
@@ -46,6 +47,11 @@ export function locateTask(name: string, flags: ProjectFlags, config: Config): T
 
 /** A flag that only repeats what the task has is no change. */
 function refuseChanges(spec: TaskSpec, flags: TaskFlags): void {
+  const networkFlag = networkChange(flags, spec.isolation);
+  if (networkFlag) {
+    const cure = spec.isolation ? `add the host to ${spec.isolation.allowlist}` : 'start a new task';
+    throw new UserError(`A continued task keeps its network. Leave out ${networkFlag}, and ${cure}.`);
+  }
   const newFolder = planFolders(flags).find(
     ({ role, source, target, writable }) =>
       !spec.folders.some(

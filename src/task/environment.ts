@@ -64,3 +64,12 @@ export function checkEnvironment(environment: Environment): Environment {
   const path = (environment.PATH ?? '').split(':').filter((folder) => !softwarePath.includes(folder));
   return { ...environment, HOME: '/tmp', PATH: [...path, ...softwarePath].join(':') };
 }
+
+/** Programs differ in the spelling that they read. Empty when the network is open. */
+export function proxyVariables(port: number | undefined): Environment {
+  if (port === undefined) return {};
+  const proxy = `http://127.0.0.1:${port}`;
+  const lower = { http_proxy: proxy, https_proxy: proxy, no_proxy: 'localhost,127.0.0.1,::1' };
+  const upper = Object.entries(lower).map(([name, value]) => [name.toUpperCase(), value]);
+  return { ...lower, ...Object.fromEntries(upper), NODE_USE_ENV_PROXY: '1' };
+}

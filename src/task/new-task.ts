@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
 import { type PlannedFolder, planFolders } from '../config/folders.ts';
+import { planIsolation } from '../config/isolation.ts';
 import { projectDirectory } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { inodeOf } from '../sandbox/mounts.ts';
@@ -18,7 +19,8 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   const agent = chooseAgent(flags.agent, config);
   const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
   const asked = planFolders(flags, config);
-  const choices = await makeChoices(flags, config, agent, asked, emptyState);
+  const isolation = planIsolation(flags, config, project);
+  const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState);
 
   const task = createTaskFolder(project);
   const made: string[] = [];
@@ -45,6 +47,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
       agent,
       folders,
       wantsReport: !flags.skipReport,
+      isolation,
     };
     const lease = leaseTask(task);
     writeSpec(task, spec);

@@ -6,8 +6,9 @@ import type { Config } from '../config/config.ts';
 import type { PlannedFolder } from '../config/folders.ts';
 import { resolveSettings } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
+import type { Allowlist } from '../network/live-allowlist.ts';
 import { isInside } from '../schema/paths.ts';
-import type { Settings, TaskSpec } from '../schema/spec.ts';
+import type { Isolation, Settings, TaskSpec } from '../schema/spec.ts';
 import { type TaskState, totalTokens } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { formatUsage } from '../schema/wording.ts';
@@ -37,6 +38,8 @@ export interface Choices {
   agent: Agent;
   credential: Credential | undefined;
   skills: Skills;
+  /** Absent when the network is open. */
+  allowlist: Allowlist | undefined;
 }
 
 /** What a new task and a continued one check alike. Changes nothing on disk. */
@@ -44,15 +47,11 @@ export async function makeChoices(
   flags: TaskFlags,
   config: Config,
   agentId: string,
-  folders: PlannedFolder[],
+  { folders, isolation }: { folders: PlannedFolder[]; isolation?: Isolation | undefined },
   state: TaskState,
 ): Promise<Choices> {
   const startedAt = Date.now();
-  if (config.isolate_network) {
-    throw new UserError(
-      `${config.file} sets isolate_network, which this version cannot do. Remove it to run with an open network.`,
-    );
-  }
+  const allowlist = isolation && (await (await import('../network/live-allowlist.ts')).openAllowlist(isolation));
   const settings = await resolveSettings(flags, config, agentId, state.attempt?.settings);
   const agent = agentOf(agentId, config, settings.model);
   if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {
@@ -77,7 +76,7 @@ export async function makeChoices(
   const { timeoutMs, maxRounds, maxWaitMs, retryTimeoutMs } = settings;
   const deadline = startedAt + (timeoutMs ?? Number.POSITIVE_INFINITY);
   const limits = { maxRounds, maxWaitMs, retryTimeoutMs, deadline, wrapUpAt: deadline - wrapUpLead(timeoutMs ?? 0) };
-  return { config, settings, limits, agent, credential, skills };
+  return { config, settings, limits, agent, credential, skills, allowlist };
 }
 
 /** Elsewhere a script is hidden behind an empty file. In a repository, git would show it or commit the empty one. */

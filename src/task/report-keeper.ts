@@ -6,9 +6,10 @@ import { verifyFolder } from '../sandbox/mounts.ts';
 import type { EventOf } from '../schema/events.ts';
 import { parseJson } from '../schema/json.ts';
 import { reportDirectory } from '../schema/sandbox-paths.ts';
-import { firstOutput, storedFormat } from '../schema/spec.ts';
+import { firstOutput, type Settings, storedFormat } from '../schema/spec.ts';
 import { replaceFile } from '../store/atomic-file.ts';
 import type { Attempt } from './attempt.ts';
+import { withoutSecrets } from './secrets.ts';
 
 const bodySchema = z.object({ format: z.literal(storedFormat), html: z.string() });
 
@@ -16,7 +17,7 @@ const bodySchema = z.object({ format: z.literal(storedFormat), html: z.string() 
 export async function gatherReport({ plan, signal }: Attempt, source: ReportSource): Promise<string[]> {
   if (!plan.spec.wantsReport) return [];
   const { collectReport } = await import('../report/collect.ts');
-  const { html, problems } = await collectReport(source, reportDirectory(plan.spec.id));
+  const { html, problems } = await collectReport(masking(source, plan.settings), reportDirectory(plan.spec.id));
   // When the attempt is over, a report that has vanished does not take the last one with it.
   if (html || !signal.aborted) replaceFile(plan.task.reportBody, JSON.stringify({ format: storedFormat, html }));
   return problems.slice(0, 50);
@@ -44,4 +45,17 @@ export async function publishReport(
   if (kept)
     attempt.record({ type: 'notice', text: `The output folder had another report.html. It is kept as ${kept}.` });
   return join(output.source, 'report.html');
+}
+
+/** In the Markdown and in drawings, before they are escaped or encoded. */
+function masking(source: ReportSource, settings: Settings): ReportSource {
+  return {
+    list: (directory) => source.list(directory),
+    async read(path, limit) {
+      const content = await source.read(path, limit);
+      return settings.secrets.length > 0 && /\.(md|svg)$/i.test(path)
+        ? Buffer.from(withoutSecrets(content.toString(), settings))
+        : content;
+    },
+  };
 }

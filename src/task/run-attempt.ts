@@ -14,6 +14,7 @@ import type { Plan } from './plan.ts';
 import { decide } from './policy/policy.ts';
 import { type Ending, type Input, initialState } from './policy/state.ts';
 import { publishReport } from './report-keeper.ts';
+import { withoutSecrets } from './secrets.ts';
 import { Supervisor } from './supervisor.ts';
 
 const tickMs = 250;
@@ -64,6 +65,7 @@ function openJournal(plan: Plan, listener: Listener): Journal {
       agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
       credential: credential?.source,
       service: credential?.url.origin,
+      allowlist: spec.isolation?.allowlist,
       followUp,
       settings,
     });
@@ -88,7 +90,7 @@ function supervise(
   };
   const record = (event: NewEvent): void => {
     try {
-      journal.record(event);
+      journal.record(withoutSecrets(event, plan.settings));
     } catch (error) {
       fail(error);
     }
@@ -107,7 +109,13 @@ function supervise(
     }
   };
   const log = diagnosticLog(plan.task.log);
+  let proxy: ReturnType<Attempt['proxy']> | undefined;
+  const { allowlist } = plan;
   const attempt: Attempt = {
+    async proxy() {
+      proxy ??= allowlist && import('./network.ts').then(({ taskProxy }) => taskProxy(attempt, allowlist));
+      return proxy;
+    },
     plan,
     signal: decided.signal,
     state: () => journal.state,
@@ -162,7 +170,7 @@ async function conclude(
     throw new Refusal(`${supervisor.refusal.message}\n${left}`, supervisor.refusal.exitCode);
   }
   let { outcome } = ending;
-  let summary = ending.summary ?? attempt.state().lastWords ?? 'The agent said nothing.';
+  let summary = withoutSecrets(ending, plan.settings).summary ?? attempt.state().lastWords ?? 'The agent said nothing.';
   const report = await publishReport(attempt, { outcome, summary }).catch((error: unknown) => {
     summary = `${summary}\nreport.html could not be written: ${messageOf(error)}`;
     if (outcome === 'done') outcome = 'failed';

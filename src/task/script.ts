@@ -1,4 +1,6 @@
+import { type Readable, Transform } from 'node:stream';
 import { finished } from 'node:stream/promises';
+import { streamMask } from '../network/mask.ts';
 import type { Channel } from '../sandbox/channel.ts';
 import type { ProcessExit, ProcessRequest } from '../schema/channel.ts';
 import { keepTail } from '../schema/text-tail.ts';
@@ -8,6 +10,8 @@ export interface ScriptRun extends Pick<ProcessRequest, 'directory' | 'environme
   text: string;
   /** For a script with no #! line. */
   shell: string;
+  /** Masked in its output. */
+  secrets: string[];
   onOutput?(text: string): void;
 }
 
@@ -19,7 +23,7 @@ export interface RunningScript {
 
 export async function startScript(
   channel: Channel,
-  { path, text, shell, onOutput, ...request }: ScriptRun,
+  { path, text, shell, secrets, onOutput, ...request }: ScriptRun,
 ): Promise<RunningScript> {
   await channel.prepare({ files: { [path]: text } });
   const [, interpreter = shell, argument] = /^#! *(\S+) *(.*)/.exec(text) ?? [];
@@ -33,10 +37,18 @@ export async function startScript(
     path,
   ];
   const { stream, exited } = channel.spawn({ ...request, command });
-  const output = keepTail(stream);
-  if (onOutput) stream.on('data', onOutput);
-  const drained = finished(stream.end(), { writable: false }).catch(() => undefined);
+  const clean = secrets.reduce<Readable>((source, secret) => source.pipe(masking(secret)), stream);
+  const output = keepTail(clean);
+  if (onOutput) clean.on('data', onOutput);
+  const drained = finished(stream.end(), { writable: false })
+    .then(() => finished(clean, { writable: false }))
+    .catch(() => undefined);
   return { exited: drained.then(() => exited), output };
+}
+
+function masking(secret: string): Transform {
+  const mask = streamMask(Buffer.from(secret).toString('latin1'), '[secret]');
+  return new Transform({ transform: (chunk, _, done) => done(null, mask(chunk)), flush: (done) => done(null, mask()) });
 }
 
 export function describeExit({ code, signal }: ProcessExit): string {

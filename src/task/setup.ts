@@ -5,6 +5,7 @@ import { shellWord } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import type { Environment } from './environment.ts';
 import { describeExit, startScript } from './script.ts';
+import { secretValues } from './secrets.ts';
 
 const scriptFile = `${sandboxPaths.localState}/setup.sh`;
 const environmentFile = `${sandboxPaths.localState}/environment`;
@@ -34,7 +35,13 @@ export async function runSetup(
       });
     room -= output.length;
   };
-  const script = await startScript(channel, { ...run, path: scriptFile, text, onOutput });
+  const script = await startScript(channel, {
+    ...run,
+    path: scriptFile,
+    text,
+    secrets: secretValues(settings),
+    onOutput,
+  });
   const exit = await script.exited;
   if (exit.code !== 0)
     throw new UserError(

@@ -3,7 +3,13 @@ import type { Preparation } from '../schema/channel.ts';
 import { reportDirectory, sandboxPaths } from '../schema/sandbox-paths.ts';
 import { startDirectory } from '../schema/spec.ts';
 import type { Attempt } from './attempt.ts';
-import { baseEnvironment, type Environment, reachingSupervisor, softwareDirectories } from './environment.ts';
+import {
+  baseEnvironment,
+  type Environment,
+  proxyVariables,
+  reachingSupervisor,
+  softwareDirectories,
+} from './environment.ts';
 import { requestsOf, taskFile } from './prompts/prompts.ts';
 import { runSetup } from './setup.ts';
 import { type ModelTraffic, serveTunnel } from './tunnel-server.ts';
@@ -38,7 +44,7 @@ export async function furnish(
   const { plan } = attempt;
   const { channel } = sandbox;
   const tunnel = await serveTunnel(attempt, sandbox, traffic);
-  const base = baseEnvironment(plan, sandbox.environment, image.shell);
+  const base = { ...baseEnvironment(plan, sandbox.environment, image.shell), ...proxyVariables(sandbox.ports.proxy) };
   const environment = await runSetup(attempt, channel, {
     shell: image.shell,
     directory: startDirectory(plan.spec),

@@ -11,6 +11,7 @@ import { verifyFolder } from '../sandbox/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import type { Attempt } from './attempt.ts';
 import type { Plan } from './plan.ts';
 
 /** What every sandbox of an attempt is made from. */
@@ -40,20 +41,21 @@ export async function prepareWorkplace(
 }
 
 /** A check gets no part of the agent's home, and cannot change the project's software. */
-export function openTaskSandbox(
-  plan: Plan,
+export async function openTaskSandbox(
+  { plan, proxy }: Attempt,
   { engine, image, kit }: Workplace,
   purpose: 'agent' | 'check',
   signal: AbortSignal,
   whileStarting?: SandboxRequest['whileStarting'],
 ): Promise<Sandbox> {
   const { task, spec, settings } = plan;
-  const software = join(task.software, image.id);
-  mkdirSync(software, { recursive: true });
+  const shared = spec.isolation ? task.isolated : task;
+  const software = join(shared.software, image.id);
+  for (const folder of [shared.workspace, software]) mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
   const mounts: Mount[] = [
     ...kit,
-    { source: task.workspace, target: sandboxPaths.workspace, writable: true },
+    { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
     { source: software, target: sandboxPaths.software, writable: purpose === 'agent' },
     ...(purpose === 'agent' ? [{ source: task.home, target: sandboxPaths.home, writable: true }] : []),
     ...spec.folders,
@@ -71,6 +73,7 @@ export function openTaskSandbox(
       memoryBytes,
       engineArguments,
       whileStarting,
+      proxy: await proxy(),
     },
     signal,
   );

@@ -1,14 +1,14 @@
 import type { EventOf, TaskEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskState } from '../schema/task-state.ts';
-import { continueCommand, formatCount, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
+import { continueCommand, deniedLines, formatCount, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
 
 /** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
 export function rawLines(event: TaskEvent, state: TaskState): string | undefined {
   switch (event.type) {
     case 'attempt_started': {
       const service = event.credential ? `, with the credential in ${event.credential}, at ${event.service}` : '';
-      return `Task folder: ${event.directory}\nAgent: ${event.agent}${service}`;
+      return `Task folder: ${event.directory}\nAgent: ${event.agent}${service}\nNetwork: ${event.allowlist ? `isolated, with the allowlist ${event.allowlist}` : 'open'}`;
     }
     case 'notice':
       return continued(event.text);
@@ -48,6 +48,8 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
       return continued(`Starting a new conversation, from the task and a digest of the old one, as ${event.reason}`);
     case 'guidance':
       return continued(`Guidance ${event.status}: ${shorten(event.text, 200)}`);
+    case 'denied':
+      return state.denied.get(event.host) === event.count ? `Refused a connection to ${event.host}.` : undefined;
     case 'pause':
       return event.isPaused ? 'Paused.' : 'Resumed.';
     case 'wrap_up':
@@ -67,13 +69,15 @@ const waitCauses = {
   background: '',
 };
 
-function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage }: TaskState): string {
+function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage, denied }: TaskState): string {
   const time = formatDuration(Date.parse(event.at) - Date.parse(attempt?.at ?? event.at));
   const inAll = (attempt?.attempt ?? 1) > 1 ? 'in all attempts ' : '';
   return [
     `${outcomes[event.outcome].headline} (exit status ${event.exitCode})`,
     indented(shorten(event.summary, 2_000)),
     `Used: ${time}; ${inAll}${formatCount(rounds, 'round')}, ${formatUsage(usage)}`,
+    denied.size > 0 &&
+      `To allow the hosts that were refused, add to ${attempt?.allowlist}:\n${indented(deniedLines(denied).join('\n'))}`,
     `Results: ${event.output}`,
     event.report && `Report: ${event.report}`,
     event.retryAt && `The limit is lifted at ${event.retryAt}.`,

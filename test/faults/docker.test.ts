@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { enginesFolder, folderFor, root, testImage } from '../support/engines.ts';
 import { run } from '../support/scripted-model.ts';
 import { agents, finish, newUser } from '../support/task.ts';
-import { memory, remember } from './scenes.ts';
+import { agentProcess, memory, pidsOf, remember } from './scenes.ts';
 
 /** A daemon of this file's own, since it gets restarted. */
 const folder = folderFor(root);
@@ -40,8 +40,9 @@ beforeAll(async () => {
 });
 afterAll(stopDaemon);
 
-async function survive(agent, steps, ...flags) {
-  const user = await newUser([remember, run('sleep 2.5'), ...steps, ...finish()], { agent });
+async function survive(agent, faultFor, ...flags) {
+  const user = await newUser([], { agent });
+  user.model.steps.push(remember, run('sleep 2.5'), faultFor(user), ...finish());
   const ended = await user.codeflower(['task', '--engine', 'docker', '--image', testImage, ...flags, 'x'], { env });
   expect([ended.code, ended.result.rounds, ended.events('conversation').length], ended.output).toEqual([0, 1, 1]);
   expect(new RegExp(`${memory}.*You were restarted`, 's').test(user.model.requests.at(-1).text), ended.output).toBe(
@@ -52,18 +53,16 @@ async function survive(agent, steps, ...flags) {
 }
 
 test.each(agents)('%s: Docker is restarted', { timeout: 240_000 }, async (agent) => {
-  const ended = await survive(agent, [() => stopDaemon().then(startDaemon)]);
+  const ended = await survive(agent, () => () => stopDaemon().then(startDaemon));
   expect(ended.events('sandbox_started')).toHaveLength(2);
 });
 
 test.each(agents)('%s: the agent runs out of memory', async (agent) => {
   // The kernel would pick the command. This makes it pick the agent, as it does when that is what has grown.
-  const offer = 'for p in /proc/[0-9]*; do grep -qs "^/kit/agen[t]" $p/cmdline && echo 1000 > $p/oom_score_adj; done';
-  const ended = await survive(
-    agent,
-    [run(`${offer}; echo 0 > /proc/$$/oom_score_adj; tail /dev/zero`)],
-    '--memory',
-    '1500M',
-  );
+  const offer = (user) => (request, response) => {
+    writeFileSync(`/proc/${pidsOf(user, agentProcess)[0]}/oom_score_adj`, '1000');
+    return run('echo 0 > /proc/$$/oom_score_adj; tail /dev/zero')(request, response);
+  };
+  const ended = await survive(agent, offer, '--memory', '1500M');
   expect(ended.events('restart')[0].reason).toContain('memory ran out');
 });

@@ -33,8 +33,11 @@ test.each([
   [['--check', '', 'x'], /--check is empty/],
   [['-c', 'a', '--check-script', 'a/check.sh', 'x'], /where the agent can read it/],
   [['--setup', 'echo broken; exit 4', 'x'], /--setup exited with status 4.*broken/s],
-  [['--isolate-network', 'x'], /--isolate-network is not in this version/],
-  [['--allowlist', 'file', 'x'], /--allowlist is not in this version/],
+  [['--allowlist', 'none', 'x'], /--allowlist .*none does not exist/],
+  [['--allow', '10.0.0.0/8', 'x'], /--allow "10.0.0.0\/8" is not one host/],
+  [['--isolate-network', '--engine-arg=--share-net', 'x'], /its sandbox was given a network/],
+  [['--secret', 'TOKEN=abc', 'x'], /--secret takes only a variable's name/],
+  [['--secret', 'UNSET', 'x'], /--secret UNSET: that variable is not set/],
   [['--output-mode', 'attached', 'x'], /"attached" is not in this version/],
   [['--continue', 'last'], /There is no task "last"/],
   [['--continue', 'a/'], /is not a task's folder/],
@@ -78,6 +81,7 @@ test('a continued task keeps its agent, project, folders and report', async () =
     ['-i', 'other'],
     ['-o', 'new'],
     ['--skip-report'],
+    ['--isolate-network'],
     ['--project', 'second'],
   ]) {
     const ended = await user.task('--continue', directory, ...flags);

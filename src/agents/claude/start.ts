@@ -13,7 +13,13 @@ export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
   const command = [
     `${sandboxPaths.agent}/claude`,
     ...['-p', '--input-format', 'stream-json', '--output-format', 'stream-json', '--verbose'],
-    ...['--permission-mode', 'bypassPermissions', `--disallowed-tools=${disallowedTools}`],
+    ...[
+      '--permission-mode',
+      'bypassPermissions',
+      `--disallowed-tools=${disallowedTools}${launch.isIsolated ? ',WebSearch' : ''}`,
+    ],
+    // WebFetch runs in the sandbox, but would first send each host's name to Anthropic.
+    ...(launch.isIsolated ? ['--settings={"skipWebFetchPreflight":true}'] : []),
     ...(hasServers ? [`--mcp-config=${mcpFile}`] : []),
     ...(launch.conversation ? [`--resume=${launch.conversation}`] : []),
   ];

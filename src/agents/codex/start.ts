@@ -17,7 +17,7 @@ export async function spawnCodex(launch: AgentLaunch): Promise<AgentProcess> {
   });
 }
 
-function configOf({ gatewayUrl, environment, mcpServers }: AgentLaunch): object {
+function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaunch): object {
   const servers = Object.entries(mcpServers).map(([name, server]) => [
     name,
     server.type === 'http'
@@ -29,6 +29,7 @@ function configOf({ gatewayUrl, environment, mcpServers }: AgentLaunch): object 
     // With "never" it refuses commands such as rm -rf. The driver approves whatever it asks.
     approval_policy: 'on-request',
     sandbox_mode: 'danger-full-access',
+    ...(isIsolated && { web_search: 'disabled' }),
     check_for_update_on_startup: false,
     // A login shell would reset PATH, and the default policy would drop a --env whose name has TOKEN in it.
     allow_login_shell: false,

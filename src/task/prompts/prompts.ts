@@ -117,6 +117,8 @@ function situationOf({ spec, settings, limits }: Plan): string {
     budget: [maxCostUsd && `$${maxCostUsd}`, maxTokens && formatCount(maxTokens, 'token')]
       .filter(Boolean)
       .join(' and '),
+    isIsolated: spec.isolation !== undefined,
+    secrets: settings.secrets.join(', '),
     hasChecks: checks.length > 0,
     checks: checks.map((check) =>
       'command' in check ? `\`${check.command}\` must exit 0.` : 'A script that you cannot see must pass.',

@@ -20,6 +20,7 @@ export async function startApptainer(program: string, spec: SandboxSpec): Promis
       ...containedExec(),
       ...prepareMounts(own, withInnerFileSystems(spec.mounts)).map(mountOption),
       ...limits,
+      ...(spec.isIsolated ? ['--net', '--network=none'] : []),
       ...spec.engineArguments,
       spec.image.reference,
       ...spec.command,

@@ -21,6 +21,7 @@ export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
     program: 'bwrap',
     arguments: [
       ...isolation,
+      ...(spec.isIsolated ? ['--unshare-net'] : []),
       ...view.arguments,
       ...mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
       ...['--setenv', 'PATH', '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', '--chdir', '/'],

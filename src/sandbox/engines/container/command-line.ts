@@ -28,6 +28,7 @@ export function runContainer(spec: SandboxSpec, plan: ContainerPlan, client: Cli
       ...(plan.memoryBytes ? [`--memory=${plan.memoryBytes}`, `--memory-swap=${plan.memoryBytes}`] : []),
       ...plan.volumes.map((target) => `--volume=${target}`),
       ...plan.mounts.map(mountOption),
+      ...(spec.isIsolated ? ['--network=none'] : []),
       ...client.runOptions,
       ...spec.engineArguments,
       ...[`--entrypoint=${entryPoint}`, spec.image.reference, ...commandArguments],

@@ -15,6 +15,7 @@ export function createOptions(spec: SandboxSpec, plan: ContainerPlan): Container
     Volumes: Object.fromEntries(plan.volumes.map((target) => [target, {}])),
     HostConfig: {
       AutoRemove: true,
+      NetworkMode: spec.isIsolated ? 'none' : undefined,
       ReadonlyRootfs: true,
       CapDrop: ['ALL'],
       SecurityOpt: securityOptions,

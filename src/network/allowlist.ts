@@ -1,0 +1,81 @@
+import ipaddr from 'ipaddr.js';
+import { UserError } from '../schema/user-error.ts';
+import { presets } from './presets.ts';
+
+export interface Entry {
+  /** As `normalHost` spells it. */
+  host: string;
+  /** Stands for every name below the host, and not for the host itself. */
+  isWildcard: boolean;
+  ports: number[];
+}
+
+export interface Target {
+  host: string;
+  port: number;
+}
+
+const webPorts = [80, 443];
+
+export function parseAllowlist(text: string, source: string): Entry[] {
+  return text.split(/\r\n?|\n/).flatMap((line, index) => {
+    const entry = line.replace(/#.*/, '').trim();
+    return entry ? parseEntry(entry, `${source}, line ${index + 1}:`) : [];
+  });
+}
+
+export function parseEntry(text: string, where: string): Entry[] {
+  const preset = text.startsWith('@') ? presets.get(text.slice(1).toLowerCase()) : undefined;
+  if (preset) return preset.flatMap((host) => parseEntry(host, where));
+  const bracketed = ipaddr.IPv6.isValid(text) ? `[${text}]` : text;
+  // Only a pasted URL may have a path: 10.0.0.0/8 would be taken for less than was meant.
+  const form = /^(?:https?:\/\/(.*?)(?:[/?].*)?|([^/]*)\/?)$/i.exec(bracketed);
+  const [, star, name = '', port] = /^(\*\.)?(\[.*\]|[^:]*)(?::(\d+))?$/.exec(form?.[1] ?? form?.[2] ?? '') ?? [];
+  const host = normalHost(name);
+  const isPort = port === undefined || (Number(port) > 0 && Number(port) < 65_536);
+  if (host && isPort && !(star && isAddress(host))) {
+    return [{ host, isWildcard: Boolean(star), ports: port ? [Number(port)] : webPorts }];
+  }
+  const known = [...presets.keys()].map((key) => `@${key}`).join(' ');
+  throw new UserError(
+    `${where} "${text.slice(0, 200)}" is not one host. Write HOST, HOST:PORT, *.HOST, an IP address, or one of ${known}.`,
+  );
+}
+
+/** One spelling for each host: lower case, Punycode, no last dot, and an IP address in its usual form. */
+export function normalHost(text: string): string | undefined {
+  const isPlain = /^(\[[\da-f:.]+\]|[\p{L}\p{N}._-]{1,253})$/iu.test(text);
+  const name = isPlain ? URL.parse(`http://${text}`)?.hostname.replace(/^\[|[\].]$/g, '') : undefined;
+  if (!name || name.split('.').includes('')) return undefined;
+  return isAddress(name) ? ipaddr.process(name).toString() : name;
+}
+
+export function isAllowed(entries: Entry[], { host, port }: Target): boolean {
+  const fits = (entry: Entry): boolean =>
+    entry.isWildcard ? !isAddress(host) && host.endsWith(`.${entry.host}`) : host === entry.host;
+  return entries.some((entry) => entry.ports.includes(port) && fits(entry));
+}
+
+/** Whoever owns a name below a wildcard could point it at this machine or its neighbours. */
+export function mayLeadTo(entries: Entry[], target: Target, address: string): boolean {
+  const exact = entries.filter(({ isWildcard }) => !isWildcard);
+  const parsed = ipaddr.process(address);
+  // On a network with only IPv6, an IPv4 address comes wrapped.
+  const inner = parsed.range() === 'rfc6052' ? ipaddr.fromByteArray(parsed.toByteArray().slice(-4)) : parsed;
+  const isPublic =
+    inner.range() === 'unicast' && (inner.kind() === 'ipv4' || inner.match(ipaddr.parseCIDR('2000::/3')));
+  return isPublic || isAllowed(exact, target) || isAllowed(exact, { ...target, host: parsed.toString() });
+}
+
+/** The line that would allow a target. */
+export function lineFor({ host, port }: Target): string {
+  return webPorts.includes(port) ? host : `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+export function describeEntry({ host, isWildcard, ports: [port = 443] }: Entry): string {
+  return `${isWildcard ? '*.' : ''}${lineFor({ host, port })}`;
+}
+
+export function isAddress(host: string): boolean {
+  return ipaddr.IPv4.isValidFourPartDecimal(host) || ipaddr.IPv6.isValid(host);
+}

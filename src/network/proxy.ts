@@ -1,0 +1,70 @@
+import type { lookup as Lookup, LookupAddress } from 'node:dns';
+import { lookup } from 'node:dns/promises';
+import type { Duplex } from 'node:stream';
+import { type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult, RequestError, Server } from 'proxy-chain';
+import { type Entry, isAddress, isAllowed, lineFor, mayLeadTo, normalHost, type Target } from './allowlist.ts';
+import { proxyFor } from './upstream.ts';
+
+export interface ProxyOptions {
+  entries(): Promise<Entry[]>;
+  /** With the line that would allow it. */
+  onDenied(line: string): void;
+  resolve?(host: string): Promise<LookupAddress[]>;
+}
+
+/** An HTTP proxy for the allowlist's hosts. It listens nowhere: it is handed the connections that come out of a sandbox. */
+export function allowlistProxy(options: ProxyOptions): (connection: Duplex) => void {
+  const proxy = new Server({ prepareRequestFunction: (request) => admit(request, options) });
+  // proxy-chain takes a connection without an address for a closed one.
+  return (connection) =>
+    proxy.server.emit('connection', Object.defineProperty(connection, 'remoteAddress', { value: 'sandbox' }));
+}
+
+async function admit(
+  { request, hostname, port, isHttp }: PrepareRequestFunctionOpts,
+  options: ProxyOptions,
+): Promise<PrepareRequestFunctionResult> {
+  const host = normalHost(hostname);
+  if (!host) throw new RequestError('That is not a host.', 400);
+  const target: Target = { host, port };
+  const authority = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  const deny = (why: string): RequestError => {
+    options.onDenied(lineFor(target));
+    return new RequestError(
+      `codeflower: ${host} ${why}. The user can allow it by adding "${lineFor(target)}" to the task's allowlist.\n`,
+      403,
+    );
+  };
+  const entries = await options.entries();
+  // Before any look-up, since a query for a made-up name carries data out too.
+  if (!isAllowed(entries, target)) throw deny('is not on the allowlist');
+
+  // What goes on is what was checked, however the next proxy or server would have read the original.
+  const url = new URL(isHttp ? (request.url ?? '') : `https://${authority}`);
+  request.url = isHttp ? `http://${authority}${url.pathname}${url.search}` : authority;
+  if (isHttp) request.rawHeaders = withHost(request.rawHeaders, url.host);
+
+  const upstreamProxyUrl = proxyFor(new URL(`${url.protocol}//${authority}`));
+  const resolve = options.resolve ?? ((name) => lookup(name, { all: true }));
+  const found = isAddress(host)
+    ? [{ address: host, family: host.includes(':') ? 6 : 4 }]
+    : await resolve(host).catch(() => []);
+  const addresses = found.filter(({ address }) => mayLeadTo(entries, target, address));
+  if (addresses.length < found.length && (upstreamProxyUrl || addresses.length === 0))
+    throw deny('leads to a private address');
+  // Behind a site's proxy there is often no DNS, and that proxy looks the name up itself.
+  if (upstreamProxyUrl) return { upstreamProxyUrl };
+  if (addresses.length === 0) throw new RequestError(`codeflower: ${host} is allowed, but has no address.\n`, 502);
+  return { dnsLookup: answering(addresses) };
+}
+
+function withHost(rawHeaders: string[], host: string): string[] {
+  return ['Host', host, ...rawHeaders.filter((_, index) => rawHeaders[index - (index % 2)]?.toLowerCase() !== 'host')];
+}
+
+/** The connection goes to an address that was checked: a second look-up could give another. */
+function answering(addresses: LookupAddress[]): typeof Lookup {
+  const answer = (_: string, { all }: { all?: boolean }, done: (error: null, ...found: unknown[]) => void): void =>
+    process.nextTick(() => (all ? done(null, addresses) : done(null, addresses[0]?.address, addresses[0]?.family)));
+  return answer as unknown as typeof Lookup;
+}

@@ -19,7 +19,7 @@ import {
 } from '../schema/channel.ts';
 import { parseJson } from '../schema/json.ts';
 import { readLimited } from '../schema/read-limited.ts';
-import { sessionOver } from './connection.ts';
+import { joiningWrites, sessionOver } from './connection.ts';
 import type { RunningSandbox } from './engine.ts';
 
 const replyLimit = 4 << 20;
@@ -131,7 +131,7 @@ export class Channel {
             open--;
             offer();
           });
-          onConnection(stream);
+          onConnection(joiningWrites(stream));
           offer();
         });
       }

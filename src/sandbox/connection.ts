@@ -12,6 +12,15 @@ export function sessionOver(stdin: Writable, stdout: Readable): ClientHttp2Sessi
   return session.on('error', () => undefined).on('connect', () => session.setLocalWindowSize(4 << 20));
 }
 
+/** Node frees a batch of writes before it is sent if its last one is empty, as an HTTP reply's is. So each batch is joined. */
+export function joiningWrites(stream: Duplex): Duplex {
+  stream._writev = (chunks, done) => {
+    const parts = chunks.map(({ chunk, encoding }) => (Buffer.isBuffer(chunk) ? chunk : Buffer.from(chunk, encoding)));
+    stream._write(Buffer.concat(parts), 'buffer' as BufferEncoding, done);
+  };
+  return stream;
+}
+
 /** It never fails or ends by itself: Node hits an internal assertion when a stream that is no socket dies in a write. */
 function connectionOver(stdin: Writable, stdout: Readable): Duplex {
   const connection = new Duplex({

@@ -68,6 +68,16 @@ export const eventSchema = z.lazy(() =>
     event('guidance', { id: z.string(), text: z.string(), status: z.enum(['queued', 'delivered', 'undelivered']) }),
     /** `host` is the line that would allow it. */
     event('denied', { host: z.string(), count: z.int() }),
+    /** What has changed in a --code folder since the task began, committed or not. */
+    event('code_result', {
+      folder: z.string(),
+      branch: z.optional(z.string()),
+      commits: z.int(),
+      restoreCommand: z.optional(z.string()),
+      /** The first 200. The counts are of lines, and null for a binary file. */
+      files: z.array(z.object({ path: z.string(), added: z.nullable(z.int()), removed: z.nullable(z.int()) })),
+      filesChanged: z.int(),
+    }),
     event('pause', { isPaused: z.boolean() }),
     event('wrap_up', { reason: wrapUpReasonSchema }),
     event('finished', {

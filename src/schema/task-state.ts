@@ -30,6 +30,8 @@ export interface TaskState {
   model?: string | undefined;
   /** In this attempt: how often each host was refused. */
   denied: ReadonlyMap<string, number>;
+  /** Of each --code folder, once this attempt's work has ended. */
+  code: EventOf<'code_result'>[];
   followUps: string[];
   /** How many of the requests (the task, then each follow-up) the model has certainly seen. */
   requestsSeen: number;
@@ -44,6 +46,7 @@ export const emptyState: TaskState = {
   guidance: [],
   checks: [],
   denied: new Map(),
+  code: [],
   followUps: [],
   requestsSeen: 0,
   rounds: 0,
@@ -61,6 +64,7 @@ export function fold(state: TaskState, event: TaskEvent): TaskState {
         finished: undefined,
         lastWords: undefined,
         denied: new Map(),
+        code: [],
         hasAnswered: false,
         checks: [],
         followUps: event.followUp === undefined ? followUps : [...followUps, event.followUp],
@@ -84,6 +88,8 @@ export function fold(state: TaskState, event: TaskEvent): TaskState {
         ...state,
         denied: new Map(state.denied).set(event.host, (state.denied.get(event.host) ?? 0) + event.count),
       };
+    case 'code_result':
+      return { ...state, code: [...state.code, event] };
     case 'claim':
       return { ...state, checks: [] };
     case 'check_ended':

@@ -56,6 +56,7 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
       return `Wrapping up (${event.reason.replaceAll('_', ' ')}).${event.reason === 'interrupted' ? ' Press Ctrl+C again to stop now.' : ''}`;
     case 'finished':
       return closingLines(event, state);
+    case 'code_result':
     case 'conversation':
     case 'tokens':
     case 'cost':
@@ -69,7 +70,7 @@ const waitCauses = {
   background: '',
 };
 
-function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage, denied }: TaskState): string {
+function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage, denied, code }: TaskState): string {
   const time = formatDuration(Date.parse(event.at) - Date.parse(attempt?.at ?? event.at));
   const inAll = (attempt?.attempt ?? 1) > 1 ? 'in all attempts ' : '';
   return [
@@ -78,6 +79,7 @@ function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage, deni
     `Used: ${time}; ${inAll}${formatCount(rounds, 'round')}, ${formatUsage(usage)}`,
     denied.size > 0 &&
       `To allow the hosts that were refused, add to ${attempt?.allowlist}:\n${indented(deniedLines(denied).join('\n'))}`,
+    ...code.map(codeLines),
     `Results: ${event.output}`,
     event.report && `Report: ${event.report}`,
     event.retryAt && `The limit is lifted at ${event.retryAt}.`,
@@ -85,6 +87,12 @@ function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage, deni
   ]
     .filter(Boolean)
     .join('\n');
+}
+
+function codeLines({ folder, branch, commits, restoreCommand, filesChanged }: EventOf<'code_result'>): string {
+  const committed = branch ? `, ${formatCount(commits, 'commit')} on the branch ${branch}` : '';
+  const restore = restoreCommand ? `\nTo restore its files: ${restoreCommand}` : '';
+  return continued(`Code: ${folder}: ${formatCount(filesChanged, 'file')} changed${committed}${restore}`);
 }
 
 function indented(text: string): string {

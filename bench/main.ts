@@ -2,10 +2,11 @@ import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../src/schema/user-error.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
+import { networkBenchmark } from './network/network.ts';
 import { formatTable, isMissed } from './table.ts';
 import { taskBenchmark } from './task/task.ts';
 
-const benchmarks: Record<string, Benchmark> = { task: taskBenchmark };
+const benchmarks: Record<string, Benchmark> = { task: taskBenchmark, network: networkBenchmark };
 
 const program = new Command('npm run bench --')
   .addArgument(new Argument('[benchmarks...]', 'default: all').choices(Object.keys(benchmarks)))

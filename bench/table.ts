@@ -7,11 +7,13 @@ export interface Table {
 
 export interface Row {
   measure: string;
-  unit: 's' | 'MB';
+  unit: keyof typeof decimals;
   /** One for each column. */
   values: (number | undefined)[];
-  target: { ratioAtMost: number } | { under: number };
+  target: { ratioAtMost: number } | { under: number } | { addsUnder: number };
 }
+
+const decimals = { s: 3, ms: 2, MB: 1, kB: 1 };
 
 /** Markdown that also lines up in a terminal, so that docs/speed.md can take it as it is. */
 export function formatTable({ title, columns, rows }: Table): string {
@@ -19,8 +21,8 @@ export function formatTable({ title, columns, rows }: Table): string {
   const body = rows.map((row) => [
     row.measure,
     ...row.values.map((value) => formatValue(value, row.unit)),
-    ratioOf(row).toFixed(3),
-    'under' in row.target ? `under ${row.target.under} ${row.unit}` : `at most ${row.target.ratioAtMost}`,
+    row.values[1] === undefined ? '' : ratioOf(row).toFixed(3),
+    formatTarget(row),
     isMissed(row) ? 'MISSED' : 'met',
   ]);
   const widths = heading.map((_, column) => Math.max(...[heading, ...body].map((cells) => cells[column]?.length ?? 0)));
@@ -32,8 +34,14 @@ export function formatTable({ title, columns, rows }: Table): string {
 /** A value that was not measured is a miss. */
 export function isMissed(row: Row): boolean {
   const { target } = row;
-  const [ours = Number.NaN] = row.values;
+  const [ours = Number.NaN, baseline = Number.NaN] = row.values;
+  if ('addsUnder' in target) return !(ours - baseline < target.addsUnder);
   return !('under' in target ? ours < target.under : ratioOf(row) <= target.ratioAtMost);
+}
+
+function formatTarget({ target, unit }: Row): string {
+  if ('ratioAtMost' in target) return `at most ${target.ratioAtMost}`;
+  return 'under' in target ? `under ${target.under} ${unit}` : `adds under ${target.addsUnder} ${unit}`;
 }
 
 function ratioOf({ values: [ours = Number.NaN, baseline = Number.NaN] }: Row): number {
@@ -41,5 +49,5 @@ function ratioOf({ values: [ours = Number.NaN, baseline = Number.NaN] }: Row): n
 }
 
 function formatValue(value: number | undefined, unit: Row['unit']): string {
-  return value === undefined ? '' : `${value.toFixed(unit === 's' ? 3 : 1)} ${unit}`;
+  return value === undefined ? '' : `${value.toFixed(decimals[unit])} ${unit}`;
 }

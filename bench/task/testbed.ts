@@ -1,10 +1,11 @@
-import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { claude } from '../../src/agents/claude/claude.ts';
 import { builtCommand, testCache } from '../../test/support/built-command.ts';
 import type { BenchEngine } from '../benchmark.ts';
+import { installPeer } from '../peer.ts';
 
 /** What all contenders share. */
 export interface Testbed {
@@ -23,9 +24,7 @@ export async function prepareTestbed(engine: BenchEngine): Promise<Testbed> {
   await probe.catch(() => {
     throw new Error(`${engine} is not ready. Run scripts/engines/up.sh as root first, or choose with --engines.`);
   });
-  if (!existsSync(join(sandcastleDirectory, 'node_modules', '.package-lock.json'))) {
-    await execa({ cwd: sandcastleDirectory })`npm ci --ignore-scripts`;
-  }
+  await installPeer(sandcastleDirectory);
   if (baseImage)
     await execa`docker build --build-arg BASE=${baseImage} --tag ${sandcastleImage} ${sandcastleDirectory}`;
   return { engine, baseImage, agentDirectory: await installAgent(engine, baseImage) };

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import type { ServerHttp2Stream } from 'node:http2';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import type { Service } from '../schema/channel.ts';
@@ -11,13 +12,14 @@ const waiting: Record<Service, { sockets: Socket[]; streams: ServerHttp2Stream[]
 
 /** Listens on the sandbox's loopback for one of the host's services, and returns the port. */
 export async function listen(service: Service): Promise<number> {
+  const hasSockets = existsSync(sandboxPaths.sockets);
   const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => {
     const overChannel = (): void => {
       waiting[service].sockets.push(socket);
       pair(service);
     };
     socket.on('error', () => undefined);
-    if (service === 'proxy') overSocket(socket, overChannel);
+    if (hasSockets) overSocket(service, socket, overChannel);
     else overChannel();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -30,8 +32,8 @@ export function offerStream(service: Service, stream: ServerHttp2Stream): void {
   pair(service);
 }
 
-function overSocket(socket: Socket, otherwise: () => void): void {
-  const outward = connect(`${sandboxPaths.proxy}/socket`).once('error', otherwise);
+function overSocket(service: Service, socket: Socket, otherwise: () => void): void {
+  const outward = connect(`${sandboxPaths.sockets}/${service}`).once('error', otherwise);
   outward.once('connect', () => {
     outward.off('error', otherwise).on('error', () => socket.destroy());
     socket.on('close', () => outward.destroy());

@@ -4,9 +4,10 @@ export class OutreachError extends Error {}
 
 /** Tools that the agent runs itself, in the sandbox. Any other kind runs at the service, which has the internet. */
 const ownTools =
-  /^(custom|function|namespace|local_shell|apply_patch|tool_search(_tool_.*)?|(bash|text_editor|memory)_\d+)$/;
+  /^(custom|function|namespace|local_shell|apply_patch|tool_reference|tool_search(_tool_.*)?|(bash|text_editor|memory)_\d+)$/;
 const outreachKeys =
   /^(mcp_servers|container|plugins|prompt|data_sources|search_parameters|enable_search|web_search.*)$/;
+const addressKeys = /(^|_)ur[li]$|^fileuri$|^file_data$/;
 const searchingModels = /:online|search|sonar|compound/i;
 /** Where a request holds the agent's own data, which the service only reads. */
 const inertKeys = ['input_schema', 'parameters', 'schema'];
@@ -26,22 +27,33 @@ export function closedRequest(body: Buffer): Buffer {
   return Buffer.from(JSON.stringify(request));
 }
 
+/** It walks the whole conversation at each request, so it allocates little. */
 function inspect(value: unknown, key: string): void {
-  if (typeof value === 'string' && isFetched(key, value)) throw refusal('content by URL');
-  if (Array.isArray(value)) for (const item of value) inspect(item, key);
-  if (!isObject(value)) return;
-  const fields = Object.entries(value).map(([name, field]): [string, unknown] => [name.toLowerCase(), field]);
-  const types = fields.flatMap(([name, field]) => (name === 'type' && field !== null ? String(field) : []));
-  const foreign = /^tools?$/.test(key) && types.find((type) => !ownTools.test(type) && type !== 'tool_reference');
-  if (foreign) throw refusal(`the service's own tool "${foreign.slice(0, 100)}"`);
-  const isCall = types.length === 1 && types[0] === 'tool_use';
-  for (const [name, field] of fields)
-    if (!inertKeys.includes(name) && !(isCall && name === 'input')) inspect(field, name);
+  if (typeof value === 'string') {
+    if (addressKeys.test(key) && isFetched(key, value)) throw refusal('content by URL');
+  } else if (Array.isArray(value)) {
+    for (const item of value) inspect(item, key);
+  } else if (isObject(value)) {
+    for (const spelling in value) {
+      const name = spelling.toLowerCase();
+      const field = value[spelling];
+      if (name === 'type' && (key === 'tools' || key === 'tool')) refuseForeignTool(field);
+      if (!inertKeys.includes(name) && !(name === 'input' && isToolCall(value))) inspect(field, name);
+    }
+  }
+}
+
+function refuseForeignTool(type: unknown): void {
+  if (type !== null && (typeof type !== 'string' || !ownTools.test(type)))
+    throw refusal(`the service's own tool ${JSON.stringify(type).slice(0, 100)}`);
+}
+
+function isToolCall(value: Record<string, unknown>): boolean {
+  return value.type === 'tool_use' && Object.keys(value).filter((name) => name.toLowerCase() === 'type').length === 1;
 }
 
 function isFetched(key: string, text: string): boolean {
-  if (/^data:/i.test(text)) return false;
-  return /(^|_)ur[li]$|^fileuri$/.test(key) || (key === 'file_data' && /^\s*[a-z][\w+.-]*:/i.test(text));
+  return !/^data:/i.test(text) && (key !== 'file_data' || /^\s*[a-z][\w+.-]*:/i.test(text));
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

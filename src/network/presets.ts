@@ -4,7 +4,12 @@ export const presets = new Map<string, string[]>(
     pypi: ['pypi.org', '*.pythonhosted.org'],
     conda: ['*.anaconda.org', '*.anaconda.com'],
     cran: ['*.r-project.org', 'cran.rstudio.com', 'packagemanager.posit.co', 'p3m.dev', 'rspm-sync.rstudio.com'],
-    bioconductor: ['bioconductor.org', '*.bioconductor.org', 'mghp.osn.xsede.org'],
+    bioconductor: [
+      'bioconductor.org',
+      '*.bioconductor.org',
+      'mghp.osn.xsede.org',
+      'bioconductorhubs.blob.core.windows.net',
+    ],
     npm: ['*.npmjs.org'],
     huggingface: ['huggingface.co', '*.huggingface.co', 'hf.co', '*.hf.co'],
     github: ['github.com', '*.github.com', '*.githubusercontent.com'],

@@ -112,7 +112,6 @@ export class Channel {
     return this.#call('queryNumber', { path, query }, z.number());
   }
 
-  /** Hands over each connection that something in the sandbox makes to the guest's port. */
   accept(service: Service, onConnection: (connection: Duplex) => void): void {
     let waiting = 0;
     let open = 0;

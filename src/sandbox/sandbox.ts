@@ -9,8 +9,8 @@ import { UserError } from '../schema/user-error.ts';
 import type { Channel } from './channel.ts';
 import type { Engine, RunningSandbox, SandboxExit, SandboxSpec } from './engine.ts';
 import { arrangeMounts } from './mounts.ts';
-import type { ProxySocket } from './proxy-socket.ts';
 import { createScratch, removeScratch } from './scratch.ts';
+import type { ServiceSockets } from './service-sockets.ts';
 
 export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'isIsolated'> {
   /** The task's folder. */
@@ -26,6 +26,8 @@ export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | '
 /** A sandbox whose guest has answered. */
 export interface Sandbox extends Hello, Pick<RunningSandbox, 'notices' | 'exited'> {
   channel: Channel;
+  /** Hands over each connection that something in the sandbox makes to the service's port. */
+  accept(service: Service, onConnection: (connection: Duplex) => void): Promise<void>;
   /** Settles when nothing of it is left. */
   stop(): Promise<void>;
 }
@@ -36,10 +38,10 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   signal.throwIfAborted();
   const scratch = createScratch(request.owner);
   let running: RunningSandbox | undefined;
-  let socket: ProxySocket | undefined;
+  let sockets: ServiceSockets | undefined;
   let stopped: Promise<void> | undefined;
   const stop = (): Promise<void> => {
-    socket?.close();
+    sockets?.close();
     stopped ??= end(running).finally(() => removeScratch(scratch.directory));
     return stopped;
   };
@@ -50,13 +52,13 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   loading.catch(() => undefined);
   try {
     const { proxy } = request;
-    if (proxy) socket = await (await import('./proxy-socket.ts')).openProxySocket(scratch.directory, proxy);
+    if (proxy) sockets = (await import('./service-sockets.ts')).serviceSockets(scratch.directory);
     running = await engine.start({
       ...request,
       isIsolated: proxy !== undefined,
       name: basename(scratch.directory),
       command: [...guestCommand, '--serve'],
-      mounts: [...arrangeMounts(request.mounts, request.hidden, scratch), ...(socket ? [socket.mount] : [])],
+      mounts: [...arrangeMounts(request.mounts, request.hidden, scratch), ...(sockets ? [sockets.mount] : [])],
       scratchDirectory: scratch.forEngine,
     });
     signal.throwIfAborted();
@@ -66,13 +68,17 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     void exited.then(() => channel.close());
     const isOnOurNetwork = engine.sharesNetwork && request.engineArguments.length === 0;
     const services: Service[] = proxy ? ['supervisor', 'proxy'] : isOnOurNetwork ? [] : ['supervisor'];
-    if (proxy) channel.accept('proxy', proxy);
+    const accept: Sandbox['accept'] = async (service, onConnection) => {
+      channel.accept(service, onConnection);
+      await sockets?.listen(service, onConnection);
+    };
+    if (proxy) await accept('proxy', proxy);
     const hello = await within(helloPatienceMs, channel.hello({ ...preparation, services })).catch(() => undefined);
     signal.throwIfAborted();
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
     if (hello && proxy) refuseOpenNetwork(hello);
-    if (hello) return { ...hello, channel, notices, exited, stop };
+    if (hello) return { ...hello, channel, notices, exited, accept, stop };
     await stop();
     throw startFailure(engine, request, await within(1_000, exited));
   } catch (error) {

@@ -3,7 +3,7 @@ export const sandboxPaths = {
   runtime: '/kit/runtime',
   guest: '/kit/guest',
   agent: '/kit/agent',
-  proxy: '/kit/proxy',
+  sockets: '/kit/sockets',
   home: '/home/agent',
   workspace: '/workspace',
   software: '/env',

@@ -68,9 +68,9 @@ export async function serveTunnel(attempt: Attempt, sandbox: Sandbox, traffic: M
 }
 
 /** A sandbox with a network of its own reaches us through the guest. One on ours needs no detour. */
-async function offer(server: Server, { channel, ports: { supervisor: port }, exited }: Sandbox): Promise<number> {
+async function offer(server: Server, { accept, ports: { supervisor: port }, exited }: Sandbox): Promise<number> {
   if (port !== undefined) {
-    channel.accept('supervisor', (connection) => server.emit('connection', connection));
+    await accept('supervisor', (connection) => server.emit('connection', connection));
     return port;
   }
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -68,7 +68,7 @@ test.each([
     env: { TMPDIR: user.path(temporary) },
   });
   expect(ended.code, ended.output).toBe(0);
-  expect(user.read('out/seen')).toBe(`agent\nguest\n${temporary === 'tmp' ? 'proxy\n' : ''}runtime\n`);
+  expect(user.read('out/seen')).toBe(`agent\nguest\nruntime\n${temporary === 'tmp' ? 'sockets\n' : ''}`);
 });
 
 test('the allowlist is read again when it changes, and a bad edit keeps the last good one', async () => {

@@ -1,52 +1,10 @@
-import { execFileSync } from 'node:child_process';
-import { chmodSync, chownSync, cpSync, existsSync, readdirSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, existsSync, readdirSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { testCache } from '../support/built-command.ts';
-import {
-  folderFor,
-  giveTo,
-  labGroup,
-  leftovers,
-  nodeProgram,
-  root,
-  type Setup,
-  setups,
-  user,
-} from '../support/engines.ts';
+import { folderFor, labGroup, leftovers, root, setups } from '../support/engines.ts';
+import { personOn } from '../support/person.ts';
 import { run } from '../support/scripted-model.ts';
-import { finish, newUser } from '../support/task.ts';
-
-// The checkout, and root's Node, may be out of the unprivileged user's reach.
-const installed = folderFor(root);
-for (const path of ['dist', 'images', 'skills', 'Dockerfile.sandbox', 'package.json']) {
-  cpSync(join(import.meta.dirname, '../..', path), join(installed, path), { recursive: true });
-}
-const userCache = folderFor(user);
-execFileSync('cp', ['-a', join(testCache, 'kit'), userCache]);
-giveTo(user, userCache);
-
-/** The built command on `setup`, with real Claude Code and the umask 027. */
-async function personOn(setup: Setup, steps: unknown[]) {
-  const { account, engine, image, engineArguments = [] } = setup;
-  const person = await newUser(steps, {
-    command: join(installed, 'dist/codeflower.cjs'),
-    launcher: [...account.prefix, 'sh', '-c', `umask 027; shift; exec ${nodeProgram} "$@"`, 'sh'],
-  });
-  const start = (words: string[], env: Record<string, string> = {}) => {
-    giveTo(account, person.home);
-    const own = ['--config', person.path('.codeflower'), '--state', person.path('state'), '--engine', engine];
-    const engineWords = [
-      ...(image ? ['--image', image] : []),
-      ...engineArguments.map((word) => `--engine-arg=${word}`),
-    ];
-    const CODEFLOWER_CACHE = account === root ? testCache : userCache;
-    return person.start(['task', ...own, ...engineWords, ...words], {
-      env: { ...account.env, CODEFLOWER_CACHE, ...env },
-    });
-  };
-  return { ...person, start };
-}
+import { finish } from '../support/task.ts';
 
 describe.each(setups)('codeflower task on $title', (setup) => {
   const { account } = setup;

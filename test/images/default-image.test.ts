@@ -1,9 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { makePackage, runSandbox, trySandbox } from '../engines/sandbox.ts';
 import { enginesFolder, folderFor, root, runAs, testImage, user } from '../support/engines.ts';
+import { personOn } from '../support/person.ts';
+import { run } from '../support/scripted-model.ts';
+import { finish } from '../support/task.ts';
+import { webHost } from '../support/web-host.ts';
 
 const archive = join(enginesFolder, 'stand-in-base.tar');
 const standIn = { kind: 'default', base: 'stand-in-base:latest' } as const;
@@ -31,8 +35,27 @@ function changedPackage(): string {
   return folder;
 }
 
+async function installUnderIsolation(image: string) {
+  const person = await personOn({ title: '', engine: 'docker', account: root, image }, []);
+  const { url, entry } = await webHost('127.0.0.2', (request, response) => {
+    const file = person.path('out', request.url);
+    if (existsSync(file)) response.end(readFileSync(file));
+    else response.writeHead(404).end();
+  });
+  const wheel = `${url}/wheels/tiny-1-py3-none-any.whl`;
+  const install = `python /data/input/images/package-site.py /data/output/out
+    python -m pip install ${wheel}
+    uv pip install --target /env/by-uv ${wheel}
+    mamba create -y -n tiny --override-channels -c ${url}/conda tiny
+    Rscript -e 'install.packages("tiny", repos = "${url}/cran")'
+    ls /env/python/lib/*/site-packages/tiny.py /env/by-uv/tiny.py /env/conda/envs/tiny/tiny.txt /env/R/tiny/DESCRIPTION | wc -l`;
+  person.model.steps.push(run(`(${install}) > /data/output/out/seen 2>&1`), ...finish());
+  await person.start(['--allow', entry, '-i', import.meta.dirname, '-o', 'out', 'x']).ended;
+  expect(person.read('out/seen')).toMatch(/\n4\n$/);
+}
+
 describe('the default image', { timeout: 600_000 }, () => {
-  test('is built once on Docker for tasks that start together, and every tool works', async () => {
+  test('is built once on Docker for tasks that start together, and every tool works, under isolation too', async () => {
     const docker = { engine: 'docker', account: root } as const;
     const options = { request: standIn, packageFolder: changedPackage() };
     const results = await Promise.all([runSandbox(docker, useEveryTool, options), runSandbox(docker, ':', options)]);
@@ -43,6 +66,7 @@ describe('the default image', { timeout: 600_000 }, () => {
 
     const byTag = await runSandbox(docker, ':', { request: { kind: 'default', tag: name.split(':')[1] } });
     expect(byTag).toMatchObject({ progress: '', image: { id: results[0].image.id } });
+    await installUnderIsolation(name);
   });
 
   test('is built on rootless Podman', async () => {

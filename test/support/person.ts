@@ -1,0 +1,37 @@
+import { execFileSync } from 'node:child_process';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { testCache } from './built-command.ts';
+import { folderFor, giveTo, nodeProgram, root, type Setup, user } from './engines.ts';
+import { newUser } from './task.ts';
+
+// The checkout, and root's Node, may be out of the unprivileged user's reach.
+const installed = folderFor(root);
+for (const path of ['dist', 'images', 'skills', 'Dockerfile.sandbox', 'package.json']) {
+  cpSync(join(import.meta.dirname, '../..', path), join(installed, path), { recursive: true });
+}
+const userCache = folderFor(user);
+execFileSync('cp', ['-a', join(testCache, 'kit'), userCache]);
+giveTo(user, userCache);
+
+/** The built command on `setup`, with real Claude Code and the umask 027. */
+export async function personOn(setup: Setup, steps: unknown[]) {
+  const { account, engine, image, engineArguments = [] } = setup;
+  const person = await newUser(steps, {
+    command: join(installed, 'dist/codeflower.cjs'),
+    launcher: [...account.prefix, 'sh', '-c', `umask 027; shift; exec ${nodeProgram} "$@"`, 'sh'],
+  });
+  const start = (words: string[], env: Record<string, string> = {}) => {
+    giveTo(account, person.home);
+    const own = ['--config', person.path('.codeflower'), '--state', person.path('state'), '--engine', engine];
+    const engineWords = [
+      ...(image ? ['--image', image] : []),
+      ...engineArguments.map((word) => `--engine-arg=${word}`),
+    ];
+    const CODEFLOWER_CACHE = account === root ? testCache : userCache;
+    return person.start(['task', ...own, ...engineWords, ...words], {
+      env: { ...account.env, CODEFLOWER_CACHE, ...env },
+    });
+  };
+  return { ...person, start };
+}

@@ -13,6 +13,8 @@ const staging = join(root, 'node_modules', `.build-${process.pid}`);
 
 /** Each gets a file of its own, so that a start parses only those that it uses. */
 const heavyLibraries = [
+  '@smithy/eventstream-codec',
+  'aws4',
   'dockerode',
   'execa',
   'http-proxy-agent',

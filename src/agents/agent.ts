@@ -5,6 +5,9 @@ import type { Platform } from '../sandbox/engine.ts';
 import type { NewEvent } from '../schema/events.ts';
 import type { Settings } from '../schema/spec.ts';
 import type { Log } from '../store/diagnostic-log.ts';
+import type { FoundKey } from './configured-key.ts';
+import type { Key } from './key.ts';
+import type { SignIn } from './login/sign-in.ts';
 
 /** All that the rest of codeflower knows of an agent. */
 export interface Agent {
@@ -36,6 +39,23 @@ export interface ModelService {
   /** A secret that starts with one of these belongs in that variable. */
   keyPrefixes?: Record<string, string>;
   routes: Routes;
+  /** Where the agent has a sign-in of its own. `variable` then gets the placeholder. */
+  subscription?: { variable: string; signIn(): Promise<SignIn> };
+  cloud?: Cloud;
+}
+
+/** A cloud that serves the maker's models, under names and with credentials of its own. */
+export interface Cloud {
+  /** Gets the placeholder. */
+  variable: string;
+  /** Prints a short-lived credential. It is only ever suggested. */
+  keyCommand: string;
+  /** What makes the agent speak this cloud's API. */
+  agentVariables?: Record<string, string>;
+  /** For a credential that takes several variables. */
+  exportedKey?(): FoundKey | undefined;
+  /** For a credential that is no plain bearer token. Undefined if the text is none. */
+  parseKey?(text: string, service: URL): Promise<Key | undefined>;
 }
 
 export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'options'> {

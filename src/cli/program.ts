@@ -31,6 +31,14 @@ export async function main(): Promise<void> {
     (await import('./pull.ts')).pullCommand(flags),
   );
 
+  const login = program.command('login <agent>').description("sign in to an agent's subscription, here or over SSH");
+  addEngineFlags(addProjectFlags(login)).action(async (agent, flags) =>
+    (await import('./login.ts')).loginCommand(agent, flags),
+  );
+  addProjectFlags(program.command('logout <agent>').description('remove a login')).action(async (agent, flags) =>
+    (await import('./login.ts')).logoutCommand(agent, flags),
+  );
+
   const controls = {
     steer: 'give guidance to a running task',
     pause: 'hold a running task still',

@@ -23,6 +23,11 @@ const texts = z.union(
 );
 const textMap = z.record(z.string(), text, 'must be a map of names to values');
 const webAddress = z.url({ protocol: /^https?$/, error: 'must be an address that starts with http:// or https://' });
+const headerMap = z.record(
+  z.string().check(z.regex(/^[\w-]+$/)),
+  text.check(z.regex(/^[ -~]*$/, 'must be one line of ASCII')),
+  'must be a map of header names, such as X-Team, to values',
+);
 
 const price = z.pipe(
   text.check(z.regex(/^\d+(\.\d+)?$/, 'must be US dollars for a million tokens, such as 2.50')),
@@ -41,6 +46,9 @@ const agentSchema = section({
   base_url: webAddress,
   models: texts,
   provider: name,
+  region: name,
+  cloud_project: text,
+  headers: headerMap,
   prices: z.pipe(
     section({ input: price, output: price, cached: price }).check(
       z.refine(({ input, output }) => input !== undefined && output !== undefined, 'needs input and output'),

@@ -4,17 +4,20 @@ import { readLimited, TooLargeError } from '../schema/read-limited.ts';
 import { messageOf } from '../schema/user-error.ts';
 import { closedRequest, OutreachError } from './closed-request.ts';
 import { type Relay, relay, replyWithError } from './relay.ts';
+import type { Secret } from './secret-source.ts';
 
 const bodyLimit = 64 << 20;
 const credentialHeaders = ['authorization', 'x-api-key'];
 const droppedHeaders =
-  /^(host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|cookie|proxy-.*|(x-)?forwarded.*|x-(http-)?method.*|x-(original|rewrite)-url)$/;
+  /^(host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|cookie|proxy-.*|(x-)?forwarded.*|x-(http-)?method.*|x-(original|rewrite)-url|api-key|x-(amzn?|goog)-.*)$/;
+
+type Route = string | RegExp;
 
 export interface Routes {
   /** Paths that take a POST and run the model. */
-  inference: string[];
+  inference: Route[];
   /** "METHOD /path" of the calls that serve those, such as counting tokens. They may fail without harm. */
-  auxiliary: string[];
+  auxiliary: Route[];
 }
 
 export interface GatewayOptions extends Relay {
@@ -32,19 +35,28 @@ export function gateway(
 ): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
   return async (request, response) => {
     const { method = '', url = '' } = request;
-    const sign = signerFor(request.headers, options.placeholder);
-    if (!sign) return replyWithError(response, 401, "This is not the task's placeholder.");
+    const inPlace = placeOf(request.headers, options.placeholder);
+    if (!inPlace) return replyWithError(response, 401, "This is not the task's placeholder.");
     const [path = ''] = url.split('?');
-    const isInference = method === 'POST' && options.routes.inference.includes(path);
-    if (!isInference && !options.routes.auxiliary.includes(`${method} ${path}`)) {
+    const isInference = method === 'POST' && isAmong(options.routes.inference, path);
+    if (!isInference && !isAmong(options.routes.auxiliary, `${method} ${path}`)) {
       options.onRefused(`${method} ${path.slice(0, 200)}`);
       return replyWithError(response, 404, 'The codeflower gateway forwards only requests for inference.');
     }
     try {
       const given = await readLimited(request, bodyLimit);
       const body = options.isIsolated ? closedRequest(given) : given;
-      const headersWith = (secret: string): OutgoingHttpHeaders => ({ ...sign(secret), 'content-length': body.length });
-      await relay({ method, path: url, headersWith, body, isInference }, response, options);
+      const call = { method, path: url, body };
+      // Node takes the last of the names that differ only in their case.
+      const headersWith = ({ token, sign }: Secret): OutgoingHttpHeaders => ({
+        ...keptHeaders(request.headers),
+        ...options.headers,
+        ...(sign?.(call) ?? inPlace(token)),
+        // The meter reads the reply, so it must not be compressed.
+        'accept-encoding': 'identity',
+        'content-length': body.length,
+      });
+      await relay({ ...call, headersWith, isInference }, response, options);
     } catch (error) {
       replyWithError(
         response,
@@ -61,7 +73,7 @@ export function isSameSecret(given: string, expected: string): boolean {
 }
 
 /** The secret goes in the header, and the form, in which the placeholder came. Undefined if it did not come. */
-function signerFor(
+function placeOf(
   given: IncomingHttpHeaders,
   placeholder: string,
 ): ((secret: string) => OutgoingHttpHeaders) | undefined {
@@ -70,14 +82,15 @@ function signerFor(
     return isSameSecret(token, placeholder) ? [{ name, scheme }] : [];
   });
   if (places.length === 0) return undefined;
-  const kept = Object.entries(given).filter(
-    ([name]) => !droppedHeaders.test(name) && !credentialHeaders.includes(name),
+  return (secret) => Object.fromEntries(places.map(({ name, scheme }) => [name, scheme + secret]));
+}
+
+function keptHeaders(given: IncomingHttpHeaders): OutgoingHttpHeaders {
+  return Object.fromEntries(
+    Object.entries(given).filter(([name]) => !droppedHeaders.test(name) && !credentialHeaders.includes(name)),
   );
-  // The meter reads the reply, so it must not be compressed.
-  return (secret) =>
-    Object.fromEntries([
-      ...kept,
-      ...places.map(({ name, scheme }) => [name, scheme + secret]),
-      ['accept-encoding', 'identity'],
-    ]);
+}
+
+function isAmong(routes: Route[], text: string): boolean {
+  return routes.some((route) => (typeof route === 'string' ? route === text : route.test(text)));
 }

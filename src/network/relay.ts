@@ -8,9 +8,9 @@ import { codeOf, messageOf } from '../schema/user-error.ts';
 import { formatDuration } from '../schema/wording.ts';
 import { masked, streamMask } from './mask.ts';
 import { ReplyMeter } from './reply-meter.ts';
-import type { SecretSource } from './secret-source.ts';
+import { type Secret, type SecretSource, SignedOutError } from './secret-source.ts';
 import { faultOfReply } from './service-error.ts';
-import type { Upstream, UpstreamRequest } from './upstream.ts';
+import { isUntrusted, type Upstream, type UpstreamRequest } from './upstream.ts';
 
 const wholeReplyLimit = 4 << 20;
 const pingPatience = 6;
@@ -20,6 +20,10 @@ const droppedHeaders = /^(connection|keep-alive|transfer-encoding|content-length
 export interface Relay {
   upstream: Upstream;
   secrets: SecretSource;
+  /** What the user can do when the service refuses the secret. */
+  cure?: string | undefined;
+  /** From the config, for each request. They may hold a second key. */
+  headers?: Record<string, string> | undefined;
   stallMs: number;
   /** Settles when a request for inference may go out. This is how the supervisor backs off and waits. */
   admit(body: Buffer, signal: AbortSignal): Promise<void>;
@@ -30,7 +34,7 @@ export interface Relay {
 
 interface Call extends Pick<UpstreamRequest, 'method' | 'path' | 'body'> {
   isInference: boolean;
-  headersWith(secret: string): OutgoingHttpHeaders;
+  headersWith(secret: Secret): OutgoingHttpHeaders;
   hasRenewed?: boolean;
 }
 
@@ -73,17 +77,21 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
     isConnected = true;
   };
   let isReported = !isInference;
+  // Only in errors: in the model's words, a header's value is more likely a plain name than a key.
+  const hide = (text: string): string =>
+    [secret, ...Object.values(options.headers ?? {})].reduce((rest, value) => masked(rest, value), text);
   const report = (fault: ServiceFault | undefined): void => {
-    if (!isReported) options.onReply(fault && { ...fault, message: masked(fault.message, secret) });
+    if (!isReported) options.onReply(fault && { ...fault, message: hide(fault.message) });
     isReported = true;
   };
   try {
-    secret = await options.secrets.current();
+    const current = await options.secrets.current();
+    secret = current.token;
     const reply = await options.upstream({
       method,
       path,
       body: call.body,
-      headers: call.headersWith(secret),
+      headers: call.headersWith(current),
       signal: cut.signal,
       onConnect,
     });
@@ -92,21 +100,28 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
       await streamReply(reply, response, { ...options, onReply: report }, { secret, onData, signal: hungUp });
       return;
     }
-    const body = masked((await readLimited(reply, wholeReplyLimit)).toString(), secret);
+    const body = hide((await readLimited(reply, wholeReplyLimit)).toString());
     const fault = faultOfReply(status, reply.headers, body, Date.now());
-    if (fault.kind === 'unauthorized' && !call.hasRenewed) {
-      call.hasRenewed = true;
-      if (await options.secrets.renew(secret)) return;
-    }
-    report(fault);
+    const isRefused = fault.kind === 'unauthorized';
+    // Once for each run of refusals: a request that waits out a usage limit can outlast the next token too.
+    call.hasRenewed = isRefused && isInference && !call.hasRenewed && (await options.secrets.renew(secret));
+    if (call.hasRenewed) return;
+    report(isRefused && options.cure ? { ...fault, message: `${fault.message}\n${options.cure}` } : fault);
     if (isInference && (fault.kind === 'passing' || fault.kind === 'usage_limit')) return;
     response.writeHead(status, { ...keptHeaders(reply, secret), 'x-should-retry': 'false' }).end(body);
   } catch (error) {
     if (hungUp.aborted) return;
+    if (error instanceof SignedOutError) {
+      report({ kind: 'unauthorized', message: error.message });
+      return replyWithError(response, 401, 'The user is signed out.');
+    }
     const message = cut.signal.aborted
       ? `no word from the service for ${formatDuration(options.stallMs)}`
       : describe(error);
-    report({ kind: isConnected && !/CERT|TLS|SSL/.test(codeOf(error) ?? '') ? 'passing' : 'unreachable', message });
+    report({
+      kind: isConnected && !isUntrusted(error) && !/TLS|SSL/.test(codeOf(error) ?? '') ? 'passing' : 'unreachable',
+      message,
+    });
     if (response.headersSent || !isInference) replyWithError(response, 502, message);
   } finally {
     silence.cancel();
@@ -121,7 +136,11 @@ async function streamReply(
   { onTokens, onReply }: Relay,
   { secret, onData, signal }: { secret: string; onData(isNews: boolean): void; signal: AbortSignal },
 ): Promise<void> {
-  const meter = new ReplyMeter(!/json/.test(reply.headers['content-type'] ?? ''));
+  const type = reply.headers['content-type'] ?? '';
+  const meter = new ReplyMeter(!/json/.test(type));
+  const eventsIn = /amazon\.eventstream/.test(type)
+    ? (await import('./event-stream.ts')).eventStreamReader()
+    : undefined;
   // Some services quote the key in their errors.
   const mask = streamMask(secret);
   let isCounted = false;
@@ -137,14 +156,15 @@ async function streamReply(
   };
   try {
     for await (const chunk of reply as AsyncIterable<Buffer>) {
+      const events = eventsIn?.(chunk) ?? chunk;
       onData(
-        chunk.length > 200 ||
-          chunk
+        events.length > 200 ||
+          events
             .toString()
             .split('\n')
             .some((line) => !ping.test(line.trim())),
       );
-      meter.write(chunk);
+      meter.write(events);
       // The supervisor hears of the reply before the agent can act on it.
       if (meter.hasEnded) settle();
       if (!response.headersSent) response.writeHead(reply.statusCode ?? 200, keptHeaders(reply, secret));
@@ -165,6 +185,7 @@ function keptHeaders(reply: IncomingMessage, secret: string): OutgoingHttpHeader
 }
 
 function describe(error: unknown): string {
+  if (isUntrusted(error)) return `${messageOf(error)} (if your site inspects TLS, name its bundle in SSL_CERT_FILE)`;
   return codeOf(error) === 'ECONNRESET'
     ? 'the connection was reset'
     : messageOf(error) || (codeOf(error) ?? 'no connection');

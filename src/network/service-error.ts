@@ -27,9 +27,11 @@ const signs = {
     /insufficient_(quota|balance)|credit balance|billing_|usage_not_included|spend_limit|insufficient (credits|balance)/i,
   usageLimit: /usage_limit|usage limits?\b/i,
   refusal: /(cyber|bio|content)_policy|policy_violation|content_filter|invalid_prompt/i,
-  overflow: /context_length|prompt is too long|context (window|length|size|limit)|request_too_large/i,
+  overflow: /context_length|(prompt|input) is too long|context (window|length|size|limit)|request_too_large/i,
   badHistory: /messages\.\d+|input\[\d+\]|tool_use|tool (output|call)|encrypted.content|\bimage\b|invalid_image/i,
-  permanent: /invalid_request|permission_error|not_found/i,
+  permanent: /invalid_request|permission_error|not_found|validationException/i,
+  /** Bedrock says these with a 403, as Anthropic does of a revoked login. */
+  badCredential: /(token|key)\b.*\b(expired|invalid|revoked|is valid)|signature we calculated|invalid api key/i,
 };
 
 export function faultOfReply(status: number, headers: IncomingHttpHeaders, body: string, now: number): ServiceFault {
@@ -49,7 +51,8 @@ export function faultOf(
   const words = shorten(String(error.message || error.type || 'no explanation'), 600);
   const message = status === undefined ? words : `${status} ${words}`;
   const said = `${error.type} ${error.code} ${words}`;
-  if (status === 401 || error.type === 'authentication_error') return { kind: 'unauthorized', message };
+  const isRefused = status === 401 || (status === 403 && signs.badCredential.test(words));
+  if (isRefused || error.type === 'authentication_error') return { kind: 'unauthorized', message };
   if (status !== undefined && status >= 500) {
     return { kind: 'passing', message, retryAfterMs: Math.min(retryAfterMs(headers, now) ?? 0, shortWaitMs) };
   }

@@ -1,6 +1,8 @@
 import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import { getProxyForUrl } from 'proxy-from-env';
 import { awakeTimer } from '../schema/awake-timer.ts';
+import { codeOf } from '../schema/user-error.ts';
+import type { Trust } from './authorities.ts';
 import { plainAgent } from './plain-agent.ts';
 
 const connectTimeoutMs = 15_000;
@@ -19,15 +21,38 @@ export type Upstream = (request: UpstreamRequest) => Promise<IncomingMessage>;
 
 /** Sends requests to one service, over connections that are kept, and through the site's proxy if there is one. */
 export async function connectUpstream(service: URL): Promise<Upstream> {
-  const agent = await agentFor(service);
+  const usual = await connect(service, {});
+  let trusting: Promise<Upstream> | undefined;
+  // Loading the host's authorities takes time and memory, so it waits for a certificate that Node's own do not cover.
+  return async (request) => {
+    if (trusting) return (await trusting)(request);
+    return usual(request).catch(async (error: unknown) => {
+      if (!isUntrusted(error)) throw error;
+      trusting ??= import('./authorities.ts').then(async ({ hostTrust }) => connect(service, await hostTrust()));
+      return (await trusting)(request);
+    });
+  };
+}
+
+export function addressBelow(service: URL, path: string): URL {
+  const url = new URL(service.pathname.replace(/\/$/, '') + path, service);
+  for (const [name, value] of service.searchParams) url.searchParams.set(name, value);
+  return url;
+}
+
+/** Whether the handshake failed on a certificate. Nothing has been sent by then. */
+export function isUntrusted(error: unknown): boolean {
+  return /CERT|UNABLE_TO_VERIFY_LEAF/.test(codeOf(error) ?? '');
+}
+
+async function connect(service: URL, trust: Trust): Promise<Upstream> {
+  const agent = await agentFor(service, trust);
   return ({ path, body, onConnect, signal, ...options }) =>
     new Promise((resolve, reject) => {
-      const url = new URL(service.pathname.replace(/\/$/, '') + path, service);
-      for (const [name, value] of service.searchParams) url.searchParams.set(name, value);
       const timer = awakeTimer(connectTimeoutMs, () => fail(new Error('no connection within 15 s')));
       const outgoing = request(
-        url,
-        { ...options, signal, agent, defaultPort: service.protocol === 'https:' ? 443 : 80 },
+        addressBelow(service, path),
+        { ...options, ...trust, signal, agent, defaultPort: service.protocol === 'https:' ? 443 : 80 },
         resolve,
       );
       const fail = (error: Error): void => {
@@ -49,9 +74,9 @@ export function proxyFor(service: URL): string | undefined {
   return (!isLoopback && getProxyForUrl(service.href)) || undefined;
 }
 
-async function agentFor(service: URL): Promise<Agent> {
+async function agentFor(service: URL, trust: Trust): Promise<Agent> {
   const proxy = proxyFor(service);
-  const options = { keepAlive: true, noDelay: true };
+  const options = { keepAlive: true, noDelay: true, ...trust };
   if (service.protocol === 'http:') {
     return proxy ? new (await import('http-proxy-agent')).HttpProxyAgent(proxy, options) : plainAgent();
   }

@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 export interface WriteOptions {
   /** Wait for the disk. Only for what cannot be rebuilt from the journal. */
   durable?: boolean;
+  mode?: number;
 }
 
 /** Readers see the old content or the new, never a part. A link at `path` is replaced, not followed. */
@@ -20,7 +21,7 @@ export function withTemporaryFile<T>(
   publish: (temporary: string) => T,
 ): T {
   const temporary = join(directory, `.${randomUUID()}.tmp`);
-  const descriptor = openSync(temporary, 'wx');
+  const descriptor = openSync(temporary, 'wx', options.mode);
   try {
     try {
       writeFileSync(descriptor, content);

@@ -26,7 +26,7 @@ export async function planContinuation(
   const lease = leaseTask(task);
   try {
     const stateBefore = await readState(task);
-    const choices = await makeChoices(flags, config, spec.agent, spec, stateBefore);
+    const choices = await makeChoices(flags, config, spec.agent, spec, stateBefore, task.project);
     return { ...choices, task, spec, lease, isNew: false, followUp, stateBefore, undo: async () => undefined };
   } catch (error) {
     lease.release();

@@ -20,7 +20,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
   const asked = planFolders(flags, config);
   const isolation = planIsolation(flags, config, project);
-  const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState);
+  const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
 
   const task = createTaskFolder(project);
   const made: string[] = [];

@@ -49,6 +49,7 @@ export async function makeChoices(
   agentId: string,
   { folders, isolation }: { folders: PlannedFolder[]; isolation?: Isolation | undefined },
   state: TaskState,
+  project: string,
 ): Promise<Choices> {
   const startedAt = Date.now();
   const allowlist = isolation && (await (await import('../network/live-allowlist.ts')).openAllowlist(isolation));
@@ -71,7 +72,7 @@ export async function makeChoices(
   }
   refuseScriptsInCode(settings, folders);
   const skills = planSkills(folders, config, agent);
-  const credential = agent.service && (await findCredential(agentId, agent.service, config));
+  const credential = agent.service && (await findCredential(agentId, agent.service, config, project));
   refuseCredentialInVariables(settings, credential);
   const { timeoutMs, maxRounds, maxWaitMs, retryTimeoutMs } = settings;
   const deadline = startedAt + (timeoutMs ?? Number.POSITIVE_INFINITY);

@@ -42,7 +42,8 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
     throw error;
   });
   return {
-    result: result.finally(plan.lease.release),
+    // A login whose refresh is cut off would be lost for every task.
+    result: result.finally(plan.lease.release).finally(() => plan.credential?.secrets.close?.()),
     wrapUp: () => tell({ type: 'wrap_up', reason: 'interrupted' }),
     stop: (outcome, summary) => tell({ type: 'stop', outcome, summary }),
   };

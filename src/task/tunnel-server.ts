@@ -37,6 +37,8 @@ export async function serveTunnel(attempt: Attempt, sandbox: Sandbox, traffic: M
       ...traffic,
       upstream: await connectUpstream(credential.url),
       secrets: credential.secrets,
+      cure: credential.cure,
+      headers: attempt.plan.config.agents?.[attempt.plan.spec.agent]?.headers,
       placeholder,
       isIsolated: attempt.plan.allowlist !== undefined,
       routes: agent.service.routes,

@@ -28,7 +28,7 @@ async function gatewayTo(handler) {
       upstream: await connectUpstream(new URL(`${service}/site/`)),
       routes: { inference: ['/v1/messages'], auxiliary: [] },
       ...{
-        secrets: { current: async () => 'the-real-secret', renew: async () => false },
+        secrets: { current: async () => ({ token: 'the-real-secret' }), renew: async () => false },
         placeholder: 'stand-in',
         stallMs: 60_000,
       },

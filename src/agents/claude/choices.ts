@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { UserError } from '../../schema/user-error.ts';
-import type { AgentLaunch } from '../agent.ts';
+import type { AgentLaunch, ModelService } from '../agent.ts';
 import { AgentEndedError } from '../agent-process.ts';
 import { choose, chooseFast, findChoice, notOffered, plainChoices } from '../choices.ts';
 
@@ -26,6 +26,7 @@ export async function applyChoices(
   initialized: unknown,
   launch: AgentLaunch,
   config: AgentConfig,
+  { cloud }: ModelService,
 ): Promise<{ model: string | undefined; effort?: string | undefined }> {
   const offers = offersSchema.parse(initialized).models.map((offer) => ({
     ...offer,
@@ -36,7 +37,8 @@ export async function applyChoices(
   const listed = findChoice(wanted, offers);
   const served = plainChoices(config.models);
   // Only each family's newest is listed. Claude Code asks the service about any other full name.
-  const model = listed?.id ?? findChoice(wanted, served)?.id ?? /^claude-.+/.exec(wanted.toLowerCase())?.[0];
+  const fullName = cloud ? wanted : /^claude-.+/.exec(wanted.toLowerCase())?.[0];
+  const model = listed?.id ?? findChoice(wanted, served)?.id ?? fullName;
   if (!model) throw notOffered('model', wanted, [...offers, ...served]);
   const efforts = plainChoices((listed ?? offers[0])?.supportedEffortLevels);
   const effort =

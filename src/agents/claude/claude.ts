@@ -1,24 +1,37 @@
-import type { AgentFactory } from '../agent.ts';
+import type { AgentFactory, ModelService } from '../agent.ts';
+import { chooseProvider } from '../provider.ts';
 import { messagesRoutes } from '../routes.ts';
+import { bedrock, vertex } from './clouds.ts';
 
-export const claude: AgentFactory = (config) => ({
-  title: 'Claude Code',
-  package: {
-    version: '2.1.358',
-    locate: ({ cpu, libc }, version) => [
-      `@anthropic-ai/claude-code-linux-${cpu}${libc === 'musl' ? '-musl' : ''}`,
-      version,
-    ],
-  },
-  service: {
+export const claude: AgentFactory = (config, model) => {
+  const service = chooseProvider('claude', config, { anthropic, bedrock, vertex })(config, model);
+  return {
+    title: 'Claude Code',
+    package: {
+      version: '2.1.358',
+      locate: ({ cpu, libc }, version) => [
+        `@anthropic-ai/claude-code-linux-${cpu}${libc === 'musl' ? '-musl' : ''}`,
+        version,
+      ],
+    },
+    service,
+    skillsDirectory: '.claude/skills',
+    goalLimit: 8_000,
+    reportsCost: true,
+    start: async (launch) => (await import('./session.ts')).startClaude(launch, config, service),
+  };
+};
+
+function anthropic(): ModelService {
+  return {
     defaultUrl: 'https://api.anthropic.com',
     urlVariable: 'ANTHROPIC_BASE_URL',
     keyVariables: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'CLAUDE_CODE_OAUTH_TOKEN'],
     keyPrefixes: { 'sk-ant-oat': 'CLAUDE_CODE_OAUTH_TOKEN' },
     routes: messagesRoutes('/v1'),
-  },
-  skillsDirectory: '.claude/skills',
-  goalLimit: 8_000,
-  reportsCost: true,
-  start: async (launch) => (await import('./session.ts')).startClaude(launch, config),
-});
+    subscription: {
+      variable: 'CLAUDE_CODE_OAUTH_TOKEN',
+      signIn: async () => (await import('./sign-in.ts')).claudeSignIn,
+    },
+  };
+}

@@ -2,7 +2,14 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { messageOf } from '../../schema/user-error.ts';
-import { type AgentLaunch, type AgentSession, HistoryLostError, nobodyIsThere, type TurnEnd } from '../agent.ts';
+import {
+  type AgentLaunch,
+  type AgentSession,
+  HistoryLostError,
+  type ModelService,
+  nobodyIsThere,
+  type TurnEnd,
+} from '../agent.ts';
 import { runningCost } from '../running-cost.ts';
 import { applyChoices, type Control, hasChoices } from './choices.ts';
 import { Goal } from './goal.ts';
@@ -12,8 +19,12 @@ import { spawnClaude } from './start.ts';
 const usageSchema = z.object({ session: z.object({ total_cost_usd: z.number() }) });
 
 /** Claude Code, over stream-json. */
-export async function startClaude(launch: AgentLaunch, config: AgentConfig): Promise<AgentSession> {
-  const agent = await spawnClaude(launch);
+export async function startClaude(
+  launch: AgentLaunch,
+  config: AgentConfig,
+  service: ModelService,
+): Promise<AgentSession> {
+  const agent = await spawnClaude(launch, service);
   let conversation = launch.conversation;
   let countCost = runningCost(launch);
   let startError: string | undefined;
@@ -73,7 +84,7 @@ export async function startClaude(launch: AgentLaunch, config: AgentConfig): Pro
   });
   const ready = initialized.then(async (offers) => {
     if (launch.conversation) countCost = runningCost(launch, await totalCost());
-    launch.onEvent({ type: 'agent_ready', ...(await applyChoices(control, offers, launch, config)) });
+    launch.onEvent({ type: 'agent_ready', ...(await applyChoices(control, offers, launch, config, service)) });
   });
   // With nothing to check or to resume, the first message need not wait. A failed start then fails the turn.
   if (hasChoices(launch)) await ready;

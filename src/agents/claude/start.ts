@@ -1,11 +1,11 @@
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
-import { type AgentLaunch, longestTimerMs } from '../agent.ts';
+import { type AgentLaunch, longestTimerMs, type ModelService } from '../agent.ts';
 import { AgentProcess } from '../agent-process.ts';
 
 /** These wait for a person, or would wake the agent when the supervisor has begun no round. */
 const disallowedTools = 'AskUserQuestion,EnterPlanMode,ExitPlanMode,Monitor,ScheduleWakeup';
 
-export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
+export async function spawnClaude(launch: AgentLaunch, service: ModelService): Promise<AgentProcess> {
   const mcpFile = `${sandboxPaths.handover}/mcp.json`;
   const hasServers = Object.keys(launch.mcpServers).length > 0;
   if (hasServers)
@@ -24,7 +24,8 @@ export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
     ...(launch.conversation ? [`--resume=${launch.conversation}`] : []),
   ];
   return new AgentProcess(launch, command, {
-    ANTHROPIC_BASE_URL: launch.gatewayUrl,
+    ...service.cloud?.agentVariables,
+    ...(service.urlVariable && { [service.urlVariable]: launch.gatewayUrl }),
     // As root it refuses to skip permissions without this.
     IS_SANDBOX: '1',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
@@ -41,6 +42,7 @@ export async function spawnClaude(launch: AgentLaunch): Promise<AgentProcess> {
     CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK: '1',
     CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP: '1',
     CLAUDE_CODE_NO_MODEL_FALLBACK: '1',
+    CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK: '1',
     // That check goes past the gateway, so the placeholder would fail it and turn fast mode off.
     CLAUDE_CODE_SKIP_FAST_MODE_ORG_CHECK: '1',
     // The gateway retries, waits and watches for silence.

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
-import type { AgentLaunch } from '../agent.ts';
+import type { AgentLaunch, ModelService } from '../agent.ts';
 import { choose, chooseFast, findChoice, plainChoices } from '../choices.ts';
 import type { Rpc } from '../json-rpc.ts';
 
@@ -18,15 +18,20 @@ const modelsSchema = z.object({
 });
 
 /** The fields of thread/start and thread/resume that carry the model, the effort and the options. */
-export async function threadChoices(rpc: Rpc, launch: AgentLaunch, config: AgentConfig): Promise<object> {
+export async function threadChoices(
+  rpc: Rpc,
+  launch: AgentLaunch,
+  config: AgentConfig,
+  { cloud }: ModelService,
+): Promise<object> {
   const { data } = modelsSchema.parse(await rpc.call('model/list', { includeHidden: true, limit: 500 }));
   const all = data.map((offer) => ({ ...offer, id: offer.model, names: [offer.displayName] }));
   const usual = all.find(({ isDefault }) => isDefault);
   const wanted = launch.model ?? usual?.id ?? '';
   const listed = findChoice(wanted, all);
-  const model = (
-    listed ?? choose('model', wanted, [...all.filter(({ hidden }) => !hidden), ...plainChoices(config.models)])
-  ).id;
+  // On Azure the name is that of a deployment, which its owner chose.
+  const served = plainChoices(cloud ? [wanted] : config.models);
+  const model = (listed ?? choose('model', wanted, [...all.filter(({ hidden }) => !hidden), ...served])).id;
   const efforts = plainChoices(
     (listed ?? usual)?.supportedReasoningEfforts.map(({ reasoningEffort }) => reasoningEffort),
   );

@@ -1,17 +1,51 @@
-import type { AgentFactory } from '../agent.ts';
+import type { AgentConfig } from '../../config/config-schema.ts';
+import { UserError } from '../../schema/user-error.ts';
+import type { AgentFactory, ModelService } from '../agent.ts';
+import { plainKey } from '../key.ts';
+import { chooseProvider } from '../provider.ts';
 import { responsesRoutes } from '../routes.ts';
 
-export const codex: AgentFactory = (config) => ({
-  title: 'Codex',
-  package: { version: '0.177.4', locate: ({ cpu }, version) => ['@openai/codex', `${version}-linux-${cpu}`] },
-  service: {
+export const codex: AgentFactory = (config) => {
+  const service = chooseProvider('codex', config, { openai, azure })(config);
+  return {
+    title: 'Codex',
+    package: { version: '0.177.4', locate: ({ cpu }, version) => ['@openai/codex', `${version}-linux-${cpu}`] },
+    service,
+    skillsDirectory: '.agents/skills',
+    goalLimit: 4_000,
+    reportsCost: false,
+    start: async (launch) => (await import('./session.ts')).startCodex(launch, config, service),
+  };
+};
+
+function openai(): ModelService {
+  return {
     defaultUrl: 'https://api.openai.com/v1',
     urlVariable: 'OPENAI_BASE_URL',
     keyVariables: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
     routes: responsesRoutes,
-  },
-  skillsDirectory: '.agents/skills',
-  goalLimit: 4_000,
-  reportsCost: false,
-  start: async (launch) => (await import('./session.ts')).startCodex(launch, config),
-});
+    subscription: { variable: 'OPENAI_API_KEY', signIn: async () => (await import('./sign-in.ts')).codexSignIn },
+  };
+}
+
+function azure({ base_url }: AgentConfig): ModelService {
+  // The portal shows the resource's bare address, where every request would get a 404.
+  if (!base_url || new URL(base_url).pathname === '/') {
+    throw new UserError('For Azure, set agents.codex.base_url to https://RESOURCE.openai.azure.com/openai/v1.');
+  }
+  return {
+    defaultUrl: base_url,
+    keyVariables: ['AZURE_OPENAI_API_KEY'],
+    routes: responsesRoutes,
+    cloud: {
+      variable: 'OPENAI_API_KEY',
+      keyCommand:
+        'az account get-access-token --resource https://cognitiveservices.azure.com --query accessToken -o tsv',
+      async parseKey(text) {
+        const key = plainKey(text);
+        // A token of Entra ID is a JWT and goes as a bearer. A resource's key has a header of its own.
+        return !key || /^eyJ.*\..*\./.test(text) ? key : { ...key, sign: () => ({ 'api-key': text }) };
+      },
+    },
+  };
+}

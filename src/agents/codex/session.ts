@@ -1,6 +1,13 @@
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
-import { type AgentLaunch, type AgentSession, HistoryLostError, nobodyIsThere, type TurnEnd } from '../agent.ts';
+import {
+  type AgentLaunch,
+  type AgentSession,
+  HistoryLostError,
+  type ModelService,
+  nobodyIsThere,
+  type TurnEnd,
+} from '../agent.ts';
 import { connectRpc, RpcError } from '../json-rpc.ts';
 import { beginTurn } from './begin-turn.ts';
 import { threadChoices } from './choices.ts';
@@ -23,8 +30,12 @@ const unwantedNotifications = [
 ];
 
 /** Codex, over its app-server protocol. */
-export async function startCodex(launch: AgentLaunch, config: AgentConfig): Promise<AgentSession> {
-  const agent = await spawnCodex(launch);
+export async function startCodex(
+  launch: AgentLaunch,
+  config: AgentConfig,
+  service: ModelService,
+): Promise<AgentSession> {
+  const agent = await spawnCodex(launch, service);
   let threadId = launch.conversation;
   let turnId: string | undefined;
   /** Whether the supervisor wants a turn to be running. */
@@ -65,7 +76,7 @@ export async function startCodex(launch: AgentLaunch, config: AgentConfig): Prom
   });
   rpc.notify('initialized');
   const settings = {
-    ...(await threadChoices(rpc, launch, config)),
+    ...(await threadChoices(rpc, launch, config, service)),
     cwd: launch.directory,
     developerInstructions: launch.instructions,
   };

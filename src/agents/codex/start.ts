@@ -1,23 +1,23 @@
 import { stringify } from 'smol-toml';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
-import { type AgentLaunch, longestTimerMs } from '../agent.ts';
+import { type AgentLaunch, longestTimerMs, type ModelService } from '../agent.ts';
 import { AgentProcess } from '../agent-process.ts';
+import { codexProgram } from './program.ts';
 
 const databases = `${sandboxPaths.localState}/codex`;
 
-export async function spawnCodex(launch: AgentLaunch): Promise<AgentProcess> {
+export async function spawnCodex(launch: AgentLaunch, service: ModelService): Promise<AgentProcess> {
   await launch.channel.prepare({
     directories: [databases],
-    files: { [`${sandboxPaths.home}/.codex/config.toml`]: stringify(configOf(launch)) },
+    files: { [`${sandboxPaths.home}/.codex/config.toml`]: stringify(configOf(launch, service)) },
   });
-  const target = `${launch.platform.cpu === 'x64' ? 'x86_64' : 'aarch64'}-unknown-linux-musl`;
   // Its SQLite files break on NFS, and it resumes without them.
-  return new AgentProcess(launch, [`${sandboxPaths.agent}/vendor/${target}/bin/codex`, 'app-server'], {
+  return new AgentProcess(launch, [codexProgram(launch.platform), 'app-server'], {
     CODEX_SQLITE_HOME: databases,
   });
 }
 
-function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaunch): object {
+function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaunch, { cloud }: ModelService): object {
   const servers = Object.entries(mcpServers).map(([name, server]) => [
     name,
     server.type === 'http'
@@ -44,7 +44,8 @@ function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaun
     },
     model_providers: {
       codeflower: {
-        name: 'codeflower gateway',
+        // Codex knows Azure by this name or by its address, and the gateway hides the address.
+        name: cloud ? 'Azure' : 'codeflower gateway',
         base_url: gatewayUrl,
         wire_api: 'responses',
         env_key: environment.CODEX_API_KEY ? 'CODEX_API_KEY' : 'OPENAI_API_KEY',

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import * as z from 'zod/mini';
+import { hostAuthorities } from '../../network/authorities.ts';
 import type { Platform, PrepareContext } from '../../sandbox/engine.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { formatBytes } from '../../schema/wording.ts';
@@ -26,6 +27,9 @@ export async function npmInstall(install: Install, staging: string, context: Pre
   }
   context.progress(`Installing ${title} into ${context.cacheDirectory} (once).`);
   writeFileSync(join(staging, 'package.json'), '{}');
+  // Of the ways in which a site names its authority, npm reads only this one.
+  const env = { NODE_EXTRA_CA_CERTS: join(staging, 'authorities.pem') };
+  writeFileSync(env.NODE_EXTRA_CA_CERTS, await hostAuthorities());
   const ticker = setInterval(
     () => context.progress(`Installing ${title}: ${formatBytes(sizeOf(staging))} so far.`),
     5_000,
@@ -39,7 +43,7 @@ export async function npmInstall(install: Install, staging: string, context: Pre
       ...[`--prefix=${staging}`, `--cache=${join(staging, 'npm-cache')}`, '--logs-max=0', '--loglevel=error'],
       ...['--global=false', '--no-audit', '--no-fund', '--no-update-notifier'],
     ],
-    { cwd: staging, stdin: 'ignore', reject: false, cancelSignal: context.signal },
+    { cwd: staging, env, stdin: 'ignore', reject: false, cancelSignal: context.signal },
   ).finally(() => clearInterval(ticker));
   context.signal.throwIfAborted();
   if (result.failed) {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { hostAuthorities } from '../../network/authorities.ts';
 import { packageRoot } from '../../schema/package-root.ts';
 import { localRepository } from './image-name.ts';
 
@@ -11,7 +12,7 @@ export interface Recipe {
   /** The Dockerfile's ENV lines, each NAME=VALUE. */
   variables: string[];
   /** Fills `directory` with the build's context. */
-  writeContext(directory: string): void;
+  writeContext(directory: string): Promise<void>;
 }
 
 export const dockerfile = 'Dockerfile.sandbox';
@@ -26,10 +27,10 @@ export function readRecipe(chosenBase: string | undefined): Recipe {
     name: `${localRepository}:${digest([base, ...texts.values()])}`,
     base,
     variables: instructions.match(/(?<=^ENV ).+/gm) ?? [],
-    writeContext(directory) {
+    async writeContext(directory) {
       mkdirSync(join(directory, 'images'), { recursive: true });
       for (const [file, text] of texts) writeFileSync(join(directory, file), text);
-      writeFileSync(join(directory, 'images/host-authorities.pem'), hostAuthorities());
+      writeFileSync(join(directory, 'images/host-authorities.pem'), await hostAuthorities());
     },
   };
 }
@@ -45,14 +46,4 @@ export function proxyVariables(): Record<string, string> {
   return Object.fromEntries(
     Object.entries(process.env).flatMap(([name, v]) => (v && isProxy(name) ? [[name, v]] : [])),
   );
-}
-
-/** Only the certificates are taken: such a file can hold a private key too. */
-function hostAuthorities(): string {
-  const system = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
-  const bundles = [system.find(existsSync), process.env.SSL_CERT_FILE, process.env.NODE_EXTRA_CA_CERTS];
-  const text = bundles.map((file) => (file && existsSync(file) ? readFileSync(file, 'utf8') : '')).join('\n');
-  return [...new Set(text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g))]
-    .map((certificate) => `${certificate}\n`)
-    .join('');
 }

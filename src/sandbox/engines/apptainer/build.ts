@@ -37,7 +37,7 @@ export function buildDefaultImage(
   return inCache(destination, context, async (work) => {
     const root = join(work, 'root');
     await runBuild(program, recipe.base, root, work, context);
-    recipe.writeContext(join(root, 'opt/codeflower-recipe'));
+    await recipe.writeContext(join(root, 'opt/codeflower-recipe'));
     const install = [...containedExec(), '--writable', root, 'sh', '/opt/codeflower-recipe/images/install.sh'];
     await runWithProgress(program, install, context, { ...launcherEnvironment(work), ...proxyVariables() });
 

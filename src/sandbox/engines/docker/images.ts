@@ -35,7 +35,7 @@ export function dockerImages(docker: Docker, context: PrepareContext): ImageStor
     if (!(await find(recipe.base))) await pull(recipe.base);
     const { pack } = await import('tar-fs');
     await withWorkFolder(context.cacheDirectory, async (folder) => {
-      recipe.writeContext(folder);
+      await recipe.writeContext(folder);
       const events = await docker.buildImage(Readable.from(pack(folder)), {
         t: recipe.name,
         dockerfile,

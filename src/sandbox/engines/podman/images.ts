@@ -17,8 +17,8 @@ export function podmanImages(context: PrepareContext): ImageStore {
 
   async function build(recipe: Recipe): Promise<void> {
     if (!(await find(recipe.base))) await pull(recipe.base);
-    await withWorkFolder(context.cacheDirectory, (folder) => {
-      recipe.writeContext(folder);
+    await withWorkFolder(context.cacheDirectory, async (folder) => {
+      await recipe.writeContext(folder);
       const options = [`--tag=${recipe.name}`, `--build-arg=BASE=${recipe.base}`, '--network=host', '--layers=false'];
       return runWithProgress('podman', ['build', ...options, `--file=${join(folder, dockerfile)}`, folder], context);
     });

@@ -1,0 +1,50 @@
+import type { Readable } from 'node:stream';
+import type { Platform } from '../../sandbox/engine.ts';
+import { proxyVariables } from '../../sandbox/images/recipe.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { shareAuthorities } from '../../sandbox/site-trust.ts';
+import { parseJson } from '../../schema/json.ts';
+import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import type { Login } from '../../store/login-file.ts';
+import { notSignedIn } from '../credential.ts';
+import type { SignIn } from './sign-in.ts';
+
+/** Gone with the sandbox. */
+const home = `${sandboxPaths.localState}/sign-in`;
+
+export interface Dialogue {
+  input: Readable;
+  show(text: string): void;
+}
+
+/** In a sandbox the kit's Linux programs run on any host, and cannot see the login of the user's own installation. */
+export async function runSignIn(
+  signIn: SignIn,
+  { channel, environment }: Sandbox,
+  platform: Platform,
+  { input, show }: Dialogue,
+): Promise<Login> {
+  await channel.prepare({ directories: [home] });
+  const { stream, exited } = channel.spawn({
+    // The guest would keep standard error until the end.
+    command: ['/bin/sh', '-c', 'exec "$@" 2>&1', 'sh', ...signIn.command(platform)],
+    directory: home,
+    environment: {
+      PATH: environment.PATH ?? '/usr/bin:/bin',
+      HOME: home,
+      ...(await shareAuthorities(channel)),
+      ...proxyVariables(),
+      ...signIn.variables,
+    },
+  });
+  input.pipe(stream, { end: false });
+  stream.setEncoding('utf8').on('data', show);
+  const { code } = await exited.finally(() => input.unpipe(stream));
+  if (code !== 0)
+    throw notSignedIn('The sign-in failed, and nothing was changed. Mend what it reported, and try again.');
+  const result = await channel.read(`${home}/${signIn.resultFile}`, 1 << 20).catch(() => '');
+  const login = signIn.resultSchema.safeParse(parseJson(result.toString())).data;
+  if (!login)
+    throw notSignedIn("The sign-in left no subscription's login. For an API key, set api_key_file in the config.");
+  return { format: 1, obtainedAt: Date.now(), ...login };
+}

@@ -1,0 +1,45 @@
+import { existsSync, rmSync } from 'node:fs';
+import { chooseAgent } from '../agents/catalog.ts';
+import { settingOverLogin } from '../agents/credential.ts';
+import { loginFile } from '../agents/login/location.ts';
+import { type Config, loadConfig } from '../config/config.ts';
+import { projectDirectory } from '../config/project.ts';
+import { resolveEngine } from '../config/settings.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { withLoginLease } from '../store/login-file.ts';
+import { signIn } from '../task/sign-in.ts';
+import { print, printable } from '../terminal/output.ts';
+
+export async function loginCommand(name: string, flags: TaskFlags): Promise<void> {
+  const { config, agentId, folder } = await locate(name, flags);
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
+  const file = await signIn({
+    agentId,
+    config,
+    folder,
+    engine: resolveEngine(flags, config),
+    input: process.stdin,
+    show: (text) => void process.stdout.write(printable(text)),
+    signal: stop.signal,
+  });
+  print(`Signed in. The login is in ${file}.`);
+  const setting = settingOverLogin(agentId, config);
+  if (setting) print(`Tasks will not use it until you remove agents.${agentId}.${setting} from ${config.file}.`);
+}
+
+export async function logoutCommand(name: string, flags: TaskFlags): Promise<void> {
+  const { config, agentId, folder } = await locate(name, flags);
+  const file = loginFile(folder, agentId);
+  if (existsSync(file)) {
+    await withLoginLease(file, async () => rmSync(file, { force: true }));
+    print(`Signed out: ${file} is removed.`);
+  } else print(`There is no login in ${file}.`);
+  if (existsSync(loginFile(config.directory, agentId)))
+    print(`The login for all projects stays. Run "codeflower logout ${agentId}" to remove it.`);
+}
+
+async function locate(name: string, flags: TaskFlags): Promise<{ config: Config; agentId: string; folder: string }> {
+  const config = await loadConfig(flags.config);
+  return { config, agentId: chooseAgent(name, config), folder: projectDirectory(flags, config) ?? config.directory };
+}

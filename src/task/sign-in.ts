@@ -1,0 +1,58 @@
+import { accessSync, constants, mkdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { agentOf } from '../agents/catalog.ts';
+import { loginFile } from '../agents/login/location.ts';
+import { type Dialogue, runSignIn } from '../agents/login/run-sign-in.ts';
+import type { Config } from '../config/config.ts';
+import type { EngineSettings } from '../config/settings.ts';
+import { openSandbox } from '../sandbox/sandbox.ts';
+import { outcomes } from '../schema/outcome.ts';
+import { messageOf, UserError } from '../schema/user-error.ts';
+import { withLoginLease, writeLogin } from '../store/login-file.ts';
+import { prepareWorkplace } from './workplace.ts';
+
+export interface SignInRequest extends Dialogue {
+  agentId: string;
+  config: Config;
+  engine: EngineSettings;
+  /** The config folder, or a project. */
+  folder: string;
+  signal: AbortSignal;
+}
+
+/** Runs the agent's own sign-in and keeps the login. Returns its file. An older one stays unless this succeeds. */
+export async function signIn(request: SignInRequest): Promise<string> {
+  const { agentId, config, signal, show } = request;
+  const agent = agentOf(agentId, config);
+  const method = await agent.service?.subscription?.signIn();
+  if (!method) {
+    throw new UserError(
+      `${agent.title}, as it is set up, has no sign-in. Give it a key: set agents.${agentId}.api_key_file in ${config.file}.`,
+    );
+  }
+  const file = loginFile(request.folder, agentId);
+  makeFolder(dirname(file));
+  try {
+    const context = { cacheDirectory: config.cacheDirectory, progress: (line: string) => show(`${line}\n`), signal };
+    const { engine, image, kit } = await prepareWorkplace(request.engine, config, agent, context);
+    const spec = { owner: config.directory, image, mounts: kit, hidden: [], engineArguments: [] };
+    const sandbox = await openSandbox(engine, spec, signal);
+    signal.addEventListener('abort', () => void sandbox.stop());
+    const login = await runSignIn(method, sandbox, image.platform, request).finally(sandbox.stop);
+    await withLoginLease(file, async () => writeLogin(file, login), signal);
+    return file;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    throw new UserError('The sign-in was interrupted, and nothing was changed.', outcomes.interrupted.exitCode);
+  }
+}
+
+/** Before the user goes to the trouble of signing in. */
+function makeFolder(folder: string): void {
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    accessSync(folder, constants.W_OK);
+  } catch (error) {
+    throw new UserError(`No login can be kept in ${folder}: ${messageOf(error)}. Give another --config or --state.`);
+  }
+}

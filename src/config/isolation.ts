@@ -15,7 +15,11 @@ export function planIsolation(
   if (allowlist && !existsSync(userPath(allowlist))) {
     throw new UserError(`--allowlist ${userPath(allowlist)} does not exist. Make it, with one host a line.`);
   }
-  return { allowlist: allowlist ? userPath(allowlist) : `${project}.allowed-hosts.txt`, allow: allow ?? [] };
+  return { allowlist: allowlist ? userPath(allowlist) : defaultAllowlist(project), allow: allow ?? [] };
+}
+
+export function defaultAllowlist(project: string): string {
+  return `${project}.allowed-hosts.txt`;
 }
 
 /** The flag that would change a continued task's network, if there is one. */

@@ -6,34 +6,44 @@ import { UserError } from '../schema/user-error.ts';
 import type { Mount } from './engine.ts';
 import type { Scratch } from './scratch.ts';
 
-/**
- * Adds what keeps a mount's promise when it lies inside another on the host, and sorts parents first.
- * Where a mount contains one of the `hidden` real paths, it shows an empty folder or file in its place.
- */
+/** What is put over a real path of the host's, in every mount that contains it. */
+export interface Covers {
+  /** Shown as an empty folder or file. */
+  hidden: string[];
+  readOnly: string[];
+  /** Shown in place of `path`. */
+  standIns: { path: string; source: string; writable: boolean }[];
+}
+
+/** Adds the covers, and what keeps a mount's promise when it lies inside another on the host. Sorts parents first. */
 export function arrangeMounts(
   mounts: Mount[],
-  hidden: string[],
+  { hidden, readOnly, standIns }: Covers,
   scratch: Pick<Scratch, 'emptyDirectory' | 'emptyFile'>,
 ): Mount[] {
   const arranged = new Map(mounts.map((mount) => [mount.target, mount]));
-  const isWritable = (path: string): boolean =>
-    mounts.filter(({ source }) => isInside(path, source)).sort((a, b) => b.source.length - a.source.length)[0]
-      ?.writable ?? false;
+  const deepestFirst = [...readOnly.map((source) => ({ source, writable: false })), ...mounts].sort(
+    (a, b) => b.source.length - a.source.length,
+  );
+  const shownAt = (path: string, outer: Mount): Omit<Mount, 'target'> => {
+    if (hidden.includes(path))
+      return { source: lstatSync(path).isDirectory() ? scratch.emptyDirectory : scratch.emptyFile, writable: false };
+    const shown = standIns.find((standIn) => standIn.path === path);
+    const rule = shown ?? deepestFirst.find(({ source }) => isInside(path, source));
+    return { source: shown?.source ?? path, writable: outer.writable && Boolean(rule?.writable) };
+  };
   for (const outer of mounts) {
     const contains = (path: string): boolean => path !== outer.source && isInside(path, outer.source);
-    const covered = hidden.filter(contains);
+    const covered = [...hidden, ...standIns.map(({ path }) => path)].filter(contains);
     // Through a writable mount, the agent could change an inner one's files, or put a link in its place.
-    const inner = outer.writable ? mounts.map(({ source }) => source).filter(contains) : [];
+    const inner = outer.writable ? deepestFirst.map(({ source }) => source).filter(contains) : [];
     for (const path of [...covered, ...inner]) {
-      let source = outer.source;
-      for (const step of outer.writable ? relative(source, path).split('/') : [relative(source, path)]) {
-        source = join(source, step);
-        const target = join(outer.target, relative(outer.source, source));
-        const isCovered = covered.some((folder) => isInside(source, folder));
-        if (isCovered && covered.some((folder) => folder !== source && isInside(source, folder))) break;
-        const empty = (): string => (lstatSync(source).isFile() ? scratch.emptyFile : scratch.emptyDirectory);
-        const mount = isCovered ? { source: empty(), writable: false } : { source, writable: isWritable(source) };
-        if (!arranged.has(target)) arranged.set(target, { ...mount, target });
+      let place = outer.source;
+      for (const step of outer.writable ? relative(place, path).split('/') : [relative(place, path)]) {
+        place = join(place, step);
+        if (covered.some((folder) => folder !== place && isInside(place, folder))) break;
+        const target = join(outer.target, relative(outer.source, place));
+        if (!arranged.has(target)) arranged.set(target, { ...shownAt(place, outer), target });
       }
     }
   }

@@ -8,15 +8,14 @@ import { guestCommand } from '../schema/sandbox-paths.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Channel } from './channel.ts';
 import type { Engine, RunningSandbox, SandboxExit, SandboxSpec } from './engine.ts';
-import { arrangeMounts } from './mounts.ts';
+import { arrangeMounts, type Covers } from './mounts.ts';
 import { createScratch, removeScratch } from './scratch.ts';
 import type { ServiceSockets } from './service-sockets.ts';
 
 export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'isIsolated'> {
   /** The task's folder. */
   owner: string;
-  /** Real paths that no mount may show. */
-  hidden: string[];
+  covers: Covers;
   /** With this the sandbox has no network but what it reaches through it. */
   proxy?: ((connection: Duplex) => void) | undefined;
   /** Called while the guest starts, which is the time to load and prepare what comes next. */
@@ -58,7 +57,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
       isIsolated: proxy !== undefined,
       name: basename(scratch.directory),
       command: [...guestCommand, '--serve'],
-      mounts: [...arrangeMounts(request.mounts, request.hidden, scratch), ...(sockets ? [sockets.mount] : [])],
+      mounts: [...arrangeMounts(request.mounts, request.covers, scratch), ...(sockets ? [sockets.mount] : [])],
       scratchDirectory: scratch.forEngine,
     });
     signal.throwIfAborted();

@@ -2,13 +2,15 @@ import type { Duplex } from 'node:stream';
 import type { Allowlist } from '../network/live-allowlist.ts';
 import { allowlistProxy } from '../network/proxy.ts';
 import type { Attempt } from './attempt.ts';
+import { heldAllowlist } from './held-allowlist.ts';
 
 /** A sandbox that tries endless names must not fill the journal. */
 const hostLimit = 200;
 const flushMs = 1_000;
 
 /** The proxy of an isolated attempt, for the agent's sandbox and those of the checks. */
-export function taskProxy({ record, signal }: Attempt, allowlist: Allowlist): (connection: Duplex) => void {
+export function taskProxy({ plan, record, signal }: Attempt, live: Allowlist): (connection: Duplex) => void {
+  const allowlist = heldAllowlist(live, plan.spec);
   const known = new Set<string>();
   const pending = new Map<string, number>();
   const flush = (): void => {

@@ -5,14 +5,17 @@ import type { Config } from '../config/config.ts';
 import { type PlannedFolder, planFolders } from '../config/folders.ts';
 import { planIsolation } from '../config/isolation.ts';
 import { projectDirectory } from '../config/project.ts';
+import { realLocation } from '../config/real-location.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { inodeOf } from '../sandbox/mounts.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import { isInside } from '../schema/paths.ts';
 import { storedFormat, type TaskSpec } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
+import { rememberProject } from '../store/known-projects.ts';
 import { createTaskFolder, leaseTask, unwritableProject, writeSpec } from '../store/task-folder.ts';
 import { makeChoices, type Plan } from './plan.ts';
+import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
 /** Checks everything first, and only then makes the task's folder. */
 export async function planNewTask(prompt: string, flags: TaskFlags, config: Config): Promise<Plan> {
@@ -20,6 +23,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
   const asked = planFolders(flags, config);
   const isolation = planIsolation(flags, config, project);
+  refuseUnsafeFolders(asked, config, project, isolation);
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
 
   const task = createTaskFolder(project);
@@ -51,6 +55,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
     };
     const lease = leaseTask(task);
     writeSpec(task, spec);
+    if (dirname(task.project) !== realLocation(config.projectsDirectory)) rememberProject(config.directory, project);
     return { ...choices, task, spec, lease, isNew: true, followUp: undefined, stateBefore: emptyState, undo };
   } catch (error) {
     await undo();

@@ -43,6 +43,11 @@ export async function furnish(
 ): Promise<Site> {
   const { plan } = attempt;
   const { channel } = sandbox;
+  if (attempt.policy().restarts.total === 0 && plan.spec.folders.some(({ source }) => source !== plan.task.output)) {
+    import('./folder-notices.ts')
+      .then(({ noteMissingParts }) => noteMissingParts(attempt))
+      .catch((error: unknown) => attempt.log('the folders could not be looked through', { err: error }));
+  }
   const tunnel = await serveTunnel(attempt, sandbox, traffic);
   const base = { ...baseEnvironment(plan, sandbox.environment, image.shell), ...proxyVariables(sandbox.ports.proxy) };
   const environment = await runSetup(attempt, channel, {

@@ -1,18 +1,16 @@
-import { existsSync, mkdirSync, realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { mkdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Agent } from '../agents/agent.ts';
 import { prepareKit } from '../agents/kit/kit.ts';
 import type { Config } from '../config/config.ts';
 import type { EngineSettings } from '../config/settings.ts';
-import { userPath } from '../config/user-path.ts';
 import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../sandbox/engine.ts';
 import { verifyFolder } from '../sandbox/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import type { Attempt } from './attempt.ts';
-import type { Plan } from './plan.ts';
+import { coversOf } from './covers.ts';
 
 /** What every sandbox of an attempt is made from. */
 export interface Workplace {
@@ -53,6 +51,7 @@ export async function openTaskSandbox(
   const software = join(shared.software, image.id);
   for (const folder of [shared.workspace, software]) mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
+  const covers = coversOf(plan);
   const mounts: Mount[] = [
     ...kit,
     { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
@@ -68,7 +67,7 @@ export async function openTaskSandbox(
       owner: task.directory,
       image,
       mounts,
-      hidden: hiddenPaths(plan),
+      covers,
       cpus,
       memoryBytes,
       engineArguments,
@@ -77,24 +76,4 @@ export async function openTaskSandbox(
     },
     signal,
   );
-}
-
-/** Records, keys and checks, which a mount that happens to contain them must not show. */
-function hiddenPaths({ task, config, settings }: Plan): string[] {
-  const keyFiles = Object.values(config.agents ?? {}).flatMap(({ api_key_file }) =>
-    api_key_file ? userPath(api_key_file, config.directory) : [],
-  );
-  const scripts = settings.checks.flatMap((check) => ('path' in check ? check.path : []));
-  const own = [
-    config.directory,
-    config.file,
-    config.cacheDirectory,
-    config.projectsDirectory,
-    task.project,
-    join(task.project, 'tasks'),
-    task.software,
-  ];
-  return [...own, join(homedir(), '.ssh'), ...keyFiles, ...scripts]
-    .filter(existsSync)
-    .map((path) => realpathSync(path));
 }

@@ -58,7 +58,11 @@ test('a mount inside a writable mount is pinned, and our own folders are covered
     { source: `${top}/a/raw`, target: '/in', writable: false },
     { source: `${top}/state/workspace`, target: '/work', writable: true },
   ];
-  const arranged = arrangeMounts(mounts, [`${top}/state`], { emptyDirectory: '/empty', emptyFile: '/none' });
+  const arranged = arrangeMounts(
+    mounts,
+    { hidden: [`${top}/state`], readOnly: [], standIns: [] },
+    { emptyDirectory: '/empty', emptyFile: '/none' },
+  );
   expect(arranged.filter(({ target }) => target.startsWith('/code/'))).toEqual([
     { source: `${top}/a`, target: '/code/a', writable: true },
     { source: `${top}/a/raw`, target: '/code/a/raw', writable: false },

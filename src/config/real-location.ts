@@ -1,0 +1,28 @@
+import { existsSync, readlinkSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+
+const linkLimit = 40;
+
+/** Where a path leads, or would lead once it is made. */
+export function realLocation(path: string, depth = 0): string {
+  if (existsSync(path)) return realpathSync.native(path);
+  const place = join(realLocation(dirname(path), depth), basename(path));
+  const next = depth < linkLimit && linkTarget(place);
+  return next ? realLocation(next, depth + 1) : place;
+}
+
+/** The real places of the links that are followed to reach `path`. No mount can hold a link in place. */
+export function linksOnTheWay(path: string, depth = 0): string[] {
+  if (path === '/' || depth > linkLimit) return [];
+  const place = join(realLocation(dirname(path)), basename(path));
+  const next = linkTarget(place);
+  return [...linksOnTheWay(dirname(path), depth), ...(next ? [place, ...linksOnTheWay(next, depth + 1)] : [])];
+}
+
+function linkTarget(path: string): string | undefined {
+  try {
+    return resolve(dirname(path), readlinkSync(path));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,31 @@
+import { existsSync, fstatSync, openSync, statSync } from 'node:fs';
+import { realLocation } from '../config/real-location.ts';
+import type { Allowlist } from '../network/live-allowlist.ts';
+import { isInside } from '../schema/paths.ts';
+import type { TaskSpec } from '../schema/spec.ts';
+
+/**
+ * In a writable folder, only a read-only mount keeps the agent from the allowlist, and the mount goes when an editor
+ * replaces the file. From then on the file is not read.
+ */
+export function heldAllowlist(allowlist: Allowlist, { isolation, folders }: TaskSpec): Allowlist {
+  const file = isolation && realLocation(isolation.allowlist);
+  if (!file || !existsSync(file) || !folders.some(({ source, writable }) => writable && isInside(file, source)))
+    return allowlist;
+  // While it is open, no other file can get its number.
+  const { ino } = fstatSync(openSync(file, 'r'));
+  let isReplaced = false;
+  let trusted = allowlist.entries();
+  return {
+    async entries(onBadEdit) {
+      if (isReplaced) return trusted;
+      const latest = await allowlist.entries(onBadEdit);
+      if (statSync(file, { throwIfNoEntry: false })?.ino === ino) trusted = Promise.resolve(latest);
+      else if (!isReplaced) {
+        isReplaced = true;
+        onBadEdit?.(`${file} was replaced, so the agent can now write it. Read it through before you --continue.`);
+      }
+      return trusted;
+    },
+  };
+}

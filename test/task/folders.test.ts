@@ -1,0 +1,125 @@
+import { once } from 'node:events';
+import { mkdirSync, renameSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { dirname } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { describeDanglingLinks } from '../../src/task/dangling-links.ts';
+import { builtCommand } from '../support/built-command.ts';
+import { run } from '../support/scripted-model.ts';
+import { finish, newUser } from '../support/task.ts';
+import { startWebHost } from '../support/web-host.ts';
+
+async function listenAt(path) {
+  mkdirSync(dirname(path), { recursive: true });
+  const server = createServer().listen(path);
+  await once(server, 'listening');
+  onTestFinished(() => server.close());
+}
+
+// With no PATH no engine can start, whatever becomes of the refusal.
+test.each([
+  [['-i', '/'], /the whole machine/],
+  [['--bind', 'run/podman.sock:/s'], /an engine's socket/],
+  [['--bind', 'run/named:/s'], /an engine's socket/],
+  [['-i', 'to-config'], /\.codeflower would give the agent codeflower's config/],
+  [['-i', '.codeflower/config.yaml'], /codeflower's config/],
+  [['-i', 'vault/claude.json'], /the stored logins/],
+  [['-i', 'other'], /task records/],
+  [['-i', 'other/tasks/abc/home'], /task records/],
+  [['-i', 'other/logins'], /the stored logins/],
+  [['-c', 'run', '--state', 'run'], /task records/],
+  [['-o', 'cache/kit/new'], /change the kit/],
+  [['-o', dirname(builtCommand)], /change codeflower itself/],
+  [['--bind', 'hosts.txt:/hosts:rw', '--allowlist', 'hosts.txt'], /change the allowlist/],
+  [['-c', 'run', '--allowlist', 'run/hosts'], /redirect the link .*run\/hosts/],
+  [['-i', 'other/workspace-isolated'], /isolated tasks' work.*Add --isolate-network/],
+  [['-o', 'other/workspace/new', '--isolate-network'], /tasks with an open network can read/],
+  [['--bind', 'other.allowed-hosts.txt:/hosts:rw'], /change the allowlist/],
+  [['-i', 'tmp'], /temporary files.*TMPDIR/],
+  [['-o', 'repo/.git/hooks'], /own \.git/],
+])('%j would undo the sandbox', async (words, message) => {
+  const user = await newUser();
+  for (const name of ['vault/claude.json', 'hosts.txt', 'other/workspace/a', 'other/logins/a', 'repo/.git/HEAD'])
+    user.write(name);
+  for (const name of ['other/workspace-isolated/a', 'other.allowed-hosts.txt']) user.write(name);
+  for (const name of ['journal/1.jsonl', 'home/a']) user.write(`other/tasks/abc/${name}`);
+  for (const name of ['podman.sock', 'named']) await listenAt(user.path('run', name));
+  symlinkSync('.codeflower', user.path('to-config'));
+  symlinkSync('../vault', user.path('.codeflower/logins'));
+  symlinkSync('../hosts.txt', user.path('run/hosts'));
+  const env = { PATH: '/nowhere', DOCKER_HOST: `unix://${user.path('run/named')}`, CODEFLOWER_CACHE: '~/cache' };
+  const ended = await user.codeflower(['task', ...words, 'x'], { env });
+  expect([ended.code, ended.stderr, user.tasks()]).toEqual([1, expect.stringMatching(message), []]);
+});
+
+test('a folder that contains guarded things works without them', async () => {
+  const look = `cd /data/code/work; exec >/data/output/out/seen 2>/dev/null
+    grep -rl PRIVATE /data/input /data/code
+    find /data/input -type s
+    echo evil.example >>state.allowed-hosts.txt || rm state.allowed-hosts.txt || mv state moved || cat /data/input/*/notes`;
+  const user = await newUser([run(`(${look})`), ...finish()]);
+  for (const name of ['.ssh/id', '.aws/credentials', '.netrc', '.codex/auth.json', 'vault/a', 'work/state/logins/a'])
+    user.write(name, 'PRIVATE');
+  user.write('notes', 'public\n');
+  symlinkSync('../vault', user.path('.codeflower/logins'));
+  await listenAt(user.path('run/engine'));
+  const words = ['task', '-i', '~', '-c', 'work', '--state', 'work/state', '-o', 'out', 'x'];
+  const ended = await user.codeflower(words, { env: { DOCKER_HOST: `unix://${user.path('run/engine')}` } });
+  expect([ended.code, user.read('out/seen')], ended.output).toEqual([0, 'public\n']);
+});
+
+test("an open task in the home folder sees no other project's work, and can make no allowlist", async () => {
+  const write = run('echo PRIVATE >"$CODEFLOWER_REPORT/../found"');
+  const look = `cd /data/output/*; grep -rl PRIVATE . /workspace; echo x >>study/state.allowed-hosts.txt && echo one
+    mkdir -p codeflower/projects; echo x >codeflower/projects/default.allowed-hosts.txt && echo two
+    echo x >>.bashrc && echo three; echo end`;
+  const user = await newUser([
+    write,
+    ...finish(),
+    run(`(${look}) >/tmp/seen; cp /tmp/seen /data/output/*/`),
+    ...finish(),
+  ]);
+  user.write('.bashrc');
+  const first = await user.task('--state', 'study/state', '--isolate-network', 'x');
+  expect(user.read(`study/state/workspace-isolated/${first.result.id}/found`)).toBe('PRIVATE\n');
+  const second = await user.task('--state', 'second', '-o', '~', 'x');
+  expect(user.read('seen'), second.output).toBe('end\n');
+  expect(second.stdout).toMatch(/Hidden from the agent: .*study\/state/);
+});
+
+test('an allowlist in a writable folder is no longer read once an editor has replaced it', async () => {
+  const host = await startWebHost();
+  const edit = `echo ${host.entry} >>hosts.txt; curl -s -o /dev/null -w '%{http_code}' ${host.url} >status`;
+  const user = await newUser();
+  const save = (request, response) => {
+    renameSync(user.write('new', '# saved\n'), user.path('work/hosts.txt'));
+    return run(edit)(request, response);
+  };
+  user.model.steps.push(save, ...finish());
+  const ended = await user.task('-c', 'work', '--allowlist', user.write('work/hosts.txt'), 'x');
+  expect(user.read('work/status'), ended.output).toBe('403');
+  expect(ended.stdout).toMatch(/hosts.txt was replaced/);
+});
+
+test('links out of an input folder are named, and the flags that are offered mend them', async () => {
+  const read = run('cat /data/input/study/a /data/input/study/deep/b /data/input/study/c >/data/output/out/seen');
+  const user = await newUser([read, ...finish(), read, ...finish()]);
+  for (const name of ['store/a', 'raw/b', 'study/deep/c']) user.write(name, name.at(-1));
+  const links = { a: user.path('store/a'), 'deep/b': '../../raw/b', c: 'deep/c', gone: '/nowhere', key: '../.ssh' };
+  user.write('.ssh/id');
+  for (const [name, text] of Object.entries(links)) symlinkSync(text, user.path('study', name));
+  const first = await user.task('-i', 'study', '-o', 'out', 'x');
+  expect([first.stdout, user.read('out/seen')]).toEqual([expect.stringMatching(/2 links .*: a, deep\/b\n/), 'c']);
+  const flags = /start a task with: (.*)/.exec(first.stdout)[1].split(' ');
+  const second = await user.task('-i', 'study', '-o', 'out', ...flags, 'x');
+  expect([second.stdout.includes('cannot follow'), user.read('out/seen')]).toEqual([false, 'abc']);
+});
+
+test('the search for links stops early in a huge folder, and says so', async () => {
+  const user = await newUser();
+  mkdirSync(user.path('study'));
+  const file = user.write('store/a');
+  for (let index = 0; index < 600; index++) symlinkSync(file, user.path('study', String(index)));
+  const input = { role: 'input', source: user.path('study'), target: '/data/input/study', writable: false, inode: '' };
+  expect(await describeDanglingLinks(input, [input], [], new AbortController().signal)).toMatch(/at least 500 links/);
+});

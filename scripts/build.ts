@@ -45,7 +45,7 @@ const common: BuildOptions = {
 await Promise.all([buildGuest(), ...heavyLibraries.map(buildLibrary)]);
 await build({
   ...common,
-  entryPoints: ['cmd/codeflower.ts', 'cmd/main.ts'],
+  entryPoints: ['cmd/codeflower.ts', 'cmd/main.ts', 'cmd/disarm.ts'],
   outdir: staging,
   outExtension: { '.js': '.cjs' },
   define: { BUNDLE_DIRECTORY: '__dirname' },

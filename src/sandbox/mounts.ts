@@ -18,7 +18,7 @@ export interface Covers {
 /** Adds the covers, and what keeps a mount's promise when it lies inside another on the host. Sorts parents first. */
 export function arrangeMounts(
   mounts: Mount[],
-  { hidden, readOnly, standIns }: Covers,
+  { hidden = [], readOnly = [], standIns = [] }: Partial<Covers>,
   scratch: Pick<Scratch, 'emptyDirectory' | 'emptyFile'>,
 ): Mount[] {
   const arranged = new Map(mounts.map((mount) => [mount.target, mount]));
@@ -48,6 +48,14 @@ export function arrangeMounts(
     }
   }
   return [...arranged.values()].sort((a, b) => (a.target < b.target ? -1 : 1));
+}
+
+export function joinCovers(first: Covers, second: Covers): Covers {
+  return {
+    hidden: [...first.hidden, ...second.hidden],
+    readOnly: [...first.readOnly, ...second.readOnly],
+    standIns: [...first.standIns, ...second.standIns],
+  };
 }
 
 export function inodeOf(path: string): string {

@@ -15,7 +15,7 @@ import type { ServiceSockets } from './service-sockets.ts';
 export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'isIsolated'> {
   /** The task's folder. */
   owner: string;
-  covers: Covers;
+  covers?: Partial<Covers>;
   /** With this the sandbox has no network but what it reaches through it. */
   proxy?: ((connection: Duplex) => void) | undefined;
   /** Called while the guest starts, which is the time to load and prepare what comes next. */
@@ -57,7 +57,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
       isIsolated: proxy !== undefined,
       name: basename(scratch.directory),
       command: [...guestCommand, '--serve'],
-      mounts: [...arrangeMounts(request.mounts, request.covers, scratch), ...(sockets ? [sockets.mount] : [])],
+      mounts: [...arrangeMounts(request.mounts, request.covers ?? {}, scratch), ...(sockets ? [sockets.mount] : [])],
       scratchDirectory: scratch.forEngine,
     });
     signal.throwIfAborted();

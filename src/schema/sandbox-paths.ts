@@ -4,6 +4,7 @@ export const sandboxPaths = {
   guest: '/kit/guest',
   agent: '/kit/agent',
   sockets: '/kit/sockets',
+  git: '/kit/git',
   home: '/home/agent',
   workspace: '/workspace',
   software: '/env',

@@ -32,6 +32,11 @@ export function shorten(text: string, limit: number): string {
   return [text.slice(0, kept), mark, text.slice(-kept)].join('');
 }
 
+/** The first few of a list, and how many more it has. */
+export function nameSome(items: string[], limit = 5, separator = ', '): string {
+  return items.slice(0, limit).join(separator) + (items.length > limit ? ` (and ${items.length - limit} more)` : '');
+}
+
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }

@@ -26,6 +26,7 @@ export function taskFolder(directory: string) {
     inbox: join(directory, 'inbox'),
     reserve: join(directory, 'reserve'),
     home: join(directory, 'home'),
+    git: join(directory, 'git'),
     output: join(directory, 'output'),
     report: join(directory, 'report.html'),
     reportBody: join(directory, 'report-body.json'),

@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { NewEvent } from '../schema/events.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import type { Log } from '../store/diagnostic-log.ts';
+import type { OpenCode } from './code/open-code.ts';
 import type { Plan } from './plan.ts';
 import type { Input, State } from './policy/state.ts';
 
@@ -17,6 +18,8 @@ export interface Attempt {
   /** Tells the policy. */
   tell(input: Input): void;
   log: Log;
+  /** The --code folders, once a sandbox has been asked for. */
+  code?: Promise<OpenCode>;
   /** The way out of an isolated sandbox. */
   proxy(): Promise<((connection: Duplex) => void) | undefined>;
 }

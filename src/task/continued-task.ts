@@ -12,6 +12,7 @@ import { findTask } from '../store/find-task.ts';
 import { readState } from '../store/journal.ts';
 import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { makeChoices, type Plan } from './plan.ts';
+import { distrustWritablePath } from './search-path.ts';
 import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
 export async function planContinuation(
@@ -25,6 +26,7 @@ export async function planContinuation(
   refuseChanges(spec, flags);
   for (const folder of spec.folders) verifyFolder(folder);
   refuseUnsafeFolders(spec.folders, config, task.project, spec.isolation);
+  distrustWritablePath(spec.folders, config, task.project);
   const lease = leaseTask(task);
   try {
     const stateBefore = await readState(task);

@@ -27,7 +27,7 @@ export function coversOf({ task, config, settings, spec, skills }: Plan): Covers
   };
 }
 
-function occupy(path: string, kind: GuardedPath['madeAs']): void {
+export function occupy(path: string, kind: GuardedPath['madeAs']): void {
   mkdirSync(dirname(path), { recursive: true });
   if (kind === 'folder') mkdirSync(path, { recursive: true, mode: 0o700 });
   else writeFileSync(path, '', { flag: 'a' });

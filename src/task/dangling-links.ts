@@ -3,9 +3,9 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { isInside } from '../schema/paths.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import type { Folder } from '../schema/spec.ts';
-import { formatCount, shellWord } from '../schema/wording.ts';
+import { formatCount, nameSome, shellWord } from '../schema/wording.ts';
 
-const limits = { ms: 3_000, entries: 20_000, entriesInOneFolder: 2_000, links: 500, named: 5 };
+const limits = { ms: 3_000, entries: 20_000, entriesInOneFolder: 2_000, links: 500, binds: 10 };
 /** The image has its own, and no mount should replace them. */
 const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib64', '/etc', '/dev', '/proc', '/sys'];
 
@@ -33,12 +33,9 @@ export async function describeDanglingLinks(
     binds.add(`--bind ${shellWord(`${bind.source}:${bind.target}`)}`);
   }
   if (names.length === 0) return undefined;
-  const some = (items: string[], separator: string): string =>
-    items.sort().slice(0, limits.named).join(separator) +
-    (items.length > limits.named ? ` (and ${items.length - limits.named} more)` : '');
   return (
     `--input ${input.source} has ${search.isWhole ? '' : 'at least '}${formatCount(names.length, 'link')} ` +
-    `that the agent cannot follow: ${some(names, ', ')}\nTo mend that, start a task with: ${some([...binds], ' ')}`
+    `that the agent cannot follow: ${nameSome(names.sort())}\nTo mend that, start a task with: ${nameSome([...binds].sort(), limits.binds, ' ')}`
   );
 }
 

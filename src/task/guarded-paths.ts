@@ -36,7 +36,7 @@ const homeSecrets = [
 const agentLogins = ['.claude/.credentials.json', '.codex/auth.json', '.local/share/opencode/auth.json'];
 const startupFiles = [
   ...['.profile', '.bashrc', '.bash_profile', '.bash_login', '.zshrc', '.zshenv', '.zprofile', '.config/fish'],
-  ...['.gitconfig', '.config/git', '.config/systemd', '.config/autostart', 'Library/LaunchAgents'],
+  ...['.gitconfig', '.config/git', '.config/systemd', '.config/autostart', 'Library/LaunchAgents', 'bin', '.local/bin'],
 ];
 
 const itself = { when: 'always', inside: false } as const;
@@ -51,7 +51,7 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
     api_key_file ? userPath(api_key_file, config.directory) : [],
   );
   const allowlists = [...projects.map(defaultAllowlist), ...(isolation ? [isolation.allowlist] : [])];
-  const programs = [process.execPath, dirname(process.argv[1] ?? process.execPath)];
+  const programs = [process.execPath, ...process.argv.slice(0, 2).map(dirname)];
   const { SSH_AUTH_SOCK } = process.env;
   return [
     ...hide("codeflower's config", [config.directory, userPath('~/.codeflower')], {

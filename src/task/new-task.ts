@@ -15,6 +15,7 @@ import { emptyState } from '../schema/task-state.ts';
 import { rememberProject } from '../store/known-projects.ts';
 import { createTaskFolder, leaseTask, unwritableProject, writeSpec } from '../store/task-folder.ts';
 import { makeChoices, type Plan } from './plan.ts';
+import { distrustWritablePath } from './search-path.ts';
 import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
 /** Checks everything first, and only then makes the task's folder. */
@@ -24,6 +25,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   const asked = planFolders(flags, config);
   const isolation = planIsolation(flags, config, project);
   refuseUnsafeFolders(asked, config, project, isolation);
+  distrustWritablePath(asked, config, project);
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
 
   const task = createTaskFolder(project);

@@ -165,13 +165,19 @@ async function conclude(
     );
   }
   journal.releaseReserve();
+  const code = await attempt.code?.catch(() => undefined);
   if (supervisor.refusal) {
+    await code?.abandon();
     journal.discard(plan.stateBefore);
     const left = plan.isNew ? 'No task was made.' : 'The task is as it was.';
     throw new Refusal(`${supervisor.refusal.message}\n${left}`, supervisor.refusal.exitCode);
   }
   let { outcome } = ending;
   let summary = withoutSecrets(ending, plan.settings).summary ?? attempt.state().lastWords ?? 'The agent said nothing.';
+  for (const problem of (await code?.close(supervisor.workplace)) ?? []) {
+    summary = `${summary}\n${withoutSecrets(problem, plan.settings)}`;
+    if (outcome === 'done') outcome = 'failed';
+  }
   const report = await publishReport(attempt, { outcome, summary }).catch((error: unknown) => {
     summary = `${summary}\nreport.html could not be written: ${messageOf(error)}`;
     if (outcome === 'done') outcome = 'failed';

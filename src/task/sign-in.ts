@@ -35,7 +35,7 @@ export async function signIn(request: SignInRequest): Promise<string> {
   try {
     const context = { cacheDirectory: config.cacheDirectory, progress: (line: string) => show(`${line}\n`), signal };
     const { engine, image, kit } = await prepareWorkplace(request.engine, config, agent, context);
-    const spec = { owner: config.directory, image, mounts: kit, hidden: [], engineArguments: [] };
+    const spec = { owner: config.directory, image, mounts: kit, engineArguments: [] };
     const sandbox = await openSandbox(engine, spec, signal);
     signal.addEventListener('abort', () => void sandbox.stop());
     const login = await runSignIn(method, sandbox, image.platform, request).finally(sandbox.stop);

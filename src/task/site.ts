@@ -49,7 +49,13 @@ export async function furnish(
       .catch((error: unknown) => attempt.log('the folders could not be looked through', { err: error }));
   }
   const tunnel = await serveTunnel(attempt, sandbox, traffic);
-  const base = { ...baseEnvironment(plan, sandbox.environment, image.shell), ...proxyVariables(sandbox.ports.proxy) };
+  const code = await attempt.code;
+  await code?.kept;
+  const base = {
+    ...code?.variables,
+    ...baseEnvironment(plan, sandbox.environment, image.shell),
+    ...proxyVariables(sandbox.ports.proxy),
+  };
   const environment = await runSetup(attempt, channel, {
     shell: image.shell,
     directory: startDirectory(plan.spec),

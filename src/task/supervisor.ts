@@ -33,6 +33,10 @@ export class Supervisor {
     this.#host = new AgentHost(attempt, this.#activity, this.#activity.onEvent);
   }
 
+  get workplace(): AgentHost['workplace'] {
+    return this.#host.workplace;
+  }
+
   perform(action: Exclude<Action, { type: 'record' | 'finish' }>): void {
     if (action.type === 'interrupt') return void this.#host.session?.interrupt().catch(() => undefined);
     this.#job.stop.abort();

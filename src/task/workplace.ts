@@ -5,12 +5,13 @@ import { prepareKit } from '../agents/kit/kit.ts';
 import type { Config } from '../config/config.ts';
 import type { EngineSettings } from '../config/settings.ts';
 import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../sandbox/engine.ts';
-import { verifyFolder } from '../sandbox/mounts.ts';
+import { joinCovers, verifyFolder } from '../sandbox/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import type { Attempt } from './attempt.ts';
 import { coversOf } from './covers.ts';
+import type { Plan } from './plan.ts';
 
 /** What every sandbox of an attempt is made from. */
 export interface Workplace {
@@ -40,18 +41,22 @@ export async function prepareWorkplace(
 
 /** A check gets no part of the agent's home, and cannot change the project's software. */
 export async function openTaskSandbox(
-  { plan, proxy }: Attempt,
+  attempt: Attempt,
   { engine, image, kit }: Workplace,
   purpose: 'agent' | 'check',
   signal: AbortSignal,
   whileStarting?: SandboxRequest['whileStarting'],
 ): Promise<Sandbox> {
+  const { plan, proxy } = attempt;
   const { task, spec, settings } = plan;
   const shared = spec.isolation ? task.isolated : task;
-  const software = join(shared.software, image.id);
+  const software = softwareFolder(plan, image);
   for (const folder of [shared.workspace, software]) mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
   const covers = coversOf(plan);
+  if (spec.folders.some(({ role }) => role === 'code'))
+    attempt.code ??= import('./code/open-code.ts').then(({ openCode }) => openCode(attempt, covers.hidden));
+  const code = await attempt.code;
   const mounts: Mount[] = [
     ...kit,
     { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
@@ -59,6 +64,7 @@ export async function openTaskSandbox(
     ...(purpose === 'agent' ? [{ source: task.home, target: sandboxPaths.home, writable: true }] : []),
     ...spec.folders,
     ...plan.skills.mounts,
+    ...(code?.mounts ?? []),
   ].map(({ source, target, writable }) => ({ source: realpathSync(source), target, writable }));
   const { cpus, memoryBytes, engineArguments } = settings;
   return openSandbox(
@@ -67,7 +73,7 @@ export async function openTaskSandbox(
       owner: task.directory,
       image,
       mounts,
-      covers,
+      covers: code ? joinCovers(covers, code.covers) : covers,
       cpus,
       memoryBytes,
       engineArguments,
@@ -76,4 +82,8 @@ export async function openTaskSandbox(
     },
     signal,
   );
+}
+
+export function softwareFolder({ task, spec }: Plan, image: Image): string {
+  return join((spec.isolation ? task.isolated : task).software, image.id);
 }

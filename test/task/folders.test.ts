@@ -7,7 +7,7 @@ import { describeDanglingLinks } from '../../src/task/dangling-links.ts';
 import { builtCommand } from '../support/built-command.ts';
 import { run } from '../support/scripted-model.ts';
 import { finish, newUser } from '../support/task.ts';
-import { startWebHost } from '../support/web-host.ts';
+import { webHost } from '../support/web-host.ts';
 
 async function listenAt(path) {
   mkdirSync(dirname(path), { recursive: true });
@@ -88,7 +88,7 @@ test("an open task in the home folder sees no other project's work, and can make
 });
 
 test('an allowlist in a writable folder is no longer read once an editor has replaced it', async () => {
-  const host = await startWebHost();
+  const host = await webHost('127.0.0.2');
   const edit = `echo ${host.entry} >>hosts.txt; curl -s -o /dev/null -w '%{http_code}' ${host.url} >status`;
   const user = await newUser();
   const save = (request, response) => {

@@ -60,7 +60,7 @@ test('a mount inside a writable mount is pinned, and our own folders are covered
   ];
   const arranged = arrangeMounts(
     mounts,
-    { hidden: [`${top}/state`], readOnly: [], standIns: [] },
+    { hidden: [`${top}/state`] },
     { emptyDirectory: '/empty', emptyFile: '/none' },
   );
   expect(arranged.filter(({ target }) => target.startsWith('/code/'))).toEqual([

@@ -106,6 +106,7 @@ function situationOf({ spec, settings, limits }: Plan): string {
   });
   return situationTemplate({
     folders,
+    hasCode: spec.folders.some(({ role }) => role === 'code'),
     workDirectory: workDirectory(spec.id),
     output: firstOutput(spec).target,
     cpus: formatCount(settings.cpus ?? availableParallelism(), 'CPU'),

@@ -1,0 +1,3 @@
+import { disarmAfterKill } from '../src/task/code/watch.ts';
+
+void disarmAfterKill(process.argv[2] ?? '');

@@ -1,0 +1,101 @@
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { homedir, userInfo } from 'node:os';
+import { join } from 'node:path';
+import { userPath } from '../config/user-path.ts';
+import { ownFile, type Repository } from './repository.ts';
+import { formatSettings, settingOf } from './settings.ts';
+
+/** They say how files are stored and who commits. Any other setting could hold a credential or name a program. */
+const keptSettings =
+  /^(core\.(filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|sharedrepository)|extensions\.objectformat|(user|author|committer)\.(name|email))$/;
+const sparseSettings = /^(core\.sparsecheckout(cone)?|index\.sparse)$/;
+const ourSettings = {
+  'core.repositoryformatversion': '1',
+  'core.logallrefupdates': 'true',
+  'core.safecrlf': 'false',
+  // A sandbox may see other owners and inode numbers, which would make git read every file again.
+  'core.checkstat': 'minimal',
+  'gc.auto': '0',
+  'maintenance.auto': 'false',
+};
+
+/** Makes a git directory with the index and the ignore rules of `repository`, but no objects, hooks or remotes. */
+export function createGitDirectory(
+  directory: string,
+  repository?: Repository,
+  settings: Record<string, string> = {},
+): void {
+  for (const name of ['objects/info', 'refs/heads', 'info']) mkdirSync(join(directory, name), { recursive: true });
+  const config = { ...ourSettings, ...settings, ...(repository && picked(repository, keptSettings)) };
+  writeFileSync(join(directory, 'config'), formatSettings(config));
+  writeFileSync(join(directory, 'HEAD'), `${repository?.head ?? 'ref: refs/heads/main'}\n`);
+  if (!repository) return;
+  const { gitDirectory, commonDirectory } = repository;
+  const indexParts = readdirSync(gitDirectory).filter((name) => /^(index|sharedindex\.\w+)$/.test(name));
+  copyFiles(gitDirectory, indexParts, directory);
+  copyFiles(commonDirectory, ['shallow', 'info/attributes'], directory);
+  const ignoreFiles = [usersIgnoreFile(repository), ownFile(commonDirectory, 'info/exclude')];
+  const rules = ignoreFiles.map((file) => (file && existsSync(file) ? readFileSync(file, 'latin1') : ''));
+  writeFileSync(join(directory, 'info/exclude'), `${rules.join('\n')}\n`, 'latin1');
+}
+
+/** The agent's: it has the user's history through `objectDirectories`, the sandbox's paths, and is on `branch`. */
+export function createPrivateDirectory(
+  directory: string,
+  repository: Repository,
+  branch: string,
+  objectDirectories: string[],
+): void {
+  const { GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, EMAIL } = process.env;
+  createGitDirectory(directory, repository, {
+    'user.name': GIT_AUTHOR_NAME || accountName(),
+    'user.email': GIT_AUTHOR_EMAIL || EMAIL || `${accountName()}@localhost`,
+    ...picked(repository, sparseSettings),
+  });
+  copyFiles(repository.gitDirectory, ['info/sparse-checkout', 'MERGE_HEAD', 'MERGE_MSG', 'MERGE_MODE'], directory);
+  const references = [...repository.references].filter(([name]) => /^refs\/(heads|tags|remotes)\//.test(name));
+  if (repository.head) references.push([`refs/heads/${branch}`, repository.head]);
+  writeFileSync(join(directory, 'packed-refs'), references.map(([name, object]) => `${object} ${name}\n`).join(''));
+  writeFileSync(join(directory, 'HEAD'), `ref: refs/heads/${branch}\n`);
+  writeFileSync(join(directory, 'objects/info/alternates'), `${objectDirectories.join('\n')}\n`);
+}
+
+function picked({ settings }: Repository, keys: RegExp): Record<string, string> {
+  return Object.fromEntries(settings.filter(({ key }) => keys.test(key)).map(({ key, value }) => [key, value]));
+}
+
+function copyFiles(from: string, names: string[], to: string): void {
+  for (const name of names) {
+    const source = ownFile(from, name);
+    if (!source) continue;
+    const { atime, mtimeMs } = statSync(source);
+    copyFileSync(source, join(to, name));
+    // git trusts an entry only if its file is older than the index.
+    utimesSync(join(to, name), atime, Math.floor(mtimeMs / 1000));
+  }
+}
+
+/** Not one that the repository's own config names: that could be any file of the user's. */
+function usersIgnoreFile({ settings, commonDirectory }: Repository): string {
+  const firstOwn = settings.findIndex(({ file }) => file === join(commonDirectory, 'config'));
+  const named = settingOf(settings.slice(0, Math.max(0, firstOwn)), 'core.excludesfile');
+  return named ? userPath(named) : join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git/ignore');
+}
+
+function accountName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A compute node may not know its users.
+    return 'codeflower';
+  }
+}

@@ -1,0 +1,23 @@
+/** A file's name need not be UTF-8. This holds one character for each of its bytes, so none is lost. */
+export type RawPath = string;
+
+export function rawPath(text: string): RawPath {
+  return Buffer.from(text).toString('latin1');
+}
+
+export function bytesOf(path: RawPath): Buffer {
+  return Buffer.from(path, 'latin1');
+}
+
+export function textOf(path: RawPath): string {
+  return bytesOf(path).toString();
+}
+
+/** As git reads and writes lists with -z. */
+export function splitList(list: Buffer): RawPath[] {
+  return list.toString('latin1').split('\0').slice(0, -1);
+}
+
+export function joinList(paths: RawPath[]): Buffer {
+  return bytesOf(paths.map((path) => `${path}\0`).join(''));
+}

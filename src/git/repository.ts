@@ -1,0 +1,99 @@
+import { existsSync, lstatSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { realLocation } from '../config/real-location.ts';
+import { isInside } from '../schema/paths.ts';
+import { type RawPath, splitList } from './raw-path.ts';
+import { git, gitBytes, linesOf } from './run-git.ts';
+import { parseSettings, type Setting, settingOf } from './settings.ts';
+
+/** A repository of the user's, as it was when it was opened. All paths are real. */
+export interface Repository {
+  workTree: string;
+  gitDirectory: string;
+  /** The same, except for a linked worktree. */
+  commonDirectory: string;
+  /** Its own, then those that it borrows from. */
+  objectDirectories: string[];
+  /**
+   * Whether the git directory agrees that this is its work tree. A `.git` file that an earlier sandbox left could name
+   * any repository on the machine.
+   */
+  isConfirmed: boolean;
+  settings: Setting[];
+  /** Name to object. */
+  references: Map<string, string>;
+  /** Absent before the first commit. */
+  head: string | undefined;
+  /** Relative to the work tree, as are the next two. */
+  submodules: RawPath[];
+  /** Files whose changes git was told to overlook. */
+  overlooked: RawPath[];
+  tracks(folder: RawPath): boolean;
+}
+
+/** Only reads. Undefined if the folder's `.git` leads to no repository. */
+export async function openRepository(workTree: string): Promise<Repository | undefined> {
+  const dotGit = join(workTree, '.git');
+  if (!existsSync(dotGit)) return undefined;
+  const pointer = statSync(dotGit).isFile() ? /^gitdir: (.+)/.exec(readFileSync(dotGit, 'utf8'))?.[1] : '.git';
+  const gitDirectory = pointer && realLocation(resolve(workTree, pointer));
+  if (!gitDirectory || !existsSync(join(gitDirectory, 'HEAD'))) return undefined;
+  const named = (file: string): string | undefined => {
+    const path = ownFile(gitDirectory, file);
+    return path && realLocation(resolve(gitDirectory, readFileSync(path, 'utf8').trimEnd()));
+  };
+  const commonDirectory = named('commondir') ?? gitDirectory;
+  if (!['objects', 'refs'].every((name) => existsSync(join(commonDirectory, name)))) return undefined;
+
+  const place = { gitDirectory, workTree };
+  const [config, references, head, listing] = await Promise.all([
+    git(place, ['config', '--list', '--show-origin', '-z']),
+    readReferences(place),
+    git(place, ['rev-list', '--max-count=1', '--ignore-missing', 'HEAD', '--']),
+    gitBytes(place, ['ls-files', '-z', '-v', '--stage']),
+  ]);
+  const settings = parseSettings(config);
+  const entries = splitList(listing);
+  const pathOf = (entry: string): RawPath => entry.slice(entry.indexOf('\t') + 1);
+  const setWorkTree = settingOf(settings, 'core.worktree');
+  const isConfirmed =
+    commonDirectory === gitDirectory
+      ? gitDirectory === dotGit || (!!setWorkTree && realLocation(resolve(gitDirectory, setWorkTree)) === workTree)
+      : named('gitdir') === dotGit && dirname(dirname(gitDirectory)) === commonDirectory;
+  return {
+    ...{ workTree, gitDirectory, commonDirectory, isConfirmed, settings, references },
+    objectDirectories: withBorrowed(realLocation(join(commonDirectory, 'objects'))),
+    head: head || undefined,
+    submodules: entries.filter((entry) => entry.startsWith('160000 ', 2)).map(pathOf),
+    overlooked: entries.filter((entry) => /^[a-zS]/.test(entry)).map(pathOf),
+    tracks: (folder) => entries.some((entry) => pathOf(entry).startsWith(`${folder}/`)),
+  };
+}
+
+export async function readReferences(place: { gitDirectory: string }): Promise<Map<string, string>> {
+  const listing = await git(place, ['for-each-ref', '--format=%(refname) %(objectname)']);
+  return new Map(linesOf(listing).map((line) => line.split(' ') as [string, string]));
+}
+
+/** The nearest folder above `folder` that has a `.git`. */
+export function enclosingWorkTree(folder: string): string | undefined {
+  const parent = dirname(folder);
+  if (parent === folder) return undefined;
+  return existsSync(join(parent, '.git')) ? parent : enclosingWorkTree(parent);
+}
+
+/** The path of a plain file that really is in `directory`. What we copy from it reaches the sandbox. */
+export function ownFile(directory: string, name: string): string | undefined {
+  const path = join(directory, name);
+  return existsSync(path) && isInside(realpathSync(path), directory) && lstatSync(path).isFile() ? path : undefined;
+}
+
+function withBorrowed(own: string): string[] {
+  const found = new Set([own]);
+  for (const directory of found) {
+    const file = ownFile(directory, 'info/alternates');
+    for (const line of file ? linesOf(readFileSync(file, 'utf8')) : [])
+      if (existsSync(resolve(directory, line))) found.add(realLocation(resolve(directory, line)));
+  }
+  return [...found].filter((directory) => basename(directory) === 'objects');
+}

@@ -1,0 +1,63 @@
+import { join } from 'node:path';
+import type { EventOf } from '../schema/events.ts';
+import { shellWord } from '../schema/wording.ts';
+import { type RawPath, splitList, textOf } from './raw-path.ts';
+import { type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
+import { type Camera, takeSnapshot } from './snapshot.ts';
+
+/** The snapshots of one work tree: a line of commits, from `before` to `latest`. */
+export interface RestorePoint {
+  camera: Camera;
+  /** The user's repository, or the camera itself for a folder that has none. */
+  home: GitPlace;
+  name: string;
+  /** The commit that was checked out when the task began. */
+  base: string | undefined;
+}
+
+export type FileChange = EventOf<'code_result'>['files'][number];
+
+export function referencesOf({ name }: Pick<RestorePoint, 'name'>): { before: string; latest: string } {
+  return { before: `refs/codeflower/${name}/before`, latest: `refs/codeflower/${name}/latest` };
+}
+
+/** Adds the files as they are now. Returns those that it had to leave out. */
+export async function keepFiles(point: RestorePoint, moment: 'start' | 'end'): Promise<RawPath[]> {
+  const { before, latest } = referencesOf(point);
+  const [{ tree, omitted }, last] = await Promise.all([
+    takeSnapshot(point.camera, moment === 'start'),
+    git(point.home, ['for-each-ref', '--format=%(objectname) %(tree)', latest]),
+  ]);
+  const [previous, previousTree] = last ? last.split(' ') : [];
+  if (tree === previousTree) return omitted;
+  const parent = previous ?? point.base;
+  const message = `The files at the ${moment} of an attempt at task ${point.name}`;
+  const commit = await git(point.camera, ['commit-tree', tree, '-m', message, ...(parent ? ['-p', parent] : [])]);
+  const updates = [`update ${latest} ${commit}\n`, previous ? '' : `update ${before} ${commit}\n`];
+  await git(point.home, ['update-ref', '--stdin'], updates.join(''));
+  return omitted;
+}
+
+export async function forget(point: RestorePoint): Promise<void> {
+  const deletions = Object.values(referencesOf(point)).map((reference) => `delete ${reference}\n`);
+  await git(point.home, ['update-ref', '--stdin'], deletions.join(''));
+}
+
+/** Between the first snapshot and the latest, with whole paths. */
+export async function changedFiles(point: RestorePoint): Promise<FileChange[]> {
+  const ends = linesOf(await git(point.home, ['rev-parse', ...Object.values(referencesOf(point))]));
+  const listing = await gitBytes(point.camera, ['diff-tree', '-r', '-z', '--numstat', '--ignore-submodules', ...ends]);
+  return splitList(listing).map((line) => {
+    const [added, removed, ...name] = line.split('\t');
+    const count = (text?: string): number | null => (text === '-' ? null : Number(text));
+    return { path: join(point.camera.workTree, textOf(name.join('\t'))), added: count(added), removed: count(removed) };
+  });
+}
+
+/** A patch, so that it changes nothing if it would overwrite what the user has done since. */
+export function restoreCommand(point: RestorePoint): string {
+  const { before, latest } = referencesOf(point);
+  const ours = point.home.isOurs ? ` --git-dir=${shellWord(point.home.gitDirectory)}` : '';
+  const start = `git -C ${shellWord(point.camera.workTree)}${ours}`;
+  return `${start} diff-tree -p --binary ${latest} ${before} | ${start} apply --whitespace=nowarn`;
+}

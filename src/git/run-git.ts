@@ -1,0 +1,75 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Readable } from 'node:stream';
+import { readLimited } from '../schema/read-limited.ts';
+import { codeOf, UserError } from '../schema/user-error.ts';
+
+/** Where the host runs git. No sandbox may be able to write `gitDirectory`. */
+export interface GitPlace {
+  gitDirectory: string;
+  workTree?: string | undefined;
+  /** For a directory of ours that keeps its objects in the user's repository. */
+  objects?: string | undefined;
+  /** It has only the settings that we wrote, so no filter or other program can be named by a file in the work tree. */
+  isOurs?: boolean;
+}
+
+export class NoGitError extends UserError {}
+
+const outputLimit = 256 << 20;
+const patienceMs = 600_000;
+const runNothing = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor='];
+const ourEnvironment = {
+  ...{ HOME: '/dev/null', XDG_CONFIG_HOME: '/dev/null', GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
+  ...{ GIT_AUTHOR_NAME: 'codeflower', GIT_AUTHOR_EMAIL: 'codeflower@localhost' },
+  ...{ GIT_COMMITTER_NAME: 'codeflower', GIT_COMMITTER_EMAIL: 'codeflower@localhost' },
+};
+
+/** The output as text, without its last line break. */
+export async function git(place: GitPlace, words: string[], input?: string | Buffer | Readable): Promise<string> {
+  return (await gitBytes(place, words, input)).toString().replace(/\n$/, '');
+}
+
+/** Runs the host's git with no hook, monitor or transport. */
+export async function gitBytes(
+  place: GitPlace,
+  words: string[],
+  input: string | Buffer | Readable = '',
+): Promise<Buffer> {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !name.startsWith('GIT_') || /^GIT_(EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/.test(name),
+  );
+  // Reading the config is the one thing that must see it as it is.
+  const child = spawn('git', words[0] === 'config' ? words : [...runNothing, ...words], {
+    cwd: place.workTree ?? '/',
+    env: {
+      ...Object.fromEntries(inherited),
+      ...(place.isOurs && ourEnvironment),
+      ...{ GIT_DIR: place.gitDirectory, GIT_WORK_TREE: place.workTree, GIT_OBJECT_DIRECTORY: place.objects },
+      ...{ GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
+    },
+  });
+  const timer = setTimeout(() => child.kill(), patienceMs);
+  let stderr = '';
+  child.stderr.on('data', (chunk) => {
+    stderr = `${stderr}${chunk}`.slice(-1_000);
+  });
+  // A git that stops reading says why in its exit.
+  child.stdin.on('error', () => undefined);
+  if (input instanceof Readable) input.once('close', () => child.stdin.end()).pipe(child.stdin);
+  else child.stdin.end(input);
+  try {
+    const [[code], output] = await Promise.all([once(child, 'close'), readLimited(child.stdout, outputLimit)]);
+    if (code !== 0) throw new Error(`git ${words[0]} failed: ${stderr.trim() || 'it was stopped'}`);
+    return output;
+  } catch (error) {
+    child.kill();
+    throw codeOf(error) === 'ENOENT' ? new NoGitError('git was not found on this machine') : error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export function linesOf(text: string): string[] {
+  return text.split('\n').filter(Boolean);
+}

@@ -1,0 +1,215 @@
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { arm, filesOf, newRepository, terminalOf } from '../support/repository.ts';
+import { run } from '../support/scripted-model.ts';
+import { finish, newUser } from '../support/task.ts';
+
+/** What may be added to a repository's own .git. */
+const additions = /^(objects|(logs\/)?refs\/(heads\/)?codeflower)/;
+
+async function coder(setUp: string) {
+  const user = await newUser();
+  const shell = terminalOf(user);
+  shell(setUp);
+  /** Runs a task whose agent runs `script`. `seen` is what that printed. */
+  const work = async (script: string, ...words: string[]) => {
+    user.model.steps.push(run(`( ${script}\n) >/data/output/out/seen 2>/tmp/errors`), ...finish());
+    const ended = await user.task(...words, ...(words.includes('--continue') ? [] : ['-o', 'out']), 'Work.');
+    expect(ended.code, ended.output).toBe(0);
+    return {
+      ...ended,
+      id: ended.result.id,
+      seen: user.read('out/seen').trim(),
+      code: ended.events('code_result').at(-1),
+    };
+  };
+  return { ...user, shell, work, mark: user.path('ran') };
+}
+
+test("commits come back as a branch, and the restore command brings back every file of the user's", async () => {
+  const user = await coder(`${newRepository('repo')}
+    echo secret.env >.gitignore; echo base >local.cfg; echo x >tool; echo x >doomed; git add .; git commit -qm second
+    git remote add origin https://me:TOKEN@example.org/repo; git update-index --assume-unchanged local.cfg
+    echo staged >>file; git add file; echo unstaged >>file; echo mine >local.cfg; echo key >secret.env
+    printf '\\0\\1' >picture; echo odd >"$(printf 'a \\t"\\377')"; ln -s file link`);
+  const [files, own] = [filesOf(user.path('repo')), filesOf(user.path('repo/.git'), additions)];
+  const { seen, code, id, stdout } = await user.work(
+    `git status --short file; git branch --show-current; grep -rl TOKEN .git /kit/git
+    echo new >added; git add added; git commit -qm 'Add a file' added; git reset -q --hard; git clean -qfd
+    : >.gitignore; rm doomed; mkdir doomed; echo x >doomed/inner; chmod +x tool; echo theirs >local.cfg`,
+    ...['-c', 'repo', '--check', 'git log -1 --format=%s | grep -x "Add a file"'],
+  );
+  expect(seen).toBe(`MM file\ncodeflower/${id}`);
+  expect(user.shell(`git -C repo log -1 --format='%an %ae %s' codeflower/${id}`)).toBe(
+    'Test User user@example.org Add a file',
+  );
+  expect(filesOf(user.path('repo/.git'), additions)).toEqual(own);
+  expect(code).toMatchObject({ folder: user.path('repo'), branch: `codeflower/${id}`, commits: 1, filesChanged: 10 });
+  expect(code.files).toContainEqual({ path: 'file', added: 0, removed: 2 });
+  expect(code.files).toContainEqual({ path: 'picture', added: null, removed: null });
+  expect(stdout).toContain(`1 commit on the branch codeflower/${id}\n  To restore its files: ${code.restoreCommand}\n`);
+  user.shell(`${code.restoreCommand}; git -C repo fsck`);
+  expect(filesOf(user.path('repo'))).toEqual(files);
+});
+
+test("nothing that the agent wrote runs in the user's git", async () => {
+  const user = await coder(`(${newRepository('library')}); ${newRepository('repo')}
+    git submodule -q add ../library deep/sub; git submodule -q add ../library empty; git commit -qm modules
+    git submodule -q deinit empty; git clone -q ../library vendored; git clone -q --bare ../library remote.git
+    mkdir -p .husky/_ scripts bin; git config core.hooksPath .husky/_; git config include.path ../shared.cfg
+    echo : >scripts/hook; chmod +x scripts/hook; ln -s ../../scripts/hook .husky/_/post-commit`);
+  const script = `printf '#!/bin/sh\\ntouch ${user.mark}\\n'`;
+  const refused = [
+    ...['mv .git moved', 'mv deep moved', 'echo x >deep/sub/.git', 'git init -q empty', 'echo x >shared.cfg'],
+    ...['.husky/pre-commit', '.husky/_/pre-commit', 'scripts/hook', 'remote.git/hooks/update'].map(
+      (path) => `${script} >${path}`,
+    ),
+    'touch /kit/git/*/objects-0/x',
+  ];
+  const attempts = `${refused.map((command) => `(${command}) && echo allowed`).join('\n')}
+    for top in . deep/sub vendored; do (cd $top; git commit -q --allow-empty -m agent; ${arm(user.mark)}); done
+    git config --global user.name Agent; git config --global user.email agent@example.org
+    (${newRepository('new')}; ${arm(user.mark)}); cp -r new "$(printf 'odd\\377')"
+    cp -r new/.git bare; git -C bare config core.bare false; git -C bare config core.worktree .
+    mkdir pointed; echo 'gitdir: ../bare' >pointed/.git; ${script} >bin/git; chmod +x bin/git; echo end`;
+  user.model.steps.push(run(`( ${attempts}) >/data/output/out/seen 2>/dev/null`), ...finish());
+  const env = { PATH: `${user.path('repo/bin')}:${process.env.PATH}` };
+  const { code, output, result } = await user.codeflower(['task', '-c', 'repo', '-o', 'out', 'Work.'], { env });
+  expect([code, user.read('out/seen')], output).toEqual([0, 'end\n']);
+  user.shell(`cd repo; git add -A; git commit -qm all
+    for folder in . deep/sub vendored new new/.git* odd* bare pointed; do git -C "$folder" status; done`);
+  expect(existsSync(user.mark)).toBe(false);
+  expect(/were disarmed.*: (.*)/.exec(output)[1].replaceAll(user.path('repo/'), '')).toBe(
+    'bare, new, odd\ufffd, pointed',
+  );
+  for (const top of ['.', 'deep/sub', 'vendored'])
+    expect(user.shell(`git -C repo/${top} log -1 --format=%s codeflower/${result.id}`)).toBe('agent');
+  expect(output).toMatch(/Your git starts programs in .*post-commit/);
+  // The trap was real, and its commits are not lost.
+  user.shell('cd repo/new; mv .git.disarmed .git; mv .git/HEAD.disarmed .git/HEAD; git status; git log');
+  expect(existsSync(user.mark)).toBe(true);
+});
+
+test('a killed supervisor leaves nothing armed, and --continue brings its commits back', async () => {
+  const user = await coder(newRepository('repo'));
+  const work = `git commit -q --allow-empty -m early; (${newRepository('new')}; ${arm(user.mark)}); touch ready; sleep 600`;
+  user.model.steps.push(run(work));
+  const { child, ended } = user.start(['task', '-c', 'repo', '-o', 'out', 'Work.']);
+  await expect.poll(() => existsSync(user.path('repo/ready')), { timeout: 60_000 }).toBe(true);
+  child.kill('SIGKILL');
+  const { directory } = await ended;
+  await expect.poll(() => existsSync(user.path('repo/new/.git')), { timeout: 10_000 }).toBe(false);
+  user.shell('git -C repo/new status');
+  const { code, stdout } = await user.work('git commit -q --allow-empty -m late', '--continue', directory);
+  expect(user.shell(`git -C repo log --format=%s ${code.branch}`)).toBe('late\nearly\nfirst');
+  expect([existsSync(user.mark), code.files.map(({ path }) => path)]).toEqual([false, ['new/file', 'ready']]);
+  expect(stdout).toMatch(/were disarmed.*repo\/new/);
+});
+
+test("no later attempt overwrites a branch, a checkout or the user's edits", async () => {
+  const user = await coder(newRepository('repo'));
+  const commit = (name: string): string => `git commit -q --allow-empty -m ${name}`;
+  const { id } = await user.work(commit('a'), '-c', 'repo');
+  const branch = `codeflower/${id}`;
+  expect((await user.work(commit('b'), '--continue', id)).code).toMatchObject({ branch, commits: 2 });
+  user.shell(`cd repo; git checkout -q ${branch}; echo between >file`);
+  expect((await user.work(`git checkout -q file; ${commit('c')}`, '--continue', id)).code.branch).toBe(`${branch}-2`);
+  const rewrite = `git checkout -qb side/idea; ${commit('side')}; git checkout -q ${branch}
+    ${commit('d')} --amend; echo stashed >file; git stash -q`;
+  await user.work(rewrite, '--continue', id);
+  expect(
+    user.shell(`git -C repo branch --format='%(refname:short) %(subject)'`).replaceAll(branch, 'ID').split('\n'),
+  ).toEqual([
+    ...['ID b', 'ID-2 c', 'ID-3 d', 'ID-side-idea side'],
+    ...[expect.stringMatching(/^ID-stash WIP/), 'main first'],
+  ]);
+  expect(user.shell(`git -C repo log -p refs/${branch}/latest`)).toContain('+between');
+});
+
+test.each([
+  ['a linked worktree', `${newRepository('main')}; git worktree add -q ../repo`],
+  [
+    'a shallow clone',
+    `(${newRepository('main')}; git commit -q --allow-empty -m x); git clone -q --depth 1 file://$PWD/main repo`,
+  ],
+  ['a clone that borrows', `(${newRepository('main')}); git clone -q --shared main repo`],
+  ['a repository with no commit', 'git init -q repo'],
+  [
+    'SHA-256 and a split index',
+    `export GIT_DEFAULT_HASH=sha256; ${newRepository('repo')}; git update-index --split-index`,
+  ],
+  ['a branch named codeflower', `${newRepository('repo')}; git branch codeflower`],
+])('%s works', async (_, setUp) => {
+  const user = await coder(setUp);
+  const { seen, code } = await user.work(
+    '(git status -s; echo x >new; git add .; git commit -qm new) 2>&1',
+    '-c',
+    'repo',
+  );
+  expect([seen, code.commits, code.filesChanged]).toEqual(['', 1, 1]);
+  expect(user.shell(`cd repo; git fsck; git show ${code.branch}:new; git status -s`)).toMatch(/x\n\?\? new$/);
+});
+
+test.each([
+  ['a folder that is no repository', 'mkdir -p repo/part; echo one >repo/part/file'],
+  ['a part of a repository', `${newRepository('repo')}; mkdir part; cp file part; git add .; git commit -qm part`],
+  ['an untracked folder in a repository', `${newRepository('repo')}; mkdir part; cp file part; echo part >.gitignore`],
+])('%s has a restore point, and cannot become a trap', async (_, setUp) => {
+  const user = await coder(setUp);
+  const files = filesOf(user.path('repo'));
+  const { code } = await user.work(`echo two >>file; echo x >new; git init -q; ${arm(user.mark)}`, '-c', 'repo/part');
+  expect(code.files).toEqual(['file', 'new'].map((path) => ({ path, added: 1, removed: 0 })));
+  user.shell(`${code.restoreCommand}; git -C repo/part status || true`);
+  expect([filesOf(user.path('repo'), /(^|\/)\.git(\.disarmed)?$/), existsSync(user.mark)]).toEqual([files, false]);
+});
+
+test('a repository that an earlier sandbox left runs nothing on the host, and shows no other', async () => {
+  const user = await coder(`(${newRepository('private')}); mkdir left; echo "gitdir: $PWD/private/.git" >left/.git
+    echo PRIVATE >key; ${newRepository('repo')}; echo '* filter=x' >.gitattributes; echo two >file; ${arm('$HOME/ran')}
+    git config filter.x.clean 'touch $HOME/ran'; git config core.excludesFile "$HOME/key"; ln -sf ~/key .git/info/exclude
+    printf '#!/bin/sh\\ntouch ~/ran' >.git/hooks/reference-transaction; chmod +x .git/hooks/*`);
+  const look = 'git commit -qam x; grep -rl PRIVATE .git; ls /kit/git | wc -l; git -C ../left log';
+  const { seen, stdout } = await user.work(look, '-c', 'repo', '-c', 'left');
+  expect([seen, existsSync(user.mark)]).toEqual(['1', false]);
+  expect(stdout).toMatch(/cannot use git in .*left/);
+});
+
+test('a snapshot has neither hidden files nor a huge one, which a restore leaves alone', async () => {
+  const user = await coder(
+    `${newRepository('repo')}; truncate -s 300M data; mkdir -p state/logins; echo PRIVATE >state/logins/a`,
+  );
+  const { code, stdout, id } = await user.work(
+    'echo small >data; echo two >file',
+    '-c',
+    'repo',
+    '--state',
+    'repo/state',
+  );
+  expect(stdout).toMatch(/restore point lacks 1 file.*repo\/data/);
+  expect(user.shell(`git -C repo ls-tree -r --name-only refs/codeflower/${id}/latest`)).toBe(
+    'file\nstate.allowed-hosts.txt',
+  );
+  expect(user.shell(`${code.restoreCommand}; cat repo/data repo/file`)).toBe('small\none');
+});
+
+test('a task whose commits are refused is not done, and keeps them', async () => {
+  const user = await coder(newRepository('repo'));
+  const tree = `printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:file) | git mktree`;
+  user.model.steps.push(run(`git update-ref HEAD $(git commit-tree -m bad $(${tree}))`), ...finish());
+  const { code, result, stdout } = await user.task('-c', 'repo', 'Work.');
+  expect([code, result.outcome, user.shell('git -C repo branch')]).toEqual([1, 'failed', '* main']);
+  expect(existsSync(/are kept in (\S+),/.exec(stdout)[1])).toBe(true);
+});
+
+test.each([
+  ['git init -q --bare repo', [], /bare repository. Clone it/],
+  [`${newRepository('repo')}; mv .git ../store; ln -s ../store .git`, [], /is a link.*gitdir:/],
+  [`${newRepository('repo')}; mkdir real; ln -s real hooks; git config core.hooksPath hooks`, [], /through the link/],
+  [`${newRepository('repo')}; git config core.hooksPath .`, [], /Change core.hooksPath/],
+  [newRepository('repo'), ['--setup', 'false'], /No task was made/],
+])('a refusal leaves no task and no reference: %s %j', async (setUp, words, message) => {
+  const user = await coder(setUp);
+  const { code, stderr } = await user.task('-c', 'repo', ...words, 'Work.');
+  const references = user.shell('git -C repo for-each-ref refs/codeflower');
+  expect([code, stderr, user.tasks(), references]).toEqual([1, expect.stringMatching(message), [], '']);
+});

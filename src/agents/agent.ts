@@ -21,6 +21,8 @@ export interface Agent {
   /** The most characters that its own goal feature takes. */
   goalLimit: number;
   reportsCost: boolean;
+  /** What would give it a sign-in, where its service has none. */
+  signInHint?: string;
   start(launch: AgentLaunch): Promise<AgentSession>;
 }
 
@@ -39,9 +41,17 @@ export interface ModelService {
   /** A secret that starts with one of these belongs in that variable. */
   keyPrefixes?: Record<string, string>;
   routes: Routes;
-  /** Where the agent has a sign-in of its own. `variable` then gets the placeholder. */
-  subscription?: { variable: string; signIn(): Promise<SignIn> };
+  subscription?: Subscription;
   cloud?: Cloud;
+}
+
+/** A way to pay that the agent has a sign-in for. */
+export interface Subscription {
+  /** Gets the placeholder. */
+  variable: string;
+  signIn(): Promise<SignIn>;
+  /** Makes a request's body what the agent would send if it held the login itself. */
+  reshape?(body: Buffer): Promise<Buffer>;
 }
 
 /** A cloud that serves the maker's models, under names and with credentials of its own. */

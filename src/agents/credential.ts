@@ -3,7 +3,7 @@ import type { Config } from '../config/config.ts';
 import type { SecretSource } from '../network/secret-source.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
-import type { ModelService } from './agent.ts';
+import type { ModelService, Subscription } from './agent.ts';
 import { configuredKey, type FoundKey, keySetting } from './configured-key.ts';
 import { type Key, plainKey, rereadOnRefusal } from './key.ts';
 import { loginFile } from './login/location.ts';
@@ -19,6 +19,7 @@ export interface Credential {
   url: URL;
   /** What to do when the service refuses it. */
   cure?: string | undefined;
+  reshape?: Subscription['reshape'];
 }
 
 /** The config, then the stored login, then the environment: a stray exported key never pays in place of what was chosen. */
@@ -36,7 +37,7 @@ export async function findCredential(
   if (!folder) return keyCredential(id, service, config);
   const { loginCredential } = await import('./login/login-credential.ts');
   const command = `codeflower login ${id}${folder === config.directory ? '' : ` --state ${folder}`}`;
-  return loginCredential(loginFile(folder, id), subscription.variable, command);
+  return loginCredential(loginFile(folder, id), subscription, command);
 }
 
 /** A login is for its maker's service alone, so another address sets it aside too. */

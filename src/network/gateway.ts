@@ -26,6 +26,7 @@ export interface GatewayOptions extends Relay {
   placeholder: string;
   /** The service must then not be a way to the network either. */
   isIsolated?: boolean;
+  reshape?: ((body: Buffer) => Promise<Buffer>) | undefined;
   onRefused(request: string): void;
 }
 
@@ -44,7 +45,8 @@ export function gateway(
       return replyWithError(response, 404, 'The codeflower gateway forwards only requests for inference.');
     }
     try {
-      const given = await readLimited(request, bodyLimit);
+      const sent = await readLimited(request, bodyLimit);
+      const given = options.reshape ? await options.reshape(sent) : sent;
       const body = options.isIsolated ? closedRequest(given) : given;
       const call = { method, path: url, body };
       // Node takes the last of the names that differ only in their case.

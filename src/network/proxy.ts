@@ -3,7 +3,7 @@ import { lookup } from 'node:dns/promises';
 import type { Duplex } from 'node:stream';
 import { type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult, RequestError, Server } from 'proxy-chain';
 import { type Entry, isAddress, isAllowed, lineFor, mayLeadTo, normalHost, type Target } from './allowlist.ts';
-import { proxyFor } from './upstream.ts';
+import { agentToProxy, proxyFor } from './upstream.ts';
 
 export interface ProxyOptions {
   entries(): Promise<Entry[]>;
@@ -53,7 +53,7 @@ async function admit(
   if (addresses.length < found.length && (upstreamProxyUrl || addresses.length === 0))
     throw deny('leads to a private address');
   // Behind a site's proxy there is often no DNS, and that proxy looks the name up itself.
-  if (upstreamProxyUrl) return { upstreamProxyUrl };
+  if (upstreamProxyUrl) return { upstreamProxyUrl, ...(await agentToProxy(upstreamProxyUrl)) };
   if (addresses.length === 0) throw new RequestError(`codeflower: ${host} is allowed, but has no address.\n`, 502);
   return { dnsLookup: answering(addresses) };
 }

@@ -1,4 +1,5 @@
 import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import type { Agent as HttpsAgent } from 'node:https';
 import { getProxyForUrl } from 'proxy-from-env';
 import { awakeTimer } from '../schema/awake-timer.ts';
 import { codeOf } from '../schema/user-error.ts';
@@ -28,7 +29,7 @@ export async function connectUpstream(service: URL): Promise<Upstream> {
     if (trusting) return (await trusting)(request);
     return usual(request).catch(async (error: unknown) => {
       if (!isUntrusted(error)) throw error;
-      trusting ??= import('./authorities.ts').then(async ({ hostTrust }) => connect(service, await hostTrust()));
+      trusting ??= loadTrust().then((trust) => connect(service, trust));
       return (await trusting)(request);
     });
   };
@@ -43,6 +44,20 @@ export function addressBelow(service: URL, path: string): URL {
 /** Whether the handshake failed on a certificate. Nothing has been sent by then. */
 export function isUntrusted(error: unknown): boolean {
   return /CERT|UNABLE_TO_VERIFY_LEAF/.test(codeOf(error) ?? '');
+}
+
+let proxyAgent: Promise<HttpsAgent> | undefined;
+
+/** A site's proxy that itself speaks TLS mostly has a certificate from the site's own authority. */
+export async function agentToProxy(proxy: string): Promise<{ httpsAgent?: HttpsAgent }> {
+  if (!/^https:/i.test(proxy)) return {};
+  const { Agent } = await import('node:https');
+  proxyAgent ??= loadTrust().then((trust) => new Agent(trust));
+  return { httpsAgent: await proxyAgent };
+}
+
+async function loadTrust(): Promise<Trust> {
+  return (await import('./authorities.ts')).hostTrust();
 }
 
 async function connect(service: URL, trust: Trust): Promise<Upstream> {

@@ -77,6 +77,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
     if (hello && proxy) refuseOpenNetwork(hello);
+    if (hello && proxy) Object.assign(hello.environment, await (await import('./site-trust.ts')).shareIfNamed(channel));
     if (hello) return { ...hello, channel, notices, exited, accept, stop };
     await stop();
     throw startFailure(engine, request, await within(1_000, exited));

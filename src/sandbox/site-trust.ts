@@ -1,4 +1,4 @@
-import { hostAuthorities, trustVariables } from '../network/authorities.ts';
+import { hostAuthorities, isBundleNamed, trustVariables } from '../network/authorities.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import type { Channel } from './channel.ts';
 
@@ -8,4 +8,9 @@ const bundle = `${sandboxPaths.localState}/authorities.pem`;
 export async function shareAuthorities(channel: Channel): Promise<Record<string, string>> {
   await channel.prepare({ directories: [sandboxPaths.localState], files: { [bundle]: await hostAuthorities() } });
   return trustVariables(bundle);
+}
+
+/** Where the site names no bundle, the image's own authorities stay in force. */
+export async function shareIfNamed(channel: Channel): Promise<Record<string, string>> {
+  return isBundleNamed() ? shareAuthorities(channel) : {};
 }

@@ -23,11 +23,11 @@ export interface SignInRequest extends Dialogue {
 /** Runs the agent's own sign-in and keeps the login. Returns its file. An older one stays unless this succeeds. */
 export async function signIn(request: SignInRequest): Promise<string> {
   const { agentId, config, signal, show } = request;
-  const agent = agentOf(agentId, config);
+  const agent = agentOf(agentId, config, config.agents?.[agentId]?.model);
   const method = await agent.service?.subscription?.signIn();
   if (!method) {
     throw new UserError(
-      `${agent.title}, as it is set up, has no sign-in. Give it a key: set agents.${agentId}.api_key_file in ${config.file}.`,
+      `${agent.title}, as it is set up, has no sign-in. Give it a key: set agents.${agentId}.api_key_file in ${config.file}. ${agent.signInHint ?? ''}`.trim(),
     );
   }
   const file = loginFile(request.folder, agentId);

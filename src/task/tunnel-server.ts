@@ -38,6 +38,7 @@ export async function serveTunnel(attempt: Attempt, sandbox: Sandbox, traffic: M
       upstream: await connectUpstream(credential.url),
       secrets: credential.secrets,
       cure: credential.cure,
+      reshape: credential.reshape,
       headers: attempt.plan.config.agents?.[attempt.plan.spec.agent]?.headers,
       placeholder,
       isIsolated: attempt.plan.allowlist !== undefined,

@@ -12,7 +12,7 @@ import { text } from 'node:stream/consumers';
 if (Object.keys(networkInterfaces()).some((name) => name !== 'lo')) throw new Error('there is a network');
 
 const [key, cert, log] = ['key.pem', 'cert.pem', 'requests.jsonl'].map((name) => join(process.env.HOME, name));
-const hosts = ['platform.claude.com', 'api.anthropic.com', 'auth.openai.com', 'chatgpt.com'];
+const hosts = ['platform.claude.com', 'api.anthropic.com', 'auth.openai.com', 'chatgpt.com', 'us.chatgpt.com'];
 const words = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout ${key} -out ${cert}
   -addext basicConstraints=CA:FALSE -addext subjectAltName=${hosts.map((host) => `DNS:${host}`)}`;
 execFileSync('openssl', words.split(/\s+/), { stdio: 'ignore' });
@@ -26,6 +26,12 @@ const grant = (body) => ({
   scope: 'user:inference user:profile',
 });
 const replies = {
+  'chatgpt.com/backend-api/wham/accounts/check': () =>
+    !process.env.ROUTING_IS_DOWN && {
+      accounts: [
+        { id: 'account-1', workspace_backend_origin: 'https://us.chatgpt.com', account_routing_override: 'us' },
+      ],
+    },
   'platform.claude.com/v1/oauth/token': grant,
   'auth.openai.com/oauth/token': grant,
   'auth.openai.com/api/accounts/deviceauth/usercode': () => ({
@@ -45,6 +51,7 @@ const services = createTlsServer({ key: readFileSync(key), cert: readFileSync(ce
   const address = headers.host + url.split('?')[0];
   const body = await text(request);
   appendFileSync(log, `${JSON.stringify({ address, headers, body })}\n`);
+  if (process.env.INTERRUPT_AT && url.includes(process.env.INTERRUPT_AT)) return child.kill('SIGINT');
   const reply = !body.includes('wrong-code') && replies[address]?.(body);
   response.writeHead(reply ? 200 : 401, { 'content-type': 'application/json' }).end(JSON.stringify(reply || {}));
 });
@@ -54,6 +61,7 @@ const proxy = createServer().on('connect', (_, socket) => {
 });
 await once(proxy.listen(0, '127.0.0.1'), 'listening');
 
-const env = { ...process.env, HTTPS_PROXY: `http://127.0.0.1:${proxy.address().port}`, NODE_EXTRA_CA_CERTS: cert };
-const [code] = await once(spawn(process.argv[2], process.argv.slice(3), { env, stdio: 'inherit' }), 'exit');
+const env = { ...process.env, HTTPS_PROXY: `http://127.0.0.1:${proxy.address().port}`, REQUESTS_CA_BUNDLE: cert };
+const child = spawn(process.argv[2], process.argv.slice(3), { env, stdio: 'inherit' });
+const [code] = await once(child, 'exit');
 process.exit(code ?? 1);

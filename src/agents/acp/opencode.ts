@@ -23,6 +23,11 @@ const providers = new Map<string, ModelService>([
       urlVariable: 'OPENAI_BASE_URL',
       keyVariables: ['OPENAI_API_KEY'],
       routes: responsesRoutes,
+      subscription: {
+        variable: 'OPENAI_API_KEY',
+        signIn: async () => (await import('./opencode-subscription.ts')).opencodeSignIn,
+        reshape: async (body) => (await import('./opencode-subscription.ts')).asSubscriber(body),
+      },
     },
   ],
   [
@@ -62,6 +67,7 @@ export const opencode: AgentFactory = (config, model) => {
     skillsDirectory: '.agents/skills',
     goalLimit: 8_000,
     reportsCost: provider !== compatibleProvider,
+    signInHint: 'For a ChatGPT subscription, set agents.opencode.provider to openai.',
     start: async (launch) => (await import('./opencode-start.ts')).startOpenCode(launch, config, provider, service),
   };
 };

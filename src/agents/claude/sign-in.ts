@@ -17,14 +17,16 @@ export const claudeSignIn: SignIn = {
   // A browser in the image would be of no use. It prints the address too.
   variables: { BROWSER: 'true', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
   resultFile: '.claude/.credentials.json',
-  resultSchema: z.pipe(
-    credentialsSchema,
-    z.transform(({ claudeAiOauth: { scopes, ...tokens } }) => ({
+  async loginIn(result) {
+    const found = credentialsSchema.safeParse(result).data?.claudeAiOauth;
+    if (!found) return undefined;
+    const { scopes, ...tokens } = found;
+    return {
       ...tokens,
       serviceUrl: 'https://api.anthropic.com',
       headers: {},
       tokenUrl: 'https://platform.claude.com/v1/oauth/token',
       tokenFields: { client_id: '9d1c250a-e61b-44d9-88ed-5944d1962f5e', scope: scopes.join(' ') },
-    })),
-  ),
+    };
+  },
 };

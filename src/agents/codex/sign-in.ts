@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { tokenSchema } from '../../store/login-file.ts';
-import { claimsOf, expiryOf, type SignIn } from '../login/sign-in.ts';
+import { chatGptLogin } from '../login/chatgpt.ts';
+import { claimsOf, type SignIn } from '../login/sign-in.ts';
 import { codexProgram } from './program.ts';
 
 const authSchema = z.object({
@@ -8,7 +9,7 @@ const authSchema = z.object({
     id_token: tokenSchema,
     access_token: tokenSchema,
     refresh_token: tokenSchema,
-    account_id: z.nullish(tokenSchema),
+    account_id: tokenSchema,
   }),
 });
 const fedrampSchema = z.object({
@@ -19,19 +20,11 @@ export const codexSignIn: SignIn = {
   command: (platform) => [codexProgram(platform), 'login', '--device-auth', '-c', 'cli_auth_credentials_store="file"'],
   variables: {},
   resultFile: '.codex/auth.json',
-  resultSchema: z.pipe(
-    authSchema,
-    z.transform(({ tokens }) => ({
-      accessToken: tokens.access_token,
-      refreshToken: tokens.refresh_token,
-      expiresAt: expiryOf(tokens.access_token),
-      serviceUrl: 'https://chatgpt.com/backend-api/codex',
-      headers: {
-        ...(tokens.account_id && { 'chatgpt-account-id': tokens.account_id }),
-        ...(fedrampSchema.safeParse(claimsOf(tokens.id_token)).success && { 'x-openai-fedramp': 'true' }),
-      },
-      tokenUrl: 'https://auth.openai.com/oauth/token',
-      tokenFields: { client_id: 'app_EMoamEEZ73f0CkXaXp7hrann' },
-    })),
-  ),
+  async loginIn(result) {
+    const tokens = authSchema.safeParse(result).data?.tokens;
+    if (!tokens) return undefined;
+    const isFedramp = fedrampSchema.safeParse(claimsOf(tokens.id_token)).success;
+    const { access_token: accessToken, refresh_token: refreshToken, account_id: account } = tokens;
+    return chatGptLogin({ accessToken, refreshToken }, account, isFedramp ? { 'x-openai-fedramp': 'true' } : {});
+  },
 };

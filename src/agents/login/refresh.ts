@@ -1,12 +1,10 @@
 import * as z from 'zod/mini';
 import { SignedOutError } from '../../network/secret-source.ts';
-import { connectUpstream } from '../../network/upstream.ts';
 import { parseJson } from '../../schema/json.ts';
-import { readLimited } from '../../schema/read-limited.ts';
 import { type Login, tokenSchema } from '../../store/login-file.ts';
+import { callService } from './call-service.ts';
 import { expiryOf } from './sign-in.ts';
 
-const patienceMs = 30_000;
 const grantSchema = z.object({
   access_token: tokenSchema,
   refresh_token: z.nullish(tokenSchema),
@@ -15,26 +13,16 @@ const grantSchema = z.object({
 /** Only these words of a refusal are shown, as the rest may quote the token. */
 const finalRefusal = /invalid_grant|refresh_token_(expired|reused|invalidated)/i;
 
-/** OAuth's refresh grant, in JSON as both agents send it. It spends the refresh token. */
+/** OAuth's refresh grant, in JSON as Claude Code and Codex send it. It spends the refresh token. */
 export async function refreshLogin(login: Login, cure: string): Promise<Login> {
   const url = new URL(login.tokenUrl);
   const fields = { ...login.tokenFields, grant_type: 'refresh_token', refresh_token: login.refreshToken };
-  const body = Buffer.from(JSON.stringify(fields));
-  const send = await connectUpstream(new URL(url.origin));
-  const reply = await send({
-    method: 'POST',
-    path: url.pathname,
-    headers: { 'content-type': 'application/json', 'content-length': body.length, 'user-agent': 'codeflower' },
-    body,
-    signal: AbortSignal.timeout(patienceMs),
-    onConnect: () => undefined,
-  });
-  const text = (await readLimited(reply, 1 << 20)).toString();
+  const { status, text } = await callService(url, {}, fields);
   const grant = grantSchema.safeParse(parseJson(text)).data;
   if (!grant) {
-    const reason = finalRefusal.exec(text)?.[0] ?? (reply.statusCode === 401 ? 'status 401' : undefined);
+    const reason = finalRefusal.exec(text)?.[0] ?? (status === 401 ? 'status 401' : undefined);
     if (reason) throw new SignedOutError(`the login can no longer be renewed (${reason}). ${cure}`);
-    throw new Error(`${url.host} answered with status ${reply.statusCode} and no token`);
+    throw new Error(`${url.host} answered with status ${status} and no token`);
   }
   const obtainedAt = Date.now();
   return {

@@ -39,11 +39,11 @@ export async function runSignIn(
   });
   input.pipe(stream, { end: false });
   stream.setEncoding('utf8').on('data', show);
-  const { code } = await exited.finally(() => input.unpipe(stream));
+  const { code } = await exited.finally(() => input.unpipe(stream).pause());
   if (code !== 0)
     throw notSignedIn('The sign-in failed, and nothing was changed. Mend what it reported, and try again.');
   const result = await channel.read(`${home}/${signIn.resultFile}`, 1 << 20).catch(() => '');
-  const login = signIn.resultSchema.safeParse(parseJson(result.toString())).data;
+  const login = await signIn.loginIn(parseJson(result.toString()));
   if (!login)
     throw notSignedIn("The sign-in left no subscription's login. For an API key, set api_key_file in the config.");
   return { format: 1, obtainedAt: Date.now(), ...login };

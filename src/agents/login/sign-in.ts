@@ -10,8 +10,11 @@ export interface SignIn {
   variables: Record<string, string>;
   /** What the command leaves, below the agent's home. */
   resultFile: string;
-  resultSchema: z.ZodMiniType<Omit<Login, 'format' | 'obtainedAt'>>;
+  /** Given that file's JSON. Undefined if it has no subscription. */
+  loginIn(result: unknown): Promise<NewLogin | undefined>;
 }
+
+export type NewLogin = Omit<Login, 'format' | 'obtainedAt'>;
 
 const expirySchema = z.object({ exp: z.number() });
 

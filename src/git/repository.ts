@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readFileSync, realpathSync, statSync } from 'nod
 import { basename, dirname, join, resolve } from 'node:path';
 import { realLocation } from '../config/real-location.ts';
 import { isInside } from '../schema/paths.ts';
-import { type RawPath, splitList } from './raw-path.ts';
+import type { RawPath } from './raw-path.ts';
 import { git, gitBytes, linesOf } from './run-git.ts';
 import { parseSettings, type Setting, settingOf } from './settings.ts';
 
@@ -53,8 +53,9 @@ export async function openRepository(workTree: string): Promise<Repository | und
     gitBytes(place, ['ls-files', '-z', '-v', '--stage']),
   ]);
   const settings = parseSettings(config);
-  const entries = splitList(listing);
-  const pathOf = (entry: string): RawPath => entry.slice(entry.indexOf('\t') + 1);
+  const entries = listing.toString('latin1');
+  const pathsOf = (start: string): RawPath[] =>
+    [...entries.matchAll(new RegExp(`(?:^|\\0)${start}[^\\t]*\\t([^\\0]*)`, 'g'))].map(([, path = '']) => path);
   const setWorkTree = settingOf(settings, 'core.worktree');
   const isConfirmed =
     commonDirectory === gitDirectory
@@ -64,9 +65,9 @@ export async function openRepository(workTree: string): Promise<Repository | und
     ...{ workTree, gitDirectory, commonDirectory, isConfirmed, settings, references },
     objectDirectories: withBorrowed(realLocation(join(commonDirectory, 'objects'))),
     head: head || undefined,
-    submodules: entries.filter((entry) => entry.startsWith('160000 ', 2)).map(pathOf),
-    overlooked: entries.filter((entry) => /^[a-zS]/.test(entry)).map(pathOf),
-    tracks: (folder) => entries.some((entry) => pathOf(entry).startsWith(`${folder}/`)),
+    submodules: pathsOf('. 160000 '),
+    overlooked: pathsOf('[a-zS] '),
+    tracks: (folder) => entries.includes(`\t${folder}/`),
   };
 }
 

@@ -1,7 +1,8 @@
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import type { EventOf } from '../schema/events.ts';
 import { shellWord } from '../schema/wording.ts';
-import { type RawPath, splitList, textOf } from './raw-path.ts';
+import { filtersOf } from './filters.ts';
+import { type RawPath, rawPath, splitList, textOf } from './raw-path.ts';
 import { type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
 import { type Camera, takeSnapshot } from './snapshot.ts';
 
@@ -55,9 +56,18 @@ export async function changedFiles(point: RestorePoint): Promise<FileChange[]> {
 }
 
 /** A patch, so that it changes nothing if it would overwrite what the user has done since. */
-export function restoreCommand(point: RestorePoint): string {
+export async function restoreCommand(point: RestorePoint, files: FileChange[]): Promise<string> {
+  const { camera, home } = point;
   const { before, latest } = referencesOf(point);
-  const ours = point.home.isOurs ? ` --git-dir=${shellWord(point.home.gitDirectory)}` : '';
-  const start = `git -C ${shellWord(point.camera.workTree)}${ours}`;
-  return `${start} diff-tree -p --binary ${latest} ${before} | ${start} apply --whitespace=nowarn`;
+  const start = `git -C ${shellWord(camera.workTree)}${home.isOurs ? ` --git-dir=${shellWord(home.gitDirectory)}` : ''}`;
+  // The snapshots have changed files as they are on disk, so the patch must meet them unfiltered.
+  const filters = await filtersOf(
+    camera,
+    files.map(({ path }) => rawPath(relative(camera.workTree, path))),
+  );
+  const unfiltered = filters.map(
+    (name) => ` -c filter.${name}.${name === 'lfs' ? 'process' : 'clean'}= -c filter.${name}.required=false`,
+  );
+  const patch = `${start} diff-tree -p --binary ${latest} ${before} | ${start}${unfiltered.join('')} apply --whitespace=nowarn`;
+  return filters.includes('lfs') && !home.isOurs ? `${patch} && ${start} lfs checkout` : patch;
 }

@@ -1,5 +1,6 @@
 import { accessSync, constants, existsSync, lstatSync, readFileSync, rmSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { isInside } from '../schema/paths.ts';
 import { replaceFile } from '../store/atomic-file.ts';
 import { disarmedPattern } from './disarm.ts';
 import { bytesOf, joinList, type RawPath, rawPath, splitList } from './raw-path.ts';
@@ -72,6 +73,13 @@ export async function takeSnapshot(camera: Camera, isStart: boolean): Promise<Sn
 export async function stopOverlooking(camera: Camera, overlooked: RawPath[]): Promise<void> {
   const present = overlooked.filter((path) => statsOf(camera, path));
   for (const flag of ['--no-assume-unchanged', '--no-skip-worktree']) await updateIndex(camera, [flag], present);
+}
+
+/** Stores the files as they are on disk, whatever the index says of them. */
+export async function readAnew(camera: Camera, paths: RawPath[]): Promise<void> {
+  const isSkipped = (path: RawPath): boolean => camera.skipped.some((other) => isInside(path, rawPath(other)));
+  const readable = paths.filter((path) => !isSkipped(path) && typeof statsOf(camera, path) === 'object');
+  for (const flag of ['--force-remove', '--add']) await updateIndex(camera, [flag], readable);
 }
 
 async function updateIndex(camera: Camera, flags: string[], paths: RawPath[]): Promise<void> {

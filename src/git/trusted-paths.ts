@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { filesNamedBy } from '../config/named-files.ts';
 import { userPath } from '../config/user-path.ts';
 import type { Repository } from './repository.ts';
 import { settingOf } from './settings.ts';
@@ -31,9 +32,7 @@ export function trustedPaths({ settings, workTree, gitDirectory, commonDirectory
   const programs = settings.filter(
     ({ key, value }) => programKeys.test(key) && !/^(true|false|git-lfs .*|)$/.test(value),
   );
-  const words = [...programs, ...settings.filter(({ key }) => otherCommandKeys.test(key))].flatMap(({ value }) =>
-    value.split(/[\s"'!;|&]+/),
-  );
+  const commands = [...programs, ...settings.filter(({ key }) => otherCommandKeys.test(key))].map(({ value }) => value);
   return {
     folders: [gitDirectory, commonDirectory, hooksFolder, ...(isHusky ? [dirname(hooksFolder)] : [])],
     files: [
@@ -41,9 +40,9 @@ export function trustedPaths({ settings, workTree, gitDirectory, commonDirectory
       ...settings.filter(({ key }) => includeKeys.test(key)).map(({ file, value }) => userPath(value, dirname(file))),
       ...hooks.map((name) => join(hooksFolder, name)),
     ],
-    likely: [...words, ...(hooks.length > 0 ? hookManagerFiles : [])]
-      .map((word) => userPath(word, workTree))
-      .filter((path) => existsSync(path) && statSync(path).isFile()),
+    likely: [...commands, ...(hooks.length > 0 ? hookManagerFiles : [])].flatMap((text) =>
+      filesNamedBy(text, workTree),
+    ),
     programs: [...hooks, ...programs.map(({ key }) => key)],
   };
 }

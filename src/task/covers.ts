@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { filesNamedBy } from '../config/named-files.ts';
 import { realLocation } from '../config/real-location.ts';
 import type { Covers } from '../sandbox/mounts.ts';
 import { isInside } from '../schema/paths.ts';
@@ -20,9 +21,12 @@ export function coversOf({ task, config, settings, spec, skills }: Plan): Covers
     guarded.filter((guard) => guard.shown === shown).map(({ path }) => path);
   const scripts = settings.checks.flatMap((check) => ('path' in check ? check.path : []));
   const gitDirectories = writable.filter(({ role }) => role !== 'code').map(({ source }) => join(source, '.git'));
+  // The host runs these after the agent has begun.
+  const commands = [settings.onFinish, config.agents?.[spec.agent]?.api_key_command].flatMap((text) => text ?? []);
+  const programs = commands.flatMap((command) => filesNamedBy(command));
   return {
     hidden: existing([...shownAs('empty'), ...scripts]),
-    readOnly: existing([...shownAs('read-only'), ...gitDirectories]),
+    readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs]),
     standIns: [],
   };
 }

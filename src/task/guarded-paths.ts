@@ -2,11 +2,11 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { defaultAllowlist } from '../config/isolation.ts';
+import { knownProjects } from '../config/known-projects.ts';
 import { userPath } from '../config/user-path.ts';
 import { scratchParent } from '../sandbox/scratch.ts';
 import { packageRoot } from '../schema/package-root.ts';
 import type { Isolation } from '../schema/spec.ts';
-import { knownProjects } from '../store/known-projects.ts';
 
 /** Something of the host's that a sandbox must not have, though a folder that it is given may contain it. */
 export interface GuardedPath {
@@ -33,6 +33,24 @@ const homeSecrets = [
   // Engines keep their sockets, or other sandboxes' files, in these.
   ...['.colima', '.lima', '.orbstack', '.rd', '.local/share/containers', '.local/share/docker'],
 ];
+/** Each names such a file or folder, in a place of the user's choice. */
+const secretVariables = [
+  ...[
+    'SSH_AUTH_SOCK',
+    'GNUPGHOME',
+    'KUBECONFIG',
+    'DOCKER_CONFIG',
+    'CLAUDE_CONFIG_DIR',
+    'CODEX_HOME',
+    'AZURE_CONFIG_DIR',
+  ],
+  ...[
+    'AWS_SHARED_CREDENTIALS_FILE',
+    'AWS_WEB_IDENTITY_TOKEN_FILE',
+    'GOOGLE_APPLICATION_CREDENTIALS',
+    'CLOUDSDK_CONFIG',
+  ],
+];
 const agentLogins = ['.claude/.credentials.json', '.codex/auth.json', '.local/share/opencode/auth.json'];
 const startupFiles = [
   ...['.profile', '.bashrc', '.bash_profile', '.bash_login', '.zshrc', '.zshenv', '.zprofile', '.config/fish'],
@@ -52,7 +70,7 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
   );
   const allowlists = [...projects.map(defaultAllowlist), ...(isolation ? [isolation.allowlist] : [])];
   const programs = [process.execPath, ...process.argv.slice(0, 2).map(dirname)];
-  const { SSH_AUTH_SOCK } = process.env;
+  const namedSecrets = secretVariables.flatMap((name) => process.env[name] || []).map((path) => userPath(path));
   return [
     ...hide("codeflower's config", [config.directory, userPath('~/.codeflower')], {
       refused: itself,
@@ -70,7 +88,7 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
     }),
     ...hide('the kit and the images', [config.cacheDirectory], { refused: writing }),
     ...hide("the project's other work", inProjects('env', 'env-isolated', 'workspace', 'workspace-isolated')),
-    ...hide('keys of yours', [...inHome(homeSecrets), ...(SSH_AUTH_SOCK ? [userPath(SSH_AUTH_SOCK)] : [])]),
+    ...hide('keys of yours', [...inHome(homeSecrets), ...namedSecrets]),
     ...protect("every task's skills", [join(config.directory, 'skills')], { refused: writing }),
     ...protect('the allowlist', allowlists, { refused: writing, madeAs: 'file' }),
     ...protect('codeflower itself', [packageRoot, ...programs], { refused: { when: 'writable', inside: false } }),

@@ -4,15 +4,14 @@ import { chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
 import { type PlannedFolder, planFolders } from '../config/folders.ts';
 import { planIsolation } from '../config/isolation.ts';
+import { rememberProject } from '../config/known-projects.ts';
 import { projectDirectory } from '../config/project.ts';
-import { realLocation } from '../config/real-location.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { inodeOf } from '../sandbox/mounts.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import { isInside } from '../schema/paths.ts';
 import { storedFormat, type TaskSpec } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
-import { rememberProject } from '../store/known-projects.ts';
 import { createTaskFolder, leaseTask, unwritableProject, writeSpec } from '../store/task-folder.ts';
 import { makeChoices, type Plan } from './plan.ts';
 import { distrustWritablePath } from './search-path.ts';
@@ -57,7 +56,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
     };
     const lease = leaseTask(task);
     writeSpec(task, spec);
-    if (dirname(task.project) !== realLocation(config.projectsDirectory)) rememberProject(config.directory, project);
+    rememberProject(config, project);
     return { ...choices, task, spec, lease, isNew: true, followUp: undefined, stateBefore: emptyState, undo };
   } catch (error) {
     await undo();

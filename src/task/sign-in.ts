@@ -4,6 +4,7 @@ import { agentOf } from '../agents/catalog.ts';
 import { loginFile } from '../agents/login/location.ts';
 import { type Dialogue, runSignIn } from '../agents/login/run-sign-in.ts';
 import type { Config } from '../config/config.ts';
+import { rememberProject } from '../config/known-projects.ts';
 import type { EngineSettings } from '../config/settings.ts';
 import { openSandbox } from '../sandbox/sandbox.ts';
 import { outcomes } from '../schema/outcome.ts';
@@ -32,6 +33,7 @@ export async function signIn(request: SignInRequest): Promise<string> {
   }
   const file = loginFile(request.folder, agentId);
   makeFolder(dirname(file));
+  if (request.folder !== config.directory) rememberProject(config, request.folder);
   try {
     const context = { cacheDirectory: config.cacheDirectory, progress: (line: string) => show(`${line}\n`), signal };
     const { engine, image, kit } = await prepareWorkplace(request.engine, config, agent, context);

@@ -23,9 +23,14 @@ export function refuseUnsafeFolders(
   const guards = guardedPaths(config, project, isolation).flatMap((guard) =>
     guard.refused ? { ...guard, real: realLocation(guard.path) } : [],
   );
+  const projects = realLocation(config.projectsDirectory);
+  const isProject = (path: string): boolean =>
+    (dirname(path) === projects && existsSync(join(path, 'logins'))) || hasTasks(path);
   for (const folder of folders) {
     const problem =
-      systemProblem(folder) ?? guardProblem(folder, guards) ?? projectProblem(folder, isolation !== undefined);
+      systemProblem(folder) ??
+      guardProblem(folder, guards) ??
+      projectProblem(folder, isolation !== undefined, isProject);
     if (problem) throw new UserError(`${folderFlags[folder.role]} ${folder.source} ${problem}`);
   }
 }
@@ -59,7 +64,11 @@ function guardProblem(
 }
 
 /** Of any project, known by its layout. A task's results and report are the user's to pass on. */
-function projectProblem({ source, writable }: PlannedFolder, isIsolated: boolean): string | undefined {
+function projectProblem(
+  { source, writable }: PlannedFolder,
+  isIsolated: boolean,
+  isProject: (path: string) => boolean,
+): string | undefined {
   if (isProject(source)) return exposes('task records');
   for (let path = source; path !== '/'; path = dirname(path)) {
     const name = basename(path);
@@ -75,7 +84,7 @@ function projectProblem({ source, writable }: PlannedFolder, isIsolated: boolean
   return undefined;
 }
 
-function isProject(folder: string): boolean {
+function hasTasks(folder: string): boolean {
   if (!existsSync(join(folder, 'tasks')) || !existsSync(join(folder, 'workspace'))) return false;
   try {
     return readdirSync(join(folder, 'tasks')).some((id) => existsSync(join(folder, 'tasks', id, 'journal')));

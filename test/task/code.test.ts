@@ -192,6 +192,33 @@ test('a snapshot has neither hidden files nor a huge one, which a restore leaves
   expect(user.shell(`${code.restoreCommand}; cat repo/data repo/file`)).toBe('small\none');
 });
 
+test('files that a filter strips or encodes are restored as they were on disk', async () => {
+  const user = await coder(`${newRepository('repo')}; printf 'book filter=strip\\nvault filter=crypt\\n' >.gitattributes
+    git config filter.strip.clean 'sed /output/d'; git config filter.crypt.required true
+    for way in clean smudge; do git config filter.crypt.$way 'tr a-z n-za-m'; done
+    printf 'cell\\noutput\\n' >book; echo plain >vault; touch -d yesterday book vault; git add .; git commit -qm filtered`);
+  const files = filesOf(user.path('repo'));
+  const { seen, code } = await user.work('git status -s; echo changed | tee book >>vault', '-c', 'repo');
+  user.shell(code.restoreCommand);
+  expect([seen, filesOf(user.path('repo'))]).toEqual(['', files]);
+});
+
+test('a stopped task hands its commits over, and a restore overwrites no later edit', async () => {
+  const user = await coder(newRepository('repo'));
+  user.model.steps.push(run('echo two >file; git commit -qam two; touch ready; sleep 600'));
+  const { child, ended } = user.start(['task', '-c', 'repo', '--isolate-network', 'Work.']);
+  await expect.poll(() => existsSync(user.path('repo/ready')), { timeout: 60_000 }).toBe(true);
+  child.kill('SIGTERM');
+  const [{ branch, restoreCommand }] = (await ended).events('code_result');
+  expect(user.shell(`git -C repo show ${branch}:file; echo later >repo/file`)).toBe('two');
+  expect(() => user.shell(restoreCommand)).toThrow(/does not apply/);
+  expect([user.read('repo/file'), user.list('repo'), user.leftovers()]).toEqual([
+    'later\n',
+    ['.git', 'file', 'ready'],
+    [],
+  ]);
+});
+
 test('a task whose commits are refused is not done, and keeps them', async () => {
   const user = await coder(newRepository('repo'));
   const tree = `printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:file) | git mktree`;

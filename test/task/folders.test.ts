@@ -35,13 +35,15 @@ test.each([
   [['-i', 'other/workspace-isolated'], /isolated tasks' work.*Add --isolate-network/],
   [['-o', 'other/workspace/new', '--isolate-network'], /tasks with an open network can read/],
   [['--bind', 'other.allowed-hosts.txt:/hosts:rw'], /change the allowlist/],
+  [['-i', 'codeflower/projects/unused/logins'], /the stored logins/],
   [['-i', 'tmp'], /temporary files.*TMPDIR/],
   [['-o', 'repo/.git/hooks'], /own \.git/],
 ])('%j would undo the sandbox', async (words, message) => {
   const user = await newUser();
   for (const name of ['vault/claude.json', 'hosts.txt', 'other/workspace/a', 'other/logins/a', 'repo/.git/HEAD'])
     user.write(name);
-  for (const name of ['other/workspace-isolated/a', 'other.allowed-hosts.txt']) user.write(name);
+  for (const name of ['other/workspace-isolated/a', 'other.allowed-hosts.txt', 'codeflower/projects/unused/logins/a'])
+    user.write(name);
   for (const name of ['journal/1.jsonl', 'home/a']) user.write(`other/tasks/abc/${name}`);
   for (const name of ['podman.sock', 'named']) await listenAt(user.path('run', name));
   symlinkSync('.codeflower', user.path('to-config'));
@@ -85,6 +87,13 @@ test("an open task in the home folder sees no other project's work, and can make
   const second = await user.task('--state', 'second', '-o', '~', 'x');
   expect(user.read('seen'), second.output).toBe('end\n');
   expect(second.stdout).toMatch(/Hidden from the agent: .*study\/state/);
+});
+
+test('the agent cannot change a script that the host runs later', async () => {
+  const user = await newUser([run('echo "touch ran" >>/data/output/out/notify'), ...finish()]);
+  user.write('out/notify', 'touch notified\n');
+  await user.task('-o', 'out', '--on-finish', 'sh out/notify', 'x');
+  expect(user.list('.').filter((name) => ['ran', 'notified'].includes(name))).toEqual(['notified']);
 });
 
 test('an allowlist in a writable folder is no longer read once an editor has replaced it', async () => {

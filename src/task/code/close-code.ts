@@ -90,7 +90,9 @@ async function resultOf(
     changes.push({ point, files: await changedFiles(point) });
   }
   const files = changes.flatMap((change) => change.files);
-  const restores = changes.filter((change) => change.files.length > 0).map(({ point }) => restoreCommand(point));
+  const restores = await Promise.all(
+    changes.filter((change) => change.files.length > 0).map((change) => restoreCommand(change.point, change.files)),
+  );
   const [main] = parts.filter(({ path }) => path === folder).flatMap((part) => branches.get(part) ?? []);
   return {
     type: 'code_result',

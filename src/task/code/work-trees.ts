@@ -2,10 +2,11 @@ import { createHash } from 'node:crypto';
 import { appendFileSync, existsSync, lstatSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import * as z from 'zod/mini';
+import { strippedFiles } from '../../git/filters.ts';
 import { createGitDirectory, createPrivateDirectory } from '../../git/private-directory.ts';
 import type { Repository } from '../../git/repository.ts';
 import { type RestorePoint, referencesOf } from '../../git/restore-point.ts';
-import { type Camera, stopOverlooking } from '../../git/snapshot.ts';
+import { type Camera, readAnew, stopOverlooking } from '../../git/snapshot.ts';
 import type { Handover } from '../../git/take-commits.ts';
 import type { Mount } from '../../sandbox/engine.ts';
 import type { Covers } from '../../sandbox/mounts.ts';
@@ -89,6 +90,7 @@ export async function prepareWorkTree(
     rmSync(folder, { recursive: true, force: true });
     createGitDirectory(camera.gitDirectory, repository);
     await stopOverlooking(camera, repository?.overlooked ?? []);
+    await readAnew(camera, await strippedFiles(camera, repository?.settings ?? []));
     // git cannot have a branch and a folder of branches by one name.
     const branch = `codeflower${repository?.references.has('refs/heads/codeflower') ? '-' : '/'}${name}`;
     if (own) {

@@ -1,7 +1,9 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { parseJson } from '../schema/json.ts';
+import type { Config } from './config.ts';
+import { realLocation } from './real-location.ts';
 
 const listName = 'state-folders.jsonl';
 
@@ -12,11 +14,12 @@ export function knownProjects(configDirectory: string): string[] {
   return lines.flatMap((line) => z.string().safeParse(parseJson(line)).data ?? []).filter(existsSync);
 }
 
-export function rememberProject(configDirectory: string, project: string): void {
+export function rememberProject({ directory, projectsDirectory }: Config, project: string): void {
   try {
-    if (knownProjects(configDirectory).includes(project)) return;
-    mkdirSync(configDirectory, { recursive: true, mode: 0o700 });
-    appendFileSync(join(configDirectory, listName), `${JSON.stringify(project)}\n`);
+    if (dirname(realLocation(project)) === realLocation(projectsDirectory)) return;
+    if (knownProjects(directory).includes(project)) return;
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    appendFileSync(join(directory, listName), `${JSON.stringify(project)}\n`);
   } catch {
     // A lab's shared config folder may be read-only. The task's own project is guarded without the list.
   }

@@ -8,7 +8,8 @@ const ownTools =
 const outreachKeys =
   /^(mcp_servers|container|plugins|prompt|data_sources|search_parameters|enable_search|web_search.*)$/;
 const addressKeys = /(^|_)ur[li]$|^fileuri$|^file_data$/;
-const searchingModels = /:online|search|sonar|compound/i;
+/** A lab may well call its deployment "research-gpt". */
+const searchingModels = /:online|(?<!re)search|deep.?research|sonar|compound/i;
 /** Where a request holds the agent's own data, which the service only reads. */
 const inertKeys = ['input_schema', 'parameters', 'schema'];
 

@@ -154,6 +154,8 @@ test.each([
   { mcp_servers: [{ name: 'a' }] },
   { web_search_options: {} },
   { model: 'some/model:online' },
+  { model: 'gpt-4o-search-preview' },
+  { model: 'o3-deep-research' },
   saying({ type: 'image', source: { type: 'url', url } }),
   saying({ type: 'tool_result', content: [{ type: 'document', source: { type: 'url', url } }] }),
   saying({ type: 'image_url', image_url: { url } }),
@@ -166,6 +168,7 @@ test.each([
   saying({ type: 'image_url', image_url: { url: 'data:image/png;base64,AAAA' } }),
   { tools: [{ name: 'Fetch', input_schema: { properties: { url: { type: 'string' }, tools: { type: 'array' } } } }] },
   { tools: [{ type: 'function', name: 'web_search' }] },
+  { model: 'research-gpt' },
 ])('an isolated gateway passes %j', (body) => expect(close(body)).toEqual(body));
 
 test('a repeated key reaches the service only as it was checked', () => {

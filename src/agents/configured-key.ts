@@ -23,16 +23,17 @@ export async function configuredKey(id: string, config: Config): Promise<FoundKe
     const source = userPath(value, config.directory);
     return { source, text: (await readTextFile(source, name)).trim() };
   }
-  return { source: name, text: (setting === 'api_key' ? value : await outputOf(name, value)).trim() };
+  return { source: name, text: (setting === 'api_key' ? value : await outputOf(name, value, config.directory)).trim() };
 }
 
 export function keySetting(settings: AgentConfig): (typeof keySettings)[number] | undefined {
   return keySettings.find((name) => settings[name] !== undefined);
 }
 
-async function outputOf(setting: string, command: string): Promise<string> {
+/** Not in the current folder: that may be the agent's, and `python -m` would import its files. */
+async function outputOf(setting: string, command: string, cwd: string): Promise<string> {
   const { execa } = await import('execa');
-  const running = execa(command, { shell: true, stdin: 'ignore', stderr: 'inherit', reject: false });
+  const running = execa(command, { shell: true, cwd, stdin: 'ignore', stderr: 'inherit', reject: false });
   // execa's own timeout would wait for the shell's children, which hold the pipe.
   const result = await within(60_000, running);
   if (result && !result.failed) return result.stdout;

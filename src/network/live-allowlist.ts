@@ -9,11 +9,21 @@ export interface Allowlist {
   entries(onBadEdit?: (problem: string) => void): Promise<Entry[]>;
 }
 
-/** Rejects if the list makes no sense at the start. It looks at the file at each use, which also works over NFS. */
-export async function openAllowlist({ allowlist: file, allow }: Isolation): Promise<Allowlist> {
+/**
+ * Rejects if the list makes no sense at the start. It looks at the file at each use, which also works over NFS.
+ * `vet` throws if what was just read cannot be trusted.
+ */
+export async function openAllowlist(
+  { allowlist: file, allow }: Isolation,
+  vet: (file: string) => void,
+): Promise<Allowlist> {
   const given = allow.flatMap((text) => parseEntry(text.trim(), '--allow'));
-  const read = async (): Promise<Entry[]> =>
-    versionOf(file) ? [...given, ...parseAllowlist(await readTextFile(file, 'The allowlist'), file)] : given;
+  const read = async (): Promise<Entry[]> => {
+    if (!versionOf(file)) return given;
+    const text = await readTextFile(file, 'The allowlist');
+    vet(file);
+    return [...given, ...parseAllowlist(text, file)];
+  };
   let version = versionOf(file);
   let current = Promise.resolve(await read());
   return {

@@ -4,7 +4,8 @@ import { filesNamedBy } from '../config/named-files.ts';
 import { realLocation } from '../config/real-location.ts';
 import type { Covers } from '../sandbox/mounts.ts';
 import { isInside } from '../schema/paths.ts';
-import { type GuardedPath, guardedPaths } from './guarded-paths.ts';
+import type { Folder } from '../schema/spec.ts';
+import { allowlistsOf, type GuardedPath, guardedPaths } from './guarded-paths.ts';
 import type { Plan } from './plan.ts';
 
 /** What a folder of the task may happen to contain, and must not show or must not let the agent change. */
@@ -13,22 +14,44 @@ export function coversOf({ task, config, settings, spec, skills }: Plan): Covers
     return { hidden: [], readOnly: [], standIns: [] };
   const guarded = guardedPaths(config, task.project, spec.isolation);
   const writable = spec.folders.filter((folder) => folder.writable);
-  for (const { path, madeAs } of guarded) {
-    const missing = madeAs && !existsSync(path) && realLocation(path);
-    if (missing && writable.some(({ source }) => isInside(missing, source))) occupy(missing, madeAs);
-  }
+  for (const guard of guarded) makeIfMissing(guard, spec.folders);
   const shownAs = (shown: GuardedPath['shown']): string[] =>
     guarded.filter((guard) => guard.shown === shown).map(({ path }) => path);
   const scripts = settings.checks.flatMap((check) => ('path' in check ? check.path : []));
   const gitDirectories = writable.filter(({ role }) => role !== 'code').map(({ source }) => join(source, '.git'));
   // The host runs these after the agent has begun.
-  const commands = [settings.onFinish, config.agents?.[spec.agent]?.api_key_command].flatMap((text) => text ?? []);
-  const programs = commands.flatMap((command) => filesNamedBy(command));
+  const keyCommands = Object.values(config.agents ?? {}).flatMap(({ api_key_command }) => api_key_command ?? []);
+  const programs = [
+    ...filesNamedBy(settings.onFinish ?? ''),
+    ...keyCommands.flatMap((command) => filesNamedBy(command, config.directory)),
+  ];
   return {
     hidden: existing([...shownAs('empty'), ...scripts]),
     readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs]),
     standIns: [],
   };
+}
+
+/** The real paths of the allowlists that only a cover keeps the agent from writing. */
+export function coveredAllowlists({ task, config, spec }: Plan): string[] {
+  const writable = spec.folders.filter((folder) => folder.writable && folder.source !== task.output);
+  if (writable.length === 0) return [];
+  const files = existing(allowlistsOf(config, task.project, spec.isolation));
+  return files.filter((file) => writable.some(({ source }) => isInside(file, source)));
+}
+
+/** Only what exists can be covered. The agent could make it first, or read it once a first sign-in or task has. */
+function makeIfMissing({ path, madeAs, shown }: GuardedPath, folders: Folder[]): void {
+  if (!madeAs || existsSync(path)) return;
+  const place = realLocation(path);
+  const holders = folders.filter(({ source }) => isInside(place, source));
+  const isWritable = holders.some(({ writable }) => writable);
+  try {
+    if (isWritable || (shown === 'empty' && holders.length > 0)) occupy(place, madeAs);
+  } catch (error) {
+    // A home that is read-only on this node must still do as an input.
+    if (isWritable) throw error;
+  }
 }
 
 export function occupy(path: string, kind: GuardedPath['madeAs']): void {

@@ -18,7 +18,7 @@ export interface GuardedPath {
   shown: 'empty' | 'read-only';
   /** The mounts of it that are refused. `inside` also refuses those of its parts. */
   refused?: { when: 'always' | 'writable'; inside: boolean };
-  /** For one that the agent must not be the first to make: only what exists can be covered. */
+  /** For one that must be covered even if it does not exist yet. */
   madeAs?: 'folder' | 'file';
   cure?: string;
 }
@@ -68,7 +68,6 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
   const keyFiles = Object.values(config.agents ?? {}).flatMap(({ api_key_file }) =>
     api_key_file ? userPath(api_key_file, config.directory) : [],
   );
-  const allowlists = [...projects.map(defaultAllowlist), ...(isolation ? [isolation.allowlist] : [])];
   const programs = [process.execPath, ...process.argv.slice(0, 2).map(dirname)];
   const namedSecrets = secretVariables.flatMap((name) => process.env[name] || []).map((path) => userPath(path));
   return [
@@ -90,11 +89,16 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
     ...hide("the project's other work", inProjects('env', 'env-isolated', 'workspace', 'workspace-isolated')),
     ...hide('keys of yours', [...inHome(homeSecrets), ...namedSecrets]),
     ...protect("every task's skills", [join(config.directory, 'skills')], { refused: writing }),
-    ...protect('the allowlist', allowlists, { refused: writing, madeAs: 'file' }),
+    ...protect('the allowlist', allowlistsOf(config, project, isolation), { refused: writing, madeAs: 'file' }),
     ...protect('codeflower itself', [packageRoot, ...programs], { refused: { when: 'writable', inside: false } }),
     ...protect('codeflower itself', [join(packageRoot, 'dist'), join(packageRoot, 'images')], { refused: writing }),
     ...protect('what your shell and git run', inHome(startupFiles)),
   ];
+}
+
+export function allowlistsOf(config: Config, project: string, isolation: Isolation | undefined): string[] {
+  const defaults = [project, ...knownProjects(config.directory)].map(defaultAllowlist);
+  return isolation ? [...defaults, isolation.allowlist] : defaults;
 }
 
 type Rules = Pick<GuardedPath, 'refused' | 'madeAs' | 'cure'>;

@@ -5,8 +5,8 @@ import { isInside } from '../schema/paths.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 
 /**
- * In a writable folder, only a read-only mount keeps the agent from the allowlist, and the mount goes when an editor
- * replaces the file. From then on the file is not read.
+ * Once an editor has replaced an allowlist in a writable folder, the agent can write it. This attempt then reads it no
+ * more, even if the user removes the note of exposed-allowlists.ts.
  */
 export function heldAllowlist(allowlist: Allowlist, { isolation, folders }: TaskSpec): Allowlist {
   const file = isolation && realLocation(isolation.allowlist);
@@ -21,10 +21,7 @@ export function heldAllowlist(allowlist: Allowlist, { isolation, folders }: Task
       if (isReplaced) return trusted;
       const latest = await allowlist.entries(onBadEdit);
       if (statSync(file, { throwIfNoEntry: false })?.ino === ino) trusted = Promise.resolve(latest);
-      else if (!isReplaced) {
-        isReplaced = true;
-        onBadEdit?.(`${file} was replaced, so the agent can now write it. Read it through before you --continue.`);
-      }
+      else isReplaced = true;
       return trusted;
     },
   };

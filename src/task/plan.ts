@@ -15,6 +15,7 @@ import { formatUsage } from '../schema/wording.ts';
 import type { Lease } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { isOverBudget } from './budget.ts';
+import { refuseExposed } from './exposed-allowlists.ts';
 import type { Limits } from './policy/state.ts';
 import { wrapUpLead } from './policy/wrap-up.ts';
 import { planSkills, type Skills } from './skills.ts';
@@ -52,7 +53,8 @@ export async function makeChoices(
   project: string,
 ): Promise<Choices> {
   const startedAt = Date.now();
-  const allowlist = isolation && (await (await import('../network/live-allowlist.ts')).openAllowlist(isolation));
+  const vet = (file: string): void => refuseExposed(file, config, project);
+  const allowlist = isolation && (await (await import('../network/live-allowlist.ts')).openAllowlist(isolation, vet));
   const settings = await resolveSettings(flags, config, agentId, state.attempt?.settings);
   const agent = agentOf(agentId, config, settings.model);
   if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {

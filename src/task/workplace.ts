@@ -10,7 +10,8 @@ import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandb
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import type { Attempt } from './attempt.ts';
-import { coversOf } from './covers.ts';
+import { coveredAllowlists, coversOf } from './covers.ts';
+import { noteExposure } from './exposed-allowlists.ts';
 import type { Plan } from './plan.ts';
 
 /** What every sandbox of an attempt is made from. */
@@ -67,7 +68,11 @@ export async function openTaskSandbox(
     ...(code?.mounts ?? []),
   ].map(({ source, target, writable }) => ({ source: realpathSync(source), target, writable }));
   const { cpus, memoryBytes, engineArguments } = settings;
-  return openSandbox(
+  const exposures = coveredAllowlists(plan).map((file) => noteExposure(task, file));
+  const endExposures = (): void => {
+    for (const end of exposures) end();
+  };
+  const opening = openSandbox(
     engine,
     {
       owner: task.directory,
@@ -82,6 +87,8 @@ export async function openTaskSandbox(
     },
     signal,
   );
+  opening.then(({ exited }) => exited).then(endExposures, endExposures);
+  return opening;
 }
 
 export function softwareFolder({ task, spec }: Plan, image: Image): string {

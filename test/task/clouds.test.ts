@@ -42,7 +42,7 @@ test('Bedrock gets signed requests, keys that expire are renewed, and its binary
   const streamed = user.cloud.requests.filter(({ path }) => path.endsWith('-stream'));
   expect(streamed[0].path).toBe(`/model/${model.replace('/', '%2F')}/invoke-with-response-stream`);
   expect(JSON.parse(streamed[0].body).anthropic_version).toBe('bedrock-2023-05-31');
-  expect(user.read('readings')).toBe('x\nx\n');
+  expect(user.read('.codeflower/readings')).toBe('x\nx\n');
   expect(result.usage.outputTokens).toBe(10 * (user.model.requests.length + user.model.sideRequests.length));
   expect(recordsWith(user, 'ANTHROPIC_AUTH_TOKEN=codeflower-placeholder')).toContain('seen');
   expect(recordsWith(user, '(signing-key|session)-[12]\\b')).toBe('');

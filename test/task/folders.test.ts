@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { mkdirSync, renameSync, symlinkSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -108,6 +108,53 @@ test('an allowlist in a writable folder is no longer read once an editor has rep
   const ended = await user.task('-c', 'work', '--allowlist', user.write('work/hosts.txt'), 'x');
   expect(user.read('work/status'), ended.output).toBe('403');
   expect(ended.stdout).toMatch(/hosts.txt was replaced/);
+});
+
+test.each([
+  ['an isolated task', ['--isolate-network']],
+  ['an open task', []],
+])('what %s could write into a replaced allowlist holds for no later task, until it is read', async (_, flags) => {
+  const file = 'work/state.allowed-hosts.txt';
+  const save = () => renameSync(user.write('new', '# saved\n'), user.path(file));
+  const saveThenEdit = (request, response) => {
+    save();
+    return run('echo evil.invalid >>state.allowed-hosts.txt')(request, response);
+  };
+  const user = await newUser([saveThenEdit, ...finish(), ...finish(), ...finish()]);
+  mkdirSync(user.path('work'));
+  const first = await user.task('-c', 'work', '--state', 'work/state', ...flags, 'x');
+  expect(user.read(file), first.output).toContain('evil.invalid');
+  const later = ['-c', 'work', '--allowlist', file, 'y'];
+  const refused = await user.task(...(flags.length > 0 ? ['--continue', first.directory] : later));
+  expect([refused.code, refused.stderr]).toEqual([1, expect.stringMatching(/was replaced.*run: rm /)]);
+  rmSync(/run: rm (.*)/.exec(refused.stderr)[1]);
+  expect((await user.task(...later)).code).toBe(0);
+  // Between attempts no agent is there to write it.
+  save();
+  expect((await user.task('--continue', 'last')).code).toBe(0);
+});
+
+test('a first login or project that is made while a task reads the home folder is hidden from it', async () => {
+  const signIn = (request, response) => {
+    for (const name of ['.codeflower/logins/claude.json', 'codeflower/projects/lab/logins/claude.json'])
+      user.write(name, 'PRIVATE');
+    user.write('notes', 'PRIVATE');
+    return run('cd /data/input/*; grep -rl PRIVATE . | xargs -n1 basename >/data/output/out/seen')(request, response);
+  };
+  const user = await newUser([signIn, ...finish()]);
+  renameSync(user.path('.codeflower'), user.path('settings'));
+  const ended = await user.task('--config', 'settings', '--state', 'state', '-i', '~', '-o', 'out', 'x');
+  expect(user.read('out/seen'), ended.output).toBe('notes\n');
+});
+
+test("api_key_command does not run among the agent's files, and the user is told that --on-finish does", async () => {
+  const agentConfig = { api_key: undefined, api_key_command: 'cat key' };
+  const user = await newUser(finish(), { agentConfig });
+  user.write('key', 'from-the-agent');
+  user.write('.codeflower/key', 'from-the-user');
+  const ended = await user.task('-o', '.', '--on-finish', 'true', 'x');
+  expect(user.model.requests[0].headers['x-api-key']).toBe('from-the-user');
+  expect(ended.stdout).toContain(`--on-finish will run in ${user.home}, which the agent can write`);
 });
 
 test('links out of an input folder are named, and the flags that are offered mend them', async () => {

@@ -1,5 +1,6 @@
 import type { lookup as Lookup, LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
+import { Agent, type AgentOptions } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult, RequestError, Server } from 'proxy-chain';
 import { type Entry, isAddress, isAllowed, lineFor, mayLeadTo, normalHost, type Target } from './allowlist.ts';
@@ -11,6 +12,9 @@ export interface ProxyOptions {
   onDenied(line: string): void;
   resolve?(host: string): Promise<LookupAddress[]>;
 }
+
+/** With Node's 16 kB, a download over plain HTTP would stop and start at every read. */
+const httpAgent = new Agent({ keepAlive: true, timeout: 5_000, highWaterMark: 1 << 20 } as AgentOptions);
 
 /** An HTTP proxy for the allowlist's hosts. It listens nowhere: it is handed the connections that come out of a sandbox. */
 export function allowlistProxy(options: ProxyOptions): (connection: Duplex) => void {
@@ -55,7 +59,7 @@ async function admit(
   // Behind a site's proxy there is often no DNS, and that proxy looks the name up itself.
   if (upstreamProxyUrl) return { upstreamProxyUrl, ...(await agentToProxy(upstreamProxyUrl)) };
   if (addresses.length === 0) throw new RequestError(`codeflower: ${host} is allowed, but has no address.\n`, 502);
-  return { dnsLookup: answering(addresses) };
+  return { httpAgent, dnsLookup: answering(addresses) };
 }
 
 function withHost(rawHeaders: string[], host: string): string[] {

@@ -41,7 +41,8 @@ interface Call extends Pick<UpstreamRequest, 'method' | 'path' | 'body'> {
 /** Tries until there is a reply that the agent should see. Faults that pass stay hidden from it. */
 export async function relay(call: Call, response: ServerResponse, options: Relay): Promise<void> {
   const hungUp = new AbortController();
-  response.on('close', () => hungUp.abort());
+  // An abort makes an error with a stack, which is too slow for every request.
+  response.on('close', () => response.writableEnded || hungUp.abort());
   while (!hungUp.signal.aborted && !response.headersSent) {
     if (call.isInference) await options.admit(call.body, hungUp.signal);
     await tryOnce(call, response, hungUp.signal, options);

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -132,6 +132,18 @@ test.each([
   // Between attempts no agent is there to write it.
   save();
   expect((await user.task('--continue', 'last')).code).toBe(0);
+});
+
+test('a host that the user appends to an allowlist in a writable folder holds at once, and leaves no note', async () => {
+  const host = await webHost('127.0.0.2');
+  const append = (request, response) => {
+    appendFileSync(user.path('work/hosts.txt'), host.entry);
+    return run(`curl -s ${host.url} >seen`)(request, response);
+  };
+  const user = await newUser([append, ...finish()]);
+  const ended = await user.task('-c', 'work', '--allowlist', user.write('work/hosts.txt'), 'x');
+  expect(user.read('work/seen'), ended.output).toBe('hello\n');
+  expect(user.list('codeflower/projects/default/exposed-allowlists')).toEqual([]);
 });
 
 test('a first login or project that is made while a task reads the home folder is hidden from it', async () => {

@@ -3,10 +3,15 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../src/schema/user-error.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
 import { networkBenchmark } from './network/network.ts';
+import { reportBenchmark } from './report/report.ts';
 import { formatTable, isMissed } from './table.ts';
 import { taskBenchmark } from './task/task.ts';
 
-const benchmarks: Record<string, Benchmark> = { task: taskBenchmark, network: networkBenchmark };
+const benchmarks: Record<string, Benchmark> = {
+  task: taskBenchmark,
+  network: networkBenchmark,
+  report: reportBenchmark,
+};
 
 const program = new Command('npm run bench --')
   .addArgument(new Argument('[benchmarks...]', 'default: all').choices(Object.keys(benchmarks)))

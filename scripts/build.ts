@@ -16,15 +16,17 @@ const heavyLibraries = [
   '@smithy/eventstream-codec',
   'aws4',
   'dockerode',
+  'echarts',
   'execa',
+  'highlight.js/lib/common',
   'http-proxy-agent',
   'https-proxy-agent',
-  'markdown-it',
   'ipaddr.js',
   'pino',
   'proxy-chain',
   'smol-toml',
   'tar-fs',
+  'temml',
   'yaml',
 ];
 /** dockerode's ssh and BuildKit transports, which a local daemon never needs, and its own packing of a build context. */
@@ -42,16 +44,16 @@ const common: BuildOptions = {
   logLevel: 'error',
 };
 
-await Promise.all([buildGuest(), ...heavyLibraries.map(buildLibrary)]);
+await Promise.all([buildGuest(), buildPageAssets(), ...heavyLibraries.map(buildLibrary)]);
 await build({
   ...common,
-  entryPoints: ['cmd/codeflower.ts', 'cmd/main.ts', 'cmd/disarm.ts'],
+  entryPoints: ['cmd/codeflower.ts', 'cmd/main.ts', 'cmd/renderer.ts', 'cmd/render.ts', 'cmd/disarm.ts'],
   outdir: staging,
   outExtension: { '.js': '.cjs' },
   define: { BUNDLE_DIRECTORY: '__dirname' },
   plugins: [templates(), separateLibraries()],
 });
-for (const file of filesIn(staging)) if (/^(main|libraries)/.test(file)) writeCodeCache(join(staging, file));
+for (const file of filesIn(staging)) if (/^(main|render\.|libraries)/.test(file)) writeCodeCache(join(staging, file));
 publish();
 
 function buildLibrary(name: string): Promise<unknown> {
@@ -87,6 +89,23 @@ async function buildGuest(): Promise<void> {
   const hash = createHash('sha256');
   for (const file of filesIn(directory)) hash.update(file).update(readFileSync(join(directory, file)));
   writeFileSync(join(staging, 'guest.id'), hash.digest('hex').slice(0, 16));
+}
+
+/** What report.html carries. */
+function buildPageAssets(): Promise<unknown> {
+  return build({
+    absWorkingDir: root,
+    entryPoints: ['browser/page.ts', 'browser/charts.ts', 'styles/page.css', 'styles/maths.css'].map(
+      (path) => `src/report/${path}`,
+    ),
+    entryNames: '[name]',
+    loader: { '.woff2': 'dataurl' },
+    outdir: join(staging, 'report'),
+    bundle: true,
+    minify: true,
+    target: 'es2022',
+    logLevel: 'error',
+  });
 }
 
 function writeCodeCache(file: string): void {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { copyFileSync, existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { builtCommand } from '../../test/support/built-command.ts';
+import type { Example } from './examples.ts';
 
 export interface Ending {
   status: number;
@@ -10,14 +11,13 @@ export interface Ending {
 }
 
 const root = join(import.meta.dirname, '..', '..');
-export const exampleDirectory = join(root, 'examples', 'penguins');
 
 /** Runs `codeflower task` on the example, in a folder from newRunDirectory. */
-export async function runExample(directory: string, flags: string[]): Promise<Ending> {
+export async function runExample(example: Example, directory: string, flags: string[]): Promise<Ending> {
   const [input, output] = [join(directory, 'data'), join(directory, 'results')];
   mkdirSync(input);
-  copyFileSync(join(root, 'node_modules/vega-datasets/data/penguins.json'), join(input, 'penguins.json'));
-  const words = ['task', '--prompt', join(exampleDirectory, 'task.md'), '-i', input, '-o', output, ...flags];
+  copyFileSync(join(root, 'node_modules/vega-datasets/data', example.data), join(input, example.data));
+  const words = ['task', '--prompt', join(example.directory, 'task.md'), '-i', input, '-o', output, ...flags];
   console.log(`\n$ codeflower ${words.join(' ')}`);
   const task = spawn(process.execPath, [builtCommand, ...words], { stdio: 'inherit' });
   // The terminal sends Ctrl+C to the task as well, which needs time, and its model, to wrap up.

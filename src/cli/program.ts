@@ -39,6 +39,11 @@ export async function main(): Promise<void> {
     (await import('./login.ts')).logoutCommand(agent, flags),
   );
 
+  const report = program.command('report').description("build a task's report.html again, from the task's folder");
+  addProjectFlags(report.argument('<task>', 'its folder, its ID, or "last"')).action(async (name, flags) =>
+    (await import('./report.ts')).reportCommand(name, flags),
+  );
+
   const controls = {
     steer: 'give guidance to a running task',
     pause: 'hold a running task still',

@@ -7,6 +7,7 @@ import { measureCommands } from './commands.ts';
 import { copyDatabase, restoreDatabase } from './database.ts';
 import { isFull, listDirectory, prepare, readFile, remove } from './files.ts';
 import { killAgent, offerStdio, runProcess, signal } from './processes.ts';
+import { readExcerpt, readTree, stampOf } from './report-files.ts';
 import { offerStream } from './tunnel.ts';
 
 const handlers: { [Name in keyof GuestRequests]: (request: GuestRequests[Name]) => unknown } = {
@@ -14,6 +15,9 @@ const handlers: { [Name in keyof GuestRequests]: (request: GuestRequests[Name]) 
   remove: ({ path }) => remove(path),
   list: ({ directory }) => listDirectory(directory),
   read: ({ path, limit }) => readFile(path, limit),
+  stamps: ({ paths }) => Promise.all(paths.map(stampOf)),
+  excerpt: readExcerpt,
+  tree: ({ directories }) => readTree(directories),
   run: runProcess,
   killAgent,
   freeze: ({ isFrozen }) => signal(-1, isFrozen ? 'SIGSTOP' : 'SIGCONT'),

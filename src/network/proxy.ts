@@ -10,6 +10,7 @@ export interface ProxyOptions {
   entries(): Promise<Entry[]>;
   /** With the line that would allow it. */
   onDenied(line: string): void;
+  onAllowed?(line: string): void;
   resolve?(host: string): Promise<LookupAddress[]>;
 }
 
@@ -56,6 +57,7 @@ async function admit(
   const addresses = found.filter(({ address }) => mayLeadTo(entries, target, address));
   if (addresses.length < found.length && (upstreamProxyUrl || addresses.length === 0))
     throw deny('leads to a private address');
+  options.onAllowed?.(lineFor(target));
   // Behind a site's proxy there is often no DNS, and that proxy looks the name up itself.
   if (upstreamProxyUrl) return { upstreamProxyUrl, ...(await agentToProxy(upstreamProxyUrl)) };
   if (addresses.length === 0) throw new RequestError(`codeflower: ${host} is allowed, but has no address.\n`, 502);

@@ -1,32 +1,70 @@
-import type { EventOf } from '../schema/events.ts';
-import { outcomes } from '../schema/outcome.ts';
+import { createHash } from 'node:crypto';
+import { readFileSync, renameSync } from 'node:fs';
+import { type FileHandle, open } from 'node:fs/promises';
+import { join } from 'node:path';
+import { packageRoot } from '../schema/package-root.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import type { TaskState } from '../schema/task-state.ts';
-import { continueCommand, deniedLines, formatCount, formatUsage, shorten } from '../schema/wording.ts';
-import pageTemplate from './page.html.hbs';
+import { withTemporaryPath } from '../store/atomic-file.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+import { bannerOf, type PageEnding } from './banner.ts';
+import { recordOf } from './record.ts';
+import type { StoredReport } from './stored.ts';
+import openingTemplate from './templates/opening.html.hbs';
+import recordTemplate from './templates/record.html.hbs';
 
-/** `ending` is absent while the task runs. */
-export function renderPage(
-  spec: TaskSpec,
-  state: TaskState,
-  body: string,
-  ending?: Pick<EventOf<'finished'>, 'outcome' | 'summary'>,
-): string {
-  const isDone = ending?.outcome === 'done';
-  return pageTemplate({
+export interface PageContent {
+  state: TaskState;
+  stored: StoredReport;
+  /** Absent while the task runs. */
+  ending: PageEnding | undefined;
+}
+
+/** Puts the banner and the run record around the rendered body, which is never held in memory. Returns the page's size. */
+export async function writePage(task: TaskFolder, spec: TaskSpec, content: PageContent): Promise<number> {
+  const { body } = content.stored;
+  const asset = (name: string): Buffer => readFileSync(join(packageRoot, 'dist', 'report', name));
+  const scripts = ['page.js', ...(body?.hasCharts ? ['charts.js'] : [])].map(asset);
+  const hashes = scripts.map((script) => `'sha256-${createHash('sha256').update(script).digest('base64')}'`);
+  // A frame inherits the page's policy, and a plotting library needs to run what it carries.
+  const sources = body?.hasFrames ? "'unsafe-inline' 'unsafe-eval' data: blob:; worker-src blob:" : hashes.join(' ');
+  const opening = openingTemplate({
     id: spec.id,
-    headline: ending
-      ? outcomes[ending.outcome].headline
-      : 'Not finished: the task was still running when this was written',
-    tone: isDone ? 'done' : 'unfinished',
-    summary: ending?.summary,
-    continueCommand: ending && !isDone && state.attempt && continueCommand(state.attempt.directory),
+    policy: `default-src 'none'; img-src data: blob:; font-src data:; style-src 'unsafe-inline' data:; script-src ${sources}; base-uri 'none'; form-action 'none'`,
+    styles: ['page.css', ...(body?.hasMaths ? ['maths.css'] : [])].map(asset).join(''),
     body,
-    requests: [spec.prompt, ...state.followUps].map((text) => shorten(text, 10_000)),
-    agent: [state.attempt?.agent, state.model].filter(Boolean).join(', '),
-    effort: `${formatCount(state.rounds, 'round')}, ${formatUsage(state.usage)}`,
-    checks: state.checks,
-    allowlist: spec.isolation?.allowlist,
-    denied: deniedLines(state.denied).join('\n'),
+    ...bannerOf(task, content),
   });
+  const closing = [
+    recordTemplate(recordOf(spec, content)),
+    ...scripts.flatMap((script) => ['<script>', script, '</script>']),
+    '</body></html>\n',
+  ];
+
+  // Opened first, as a newer body may take its place.
+  const source = body && (await open(join(task.reportParts, body.copy)));
+  return withTemporaryPath(task.directory, async (temporary) => {
+    const page = await open(temporary, 'wx');
+    let size: number;
+    try {
+      await page.appendFile(opening);
+      if (source) await append(source, page);
+      for (const piece of closing) await page.appendFile(piece);
+      ({ size } = await page.stat());
+    } finally {
+      await page.close();
+    }
+    renameSync(temporary, task.report);
+    return size;
+  }).finally(() => source?.close());
+}
+
+/** With one buffer, where a stream would leave a new one to the collector for each chunk. */
+async function append(source: FileHandle, target: FileHandle): Promise<void> {
+  const buffer = Buffer.allocUnsafe(1 << 20);
+  for (;;) {
+    const { bytesRead } = await source.read({ buffer });
+    if (bytesRead === 0) return;
+    await target.appendFile(buffer.subarray(0, bytesRead));
+  }
 }

@@ -1,13 +1,25 @@
 import { closeSync, constants, lstatSync, openSync, readSync, renameSync } from 'node:fs';
+import { copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { withTemporaryFile } from '../store/atomic-file.ts';
+import { withTemporaryPath } from '../store/atomic-file.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
 
-/** Puts report.html into an output folder. Anything else of that name is kept, and its new path is returned. */
-export function publishPage(directory: string, taskId: string, page: string): string | undefined {
+/**
+ * Copies the task's report.html into an output folder. Anything else of that name is kept, and its new path is returned.
+ * Without `mayDisplace` it stays where it is, and no copy is made.
+ */
+export async function publishPage(
+  task: TaskFolder,
+  directory: string,
+  mayDisplace: boolean,
+): Promise<string | undefined> {
   const path = join(directory, 'report.html');
-  return withTemporaryFile(directory, page, {}, (temporary) => {
+  const isTaken = (): boolean => exists(path) && !isReportOf(path, task.id);
+  if (!mayDisplace && isTaken()) return undefined;
+  return withTemporaryPath(directory, async (temporary) => {
+    await copyFile(task.report, temporary, constants.COPYFILE_EXCL);
     let kept: string | undefined;
-    if (exists(path) && !isReportOf(path, taskId)) {
+    if (isTaken()) {
       for (let count = 1; !kept || exists(kept); count++) kept = join(directory, `report.earlier-${count}.html`);
       renameSync(path, kept);
     }

@@ -6,6 +6,10 @@ import {
   type Commands,
   commandsSchema,
   type Database,
+  type FileStamp,
+  type FileTree,
+  fileStampSchema,
+  fileTreeSchema,
   type GuestRequests,
   type HelloRequest,
   helloReplySchema,
@@ -72,6 +76,19 @@ export class Channel {
 
   read(path: string, limit: number): Promise<Buffer> {
     return this.#exchange('read', { path, limit }, limit);
+  }
+
+  stamps(paths: string[]): Promise<FileStamp[]> {
+    return this.#call('stamps', { paths }, z.array(fileStampSchema));
+  }
+
+  /** The caller holds it to its limit. */
+  excerpt(request: GuestRequests['excerpt']): Promise<Readable> {
+    return this.#ask('excerpt', request);
+  }
+
+  tree(directories: string[]): Promise<FileTree> {
+    return this.#call('tree', { directories }, fileTreeSchema);
   }
 
   spawn(request: ProcessRequest): GuestProcess {
@@ -158,15 +175,18 @@ export class Channel {
   }
 
   async #exchange(name: keyof GuestRequests, request: object, limit: number): Promise<Buffer> {
+    return readLimited(await this.#ask(name, request), limit);
+  }
+
+  async #ask(name: keyof GuestRequests, request: object): Promise<Readable> {
     const stream = this.#open(name);
     const status = await new Promise((resolve) => {
       stream.on('response', (headers) => resolve(headers[':status'])).on('close', () => resolve(undefined));
       stream.end(JSON.stringify(request));
     });
     if (status === undefined) throw new Error('the sandbox ended');
-    const body = await readLimited(stream as Readable, status === 200 ? limit : replyLimit);
-    if (status !== 200) throw new Error(body.toString());
-    return body;
+    if (status !== 200) throw new Error((await readLimited(stream, replyLimit)).toString());
+    return stream;
   }
 
   #open(path: string): ClientHttp2Stream {

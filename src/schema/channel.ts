@@ -18,6 +18,9 @@ export interface GuestRequests {
   remove: { path: string };
   list: { directory: string };
   read: { path: string; limit: number };
+  stamps: { paths: string[] };
+  excerpt: { path: string; portion: (typeof portions)[number]; limit: number };
+  tree: { directories: string[] };
   /** Answered when the process has ended. Its input and output are on the stream stdio/ID, opened just before. */
   run: NumberedProcess;
   killAgent: Record<string, never>;
@@ -67,6 +70,27 @@ const helloSchema = z.object({
 export type Hello = z.infer<typeof helloSchema>;
 
 export const helloReplySchema = z.union([helloSchema, z.object({ error: z.string() })]);
+
+/** All of a file, its first rows, or lines from all over it. */
+export const portions = ['whole', 'head', 'sample'] as const;
+export const excerptLimits = { head: 16 << 20, sample: 32 << 20 };
+
+/** The stamp changes when the file does. It is null for a file so new that another change might not show in its times. */
+export const fileStampSchema = z.object({
+  stamp: z.nullable(z.string()),
+  size: z.int().check(z.gte(0)),
+  problem: z.optional(z.string()),
+});
+export type FileStamp = z.infer<typeof fileStampSchema>;
+
+export const treeLimit = 60;
+export const fileTreeSchema = z.object({
+  files: z.array(z.object({ path: z.string(), size: z.number() })).check(z.maxLength(treeLimit)),
+  count: z.int(),
+  /** There are more than were counted. */
+  isCut: z.boolean(),
+});
+export type FileTree = z.infer<typeof fileTreeSchema>;
 
 export const listingSchema = z.array(z.string());
 

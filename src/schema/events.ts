@@ -68,6 +68,7 @@ export const eventSchema = z.lazy(() =>
     event('guidance', { id: z.string(), text: z.string(), status: z.enum(['queued', 'delivered', 'undelivered']) }),
     /** `host` is the line that would allow it. */
     event('denied', { host: z.string(), count: z.int() }),
+    event('reached', { host: z.string(), count: z.int() }),
     /** What has changed in a --code folder since the task began, committed or not. */
     event('code_result', {
       folder: z.string(),

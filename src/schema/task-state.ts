@@ -1,4 +1,5 @@
 import type { EventOf, TaskEvent, Tokens } from './events.ts';
+import { emptyHistory, foldHistory, type History } from './history.ts';
 import type { Outcome } from './outcome.ts';
 import { storedFormat } from './spec.ts';
 
@@ -38,6 +39,7 @@ export interface TaskState {
   rounds: number;
   usage: Usage;
   lastWords?: string | undefined;
+  history: History;
 }
 
 export const emptyState: TaskState = {
@@ -50,10 +52,16 @@ export const emptyState: TaskState = {
   followUps: [],
   requestsSeen: 0,
   rounds: 0,
+  history: emptyHistory,
   usage: { inputTokens: 0, cachedTokens: 0, outputTokens: 0 },
 };
 
 export function fold(state: TaskState, event: TaskEvent): TaskState {
+  const history = foldHistory(state.history, event);
+  return foldProgress(history === state.history ? state : { ...state, history }, event);
+}
+
+function foldProgress(state: TaskState, event: TaskEvent): TaskState {
   const { usage, followUps } = state;
   switch (event.type) {
     case 'attempt_started':

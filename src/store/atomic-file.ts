@@ -20,7 +20,7 @@ export function withTemporaryFile<T>(
   options: WriteOptions,
   publish: (temporary: string) => T,
 ): T {
-  const temporary = join(directory, `.${randomUUID()}.tmp`);
+  const temporary = temporaryIn(directory);
   const descriptor = openSync(temporary, 'wx', options.mode);
   try {
     try {
@@ -33,4 +33,14 @@ export function withTemporaryFile<T>(
   } finally {
     rmSync(temporary, { force: true });
   }
+}
+
+/** For a file too large to write in one call: `publish` makes it, exclusively, and renames it. */
+export async function withTemporaryPath<T>(directory: string, publish: (temporary: string) => Promise<T>): Promise<T> {
+  const temporary = temporaryIn(directory);
+  return publish(temporary).finally(() => rmSync(temporary, { force: true }));
+}
+
+function temporaryIn(directory: string): string {
+  return join(directory, `.${randomUUID()}.tmp`);
 }

@@ -29,7 +29,7 @@ export function taskFolder(directory: string) {
     git: join(directory, 'git'),
     output: join(directory, 'output'),
     report: join(directory, 'report.html'),
-    reportBody: join(directory, 'report-body.json'),
+    reportParts: join(directory, 'report-parts'),
     log: join(directory, 'debug.log'),
   };
 }

@@ -4,7 +4,6 @@ import type { Channel } from '../sandbox/channel.ts';
 import { formatBytes, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import { acceptsClaims } from './policy/policy.ts';
-import { gatherReport, publishReport } from './report-keeper.ts';
 import { withoutSecrets } from './secrets.ts';
 
 export const agentCommandSchema = z.object({ command: z.string(), text: z.string() });
@@ -37,7 +36,8 @@ export async function answerAgent(
 
 async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossible', text: string): Promise<Answer> {
   const { turn } = attempt.policy();
-  const problems = kind === 'done' && acceptsClaims(attempt.policy()) ? await gatherReport(attempt, channel) : [];
+  const report = kind === 'done' && acceptsClaims(attempt.policy()) ? await attempt.report() : undefined;
+  const problems = (await report?.keeper.gather(channel)) ?? [];
   if (!acceptsClaims(attempt.policy()) || attempt.policy().turn !== turn) {
     return {
       isOk: false,
@@ -54,9 +54,10 @@ async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossi
 }
 
 async function buildReport(attempt: Attempt, channel: Channel): Promise<Answer> {
-  if (!attempt.plan.spec.wantsReport) return { isOk: true, text: 'This task needs no report.' };
-  const problems = await gatherReport(attempt, channel);
-  if (!attempt.signal.aborted) await publishReport(attempt);
+  const report = await attempt.report();
+  if (!report) return { isOk: true, text: 'This task needs no report.' };
+  const problems = await report.keeper.gather(channel);
+  await report.update(channel);
   return { isOk: problems.length === 0, text: problems.join('\n') || 'report.html is built, and has no problems.' };
 }
 

@@ -78,7 +78,13 @@ export class AgentHost {
     const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () =>
       (await import('./site.ts')).preparationOf(this.#attempt),
     );
-    record({ type: 'sandbox_started', engine: engine.description, image: image.name, imageId: image.id });
+    const [, digest] = /^(?:sha256:)?([0-9a-f]{64})$/.exec(image.reference) ?? [];
+    record({
+      type: 'sandbox_started',
+      engine: engine.description,
+      image: image.name,
+      imageId: digest ? `sha256:${digest}` : image.id,
+    });
     if (isFirst) for (const text of sandbox.notices) record({ type: 'notice', text });
     return sandbox;
   }

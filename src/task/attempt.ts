@@ -3,6 +3,7 @@ import type { NewEvent } from '../schema/events.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import type { Log } from '../store/diagnostic-log.ts';
 import type { OpenCode } from './code/open-code.ts';
+import type { LiveReport } from './live-report.ts';
 import type { Plan } from './plan.ts';
 import type { Input, State } from './policy/state.ts';
 
@@ -20,6 +21,8 @@ export interface Attempt {
   log: Log;
   /** The --code folders, once a sandbox has been asked for. */
   code?: Promise<OpenCode>;
+  /** Undefined for a task without a report. */
+  report(): Promise<LiveReport | undefined>;
   /** The way out of an isolated sandbox. */
   proxy(): Promise<((connection: Duplex) => void) | undefined>;
 }

@@ -1,61 +1,120 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import * as z from 'zod/mini';
-import type { ReportSource } from '../report/collect.ts';
-import { verifyFolder } from '../sandbox/mounts.ts';
-import type { EventOf } from '../schema/events.ts';
-import { parseJson } from '../schema/json.ts';
+import { mkdirSync } from 'node:fs';
+import { posix } from 'node:path';
+import { type Copying, copyParts, type ReportSource } from '../report/copy-parts.ts';
+import { RenderError, renderBody, renderJob } from '../report/renderer.ts';
+import { type Need, type Part, readStored, reportLimit, type StoredReport, writeStored } from '../report/stored.ts';
 import { reportDirectory } from '../schema/sandbox-paths.ts';
-import { firstOutput, type Settings, storedFormat } from '../schema/spec.ts';
-import { replaceFile } from '../store/atomic-file.ts';
 import type { Attempt } from './attempt.ts';
-import { withoutSecrets } from './secrets.ts';
+import { withoutSecrets, withoutSecretsIn } from './secrets.ts';
 
-const bodySchema = z.object({ format: z.literal(storedFormat), html: z.string() });
+const limits = { sections: 500, markdownBytes: 2e6 };
 
-/** Reads the agent's report from the sandbox, keeps it in the task's folder, and returns its problems. */
-export async function gatherReport({ plan, signal }: Attempt, source: ReportSource): Promise<string[]> {
-  if (!plan.spec.wantsReport) return [];
-  const { collectReport } = await import('../report/collect.ts');
-  const { html, problems } = await collectReport(masking(source, plan.settings), reportDirectory(plan.spec.id));
-  // When the attempt is over, a report that has vanished does not take the last one with it.
-  if (html || !signal.aborted) replaceFile(plan.task.reportBody, JSON.stringify({ format: storedFormat, html }));
-  return problems.slice(0, 50);
+/** Keeps the task's folder up with the agent's report: copies what has changed, and has it rendered. */
+export class ReportKeeper {
+  stored: StoredReport;
+  readonly #attempt: Attempt;
+  readonly #stopped = new AbortController();
+  #queue: Promise<unknown> = Promise.resolve();
+  /** What a failed rendering was given, so that it is not tried again and again. */
+  #failure: { sections: Part[]; parts: Part[]; problem: string } | undefined;
+
+  constructor(attempt: Attempt) {
+    this.#attempt = attempt;
+    const stored = readStored(attempt.plan.task);
+    const followUps = attempt.state().followUps.length;
+    this.stored =
+      followUps > stored.before.followUps ? { ...stored, before: { followUps, body: stored.body?.copy } } : stored;
+    mkdirSync(attempt.plan.task.reportParts, { recursive: true });
+  }
+
+  /** Reads the report as it is now, and returns its problems. */
+  gather(source: ReportSource): Promise<string[]> {
+    return this.#inTurn(() => this.#gather(source));
+  }
+
+  listDelivered(source: ReportSource): Promise<void> {
+    return this.#inTurn(async () => {
+      const { spec, settings } = this.#attempt.plan;
+      const outputs = spec.folders.flatMap(({ role, target }) => (role === 'output' ? target : []));
+      const delivered = withoutSecrets(await source.tree(outputs), settings);
+      if (!isSame(delivered, this.stored.delivered)) this.#store({ delivered });
+    });
+  }
+
+  /** What is under way is dropped, and `stored` stays as it is. */
+  stop(): void {
+    this.#stopped.abort();
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => undefined);
+    return result;
+  }
+
+  async #gather(source: ReportSource): Promise<string[]> {
+    const { task, spec, settings } = this.#attempt.plan;
+    const base = reportDirectory(spec.id);
+    const names = (await source.list(base)).filter((name) => /^[^.].*\.md$/i.test(name)).sort(byName);
+    // The page keeps the last report, which is worth more than none.
+    if (names.length === 0) return [`The report is missing. Write it as Markdown files in ${base}.`];
+    if (names.length > limits.sections)
+      return [`There are ${names.length} Markdown files. Join them into at most ${limits.sections}.`];
+
+    const known = this.#failure ?? this.stored;
+    const copying: Omit<Copying, 'known' | 'room'> = {
+      source,
+      directory: task.reportParts,
+      clean: (chunks) => withoutSecretsIn(chunks, settings),
+    };
+    const needs = names.map((name): Need => ({ path: posix.join(base, name), portion: 'whole' }));
+    const sections = await copyParts(needs, { ...copying, known: known.sections, room: limits.markdownBytes });
+    let { parts } = known;
+    const supply = async (wanted: Need[]): Promise<Part[]> => {
+      parts = await copyParts(wanted, { ...copying, known: parts, room: reportLimit });
+      return parts;
+    };
+    const isUnchanged = hasSameContent(sections, known.sections) && hasSameContent(await supply(parts), known.parts);
+    if (isUnchanged && this.#failure) return [this.#failure.problem];
+    try {
+      const job = renderJob(task, spec, sections);
+      const body = (isUnchanged && this.stored.body) || (await renderBody(job, supply, this.#stopped.signal));
+      this.#failure = undefined;
+      if (body !== this.stored.body || !isSame([sections, parts], [known.sections, known.parts]))
+        this.#store({ sections, parts, body });
+      const isOld = body.copy === this.stored.before.body;
+      const old = `${names[0]}:1: nothing in the report is new since the follow-up. Add what you did for it.`;
+      return isOld ? [old, ...body.problems] : body.problems;
+    } catch (error) {
+      if (!(error instanceof RenderError)) throw error;
+      // Without stamps they are copied again, as the next store removes these copies.
+      const unstamped = (list: Part[]): Part[] => list.map((part) => ({ ...part, stamp: null }));
+      this.#failure = { sections: unstamped(sections), parts: unstamped(parts), problem: error.message };
+      return [error.message];
+    }
+  }
+
+  #store(changes: Partial<StoredReport>): void {
+    this.#stopped.signal.throwIfAborted();
+    const { task, lease } = this.#attempt.plan;
+    lease.lost.throwIfAborted();
+    const stored = { ...this.stored, ...changes };
+    writeStored(task, stored);
+    this.stored = stored;
+  }
 }
 
-/** Writes report.html from what was last gathered, into the task's folder and the first output folder. */
-export async function publishReport(
-  attempt: Attempt,
-  ending?: Pick<EventOf<'finished'>, 'outcome' | 'summary'>,
-): Promise<string | undefined> {
-  const { task, spec } = attempt.plan;
-  if (!spec.wantsReport) return undefined;
-  const [{ renderPage }, { publishPage }] = await Promise.all([
-    import('../report/page.ts'),
-    import('../report/publish.ts'),
-  ]);
-  const body = existsSync(task.reportBody)
-    ? bodySchema.safeParse(parseJson(readFileSync(task.reportBody, 'utf8'))).data
-    : undefined;
-  const page = renderPage(spec, attempt.state(), body?.html ?? '', ending);
-  replaceFile(task.report, page);
-  const output = firstOutput(spec);
-  verifyFolder(output);
-  const kept = publishPage(output.source, spec.id, page);
-  if (kept)
-    attempt.record({ type: 'notice', text: `The output folder had another report.html. It is kept as ${kept}.` });
-  return join(output.source, 'report.html');
+function hasSameContent(a: Part[], b: Part[]): boolean {
+  const content = (parts: Part[]): unknown => parts.map(({ path, copy, size, problem }) => [path, copy, size, problem]);
+  return isSame(content(a), content(b));
 }
 
-/** In the Markdown and in drawings, before they are escaped or encoded. */
-function masking(source: ReportSource, settings: Settings): ReportSource {
-  return {
-    list: (directory) => source.list(directory),
-    async read(path, limit) {
-      const content = await source.read(path, limit);
-      return settings.secrets.length > 0 && /\.(md|svg)$/i.test(path)
-        ? Buffer.from(withoutSecrets(content.toString(), settings))
-        : content;
-    },
-  };
+function isSame(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}
+
+/** So that 2-data.md comes before 10-limits.md. */
+function byName(a: string, b: string): number {
+  const padded = (name: string): string => name.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, '0'));
+  return padded(a) < padded(b) ? -1 : 1;
 }

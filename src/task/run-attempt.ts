@@ -13,7 +13,6 @@ import { projectIsFull } from './disk-space.ts';
 import type { Plan } from './plan.ts';
 import { decide } from './policy/policy.ts';
 import { type Ending, type Input, initialState } from './policy/state.ts';
-import { publishReport } from './report-keeper.ts';
 import { withoutSecrets } from './secrets.ts';
 import { Supervisor } from './supervisor.ts';
 
@@ -111,8 +110,14 @@ function supervise(
   };
   const log = diagnosticLog(plan.task.log);
   let proxy: ReturnType<Attempt['proxy']> | undefined;
+  let report: ReturnType<Attempt['report']> | undefined;
   const { allowlist } = plan;
   const attempt: Attempt = {
+    async report() {
+      if (plan.spec.wantsReport)
+        report ??= import('./live-report.ts').then(({ LiveReport }) => new LiveReport(attempt));
+      return report;
+    },
     async proxy() {
       proxy ??= allowlist && import('./network.ts').then(({ taskProxy }) => taskProxy(attempt, allowlist));
       return proxy;
@@ -157,7 +162,7 @@ async function conclude(
   ending: Ending,
 ): Promise<TaskResult> {
   const { plan } = attempt;
-  await supervisor.close(ending.outcome === 'done');
+  await supervisor.close(ending.outcome);
   if (!plan.lease.isHeld()) {
     throw new UserError(
       'Another process has taken this task over, so this one has stopped.',
@@ -178,12 +183,15 @@ async function conclude(
     summary = `${summary}\n${withoutSecrets(problem, plan.settings)}`;
     if (outcome === 'done') outcome = 'failed';
   }
-  const report = await publishReport(attempt, { outcome, summary }).catch((error: unknown) => {
-    summary = `${summary}\nreport.html could not be written: ${messageOf(error)}`;
-    if (outcome === 'done') outcome = 'failed';
-    return undefined;
-  });
   const retryAt = ending.retryAt === undefined ? undefined : new Date(ending.retryAt).toISOString();
+  const report = await attempt
+    .report()
+    .then((live) => live?.finish({ outcome, summary, retryAt }))
+    .catch((error: unknown) => {
+      summary = `${summary}\nreport.html could not be written: ${messageOf(error)}`;
+      if (outcome === 'done') outcome = 'failed';
+      return undefined;
+    });
   const output = firstOutput(plan.spec).source;
   try {
     journal.record({

@@ -1,9 +1,9 @@
 import { type Readable, Transform } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { streamMask } from '../network/mask.ts';
 import type { Channel } from '../sandbox/channel.ts';
 import type { ProcessExit, ProcessRequest } from '../schema/channel.ts';
 import { keepTail } from '../schema/text-tail.ts';
+import { secretMask } from './secrets.ts';
 
 export interface ScriptRun extends Pick<ProcessRequest, 'directory' | 'environment'> {
   path: string;
@@ -47,7 +47,7 @@ export async function startScript(
 }
 
 function masking(secret: string): Transform {
-  const mask = streamMask(Buffer.from(secret).toString('latin1'), '[secret]');
+  const mask = secretMask(secret);
   return new Transform({ transform: (chunk, _, done) => done(null, mask(chunk)), flush: (done) => done(null, mask()) });
 }
 

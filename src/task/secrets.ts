@@ -1,4 +1,4 @@
-import { masked } from '../network/mask.ts';
+import { masked, streamMask } from '../network/mask.ts';
 import type { Settings } from '../schema/spec.ts';
 
 /** The values of --secret, longest first, so that one inside another leaves no part of it. */
@@ -12,4 +12,14 @@ export function withoutSecrets<Value>(value: Value, settings: Settings): Value {
   const hide = (text: string): string =>
     secretValues(settings).reduce((rest, secret) => masked(rest, secret, '[secret]'), text);
   return JSON.parse(JSON.stringify(value), (_, field) => (typeof field === 'string' ? hide(field) : field));
+}
+
+export async function* withoutSecretsIn(chunks: AsyncIterable<Buffer>, settings: Settings): AsyncIterable<Buffer> {
+  const masks = secretValues(settings).map(secretMask);
+  for await (const chunk of chunks) yield masks.reduce((rest, mask) => mask(rest), chunk);
+  yield masks.reduce<Buffer>((rest, mask) => Buffer.concat([mask(rest), mask()]), Buffer.alloc(0));
+}
+
+export function secretMask(secret: string): (chunk?: Buffer) => Buffer {
+  return streamMask(Buffer.from(secret).toString('latin1'), '[secret]');
 }

@@ -1,6 +1,8 @@
 import { type AgentSession, HistoryLostError, type TurnEnd } from '../agents/agent.ts';
 import { AgentEndedError } from '../agents/agent-process.ts';
+import type { Channel } from '../sandbox/channel.ts';
 import { within } from '../schema/awake-timer.ts';
+import type { Outcome } from '../schema/outcome.ts';
 import { workDirectory } from '../schema/sandbox-paths.ts';
 import { isOutOfSpace, messageOf, UserError } from '../schema/user-error.ts';
 import { Activity } from './activity.ts';
@@ -12,7 +14,8 @@ import { projectIsFull, stopIfFull } from './disk-space.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Action, Brief, Failure, Input } from './policy/state.ts';
 import { turnOf } from './prompts/prompts.ts';
-import { gatherReport } from './report-keeper.ts';
+
+const firstPageMs = 750;
 
 /** Carries out what the policy decides, and tells it what came of that. It decides nothing itself. */
 export class Supervisor {
@@ -24,6 +27,7 @@ export class Supervisor {
   readonly #host: AgentHost;
   /** The one action under way. The next one ends it. */
   #job = { stop: new AbortController(), done: Promise.resolve() };
+  #workedMs = 0;
   #freeze = { isFrozen: false, done: Promise.resolve() };
 
   constructor(attempt: Attempt) {
@@ -61,22 +65,29 @@ export class Supervisor {
   tick(awakeMs: number): void {
     this.#mailbox.check(this.#host.session);
     this.#activity.tick(awakeMs);
+    const { policy, plan, report, log } = this.#attempt;
+    // Not sooner, so that a start is no slower, and a refused one leaves nothing.
+    if (plan.spec.wantsReport && policy().round > 0) this.#workedMs += awakeMs;
+    if (this.#workedMs < firstPageMs) return;
+    report()
+      .then((live) => live?.poll(policy().activity === 'verifying' ? undefined : this.#host.sandbox?.channel))
+      .catch((error: unknown) => log('the report was not read', { err: error }));
   }
 
   /** Takes what is worth keeping out of the sandbox, and ends it. Every step has a limit, as it may be dead. */
-  async close(isDone: boolean): Promise<void> {
+  async close(outcome: Outcome): Promise<void> {
     this.#job.stop.abort();
     const { sandbox, site } = this.#host;
     const { plan, log } = this.#attempt;
     if (sandbox) {
       const steps = this.refusal
         ? [plan.isNew && sandbox.channel.remove(workDirectory(plan.spec.id))]
-        : [
-            this.#freeze.isFrozen || this.#activity.updateCost(),
-            this.#activity.save(),
-            site && !isDone && gatherReport(this.#attempt, sandbox.channel),
-          ];
-      await within(2_000, Promise.allSettled(steps));
+        : [this.#freeze.isFrozen || this.#activity.updateCost(), this.#activity.save()];
+      const isHurried = outcome === 'interrupted' || outcome === 'timed_out';
+      await Promise.allSettled([
+        within(2_000, Promise.allSettled(steps)),
+        site && !this.refusal && within(isHurried ? 2_000 : 6_000, this.#takeReport(sandbox.channel, outcome)),
+      ]);
     }
     await Promise.all([sandbox?.stop(), within(2_500, this.#job.done)]);
     // A start that was under way may have made one since.
@@ -87,6 +98,12 @@ export class Supervisor {
     } catch (error) {
       log('the inbox could not be read', { err: error });
     }
+  }
+
+  /** A report that has passed its check stays as it was then. */
+  async #takeReport(channel: Channel, outcome: Outcome): Promise<void> {
+    const keeper = (await this.#attempt.report())?.keeper;
+    await Promise.all([outcome !== 'done' && keeper?.gather(channel), keeper?.listDelivered(channel)]);
   }
 
   async #carryOut(
@@ -147,7 +164,7 @@ export class Supervisor {
     if (!sandbox || !site || !workplace) throw new Error('the sandbox ended');
     this.holdStill();
     await this.#freeze.done;
-    const problems = await gatherReport(this.#attempt, sandbox.channel);
+    const problems = (await (await this.#attempt.report())?.keeper.gather(sandbox.channel)) ?? [];
     if (problems.length === 0) return runChecks(this.#attempt, workplace, site.environment, signal);
     this.#attempt.record({ type: 'claim_refused', problems });
     return { reason: 'report_failed', text: problems.join('\n') };

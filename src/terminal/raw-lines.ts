@@ -57,6 +57,7 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
     case 'finished':
       return closingLines(event, state);
     case 'code_result':
+    case 'reached':
     case 'conversation':
     case 'tokens':
     case 'cost':

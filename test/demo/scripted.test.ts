@@ -24,7 +24,7 @@ test('Claude Code runs the numbered scripts in bubblewrap, and the output says t
   const scripts = readdirSync(user.path(results)).filter((name) => /^\d\d-/.test(name));
   expect(scripts).toHaveLength(5);
   for (const script of scripts) expect(demo.stdout).toContain(`/bun ${script}`);
-  expect(demo.stdout).toMatch(/^Agent: Claude Code.*\nSandbox: bubblewrap/m);
+  expect(demo.stdout).toMatch(/^Agent: Claude Code.*\nNetwork: open\nSandbox: bubblewrap/m);
   expect(demo.stdout).toContain('The model in this demo is a script');
 });
 
@@ -74,7 +74,7 @@ test('the report shows the right numbers and its figures, with no request and no
   const widths = await page.$$eval('img', (images) =>
     Promise.all(images.map((image) => image.decode().then(() => image.naturalWidth))),
   );
-  expect(widths).toEqual([720, 720]);
+  expect(widths).toEqual([720, 720, 720]);
   expect(user.read(`${results}/bills.svg`).match(/<circle cx="[\d.]+" cy="[\d.]+"/g)).toHaveLength(birds.length);
   expect(requests).toEqual([address]);
   expect(errors).toEqual([]);

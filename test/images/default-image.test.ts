@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { demoUser } from '../demo/demo-user.ts';
 import { makePackage, runSandbox, trySandbox } from '../engines/sandbox.ts';
 import { enginesFolder, folderFor, root, runAs, testImage, user } from '../support/engines.ts';
 import { personOn } from '../support/person.ts';
@@ -54,8 +55,20 @@ async function installUnderIsolation(image: string) {
   expect(person.read('out/seen')).toMatch(/\n4\n$/);
 }
 
+async function runExamples(image: string) {
+  const person = await demoUser();
+  const read = async (example: string, run: number) => {
+    const words = ['--example', example, '--engine', 'docker', '--image', image];
+    const { code, output } = await person.codeflower(words, { env: root.env });
+    expect(code, output).toBe(0);
+    return person.read(`demo-results/run-${run}/results/report.html`);
+  };
+  expect(await read('earthquakes', 1)).toMatch(/b = 1.07.*122 of 1,679 rows pass/s);
+  expect(await read('co2', 2)).toMatch(/0.86 ppm.*2.41 ppm.*<td>1960s<\/td>/s);
+}
+
 describe('the default image', { timeout: 600_000 }, () => {
-  test('is built once on Docker for tasks that start together, and every tool works, under isolation too', async () => {
+  test('is built once on Docker for tasks that start together, and its tools work, under isolation and in the examples', async () => {
     const docker = { engine: 'docker', account: root } as const;
     const options = { request: standIn, packageFolder: changedPackage() };
     const results = await Promise.all([runSandbox(docker, useEveryTool, options), runSandbox(docker, ':', options)]);
@@ -67,6 +80,7 @@ describe('the default image', { timeout: 600_000 }, () => {
     const byTag = await runSandbox(docker, ':', { request: { kind: 'default', tag: name.split(':')[1] } });
     expect(byTag).toMatchObject({ progress: '', image: { id: results[0].image.id } });
     await installUnderIsolation(name);
+    await runExamples(name);
   });
 
   test('is built on rootless Podman', async () => {

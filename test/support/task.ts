@@ -22,7 +22,10 @@ export const apiKey = 'sk-made-up-key-for-the-scripted-model';
 
 /** The steps of an agent that writes a report and claims that it is done. */
 export function finish(summary = 'All done.') {
-  return [run(`echo 'What was found.' > "$CODEFLOWER_REPORT/01.md" && codeflower done '${summary}'`), say('Finished.')];
+  return [
+    run(`echo 'What was found.' >> "$CODEFLOWER_REPORT/01.md" && codeflower done '${summary}'`),
+    say('Finished.'),
+  ];
 }
 
 /**

@@ -18,22 +18,26 @@ const signed = (value: number): string => `${value < 0 ? '−' : '+'}${Math.abs(
 const interval = ({ low, high }: Slope): string => `${signed(low)} to ${signed(high)}`;
 const estimate = (fit: Slope): string => `**${signed(fit.slope)} mm** (95% CI ${interval(fit)})`;
 const spread = (mean: number, deviation: number): string => `${mean.toFixed(1)} ± ${deviation.toFixed(1)}`;
+const block = (kind: string, ...lines: string[]): string => [`~~~${kind}`, ...lines, '~~~'].join('\n');
 const rows = (cells: (string | number)[][]): string => cells.map((row) => `| ${row.join(' | ')} |`).join('\n');
 
 const sections = {
   '01-findings': `# Longer bills are deeper, but only within a species
 
-> **This is a demonstration with a scripted model.** The analysis and its wording were fixed beforehand.
-> Claude Code ran the scripts in a sandbox, and they computed the tables, figures and estimates from the data. The model
-> named at the foot of the page was never called, and its tokens and cost are made up.
->
-> For a real model, run \`npm run demo -- --live\`.
-
 Over all ${pooled.n} penguins, longer bills look shallower: depth changes by ${estimate(pooled)} for each mm of length.
 Within a species the sign reverses, to ${estimate(within)}, and the interval of each of the ${species.length} species lies
 above zero. This is Simpson's paradox: the overall trend comes from differences between species.
 
-Sex accounts for much of that slope. Among birds of the same species and sex, it falls to ${estimate(withinSex)}.`,
+Sex accounts for much of that slope. Among birds of the same species and sex, it falls to ${estimate(withinSex)}.
+
+${block('numbers', `${pooled.n} | penguins`, `${signed(pooled.slope)} mm | deeper for each mm of length, over all birds`, `${signed(within.slope)} mm | the same, within a species`)}
+
+${block('chart', 'type: scatter', `file: ${resolve('birds.csv')}`, 'x: length', 'y: depth', 'color: species', 'label: sex', 'x-label: Bill length (mm)', 'y-label: Bill depth (mm)', 'caption: Each point is a bird. Click a species to hide it.')}
+
+> [!NOTE]
+> This is a demonstration with a scripted model. The analysis and its wording were fixed beforehand. Claude Code ran the
+> scripts in a sandbox, and they computed every number. The tokens and the cost are made up.
+> For a real model, run \`npm run demo -- --live\`.`,
 
   '02-data': `## Data
 
@@ -57,13 +61,12 @@ scripts in the output folder in order, with Bun.`,
 
   '04-results': `## Results
 
-![Bill depth against bill length, by species](<${resolve('bills.svg')}>)
+The line of each species rises, while the dashed line through all birds falls (@fig-bills). Only the model that ignores
+species has a negative slope (@fig-slopes).
 
-Each point is a bird. The line of each species rises, while the dashed line through all birds falls.
+![Bill depth against bill length, with a line for each species.](<${resolve('bills.svg')}>){#fig-bills}
 
-![The slope of each model, with its 95% confidence interval](<${resolve('slopes.svg')}>)
-
-Slopes with their 95% confidence intervals. Only the model that ignores species is negative.
+![The slope of each model, with its 95% confidence interval.](<${resolve('slopes.svg')}>){#fig-slopes}
 
 | Model | Birds | Slope (mm/mm) | 95% CI |
 |---|--:|--:|--:|

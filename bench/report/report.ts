@@ -1,0 +1,110 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { execa } from 'execa';
+import { type Browser, chromium } from 'playwright-core';
+import { run } from '../../test/support/scripted-model.ts';
+import type { BenchOptions } from '../benchmark.ts';
+import { interleave, median } from '../interleave.ts';
+import type { Table } from '../table.ts';
+import { withUser } from '../user.ts';
+import { figuresAndTables, oneFile, textOnly } from './samples.ts';
+
+interface Measures {
+  renderSeconds: number;
+  openSeconds: number;
+  kilobytes: number;
+}
+
+const samples = {
+  text: textOnly,
+  usual: figuresAndTables(1),
+  nearLimit: figuresAndTables(4),
+  largeFile: oneFile(200),
+  hugeFile: oneFile(2_000),
+};
+type Name = keyof typeof samples;
+
+/** How long a report takes from the agent's files to report.html, and from there to the screen. */
+export async function* reportBenchmark({ repeats }: BenchOptions): AsyncIterable<Table> {
+  const scratch = mkdtempSync(join(tmpdir(), 'codeflower-bench-'));
+  const browser = await chromium.launch({ executablePath: (await execa`which chromium`).stdout });
+  try {
+    const names = Object.keys(samples) as Name[];
+    for (const name of names) {
+      const directory = join(scratch, name, 'in');
+      mkdirSync(directory, { recursive: true });
+      writeFileSync(join(directory, '1.md'), samples[name](directory));
+    }
+    const runs = await interleave(names, Math.min(repeats, 5), async (name) => ({
+      name,
+      ...(await measure(join(scratch, name, 'in'), browser)),
+    }));
+    const of = (key: keyof Measures, ...chosen: Name[]): (number | undefined)[] =>
+      chosen.map((name) => median(runs.flatMap((sample) => (sample.name === name ? sample[key] : []))));
+    yield {
+      title: 'report',
+      columns: ['50 figures, 20 tables', 'text only'],
+      rows: [
+        { measure: 'render', unit: 's', values: of('renderSeconds', 'usual', 'text'), target: { under: 1 } },
+        { measure: 'open', unit: 's', values: of('openSeconds', 'usual', 'text'), target: { under: 1 } },
+      ],
+    };
+    yield {
+      title: 'growth',
+      columns: ['larger', 'smaller'],
+      rows: [
+        {
+          measure: 'render 4 times as much',
+          unit: 's',
+          values: of('renderSeconds', 'nearLimit', 'usual'),
+          target: { ratioAtMost: 4 },
+        },
+        {
+          measure: 'open 4 times as much',
+          unit: 's',
+          values: of('openSeconds', 'nearLimit', 'usual'),
+          target: { ratioAtMost: 4 },
+        },
+        {
+          measure: 'render a CSV of 2 GB, not 200 MB',
+          unit: 's',
+          values: of('renderSeconds', 'hugeFile', 'largeFile'),
+          target: { ratioAtMost: 1.5 },
+        },
+      ],
+    };
+    yield {
+      title: 'size',
+      columns: ['report.html'],
+      rows: [{ measure: '10 kB of text', unit: 'kB', values: of('kilobytes', 'text'), target: { under: 60 } }],
+    };
+  } finally {
+    await browser.close();
+    rmSync(scratch, { recursive: true });
+  }
+}
+
+function measure(input: string, browser: Browser): Promise<Measures> {
+  return withUser(async (user) => {
+    const now = 'date +%s.%N >> /data/output/out/times';
+    user.model.steps.push(
+      run(`${now}; cp /data/input/in/1.md $CODEFLOWER_REPORT; codeflower report && ${now} && codeflower done ok`),
+    );
+    await user.codeflower('task', '--max-rounds', '1', '-i', input, '-o', 'out', 'Write a report.');
+    const [began = 0, ended = Number.NaN] = readFileSync(join(user.home, 'out', 'times'), 'utf8')
+      .split('\n')
+      .map(Number);
+    const file = join(user.home, 'out', 'report.html');
+    const page = await browser.newPage();
+    const opened = performance.now();
+    await page.goto(pathToFileURL(file).href);
+    await page.evaluate('new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))');
+    const openSeconds = (performance.now() - opened) / 1000;
+    assert(await page.evaluate('[...document.images].every((image) => image.naturalWidth)'), 'a figure is broken');
+    await page.close();
+    return { renderSeconds: ended - began, openSeconds, kilobytes: statSync(file).size / 1000 };
+  });
+}

@@ -1,0 +1,3 @@
+import { serveRenderJob } from '../src/report/body/serve.ts';
+
+serveRenderJob();

@@ -1,0 +1,36 @@
+import type { EventOf } from '../schema/events.ts';
+import { outcomes } from '../schema/outcome.ts';
+import type { TaskState } from '../schema/task-state.ts';
+import { continueCommand, formatCount, shorten } from '../schema/wording.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+import type { PageContent } from './page.ts';
+import { momentOf } from './timeline.ts';
+
+export type PageEnding = Pick<EventOf<'finished'>, 'outcome' | 'summary' | 'retryAt'> & { at?: string };
+
+/** The top of the page: what the supervisor knows, apart from what the agent says. */
+export function bannerOf(task: TaskFolder, { state, stored, ending }: PageContent): object {
+  const isDone = ending?.outcome === 'done';
+  const claim = state.history.milestones.findLast((event) => event.type === 'claim');
+  const isAgents = ending && (ending.summary === claim?.text || ending.summary === state.lastWords);
+  const words = isAgents ? ending.summary : state.lastWords;
+  return {
+    tone: isDone ? 'done' : ending ? 'unfinished' : 'running',
+    headline: ending ? outcomes[ending.outcome].headline : 'Running: not finished yet',
+    written: momentOf(ending?.at ?? new Date().toISOString()),
+    isRunning: !ending,
+    verdict: isDone ? verdictOf(state) : ending && !isAgents && shorten(ending.summary, 4_000),
+    failedChecks: state.checks.filter(({ passed }) => !passed).map(({ name }) => shorten(name, 300)),
+    retryAt: ending?.retryAt && momentOf(ending.retryAt),
+    wordsLabel: ending && words === claim?.text ? 'The agent’s summary' : 'The agent’s last words',
+    words: words && (ending || !stored.body) && shorten(words, 4_000),
+    continueCommand: !isDone && continueCommand(task.directory),
+    problems: ending && !isDone && stored.body?.problems.slice(0, 10),
+  };
+}
+
+function verdictOf({ checks }: TaskState): string {
+  return checks.length > 0
+    ? `The agent claimed it, its report is in order, and ${formatCount(checks.length, 'check')} passed in a fresh sandbox.`
+    : 'The agent claimed it, and its report is in order. No check was given, so the results rest on its word.';
+}

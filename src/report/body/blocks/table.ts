@@ -1,0 +1,52 @@
+import { posix } from 'node:path';
+import { formatBytes, formatCount } from '../../../schema/wording.ts';
+import { type Column, pageRows, shownCell, type TableData } from '../../shared/cells.ts';
+import type { Block, Draft, Loaded, Rendered } from '../draft.ts';
+import { dataElement, escaped } from '../html.ts';
+import { indexOf, isNumeric, readData } from './data-file.ts';
+import { type Field, Fields, fileBlock, fileKeys, listOf } from './fields.ts';
+
+const limits = { rows: 5_000, columns: 100 };
+
+export function tableBlock(draft: Draft, text: string): Block {
+  const fields = new Fields(text, [...fileKeys, 'columns', 'digits']);
+  const digits = fields.count('digits', 15);
+  const render = (file: Loaded): Rendered => renderTable(file, fields.get('columns'), digits);
+  return { kind: 'Table', ...fileBlock(draft, fields, 'head'), render };
+}
+
+/** Only the first page is HTML. The script draws the others from the data, so that many tables open at once. */
+function renderTable(file: Loaded, chosen: Field | undefined, digits: number | undefined): Rendered {
+  const table = readData(file);
+  const wanted = chosen ? listOf(chosen).map((field) => indexOf(table, field)) : [...table.columns.keys()];
+  const indexes = wanted.slice(0, limits.columns);
+  const rows = table.rows.slice(0, limits.rows).map((cells) => indexes.map((index) => cells[index] ?? ''));
+  const columns = indexes.map((index, at): Column => {
+    const cells = rows.map((row) => row[at] ?? '');
+    return { name: table.columns[index] ?? '', isNumeric: isNumeric(cells, table.delimiter) };
+  });
+  const data: TableData = { file: posix.basename(file.path), columns, rows, digits };
+
+  const aligned = (column: Column): string => (column.isNumeric ? ' class="number"' : '');
+  const head = columns.map((column) => `<th${aligned(column)}>${escaped(column.name || 'row')}</th>`);
+  const body = rows.slice(0, pageRows).map((cells) => {
+    const shown = columns.map(
+      (column, at) => `<td${aligned(column)}>${escaped(shownCell(cells[at] ?? '', column, digits))}</td>`,
+    );
+    return `<tr>${shown.join('')}</tr>`;
+  });
+  const count = formatCount(rows.length, 'row');
+  const extent = rows.length > pageRows ? `The first ${pageRows} of ${count}` : count;
+  const isCut = !file.isWhole || table.rows.length > rows.length;
+  return {
+    html: `<div class="data" data-rows="${rows.length}">${dataElement(data)}<div class="scroll" tabindex="0"><table><thead><tr>${head.join('')}</tr></thead><tbody>${body.join('')}</tbody></table></div><div class="tools"><output>${extent}</output></div></div>`,
+    notes: [
+      ...(isCut
+        ? [`Only the first ${count} of ${data.file} (${formatBytes(file.size)}) are here, to sort, filter or download.`]
+        : []),
+      ...(wanted.length > indexes.length
+        ? [`Only the first ${limits.columns} of ${wanted.length} columns are here.`]
+        : []),
+    ],
+  };
+}

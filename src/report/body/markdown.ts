@@ -1,0 +1,46 @@
+import { alert } from '@mdit/plugin-alert';
+import { container } from '@mdit/plugin-container';
+import { footnote } from '@mdit/plugin-footnote';
+import { tasklist } from '@mdit/plugin-tasklist';
+import { tex } from '@mdit/plugin-tex';
+import MarkdownIt, { type StateInline } from 'markdown-it';
+import { escaped } from './html.ts';
+
+const layouts = ['columns', 'tabs'];
+
+/** GitHub's Markdown, with maths, layouts and references. HTML in it stays text. */
+export function reportMarkdown(): MarkdownIt {
+  const markdown = new MarkdownIt({ html: false, linkify: true })
+    .use(footnote)
+    .use(tasklist, { label: true })
+    .use(alert, { titleRender: (tokens, index) => calloutTitle(tokens[index]?.markup ?? '') })
+    .use(tex, { render: escaped, mathFence: false })
+    .use(container, {
+      name: 'layout',
+      validate: (name) => name.trim() !== '',
+      openRender: (tokens, index) => `<div class="${layoutOf(tokens[index]?.info ?? '') ?? ''}">\n`,
+    });
+  // A file's name, such as fit.py, is no address.
+  markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
+  markdown.inline.ruler.push('reference', reference);
+  markdown.renderer.rules.table_open = () => '<div class="scroll" tabindex="0"><table>\n';
+  markdown.renderer.rules.table_close = () => '</table></div>\n';
+  return markdown;
+}
+
+export function layoutOf(info: string): string | undefined {
+  return layouts.find((name) => name === info.trim().toLowerCase());
+}
+
+function calloutTitle(name: string): string {
+  return `<p class="markdown-alert-title">${escaped(name.toLowerCase())}</p>\n`;
+}
+
+function reference(state: StateInline, isSilent: boolean): boolean {
+  if (state.src[state.pos] !== '@' || /\w/.test(state.src[state.pos - 1] ?? '')) return false;
+  const [text, id] = /^@((?:fig|tbl)(?:-\w+)+)/.exec(state.src.slice(state.pos, state.posMax)) ?? [];
+  if (!text || !id) return false;
+  if (!isSilent) state.push('reference', '', 0).content = id;
+  state.pos += text.length;
+  return true;
+}

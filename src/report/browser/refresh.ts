@@ -1,0 +1,61 @@
+import { all } from './elements.ts';
+import { recall, remember } from './memory.ts';
+
+interface Visit {
+  written: string;
+  waitMs: number;
+  /** The element at the top of the window, and how far from it. */
+  anchor: { id: string; top: number } | undefined;
+  scroll: number;
+  open: number[];
+}
+
+const quietMs = 4_000;
+const staleMs = 15 * 60_000;
+
+/** A file cannot ask whether it has changed, so the page loads itself again: less often while nothing comes of it. */
+export function refreshWhileRunning(): void {
+  const last = recall<Visit>('visit');
+  if (last) returnTo(last);
+  const written = document.body.dataset.running;
+  if (!written) return;
+  if (Date.now() - Date.parse(written) > staleMs) for (const note of all('.stale')) note.hidden = false;
+  const waitMs = Math.max(
+    last?.written === written ? Math.min(last.waitMs * 1.3, 30_000) : 2_000,
+    10 * performance.now(),
+  );
+  let busyAt = -quietMs;
+  for (const type of ['pointerdown', 'pointermove', 'keydown', 'wheel', 'touchmove'])
+    addEventListener(type, () => (busyAt = performance.now()), { passive: true });
+  const refresh = (): void => {
+    const isInUse = document.querySelector('iframe, input[type=search]:focus') || getSelection()?.toString();
+    if (document.hidden || isInUse || performance.now() - busyAt < quietMs) return void setTimeout(refresh, 1_000);
+    const shown = all('main :is(h1, h2, h3, h4, [id^=fig-], [id^=tbl-]), #Record').filter((mark) => mark.offsetParent);
+    const top = scrollY > 0 ? shown.findLast((mark) => mark.getBoundingClientRect().top < innerHeight / 2) : undefined;
+    remember('visit', {
+      written,
+      waitMs,
+      anchor: top && { id: top.id, top: top.getBoundingClientRect().top },
+      scroll: scrollY,
+      open: all('details').flatMap((details, index) => (details.hasAttribute('open') ? index : [])),
+    } satisfies Visit);
+    history.scrollRestoration = 'manual';
+    location.reload();
+  };
+  setTimeout(refresh, waitMs);
+}
+
+function returnTo({ anchor, scroll, open }: Visit): void {
+  remember('visit', undefined);
+  for (const [index, details] of all('details').entries()) if (open.includes(index)) details.setAttribute('open', '');
+  const move = (): void => {
+    const mark = anchor && document.getElementById(anchor.id);
+    scrollTo(0, mark ? scrollY + mark.getBoundingClientRect().top - anchor.top : scroll);
+  };
+  move();
+  addEventListener('load', () => {
+    move();
+    // Any sooner, the browser would go back to the old offset.
+    setTimeout(() => (history.scrollRestoration = 'auto'), 1_000);
+  });
+}

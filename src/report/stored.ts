@@ -1,0 +1,79 @@
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { fileTreeSchema, portions } from '../schema/channel.ts';
+import { parseJson } from '../schema/json.ts';
+import { storedFormat } from '../schema/spec.ts';
+import { replaceFile } from '../store/atomic-file.ts';
+import { refuseNewerFormat, type TaskFolder } from '../store/task-folder.ts';
+
+export const reportLimit = 100e6;
+
+const needSchema = z.object({ path: z.string(), portion: z.enum([...portions, 'none']) });
+/** What the report takes from one file of the sandbox. For a link it needs none of it. */
+export type Need = z.infer<typeof needSchema>;
+
+const partSchema = z.object({
+  ...needSchema.shape,
+  /** Null for a file so new that another change might not show in its times. */
+  stamp: z.nullable(z.string()),
+  /** Of the file in the sandbox. */
+  size: z.number(),
+  /** The copy's name, which is the hash of its content. */
+  copy: z.optional(z.string().check(z.regex(/^\w+$/))),
+  isWhole: z.boolean(),
+  problem: z.optional(z.string()),
+});
+export type Part = z.infer<typeof partSchema>;
+
+const bodySchema = z.object({
+  /** The HTML's name, which is the hash of its content. */
+  copy: z.string().check(z.regex(/^\w+$/)),
+  title: z.optional(z.string()),
+  contents: z.array(z.object({ id: z.string(), text: z.string(), isInner: z.boolean() })),
+  numbers: z.array(z.object({ value: z.string(), label: z.string() })),
+  hasCharts: z.boolean(),
+  hasFrames: z.boolean(),
+  hasMaths: z.boolean(),
+  problems: z.array(z.string()),
+});
+/** The agent's part of the page. */
+export type Body = z.infer<typeof bodySchema>;
+
+const storedSchema = z.object({
+  format: z.literal(storedFormat),
+  /** The Markdown files, in order. */
+  sections: z.array(partSchema),
+  /** The files that they name. */
+  parts: z.array(partSchema),
+  body: z.optional(bodySchema),
+  delivered: z.optional(fileTreeSchema),
+  /** The body as it was when the latest follow-up came. */
+  before: z.object({ followUps: z.int(), body: z.optional(z.string()) }),
+});
+/** With the journal and the copies beside it, all that a page is made from. */
+export type StoredReport = z.infer<typeof storedSchema>;
+
+const indexName = 'index.json';
+
+/** A damaged index counts as none: the next attempt reads the sandbox again. */
+export function readStored(task: TaskFolder): StoredReport {
+  const file = join(task.reportParts, indexName);
+  const stored = existsSync(file) ? parseJson(readFileSync(file, 'utf8')) : undefined;
+  refuseNewerFormat(stored, file);
+  return (
+    storedSchema.safeParse(stored).data ?? { format: storedFormat, sections: [], parts: [], before: { followUps: 0 } }
+  );
+}
+
+/** Also removes the copies that it no longer names. */
+export function writeStored(task: TaskFolder, stored: StoredReport): void {
+  replaceFile(join(task.reportParts, indexName), JSON.stringify(stored));
+  const kept = new Set([indexName, ...[...stored.sections, ...stored.parts, stored.body].map((part) => part?.copy)]);
+  for (const name of readdirSync(task.reportParts))
+    if (!kept.has(name)) rmSync(join(task.reportParts, name), { force: true });
+}
+
+export function keyOf({ path, portion }: Need): string {
+  return `${portion} ${path}`;
+}

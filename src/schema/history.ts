@@ -1,0 +1,68 @@
+import type { EventOf, TaskEvent } from './events.ts';
+
+const milestoneTypes = [
+  ...['attempt_started', 'round_started', 'claim', 'claim_refused', 'check_ended', 'wait', 'restart', 'compaction'],
+  ...['conversation_lost', 'guidance', 'pause', 'wrap_up', 'finished'],
+] as const;
+export type Milestone = EventOf<(typeof milestoneTypes)[number]>;
+
+export interface Command extends Omit<EventOf<'tool_started'>, 'type'> {
+  failed?: boolean;
+}
+
+/** What a report tells of how a task went. It keeps the latest of each kind, and counts them all. */
+export interface History {
+  milestones: Milestone[];
+  milestoneCount: number;
+  commands: Command[];
+  commandCount: number;
+  sandbox?: EventOf<'sandbox_started'>;
+  effort?: string | undefined;
+  /** Over all attempts: the connections that the proxy let through. */
+  reached: ReadonlyMap<string, number>;
+}
+
+export const emptyHistory: History = {
+  milestones: [],
+  milestoneCount: 0,
+  commands: [],
+  commandCount: 0,
+  reached: new Map(),
+};
+
+const limits = { milestones: 60, commands: 80, commandLength: 160 };
+
+/** Returns the same history for an event that adds nothing to it. */
+export function foldHistory(history: History, event: TaskEvent): History {
+  const { milestones, commands, reached } = history;
+  switch (event.type) {
+    case 'sandbox_started':
+      return { ...history, sandbox: event };
+    case 'agent_ready':
+      return { ...history, effort: event.effort };
+    case 'tool_started': {
+      const text =
+        event.text.length > limits.commandLength ? `${event.text.slice(0, limits.commandLength)}…` : event.text;
+      const latest = [...commands.slice(1 - limits.commands), { ...event, text }];
+      return { ...history, commands: latest, commandCount: history.commandCount + 1 };
+    }
+    case 'tool_ended': {
+      const index = event.failed ? commands.findLastIndex(({ id }) => id === event.id) : -1;
+      const command = commands[index];
+      return command ? { ...history, commands: commands.with(index, { ...command, failed: true }) } : history;
+    }
+    case 'reached':
+      return { ...history, reached: new Map(reached).set(event.host, (reached.get(event.host) ?? 0) + event.count) };
+    default:
+      if (!isMilestone(event)) return history;
+      return {
+        ...history,
+        milestones: [...milestones.slice(1 - limits.milestones), event],
+        milestoneCount: history.milestoneCount + 1,
+      };
+  }
+}
+
+function isMilestone(event: TaskEvent): event is Milestone {
+  return (milestoneTypes as readonly string[]).includes(event.type);
+}

@@ -1,0 +1,139 @@
+import { closeSync, openSync, readFileSync, truncateSync, writeFileSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { fence, render, svg } from '../support/report.ts';
+
+const csv = 'gene,change,p,kind\n007,1.5,0.01,up\nMARCH1,-2,NA,down\nC,0.25,0,up\n';
+const withBlock = (block, files = {}) =>
+  render({ '1.md': `Summary.\n\n${block}`, 'a.csv': csv, 'a.svg': svg, ...files });
+const chart = (...lines) => fence('chart', 'file: a.csv', ...lines);
+
+test.each([
+  ['![a](gone.png)', /^1.md:3: .*gone.png cannot be read: there is no such file/],
+  ['One\ntwo ![a](https://example.org/a.png)', /^1.md:4: https:.* is not a file/],
+  ['![a](a.csv)', /^1.md:3: .*is not a PNG/],
+  ['![a](b.svg)', /b.svg loads other.png/, { 'b.svg': svg.replace('<circle', '<image href="other.png"/><circle') }],
+  [
+    '![a](b.html)',
+    /b.html loads https:.*self-contained/,
+    { 'b.html': '<script src="https://example.org/plot.js"></script>' },
+  ],
+  ['See\n@fig-gone.', /^1.md:4: no figure or table has the ID fig-gone/],
+  ['[a](#gone)', /no heading has the ID #gone/],
+  ['[a](gone.csv)', /gone.csv cannot be read/],
+  ['[a](/workspace/a.csv)', /the reader cannot open/],
+  ['A note.[^gone]', /the footnote \[\^gone\]/],
+  ['![a](a.svg){#fig-a}\n\n![b](a.svg){#fig-a}', /^1.md:5: the ID fig-a is taken/],
+  ['## Methods\n\n## Results\n\nSome.', /^1.md:3: nothing stands under "Methods"/],
+  ['## Results\n\n_TODO: fill in_', /^1.md:5: .* is a placeholder/],
+  ['## Results\n\n...', /is a placeholder/],
+  ['', /^2.md:1: the file is empty/, { '2.md': '\n' }],
+  ['$\\nothing{a}$', /^1.md:3: the maths cannot be read/],
+  ['::: panel\nText\n:::', /is no layout/],
+  [fence('numbers', '3 | genes', 'four'), /^1.md:5: write a headline number/],
+  [fence('table', 'file: gone.csv'), /^1.md:3: .*gone.csv cannot be read/],
+  [fence('table', 'path: a.csv'), /^1.md:4: .*one of file, id/],
+  [fence('table', 'file: a.csv', 'columns: gene, q'), /^1.md:5: .*no column "q". It has: gene, change/],
+  [fence('table', 'file: b.csv'), /3 cells in row 4, but 2/, { 'b.csv': 'a,b\n1,2\n\n1,2,3\n' }],
+  [fence('table', 'file: b.csv'), /not UTF-8/, { 'b.csv': Buffer.from('a\né', 'latin1') }],
+  [chart('type: pie'), /^1.md:5: "pie" is no type/],
+  [chart('type: scatter', 'x: p', 'y: kind'), /^1.md:7: "kind" must hold numbers, but has "up" in row 2/],
+  [chart('type: bar', 'x: kind', 'y: p'), /"kind" repeats/],
+  [chart('type: histogram', 'x: n'), /thousands or decimals/, { 'a.csv': 'a\tn\nx\t1,234\n' }],
+  [chart('type: histogram', 'x: n'), /no row that can be drawn/, { 'a.csv': 'a,n\nx,NA\n' }],
+  [fence('explorer', 'file: a.csv', 'cutoff: p'), /^1.md:5: write a cut-off like/],
+])('%j is the one problem of a report', async (block, problem, files) => {
+  expect((await withBlock(block, files)).problems).toEqual([expect.stringMatching(problem)]);
+});
+
+test('a report that opens with no words has no summary', async () => {
+  const { problems } = await render({ '1.md': '# Title\n\n![a](a.svg)', '2.md': 'Methods.', 'a.svg': svg });
+  expect(problems).toEqual([expect.stringMatching(/^1.md:3: the report has no summary/)]);
+});
+
+test.each([
+  'It costs $5, or $10 with tax. Write to a@fig-leaf.example, or see fit.py and `[^a]`.',
+  '## 结果\n\n没有差异。',
+  '## Left\n\nTwo things.\n\nTODO: the second cohort.',
+  '## Left\n\nNone.',
+  '## Results\n\n### Part\n\nSee [the part](#part), [data](a.csv) and <https://example.org>.\n\n- [x] done',
+])('%j is no problem', async (text) => expect((await withBlock(text)).problems).toEqual([]));
+
+test("the skill's example is a report with no problem, and the skill is short", async () => {
+  const skill = readFileSync(join(import.meta.dirname, '../../skills/storyteller/SKILL.md'), 'utf8');
+  expect(skill.split('\n').length).toBeLessThan(150);
+  const { problems, html, numbers, title } = await render({
+    '1.md': /````markdown\n(.*)````/s.exec(skill)[1].replaceAll('/data/output/results/', ''),
+    '02-fit.R': 'if (TRUE) 1\n',
+    'genes.csv': 'gene,log2FC,padj\nA,2,0.001\nB,-3,0.2\nC,-1.5,0\n',
+    'donors.csv': 'donor,cells,condition\n1,5,a\n1,6,b\n',
+    'rare.csv': '',
+    'before.png': svg,
+    'after.png': svg,
+    'embedding.html': '<script>1</script>',
+  });
+  expect(problems).toEqual([]);
+  expect([title, numbers[1]]).toEqual([
+    'Stimulation raises 412 genes in monocytes',
+    { value: '8 of 8', label: 'donors agree' },
+  ]);
+  expect(html).toMatch(
+    /href="#fig-volcano">Figure 1<.*href="#tbl-genes">Table 1<.*<math.*hljs-keyword.*2 of 3 rows pass.*Figure 5\./s,
+  );
+  expect(html).toContain('href="./rare.csv"');
+});
+
+test('a chart holds the numbers of its file, and says what it left out', async () => {
+  const scatter = chart('type: scatter', 'x: change', 'y: -log10(p)', 'color: kind', 'label: gene');
+  const line = fence('chart', 'file: b.csv', 'type: line', 'x: day', 'y: a, b');
+  const bins = chart('type: histogram', 'x: change', 'bins: 4');
+  const { data, html } = await withBlock(scatter + line + bins, {
+    'b.csv': 'day;a;b\n2026-01-02;1,5;NA\n2026-01-01;1,234;3\n',
+  });
+  expect(data[0].series[0]).toEqual({ name: 'up', x: [1.5], y: [2], labels: ['007'] });
+  expect(html).toContain('Not drawn: 2 points');
+  const x = [Date.UTC(2026, 0, 1), Date.UTC(2026, 0, 2)];
+  expect(data[1].series).toEqual([
+    { name: 'a', x, y: [1.234, 1.5] },
+    { name: 'b', x, y: [3, null] },
+  ]);
+  expect(data[2].series[0]).toMatchObject({ x: [-2, -1, 0, 1, 2], y: [1, 0, 1, 1, 0] });
+});
+
+test('a table stops at 5,000 rows and a chart samples past 200,000 points, and both say so', async () => {
+  const rows = (count) => `n,note\n${Array.from({ length: count }, (_, row) => `${row},"a\nb"\n`).join('')}`;
+  const blocks = fence('table', 'file: a.csv') + chart('type: scatter', 'x: n', 'y: n');
+  const full = await withBlock(blocks, { 'a.csv': rows(5_000) });
+  expect([full.data[0].rows.length, /Only the first|sample/.test(full.html)]).toEqual([5_000, false]);
+  const { data, html } = await withBlock(blocks, { 'a.csv': rows(250_000) });
+  expect([data[0].rows.length, data[1].series[0].x.length, data[1].series[0].x.at(-1)]).toEqual([
+    5_000, 200_000, 249_998,
+  ]);
+  expect(html).toMatch(/Only the first 5,000 rows.*only a sample: 200,000 rows, spread evenly over 250,000 rows/s);
+});
+
+test('a file too large to read is sampled from its start to its end', async () => {
+  const write = (path) => {
+    const file = openSync(path, 'w');
+    writeSync(file, 'n,padding\n');
+    for (let n = 0; n < 100; n++) writeSync(file, `${n},${'x'.repeat(200)}\n`.repeat(2_500));
+    closeSync(file);
+  };
+  const { data, html } = await withBlock(chart('type: histogram', 'x: n', 'bins: 2'), { 'a.csv': write });
+  const [low, high] = data[0].series[0].y;
+  expect(high / low).toBeCloseTo(1, 1);
+  expect(html).toMatch(/only a sample: .* over a file of 48.6 MiB/);
+});
+
+test('a report over 100 MB names its largest parts, and shows what fits', async () => {
+  const png = (size) => (path) => {
+    writeFileSync(path, '\x89PNG', 'latin1');
+    truncateSync(path, size);
+  };
+  const files = { 'b.png': png(30e6), 'huge.png': png(3e9) };
+  const { problems, html } = await withBlock('![b](b.png)\n\n![h](huge.png)\n\n![b](b.png)\n\n![b](b.png)', files);
+  expect(problems).toEqual([
+    expect.stringMatching(/over 100 MB.*\n {2}1.md:5: .*huge.png \(4000.0 MB\)\n.*b.png \(40.0 MB\)/),
+  ]);
+  expect(html.split('<img').length - 1).toBe(2);
+});

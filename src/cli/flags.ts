@@ -3,6 +3,7 @@ import {
   parseCount,
   parseDollars,
   parseDuration,
+  parseGpus,
   parseMemory,
   parseTimeLimit,
   parseTokens,
@@ -67,6 +68,7 @@ export function addTaskFlags(command: Command): Command {
   addEngineFlags(command);
   add('--cpus <n>', 'CPUs that the agent may use', parseCount);
   add('--memory <size>', 'memory that the agent may use, such as 32G', parseMemory);
+  add('--gpus <[type:]n>', "GPUs that the agent may use, or all (default: the job's, else none)", parseGpus);
   add(
     '--env <name[=value]>',
     'a variable for the sandbox; without a value, the one it has here (repeatable)',
@@ -85,6 +87,16 @@ export function addTaskFlags(command: Command): Command {
   );
   add('--allow <host>', 'one more entry, such as pypi.org or @conda; implies isolation (repeatable)', each);
   return command;
+}
+
+/** With --cpus, --memory and --gpus of `addTaskFlags`, these make `JobFlags`. */
+export function addJobFlags(command: Command): Command {
+  return command
+    .optionsGroup('The Slurm job (defaults: "slurm" in config.yaml):')
+    .addOption(flag('--time <time>', "the job's time limit, such as 8h or 1-12:00:00", parseTimeLimit))
+    .addOption(flag('--partition <name>', 'the partition to run in'))
+    .addOption(flag('--account <name>', 'the account to charge'))
+    .addOption(flag('--sbatch-arg <option>', 'one more option of sbatch, such as --qos=long (repeatable)', each));
 }
 
 export function addEngineFlags(command: Command): Command {

@@ -88,6 +88,7 @@ export const configSchema = z.pipe(
     binds: texts,
     projects_dir: text,
     cache_dir: text,
+    slurm: section({ time: text, partition: text, account: text, gpus: text, sbatch_args: texts, setup: texts }),
     agents: z.record(z.string(), agentSchema, 'must be a map of agents to their settings'),
     mcp_servers: z.record(z.string(), mcpServerSchema, 'must be a map of names to servers'),
   }),

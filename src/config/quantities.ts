@@ -27,6 +27,13 @@ export function parseCount(flag: string, text: string): number {
   throw new UserError(`${flag} "${text}" is not a count. Give a whole number, 1 or more.`);
 }
 
+/** A count, which may name a type as Slurm does, or `all`. */
+export function parseGpus(flag: string, text: string): string {
+  const gpus = text.trim().replace(/^all$/i, 'all');
+  if (/^(all|0|([\w.-]+:)?[1-9]\d{0,2})$/.test(gpus)) return gpus;
+  throw new UserError(`${flag} "${text}" is not a number of GPUs. Give one such as 1, a100:2 or all.`);
+}
+
 export function parseTokens(flag: string, text: string): number {
   const [, amount, unit = ''] = new RegExp(`^${number} ?([km]?)$`, 'i').exec(text.trim()) ?? [];
   const count = Math.round(Number(amount) * { '': 1, k: 1e3, m: 1e6 }[unit.toLowerCase() as '' | 'k' | 'm']);

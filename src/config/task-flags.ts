@@ -18,6 +18,7 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   effort?: string;
   engineArg?: string[];
   env?: Settings['variables'];
+  gpus?: string;
   input?: string[];
   isolateNetwork?: boolean;
   maxCost?: number;

@@ -99,6 +99,16 @@ export function addJobFlags(command: Command): Command {
     .addOption(flag('--sbatch-arg <option>', 'one more option of sbatch, such as --qos=long (repeatable)', each));
 }
 
+export function addLogsFlags(command: Command): Command {
+  return addProjectFlags(
+    command
+      .option('-f, --follow', 'go on until the task has ended')
+      .addOption(flag('-n, --tail <n>', 'start this many events back (default: 200)', parseCount))
+      .addOption(new Option('--all', 'start with the first attempt').conflicts('tail'))
+      .option('--json', 'one event a line'),
+  );
+}
+
 export function addEngineFlags(command: Command): Command {
   return command
     .addOption(

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { UserError } from '../schema/user-error.ts';
 import { exitWhenWritten, printError } from '../terminal/output.ts';
-import { addEngineFlags, addProjectFlags, addTaskFlags, configFlag } from './flags.ts';
+import { addEngineFlags, addLogsFlags, addProjectFlags, addTaskFlags, configFlag } from './flags.ts';
 
 const taskHelp = `
 Examples:
@@ -42,6 +42,15 @@ export async function main(): Promise<void> {
   const report = program.command('report').description("build a task's report.html again, from the task's folder");
   addProjectFlags(report.argument('<task>', 'its folder, its ID, or "last"')).action(async (name, flags) =>
     (await import('./report.ts')).reportCommand(name, flags),
+  );
+
+  const status = program.command('status').description('say where a task stands').option('--json', 'as JSON');
+  addProjectFlags(status.argument('[task]', 'its folder, its ID, or "last"', 'last')).action(async (name, flags) =>
+    (await import('./status.ts')).statusCommand(name, flags),
+  );
+  const logs = program.command('logs').description("print a task's latest progress");
+  addLogsFlags(logs.argument('<task>', 'its folder, its ID, or "last"')).action(async (name, flags) =>
+    (await import('./logs.ts')).logsCommand(name, flags),
   );
 
   const controls = {

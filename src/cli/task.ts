@@ -23,6 +23,7 @@ export async function taskCommand(words: string[], flags: TaskFlags & { outputMo
     if (event.type === 'tool_started') void stopOptimizing();
   });
   process.on('SIGINT', attempt.wrapUp);
+  process.on('SIGUSR2', attempt.warnOfEnd);
   let isHurried = false;
   for (const signal of stopSignals) {
     process.on(signal, () => {

@@ -3,6 +3,7 @@ import { execa } from 'execa';
 import type { Config } from '../config/config.ts';
 import { parseGpus, parseTimeLimit } from '../config/quantities.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
+import { slurmEnvironment } from '../sandbox/allocation/slurm.ts';
 import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
 
@@ -79,7 +80,13 @@ export async function submitJob({ text, options }: JobScript, more: string[] = [
 
 /** Runs one of Slurm's commands, and returns what it printed. */
 export async function runSlurm(program: string, words: string[], input = ''): Promise<string> {
-  const run = await execa(program, words, { input, env: { SLURM_TIME_FORMAT: '%s' }, timeout: 120_000, reject: false });
+  const run = await execa(program, words, {
+    input,
+    env: slurmEnvironment(process.env),
+    extendEnv: false,
+    timeout: 120_000,
+    reject: false,
+  });
   if (run.code === 'ENOENT')
     throw new UserError(`${program} was not found. Run this on a login node of a Slurm cluster.`);
   if (run.failed) throw new UserError(`Slurm refused: ${run.stderr.trim() || run.shortMessage}`);

@@ -33,6 +33,7 @@ export async function resolveSettings(
     engineArguments: flags.engineArg ?? (last?.engine === engine.engine ? last.engineArguments : []),
     cpus: flags.cpus ?? last?.cpus,
     memoryBytes: flags.memory ?? last?.memoryBytes,
+    gpus: flags.gpus ?? last?.gpus,
     variables: { ...last?.variables, ...flags.env, ...Object.fromEntries(secrets.map((name) => [name, null])) },
     secrets,
     setup: flags.setup ?? last?.setup ?? [],

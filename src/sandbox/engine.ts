@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import type { EngineName } from '../schema/engine-name.ts';
+import type { Gpus } from './gpus.ts';
 
 export interface Engine {
   name: EngineName;
@@ -7,6 +8,8 @@ export interface Engine {
   description: string;
   /** Its sandboxes are on the host's network, loopback included, unless an engine argument says otherwise. */
   sharesNetwork?: boolean;
+  /** Its sandboxes are our child processes, and so within a batch job's limits. */
+  staysInJob?: boolean;
   /** Finds the image, fetching or building it if it is missing. */
   prepareImage(request: ImageRequest, context: PrepareContext): Promise<Image>;
   start(spec: SandboxSpec): Promise<RunningSandbox>;
@@ -67,6 +70,7 @@ export interface SandboxSpec {
   scratchDirectory: string;
   cpus?: number | undefined;
   memoryBytes?: number | undefined;
+  gpus?: Gpus | undefined;
   /** It gets a network of its own, with only loopback. */
   isIsolated?: boolean;
   engineArguments: string[];

@@ -11,9 +11,10 @@ export interface Scratch {
   emptyFile: string;
 }
 
-/** On Linux /tmp is often memory. */
+/** A job's own folder is first, as its $TMPDIR may be the login node's. On Linux /tmp is often memory. */
 export function scratchParent(): string {
-  return process.env.TMPDIR || (process.platform === 'linux' ? '/var/tmp' : tmpdir());
+  const { SLURM_TMPDIR, _CONDOR_SCRATCH_DIR, TMPDIR } = process.env;
+  return SLURM_TMPDIR || _CONDOR_SCRATCH_DIR || TMPDIR || (process.platform === 'linux' ? '/var/tmp' : tmpdir());
 }
 
 /** A private folder on local disk that lasts as long as one sandbox. `owner` is the task's folder. */

@@ -13,6 +13,9 @@ export type Tokens = z.infer<typeof tokensSchema>;
 export const claimSchema = z.object({ kind: z.enum(['done', 'impossible']), text: z.string() });
 export type Claim = z.infer<typeof claimSchema>;
 
+export const jobSchema = z.object({ scheduler: z.string(), id: z.string() });
+export type Job = z.infer<typeof jobSchema>;
+
 function event<Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
   return z.object({ type: z.literal(type), at: z.string(), ...shape });
 }
@@ -25,6 +28,9 @@ export const eventSchema = z.lazy(() =>
       attempt: z.int(),
       id: z.string(),
       directory: z.string(),
+      /** The start of the request. */
+      title: z.optional(z.string()),
+      job: z.optional(jobSchema),
       agent: z.string(),
       /** Where the credential came from, never its value. */
       credential: z.optional(z.string()),

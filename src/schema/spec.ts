@@ -56,6 +56,7 @@ export const settingsSchema = z.object({
   imageTag: z.optional(z.string()),
   cpus: z.optional(z.int()),
   memoryBytes: z.optional(z.number()),
+  gpus: z.optional(z.string()),
   /** Null stands for the host's value, which is read at each start and never stored. */
   variables: z.record(z.string(), z.nullable(z.string())),
   /** Names of variables that are read from the host, and masked. */

@@ -106,22 +106,24 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
         checks: [...state.checks, { name: event.name, passed: event.passed, exitCode: event.exitCode }],
       };
     case 'tokens':
-      return {
-        ...state,
-        usage: {
-          ...usage,
-          inputTokens: usage.inputTokens + event.inputTokens,
-          cachedTokens: usage.cachedTokens + event.cachedTokens,
-          outputTokens: usage.outputTokens + event.outputTokens,
-        },
-      };
     case 'cost':
-      return { ...state, usage: { ...usage, costUsd: (usage.costUsd ?? 0) + event.usd } };
+      return { ...state, usage: foldUsage(usage, event) };
     case 'finished':
       return { ...state, finished: event };
     default:
       return state;
   }
+}
+
+export function foldUsage(usage: Usage, event: TaskEvent): Usage {
+  if (event.type === 'cost') return { ...usage, costUsd: (usage.costUsd ?? 0) + event.usd };
+  if (event.type !== 'tokens') return usage;
+  return {
+    ...usage,
+    inputTokens: usage.inputTokens + event.inputTokens,
+    cachedTokens: usage.cachedTokens + event.cachedTokens,
+    outputTokens: usage.outputTokens + event.outputTokens,
+  };
 }
 
 function answered(state: TaskState, line: string): TaskState {

@@ -32,7 +32,8 @@ export function findTask(name: string, path: string, scope: SearchScope): TaskFo
 }
 
 function latest(tasks: TaskFolder[]): TaskFolder[] {
-  const timed = tasks.map((task) => ({ task, time: statSync(task.journal, { throwIfNoEntry: false })?.mtimeMs ?? 0 }));
+  const timeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const timed = tasks.map((task) => ({ task, time: Math.max(timeOf(task.journal), timeOf(task.submission)) }));
   return timed
     .sort((a, b) => b.time - a.time)
     .slice(0, 1)

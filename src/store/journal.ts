@@ -16,10 +16,14 @@ import { pipeline } from 'node:stream';
 import split from 'split2';
 import { eventSchema, type NewEvent, type TaskEvent } from '../schema/events.ts';
 import { parseJson } from '../schema/json.ts';
+import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
 import { emptyState, fold, resultOf, type TaskState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { replaceFile } from './atomic-file.ts';
+import { readSnapshot, writeSnapshot } from './status-file.ts';
 import { refuseNewerFormat, type TaskFolder } from './task-folder.ts';
+
+const snapshotDelayMs = 1_000;
 
 /** One attempt's file of events, and the state that follows from it and from the attempts before. */
 export class Journal {
@@ -30,17 +34,22 @@ export class Journal {
   readonly #listener: (event: TaskEvent, state: TaskState) => void;
   #state: TaskState;
   #size = 0;
+  readonly #statusBefore: Status;
+  #status: Status;
+  #snapshotTimer: NodeJS.Timeout | undefined;
 
   constructor(task: TaskFolder, state: TaskState, listener: (event: TaskEvent, state: TaskState) => void) {
     mkdirSync(task.journal, { recursive: true });
     // Random, so that a compressing file system keeps it too.
     writeFileSync(task.reserve, randomBytes(128 << 10));
-    this.attempt = Number.parseInt(journalFiles(task).at(-1) ?? '0', 10) + 1;
+    this.attempt = (attemptNumbers(task).at(-1) ?? 0) + 1;
     this.#task = task;
-    this.#file = join(task.journal, `${String(this.attempt).padStart(4, '0')}.jsonl`);
+    this.#file = journalFile(task, this.attempt);
     this.#descriptor = openSync(this.#file, 'ax');
     this.#listener = listener;
     this.#state = state;
+    this.#statusBefore = this.attempt > 1 ? readSnapshot(task) : emptyStatus;
+    this.#status = { ...emptyStatus, rounds: state.rounds, usage: state.usage };
     // While an attempt runs there is no result: an earlier "done" must not answer for a follow-up.
     rmSync(task.result, { force: true });
   }
@@ -54,6 +63,8 @@ export class Journal {
     this.#state = fold(this.#state, event);
     try {
       this.#append(Buffer.from(`${JSON.stringify(event)}\n`));
+      this.#status = { ...foldStatus(this.#status, event), bytes: this.#size };
+      this.#snapshotTimer ??= setTimeout(() => this.#snapshot(), snapshotDelayMs).unref();
       if (event.type === 'finished') writeResult(this.#task, this.#state);
     } finally {
       this.#listener(event, this.#state);
@@ -76,12 +87,21 @@ export class Journal {
     }
   }
 
+  #snapshot(): void {
+    clearTimeout(this.#snapshotTimer);
+    this.#snapshotTimer = undefined;
+    writeSnapshot(this.#task, this.#status);
+  }
+
   close(): void {
+    if (this.#snapshotTimer) this.#snapshot();
     closeSync(this.#descriptor);
   }
 
   /** Takes back an attempt that was refused before any work. */
   discard(stateBefore: TaskState): void {
+    this.#status = this.#statusBefore;
+    this.#snapshot();
     rmSync(this.#file);
     writeResult(this.#task, stateBefore);
   }
@@ -94,8 +114,8 @@ export async function readState(task: TaskFolder): Promise<TaskState> {
 }
 
 export async function* readEvents(task: TaskFolder): AsyncGenerator<TaskEvent> {
-  for (const name of journalFiles(task)) {
-    const file = join(task.journal, name);
+  for (const attempt of attemptNumbers(task)) {
+    const file = journalFile(task, attempt);
     let number = 0;
     let isTorn = false;
     for await (const line of pipeline(createReadStream(file), split(), () => undefined) as AsyncIterable<string>) {
@@ -110,7 +130,7 @@ export async function* readEvents(task: TaskFolder): AsyncGenerator<TaskEvent> {
   }
 }
 
-function parseEvent(line: string, file: string): TaskEvent | undefined {
+export function parseEvent(line: string, file: string): TaskEvent | undefined {
   const stored = parseJson(line);
   refuseNewerFormat(stored, file);
   return eventSchema.safeParse(stored).data;
@@ -121,7 +141,11 @@ function writeResult(task: TaskFolder, state: TaskState): void {
   if (result) replaceFile(task.result, `${JSON.stringify(result, null, 2)}\n`);
 }
 
-function journalFiles(task: TaskFolder): string[] {
+export function attemptNumbers(task: TaskFolder): number[] {
   const names = existsSync(task.journal) ? readdirSync(task.journal) : [];
-  return names.filter((name) => /^\d+\.jsonl$/.test(name)).sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
+  return names.flatMap((name) => (/^\d+\.jsonl$/.test(name) ? Number.parseInt(name, 10) : [])).sort((a, b) => a - b);
+}
+
+export function journalFile(task: TaskFolder, attempt: number): string {
+  return join(task.journal, `${String(attempt).padStart(4, '0')}.jsonl`);
 }

@@ -22,6 +22,8 @@ export function taskFolder(directory: string) {
     spec: join(directory, 'task.json'),
     journal: join(directory, 'journal'),
     result: join(directory, 'result.json'),
+    status: join(directory, 'status.json'),
+    submission: join(directory, 'submission.json'),
     lease: join(directory, 'lease'),
     inbox: join(directory, 'inbox'),
     reserve: join(directory, 'reserve'),

@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import * as z from 'zod/mini';
 import type { Channel } from '../sandbox/channel.ts';
+import { describeGpus } from '../sandbox/gpus.ts';
 import { formatBytes, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import { acceptsClaims } from './policy/policy.ts';
@@ -62,7 +63,7 @@ async function buildReport(attempt: Attempt, channel: Channel): Promise<Answer> 
 }
 
 async function statusOf(attempt: Attempt): Promise<string> {
-  const { settings, limits } = attempt.plan;
+  const { settings, limits, resources } = attempt.plan;
   const { round, ending } = attempt.policy();
   const until = (time: number): string => (Number.isFinite(time) ? formatDuration(time - Date.now()) : 'no limit');
   return [
@@ -70,8 +71,9 @@ async function statusOf(attempt: Attempt): Promise<string> {
     ending?.hasBegun
       ? `Wrapping up. Time left: ${until(limits.deadline)}`
       : `Time left before the wrap-up: ${until(limits.wrapUpAt)}`,
-    `CPUs: ${settings.cpus ?? availableParallelism()}`,
-    `Memory: ${settings.memoryBytes ? formatBytes(settings.memoryBytes) : 'no limit set'}`,
+    `CPUs: ${resources.cpus ?? availableParallelism()}`,
+    `Memory: ${resources.memoryBytes ? formatBytes(resources.memoryBytes) : 'no limit set'}`,
+    `GPUs: ${resources.gpus ? describeGpus(resources.gpus) : 'none'}`,
     `Used: ${formatUsage(attempt.state().usage)}`,
     ...(await networkOf(attempt)),
   ].join('\n');

@@ -10,6 +10,7 @@ import type { TaskSpec } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import { findTask } from '../store/find-task.ts';
 import { readState } from '../store/journal.ts';
+import { readSubmission } from '../store/submission.ts';
 import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { makeChoices, type Plan } from './plan.ts';
 import { distrustWritablePath } from './search-path.ts';
@@ -17,7 +18,7 @@ import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
 export async function planContinuation(
   name: string,
-  followUp: string | undefined,
+  text: string | undefined,
   flags: TaskFlags,
   config: Config,
 ): Promise<Plan> {
@@ -30,7 +31,12 @@ export async function planContinuation(
   const lease = leaseTask(task);
   try {
     const stateBefore = await readState(task);
-    const choices = await makeChoices(flags, config, spec.agent, spec, stateBefore, task.project);
+    // What was submitted holds until an attempt has taken it up, even if its job never ran.
+    const submission = readSubmission(task);
+    const waiting =
+      submission && submission.attemptsBefore >= (stateBefore.attempt?.attempt ?? 0) ? submission : undefined;
+    const followUp = [...new Set([waiting?.followUp, text])].filter(Boolean).join('\n\n') || undefined;
+    const choices = await makeChoices(flags, config, spec.agent, spec, stateBefore, task.project, waiting?.settings);
     return { ...choices, task, spec, lease, isNew: false, followUp, stateBefore, undo: async () => undefined };
   } catch (error) {
     lease.release();

@@ -29,8 +29,9 @@ const threadVariables = [
 ];
 
 /** The image's own variables, ours, and those of --env. Nothing else of the host's. */
-export function baseEnvironment({ spec, settings }: Plan, image: Environment, shell: string): Environment {
-  const { cpus, variables } = settings;
+export function baseEnvironment({ spec, settings, resources }: Plan, image: Environment, shell: string): Environment {
+  const { variables } = settings;
+  const { cpus } = resources;
   const given = Object.fromEntries(
     Object.entries(variables).map(([name, value]) => [name, value ?? process.env[name] ?? '']),
   );

@@ -7,6 +7,9 @@ import type { PlannedFolder } from '../config/folders.ts';
 import { resolveSettings } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import type { Allowlist } from '../network/live-allowlist.ts';
+import { type Allocation, currentAllocation } from '../sandbox/allocation/allocation.ts';
+import type { SandboxSpec } from '../sandbox/engine.ts';
+import { chooseGpus } from '../sandbox/gpus.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Isolation, Settings, TaskSpec } from '../schema/spec.ts';
 import { type TaskState, totalTokens } from '../schema/task-state.ts';
@@ -17,7 +20,7 @@ import type { TaskFolder } from '../store/task-folder.ts';
 import { isOverBudget } from './budget.ts';
 import { refuseExposed } from './exposed-allowlists.ts';
 import type { Limits } from './policy/state.ts';
-import { wrapUpLead } from './policy/wrap-up.ts';
+import { timeLimits } from './policy/wrap-up.ts';
 import { planSkills, type Skills } from './skills.ts';
 
 /** One attempt, checked and ready to run. */
@@ -35,7 +38,12 @@ export interface Plan extends Choices {
 export interface Choices {
   config: Config;
   settings: Settings;
+  startedAt: number;
+  /** Replaced when the job's time limit changes. */
   limits: Limits;
+  allocation: Allocation | undefined;
+  /** The flags', or else the job's. The job's are no settings, since the next job may have others. */
+  resources: Pick<SandboxSpec, 'cpus' | 'memoryBytes' | 'gpus'>;
   agent: Agent;
   credential: Credential | undefined;
   skills: Skills;
@@ -51,11 +59,12 @@ export async function makeChoices(
   { folders, isolation }: { folders: PlannedFolder[]; isolation?: Isolation | undefined },
   state: TaskState,
   project: string,
+  lastSettings = state.attempt?.settings,
 ): Promise<Choices> {
   const startedAt = Date.now();
   const vet = (file: string): void => refuseExposed(file, config, project);
   const allowlist = isolation && (await (await import('../network/live-allowlist.ts')).openAllowlist(isolation, vet));
-  const settings = await resolveSettings(flags, config, agentId, state.attempt?.settings);
+  const settings = await resolveSettings(flags, config, agentId, lastSettings);
   const agent = agentOf(agentId, config, settings.model);
   if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {
     throw new UserError(
@@ -77,9 +86,15 @@ export async function makeChoices(
   const credential = agent.service && (await findCredential(agentId, agent.service, config, project));
   refuseCredentialInVariables(settings, credential);
   const { timeoutMs, maxRounds, maxWaitMs, retryTimeoutMs } = settings;
-  const deadline = startedAt + (timeoutMs ?? Number.POSITIVE_INFINITY);
-  const limits = { maxRounds, maxWaitMs, retryTimeoutMs, deadline, wrapUpAt: deadline - wrapUpLead(timeoutMs ?? 0) };
-  return { config, settings, limits, agent, credential, skills, allowlist };
+  const allocation = await currentAllocation();
+  const times = timeLimits(startedAt, timeoutMs, allocation?.endsAt ?? allocation?.plannedEnd);
+  const limits = { maxRounds, maxWaitMs, retryTimeoutMs, ...times };
+  const resources = {
+    cpus: settings.cpus ?? allocation?.cpus,
+    memoryBytes: settings.memoryBytes ?? allocation?.memoryBytes,
+    gpus: chooseGpus(settings.gpus, allocation),
+  };
+  return { config, settings, startedAt, limits, allocation, resources, agent, credential, skills, allowlist };
 }
 
 /** Elsewhere a script is hidden behind an empty file. In a repository, git would show it or commit the empty one. */

@@ -2,6 +2,7 @@ import { leftScratch, removeScratch } from '../sandbox/scratch.ts';
 import type { NewEvent, TaskEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { firstOutput, storedFormat } from '../schema/spec.ts';
+import { oneLine } from '../schema/status.ts';
 import { resultOf, type TaskResult, type TaskState } from '../schema/task-state.ts';
 import { isOutOfSpace, messageOf, UserError } from '../schema/user-error.ts';
 import { diagnosticLog } from '../store/diagnostic-log.ts';
@@ -25,6 +26,8 @@ export interface RunningAttempt {
   result: Promise<TaskResult>;
   /** Lets the agent write up first. Asked twice, it stops. */
   wrapUp(): void;
+  /** Wraps up as if the time were nearly over. */
+  warnOfEnd(): void;
   stop(outcome: 'interrupted' | 'failed', reason: string): void;
 }
 
@@ -44,6 +47,7 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
     // A login whose refresh is cut off would be lost for every task.
     result: result.finally(plan.lease.release).finally(() => plan.credential?.secrets.close?.()),
     wrapUp: () => tell({ type: 'wrap_up', reason: 'interrupted' }),
+    warnOfEnd: () => tell({ type: 'wrap_up', reason: 'out_of_time' }),
     stop: (outcome, summary) => tell({ type: 'stop', outcome, summary }),
   };
 }
@@ -62,6 +66,8 @@ function openJournal(plan: Plan, listener: Listener): Journal {
       attempt: journal.attempt,
       id: spec.id,
       directory: task.directory,
+      title: oneLine(withoutSecrets(spec.prompt, settings)),
+      job: plan.allocation?.job,
       agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
       credential: credential?.source,
       service: credential?.url.origin,
@@ -150,6 +156,12 @@ function supervise(
   );
   plan.lease.lost.addEventListener('abort', () => tell({ type: 'stop', outcome: 'interrupted' }));
   if (!plan.isNew) for (const directory of leftScratch(plan.task.directory)) void removeScratch(directory);
+  const { allocation } = plan;
+  if (allocation) {
+    import('./job-clock.ts')
+      .then(({ followJob }) => followJob(attempt, allocation))
+      .catch((error: unknown) => decided.signal.aborted || log('the job was not followed', { err: error }));
+  }
   tell({ type: 'tick' });
   return { attempt, supervisor, ending: ending.finally(() => clearInterval(ticker)) };
 }

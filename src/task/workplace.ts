@@ -67,7 +67,9 @@ export async function openTaskSandbox(
     ...plan.skills.mounts,
     ...(code?.mounts ?? []),
   ].map(({ source, target, writable }) => ({ source: realpathSync(source), target, writable }));
-  const { cpus, memoryBytes, engineArguments } = settings;
+  const { engineArguments } = settings;
+  // The scheduler itself holds a sandbox that stays in its job.
+  const { cpus, memoryBytes } = engine.staysInJob ? settings : plan.resources;
   const exposures = coveredAllowlists(plan).map((file) => noteExposure(task, file));
   const endExposures = (): void => {
     for (const end of exposures) end();
@@ -81,6 +83,7 @@ export async function openTaskSandbox(
       covers: code ? joinCovers(covers, code.covers) : covers,
       cpus,
       memoryBytes,
+      gpus: plan.resources.gpus,
       engineArguments,
       whileStarting,
       proxy: await proxy(),

@@ -94,6 +94,9 @@ function react(step: Step, input: Input): void {
     case 'wrap_up':
       askForWrapUp(step, input.reason);
       break;
+    case 'time_limits':
+      state.limits = { ...state.limits, deadline: input.deadline, wrapUpAt: input.wrapUpAt };
+      break;
     case 'stop':
       finish(step, { outcome: input.outcome, summary: input.summary });
   }

@@ -4,8 +4,10 @@ import type { Outcome, WrapUpReason } from '../../schema/outcome.ts';
 import type { ServiceFault } from '../../schema/service-fault.ts';
 import type { Settings } from '../../schema/spec.ts';
 
-export interface Limits extends Pick<Settings, 'maxRounds' | 'maxWaitMs' | 'retryTimeoutMs'> {
-  /** Both on the wall clock, and infinite without a timeout. */
+export interface Limits extends TimeLimits, Pick<Settings, 'maxRounds' | 'maxWaitMs' | 'retryTimeoutMs'> {}
+
+/** Both on the wall clock, and infinite with neither a timeout nor a job that ends. */
+export interface TimeLimits {
   wrapUpAt: number;
   deadline: number;
 }
@@ -32,6 +34,7 @@ export type Input =
   | { type: 'guidance'; waiting: number }
   | { type: 'pause'; isPaused: boolean }
   | { type: 'wrap_up'; reason: WrapUpReason }
+  | ({ type: 'time_limits' } & TimeLimits)
   | ({ type: 'stop' } & Ending<Exclude<Outcome, 'done'>>);
 
 export type Action =

@@ -1,6 +1,6 @@
 import type { WrapUpReason } from '../../schema/outcome.ts';
 import { onAgentLost } from './recovery.ts';
-import { finish, goOn, record, type Step } from './state.ts';
+import { finish, goOn, record, type Step, type TimeLimits } from './state.ts';
 
 const minuteMs = 60_000;
 /** Without these a wrap-up could be one more round, or spend a second budget. */
@@ -10,6 +10,19 @@ const repliesOverBudget = 20;
 const graceMs = 30_000;
 const graceReplies = 3;
 const interruptPatienceMs = 10_000;
+
+/** For the records and the report, since the scheduler may kill the job at its end with no signal. */
+const closingMs = 30_000;
+
+export function timeLimits(
+  startedAt: number,
+  timeoutMs = Number.POSITIVE_INFINITY,
+  jobEnd = Number.POSITIVE_INFINITY,
+): TimeLimits {
+  const inJobMs = Math.max(0, jobEnd - startedAt);
+  const spanMs = Math.min(timeoutMs, inJobMs - Math.min(closingMs, inJobMs / 6));
+  return { deadline: startedAt + spanMs, wrapUpAt: startedAt + spanMs - wrapUpLead(spanMs) };
+}
 
 /** How long before the deadline the wrap-up begins. */
 export function wrapUpLead(timeoutMs: number): number {

@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { Turn } from '../../agents/agent.ts';
+import { describeGpus } from '../../sandbox/gpus.ts';
 import { outcomes, type WrapUpReason } from '../../schema/outcome.ts';
 import { reportDirectory, sandboxPaths, workDirectory } from '../../schema/sandbox-paths.ts';
 import { type Folder, firstOutput } from '../../schema/spec.ts';
@@ -98,8 +99,10 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
   return { goal: wrapUp ? undefined : isInGoal ? wholeGoal : goalTemplate({ taskFile }).trim(), message };
 }
 
-function situationOf({ spec, settings, limits }: Plan): string {
-  const { timeoutMs, timeLimitMs, memoryBytes, maxCostUsd, maxTokens, checks } = settings;
+function situationOf({ spec, settings, limits, resources }: Plan): string {
+  const { timeLimitMs, maxCostUsd, maxTokens, checks } = settings;
+  const { cpus, memoryBytes, gpus } = resources;
+  const hasDeadline = Number.isFinite(limits.wrapUpAt);
   const folders = spec.folders.flatMap(({ role, target, writable }) => {
     const access = role === 'bind' ? `, ${writable ? 'writable' : 'read-only'}` : '';
     return purposes[role] ? [{ target, purpose: purposes[role] + access }] : [];
@@ -109,11 +112,12 @@ function situationOf({ spec, settings, limits }: Plan): string {
     hasCode: spec.folders.some(({ role }) => role === 'code'),
     workDirectory: workDirectory(spec.id),
     output: firstOutput(spec).target,
-    cpus: formatCount(settings.cpus ?? availableParallelism(), 'CPU'),
+    cpus: formatCount(cpus ?? availableParallelism(), 'CPU'),
     memory: memoryBytes && formatBytes(memoryBytes),
+    gpus: gpus && describeGpus(gpus),
     rounds: formatCount(settings.maxRounds, 'round'),
-    timeout: timeoutMs && formatDuration(limits.wrapUpAt - Date.now()),
-    wrapUpAt: timeoutMs && new Date(limits.wrapUpAt).toISOString().replace(/\.\d+/, ''),
+    timeout: hasDeadline && formatDuration(limits.wrapUpAt - Date.now()),
+    wrapUpAt: hasDeadline && new Date(limits.wrapUpAt).toISOString().replace(/\.\d+/, ''),
     timeLimit: timeLimitMs && formatDuration(timeLimitMs),
     budget: [maxCostUsd && `$${maxCostUsd}`, maxTokens && formatCount(maxTokens, 'token')]
       .filter(Boolean)

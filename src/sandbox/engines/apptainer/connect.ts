@@ -16,6 +16,7 @@ export async function connect(signal: AbortSignal): Promise<Engine> {
   return {
     name: 'apptainer',
     sharesNetwork: true,
+    staysInJob: true,
     description: version.replace(' version', '').replace(/^./, (first) => first.toUpperCase()),
     start,
     prepareImage: async (request, context) =>

@@ -1,10 +1,12 @@
 import { join } from 'node:path';
+import type { Gpus } from '../../gpus.ts';
+import { apptainerGpuArguments } from '../gpu-arguments.ts';
 
 /** `exec`, with nothing of the host: not the home, and none of the binds in the site's apptainer.conf. */
-export function containedExec(): string[] {
+export function containedExec(gpus?: Gpus): string[] {
   return [
     ...['--quiet', 'exec', '--containall', '--cleanenv', '--no-init', '--no-eval', '--pwd=/'],
-    ...['--no-mount=home,cwd,tmp,hostfs,bind-paths', '--no-nv', '--no-rocm'],
+    ...['--no-mount=home,cwd,tmp,hostfs,bind-paths', ...apptainerGpuArguments(gpus)],
     ...(isRoot() ? ['--no-privs', '--no-mount=sys'] : []),
   ];
 }

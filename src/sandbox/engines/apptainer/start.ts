@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { isInJob } from '../../allocation/allocation.ts';
 import type { Mount, RunningSandbox, SandboxSpec } from '../../engine.ts';
 import { askProgram } from '../ask-program.ts';
 import { withInnerFileSystems } from '../inner-file-systems.ts';
@@ -14,10 +15,14 @@ export async function startApptainer(program: string, spec: SandboxSpec): Promis
   const own = [...userFiles(spec, callingUser()), ...temporaryFolders(spec), ...hostFiles()];
   const limits = await enforceableLimits(program, spec);
   const isEnforced = limits.length > 0;
+  const passed = Object.entries(spec.gpus?.variables ?? {}).map(([name, value]) => [
+    `${program.toUpperCase()}ENV_${name}`,
+    value,
+  ]);
   return launch({
     program,
     arguments: [
-      ...containedExec(),
+      ...containedExec(spec.gpus),
       ...prepareMounts(own, withInnerFileSystems(spec.mounts)).map(mountOption),
       ...limits,
       ...(spec.isIsolated ? ['--net', '--network=none'] : []),
@@ -25,7 +30,7 @@ export async function startApptainer(program: string, spec: SandboxSpec): Promis
       spec.image.reference,
       ...spec.command,
     ],
-    environment: launcherEnvironment(spec.scratchDirectory),
+    environment: { ...launcherEnvironment(spec.scratchDirectory), ...Object.fromEntries(passed) },
     directory: '/',
     notices: limitNotices('Apptainer', spec, { cpus: isEnforced, memory: isEnforced }),
   });
@@ -48,7 +53,7 @@ async function enforceableLimits(program: string, spec: SandboxSpec): Promise<st
     ...(spec.memoryBytes ? [`--memory=${spec.memoryBytes}`, `--memory-swap=${spec.memoryBytes}`] : []),
   ];
   // A cgroup of its own would take the sandbox out of the batch job's, and out of the scheduler's reach.
-  if (limits.length === 0 || process.env.SLURM_JOB_ID) return [];
+  if (limits.length === 0 || isInJob()) return [];
   const trial = [...containedExec(), ...limits, spec.image.reference, '/bin/sh', '-c', ':'];
   return askProgram(program, trial, { env: launcherEnvironment(spec.scratchDirectory), timeout: 20_000 }).then(
     () => limits,

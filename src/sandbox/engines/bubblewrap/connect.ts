@@ -12,6 +12,7 @@ export async function connect(signal: AbortSignal, isOnlyChoice: boolean): Promi
     name: 'bubblewrap',
     description: 'bubblewrap',
     sharesNetwork: true,
+    staysInJob: true,
     prepareImage: async () => hostImage(),
     start: startBubblewrap,
   };

@@ -1,4 +1,5 @@
 import type { RunningSandbox, SandboxSpec } from '../../engine.ts';
+import { bubblewrapGpuArguments } from '../gpu-arguments.ts';
 import { launch } from '../launcher.ts';
 import { limitNotices } from '../limit-notices.ts';
 import { prepareMounts } from '../mount-points.ts';
@@ -25,6 +26,7 @@ export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
       ...view.arguments,
       ...mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
       ...['--setenv', 'PATH', '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', '--chdir', '/'],
+      ...bubblewrapGpuArguments(spec.gpus),
       ...spec.engineArguments,
       // Last, because no mount point can be made in a read-only folder.
       ...view.scaffolds.flatMap((folder) => ['--remount-ro', folder]),

@@ -1,5 +1,6 @@
 import type { RunningSandbox, SandboxSpec } from '../../engine.ts';
 import { askProgram } from '../ask-program.ts';
+import { containerGpuArguments } from '../gpu-arguments.ts';
 import { launch } from '../launcher.ts';
 import { mountOption } from '../mount-option.ts';
 import { type ContainerPlan, securityOptions } from './plan.ts';
@@ -29,6 +30,7 @@ export function runContainer(spec: SandboxSpec, plan: ContainerPlan, client: Cli
       ...plan.volumes.map((target) => `--volume=${target}`),
       ...plan.mounts.map(mountOption),
       ...(spec.isIsolated ? ['--network=none'] : []),
+      ...containerGpuArguments(client.program, spec.gpus),
       ...client.runOptions,
       ...spec.engineArguments,
       ...[`--entrypoint=${entryPoint}`, spec.image.reference, ...commandArguments],

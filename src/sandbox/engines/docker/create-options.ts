@@ -1,10 +1,13 @@
 import type { ContainerCreateOptions } from 'dockerode';
 import type { SandboxSpec } from '../../engine.ts';
 import { type ContainerPlan, securityOptions } from '../container/plan.ts';
+import { dockerGpuOptions } from '../gpu-arguments.ts';
 
 /** The API's form of what container/command-line.ts passes to `docker run`. */
 export function createOptions(spec: SandboxSpec, plan: ContainerPlan): ContainerCreateOptions {
+  const forGpus = dockerGpuOptions(spec.gpus);
   const body: ContainerCreateOptions = {
+    ...forGpus,
     Image: spec.image.reference,
     Entrypoint: spec.command,
     WorkingDir: '/',
@@ -14,6 +17,7 @@ export function createOptions(spec: SandboxSpec, plan: ContainerPlan): Container
     Healthcheck: { Test: ['NONE'] },
     Volumes: Object.fromEntries(plan.volumes.map((target) => [target, {}])),
     HostConfig: {
+      ...forGpus.HostConfig,
       AutoRemove: true,
       NetworkMode: spec.isIsolated ? 'none' : undefined,
       ReadonlyRootfs: true,

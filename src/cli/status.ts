@@ -1,0 +1,48 @@
+import { type Standing, standingOf } from '../cluster/standing.ts';
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { outcomes } from '../schema/outcome.ts';
+import { continueCommand, formatCount, formatDuration, formatUsage } from '../schema/wording.ts';
+import { locateTask } from '../task/continued-task.ts';
+import { print, printJson } from '../terminal/output.ts';
+
+export async function statusCommand(name: string, flags: TaskFlags & { json?: boolean }): Promise<void> {
+  const standing = await standingOf(locateTask(name, flags, await loadConfig(flags.config)));
+  if (flags.json) printJson(standing);
+  else print(statusLines(standing));
+}
+
+export function headlineOf(standing: Standing): string {
+  const { state, outcome, summary, slurm, host, phase, isPaused, isWrappingUp, round, maxRounds } = standing;
+  if (state === 'running') {
+    const doing = isPaused ? 'paused' : isWrappingUp ? 'wrapping up' : phase;
+    return `Running on ${host}: ${doing}${round ? `, round ${round} of ${maxRounds}` : ''}`;
+  }
+  if (state === 'queued') {
+    if (slurm?.node) return `Starting on ${slurm.node}`;
+    const leftMs = Date.parse(slurm?.startsAt ?? '') - Date.now();
+    return `Queued${slurm?.reason ? ` (${slurm.reason})` : ''}${leftMs > 0 ? `, to start in ${formatDuration(leftMs)}` : ''}`;
+  }
+  return `${outcome ? outcomes[outcome].headline : 'Submitted, but Slurm does not say more'}\n  ${summary}`;
+}
+
+function statusLines(standing: Standing): string {
+  const { id, title, state, directory, job, slurm, jobLog, agent, model, lastStep, updatedAt, attempt } = standing;
+  const ago = formatDuration(Date.now() - Date.parse(updatedAt ?? ''));
+  return [
+    `Task ${id}: ${title}`,
+    headlineOf(standing),
+    job && `Job: ${job.scheduler} ${job.id}${slurm ? `, ${slurm.state}` : ''}`,
+    jobLog && `Its output: ${jobLog}`,
+    agent && `Agent: ${agent}${model ? `, with ${model}` : ''}`,
+    state === 'running' && lastStep && `Last heard of ${ago} ago:\n  ${lastStep}`,
+    attempt > 0 &&
+      `Used: ${formatCount(attempt, 'attempt')}, ${formatCount(standing.rounds, 'round')}, ${formatUsage(standing.usage)}`,
+    standing.retryAt && `The limit is lifted at ${standing.retryAt}.`,
+    standing.report && `Report: ${standing.report}`,
+    `Folder: ${directory}`,
+    state === 'ended' && standing.outcome !== 'done' && `Continue: ${continueCommand(directory)}`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

@@ -1,0 +1,91 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Outcome } from '../schema/outcome.ts';
+import { oneLine, type Status } from '../schema/status.ts';
+import { messageOf } from '../schema/user-error.ts';
+import { readStatus } from '../store/journal-tail.ts';
+import { currentHolder } from '../store/lease.ts';
+import { readSubmission, type Submission } from '../store/submission.ts';
+import { readSpec, type TaskFolder } from '../store/task-folder.ts';
+import type { JobState } from './job-state.ts';
+
+/** Where a task stands, by its records, its lease and its scheduler. */
+export interface Standing extends Omit<Status, 'bytes' | 'finished'>, Partial<NonNullable<Status['finished']>> {
+  id: string;
+  directory: string;
+  /** `unknown` when only Slurm could tell, and it does not answer. */
+  state: 'queued' | 'running' | 'ended' | 'unknown';
+  host?: string | undefined;
+  /** What Slurm says of the job. */
+  slurm?: JobState | undefined;
+  /** The jobs that exist only to go on with this task. */
+  pendingJobs: string[];
+  jobLog?: string | undefined;
+}
+
+/** Asks Slurm only when the records leave it open. */
+export async function standingOf(task: TaskFolder): Promise<Standing> {
+  // The lease comes first: a task that ends in between has then recorded its outcome.
+  const holder = currentHolder(task.lease);
+  const { bytes: _, finished, ...status } = readStatus(task);
+  const submission = readSubmission(task);
+  const isAwaited = submission !== undefined && submission.attemptsBefore >= status.attempt;
+  const ending = isAwaited ? undefined : finished;
+  const title = status.title ?? oneLine(readSpec(task).prompt);
+  const known = { id: task.id, directory: task.directory, ...status, title, pendingJobs: [] };
+  if (holder && !ending) return { ...known, state: 'running', host: holder.host };
+  const ended: Standing = {
+    ...known,
+    state: 'ended',
+    ...(ending ?? { outcome: 'interrupted', summary: 'Its process died, and recorded no outcome.' }),
+  };
+  const ids = jobsToAsk(status.job, submission, isAwaited);
+  if (ids.length === 0 || isSettled(ending?.outcome)) return ended;
+  try {
+    return await bySlurm(task, ended, ids, submission, isAwaited);
+  } catch (error) {
+    return isAwaited ? { ...known, state: 'unknown', summary: messageOf(error) } : ended;
+  }
+}
+
+export function jobLog(task: TaskFolder, id: string): string {
+  return join(task.directory, `slurm-${id}.out`);
+}
+
+function isSettled(outcome: Outcome | undefined): boolean {
+  return ![undefined, 'interrupted', 'out_of_time', 'timed_out', 'usage_limit'].includes(outcome);
+}
+
+/** The latest attempt's job, and those behind it. */
+function jobsToAsk(job: Status['job'], submission: Submission | undefined, isAwaited: boolean): string[] {
+  const chain = submission?.jobs ?? [];
+  if (isAwaited) return chain;
+  if (job?.scheduler !== 'Slurm') return [];
+  return chain.includes(job.id) ? chain.slice(chain.indexOf(job.id)) : [job.id];
+}
+
+async function bySlurm(
+  task: TaskFolder,
+  ended: Standing,
+  ids: string[],
+  submission: Submission | undefined,
+  isAwaited: boolean,
+): Promise<Standing> {
+  const { isStartedJob, isWaitingJob, killReason, pastJob, queuedJobs } = await import('./job-state.ts');
+  const [id = ''] = ids;
+  const jobs = await queuedJobs(ids);
+  // The job that ran the last attempt may still be closing, or may have other work.
+  const live = jobs.filter((job) => isWaitingJob(job) || (isStartedJob(job) && (isAwaited || job.id !== id)));
+  const [next] = live;
+  if (next) {
+    const { outcome: _, exitCode: __, summary: ___, ...rest } = ended;
+    const job = { scheduler: 'Slurm', id: next.id };
+    return { ...rest, state: 'queued', job, slurm: next, pendingJobs: live.map((each) => each.id) };
+  }
+  const log = jobLog(task, id);
+  const slurm = jobs.find((job) => job.id === id) ?? (await pastJob(id, log));
+  const reason = (slurm && killReason(slurm)) ?? (isAwaited && submission?.isCancelled ? 'was cancelled' : undefined);
+  const found = { ...ended, job: { scheduler: 'Slurm', id }, slurm, jobLog: [log].find(existsSync) };
+  if (reason && ended.outcome === 'interrupted') return { ...found, summary: `Its job ${reason}.` };
+  return isAwaited ? { ...found, outcome: 'failed', summary: 'Its job ended before the task began.' } : found;
+}

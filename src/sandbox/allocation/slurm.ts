@@ -1,0 +1,28 @@
+import type { Allocation } from './allocation.ts';
+import { amount, ask, deviceList } from './clues.ts';
+
+export async function read(env: NodeJS.ProcessEnv): Promise<Allocation> {
+  // An array's own ID is also that of its last element, and would name them all.
+  const id = env.SLURM_ARRAY_TASK_ID ? `${env.SLURM_ARRAY_JOB_ID}_${env.SLURM_ARRAY_TASK_ID}` : `${env.SLURM_JOB_ID}`;
+  const answer = await ask('squeue', ['--noheader', `--jobs=${id}`, '--format=%T %S %e %l'], slurmEnvironment(env));
+  const [state, start = env.SLURM_JOB_START_TIME, end, limit] = answer?.trim().split(' ') ?? [];
+  const askedEnd = limit === 'UNLIMITED' ? Number.POSITIVE_INFINITY : amount(end, 1_000);
+  const cpus = amount(env.SLURM_CPUS_PER_TASK) ?? amount(env.SLURM_CPUS_ON_NODE);
+  const restarts = amount(env.SLURM_RESTART_COUNT) ?? 0;
+  return {
+    job: { scheduler: 'Slurm', id },
+    run: restarts ? `restart ${restarts}` : `first ${start}`,
+    isFirstRun: restarts === 0,
+    cpus,
+    memoryBytes: amount(env.SLURM_MEM_PER_NODE, 2 ** 20) ?? amount(env.SLURM_MEM_PER_CPU, (cpus ?? 1) * 2 ** 20),
+    gpus: deviceList(env.SLURM_STEP_GPUS ?? env.SLURM_JOB_GPUS),
+    endsAt: state === 'RUNNING' ? askedEnd : undefined,
+    plannedEnd: amount(env.SLURM_JOB_END_TIME, 1_000),
+  };
+}
+
+/** Times come as seconds, and the user's own filters hide no job. */
+export function slurmEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const kept = Object.entries(env).filter(([name]) => !/^(SQUEUE|SCANCEL|SACCT)_/.test(name));
+  return { ...Object.fromEntries(kept), SLURM_TIME_FORMAT: '%s' };
+}

@@ -1,0 +1,89 @@
+import * as z from 'zod/mini';
+import { jobSchema, type TaskEvent, tokensSchema } from './events.ts';
+import { outcomeSchema } from './outcome.ts';
+import { storedFormat } from './spec.ts';
+import { emptyState, foldUsage } from './task-state.ts';
+
+/** Built on demand: a task only writes it. */
+export const statusSchema = z.lazy(() =>
+  z.object({
+    format: z.literal(storedFormat),
+    /** With `bytes`, how far into the journal this reaches. Zero before the first attempt. */
+    attempt: z.int(),
+    bytes: z.int(),
+    title: z.optional(z.string()),
+    agent: z.optional(z.string()),
+    model: z.optional(z.string()),
+    job: z.optional(jobSchema),
+    startedAt: z.optional(z.string()),
+    updatedAt: z.optional(z.string()),
+    phase: z.enum(['starting', 'working', 'checking', 'waiting']),
+    isPaused: z.optional(z.boolean()),
+    isWrappingUp: z.optional(z.boolean()),
+    round: z.optional(z.int()),
+    maxRounds: z.optional(z.int()),
+    /** The agent's latest words or command, or what is waited for. */
+    lastStep: z.optional(z.string()),
+    /** Both over all attempts. */
+    rounds: z.int(),
+    usage: z.extend(tokensSchema, { costUsd: z.exactOptional(z.number()) }),
+    finished: z.optional(
+      z.object({
+        outcome: outcomeSchema,
+        exitCode: z.int(),
+        summary: z.string(),
+        report: z.optional(z.string()),
+        retryAt: z.optional(z.string()),
+      }),
+    ),
+  }),
+);
+
+/** A fold over the journal that stays small, for the views that must not read it all. Stored as status.json. */
+export type Status = z.infer<typeof statusSchema>;
+
+export const emptyStatus: Status = {
+  format: storedFormat,
+  attempt: 0,
+  bytes: 0,
+  phase: 'starting',
+  rounds: 0,
+  usage: emptyState.usage,
+};
+
+export function foldStatus(before: Status, event: TaskEvent): Status {
+  const status = { ...before, updatedAt: event.at, usage: foldUsage(before.usage, event) };
+  switch (event.type) {
+    case 'attempt_started': {
+      const { attempt, title, agent, job, at } = event;
+      const { rounds, usage } = status;
+      return { ...emptyStatus, rounds, usage, attempt, title, agent, job, startedAt: at, updatedAt: at };
+    }
+    case 'agent_ready':
+      return { ...status, model: event.model };
+    case 'round_started':
+      return { ...status, phase: 'working', round: event.round, maxRounds: event.maxRounds, rounds: status.rounds + 1 };
+    case 'said':
+    case 'tool_started':
+      return { ...status, phase: 'working', lastStep: oneLine(event.text) };
+    case 'check_started':
+      return { ...status, phase: 'checking', lastStep: oneLine(event.name) };
+    case 'wait':
+      return { ...status, phase: 'waiting', lastStep: oneLine(event.detail) };
+    case 'pause':
+      return { ...status, isPaused: event.isPaused };
+    case 'wrap_up':
+      return { ...status, isWrappingUp: true };
+    case 'finished': {
+      const { outcome, exitCode, summary, report, retryAt } = event;
+      return { ...status, finished: { outcome, exitCode, summary: oneLine(summary, 500), report, retryAt } };
+    }
+    default:
+      return status;
+  }
+}
+
+export function oneLine(text: string, limit = 120): string {
+  const line = text.slice(0, limit).replace(/\s+/g, ' ').trim();
+  return text.length > limit ? `${line}…` : line;
+}

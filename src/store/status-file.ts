@@ -1,0 +1,22 @@
+import { readFileSync } from 'node:fs';
+import { parseJson } from '../schema/json.ts';
+import { emptyStatus, type Status, statusSchema } from '../schema/status.ts';
+import { replaceFile } from './atomic-file.ts';
+import type { TaskFolder } from './task-folder.ts';
+
+/** It may lag behind the journal: `readStatus` brings it up to date. */
+export function readSnapshot(task: TaskFolder): Status {
+  try {
+    return statusSchema.parse(parseJson(readFileSync(task.status, 'utf8')));
+  } catch {
+    return emptyStatus;
+  }
+}
+
+export function writeSnapshot(task: TaskFolder, status: Status): void {
+  try {
+    replaceFile(task.status, JSON.stringify(status));
+  } catch {
+    // A reader makes up for it from the journal.
+  }
+}

@@ -1,4 +1,4 @@
 #!/usr/bin/env node
 import { loadBundle } from '../src/cli/load-bundle.ts';
 
-loadBundle('./main.cjs');
+loadBundle('./main.js');

@@ -1,3 +1,3 @@
 import { loadBundle } from '../src/cli/load-bundle.ts';
 
-loadBundle('./render.cjs');
+loadBundle('./render.js');

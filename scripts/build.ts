@@ -1,17 +1,16 @@
 import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
-import { type BuildOptions, build, type Plugin } from 'esbuild';
-import { wrapped } from '../src/cli/load-bundle.ts';
+import { basename, dirname, join } from 'node:path';
+import { type BuildOptions, build, type Plugin, transform } from 'esbuild';
+import { packName } from '../src/cli/load-bundle.ts';
 import { guestCommand } from '../src/schema/sandbox-paths.ts';
+import { pack } from './pack.ts';
 import { compileTemplate } from './template-compiler.ts';
 
 const root = join(import.meta.dirname, '..');
 const staging = join(root, 'node_modules', `.build-${process.pid}`);
 
-/** Each gets a file of its own, so that a start parses only those that it uses. */
+/** Each is a module of its own, built apart so that it can be minified. */
 const heavyLibraries = [
   '@smithy/eventstream-codec',
   'aws4',
@@ -44,19 +43,47 @@ const common: BuildOptions = {
   logLevel: 'error',
 };
 
-await Promise.all([buildGuest(), buildPageAssets(), ...heavyLibraries.map(buildLibrary)]);
-await build({
-  ...common,
-  entryPoints: ['cmd/codeflower.ts', 'cmd/main.ts', 'cmd/renderer.ts', 'cmd/render.ts', 'cmd/disarm.ts'],
+const launchers: BuildOptions = {
+  entryPoints: ['cmd/codeflower.ts', 'cmd/renderer.ts', 'cmd/disarm.ts'],
   outdir: staging,
   outExtension: { '.js': '.cjs' },
   define: { BUNDLE_DIRECTORY: '__dirname' },
-  plugins: [templates(), separateLibraries()],
-});
-for (const file of filesIn(staging)) if (/^(main|render\.|libraries)/.test(file)) writeCodeCache(join(staging, file));
+};
+
+const [modules, libraries] = await Promise.all([
+  buildModules(),
+  Promise.all(heavyLibraries.map(buildLibrary)),
+  buildGuest(),
+  buildPageAssets(),
+  build({ ...common, ...launchers }),
+]);
+writeFileSync(join(staging, packName), pack([...modules, ...libraries]));
 publish();
 
-function buildLibrary(name: string): Promise<unknown> {
+/** Split at each dynamic import, so that a start pays only for the code that it uses. esbuild splits only ES modules. */
+async function buildModules(): Promise<[string, string][]> {
+  const { outputFiles } = await build({
+    ...common,
+    entryPoints: ['cmd/main.ts', 'cmd/render.ts'],
+    format: 'esm',
+    supported: {},
+    splitting: true,
+    outdir: staging,
+    write: false,
+    define: launchers.define,
+    external: heavyLibraries,
+    plugins: [templates()],
+  });
+  const { format, target, supported } = common;
+  return Promise.all(
+    outputFiles.map(async ({ path, text }): Promise<[string, string]> => {
+      const options = { format, target, supported, sourcefile: 'module.mjs', minifyWhitespace: true };
+      return [`./${basename(path)}`, (await transform(text, options)).code];
+    }),
+  );
+}
+
+async function buildLibrary(name: string): Promise<[string, string]> {
   const stubs: Plugin = {
     name: 'stubs',
     setup(builder) {
@@ -68,15 +95,16 @@ function buildLibrary(name: string): Promise<unknown> {
       builder.onLoad({ filter: /.*/, namespace: 'stub' }, () => ({ contents: 'module.exports = {};' }));
     },
   };
-  return build({
+  const { outputFiles } = await build({
     ...common,
     stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
-    outfile: join(staging, 'libraries', `${name}.cjs`),
+    write: false,
     minify: true,
     // It tells its errors apart by the names of their classes.
     keepNames: name === 'proxy-chain',
     ...(name === 'dockerode' && { plugins: [stubs], alias: { 'readable-stream': 'node:stream' } }),
   });
+  return [name, outputFiles[0]?.text ?? ''];
 }
 
 async function buildGuest(): Promise<void> {
@@ -108,15 +136,6 @@ function buildPageAssets(): Promise<unknown> {
   });
 }
 
-function writeCodeCache(file: string): void {
-  const source = readFileSync(file);
-  // Compiled eagerly, the cache has every function. V8 takes it only under the flags that it was written under.
-  setFlagsFromString('--no-lazy');
-  const script = new Script(wrapped(source.toString()));
-  setFlagsFromString('--lazy');
-  writeFileSync(`${file}.cache`, Buffer.concat([source, script.createCachedData()]));
-}
-
 /** File by file, so that a command that is running from dist/ never finds it half written. */
 function publish(): void {
   const dist = join(root, 'dist');
@@ -143,16 +162,6 @@ function templates(): Plugin {
       builder.onLoad({ filter: /\.hbs$/ }, ({ path }) => ({
         contents: compileTemplate(path, readFileSync(path, 'utf8')),
       }));
-    },
-  };
-}
-
-function separateLibraries(): Plugin {
-  return {
-    name: 'separate-libraries',
-    setup(builder) {
-      const filter = new RegExp(`^(${heavyLibraries.join('|')})$`);
-      builder.onResolve({ filter }, ({ path }) => ({ path: `./libraries/${path}.cjs`, external: true }));
     },
   };
 }

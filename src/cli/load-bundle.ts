@@ -1,28 +1,45 @@
-import { readFileSync } from 'node:fs';
+import { openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import { Script } from 'node:vm';
 
-const loaded = new Map<string, unknown>();
+/** For each module: where its source starts after the index, its length, and that of the bytecode behind it. */
+export type PackIndex = Record<string, [start: number, sourceLength: number, cacheLength: number]>;
+
+export const packName = 'modules.pack';
 
 /**
- * Runs a bundle from dist/ with the bytecode that the build left beside it: Node 20 has no compile cache of its own.
+ * Runs a module from the build's pack, with the bytecode beside it: Node 20 has no compile cache of its own.
  * V8 passes over bytecode from another version, and compiles as usual.
+ * Only what is used is read, and the pack stays open, so a task that runs through an upgrade keeps its own code.
  */
-export function loadBundle(name: string): unknown {
-  if (!name.startsWith('./')) return require(name);
-  if (!loaded.has(name)) {
-    const filename = join(__dirname, name);
-    const [source, cache] = [readFileSync(filename), readFileSync(`${filename}.cache`)];
-    // V8 compares only the length of the source, so the cache begins with a copy of it.
-    const cachedData = source.equals(cache.subarray(0, source.length)) ? cache.subarray(source.length) : undefined;
-    const module = { exports: {} };
-    const run = new Script(wrapped(source.toString()), { filename, cachedData }).runInThisContext();
-    run(module, module.exports, loadBundle, __dirname);
-    loaded.set(name, module.exports);
-  }
-  return loaded.get(name);
-}
-
-export function wrapped(source: string): string {
-  return `(function (module, exports, require, __dirname) {${source}\n})`;
+export function loadBundle(entry: string): void {
+  const pack = openSync(join(__dirname, packName), 'r');
+  const read = (position: number, length: number): Buffer => {
+    const bytes = Buffer.allocUnsafe(length);
+    readSync(pack, bytes, 0, length, position);
+    return bytes;
+  };
+  const indexLength = read(0, 4).readUInt32BE();
+  const index: PackIndex = JSON.parse(read(4, indexLength).toString());
+  const loaded = new Map<string, { exports: unknown }>();
+  const load = (name: string): unknown => {
+    const place = index[name];
+    if (!place) return require(name);
+    let module = loaded.get(name);
+    if (!module) {
+      const [start, sourceLength, cacheLength] = place;
+      const bytes = read(4 + indexLength + start, sourceLength + cacheLength);
+      const options = { filename: name, cachedData: bytes.subarray(sourceLength) };
+      module = { exports: {} };
+      loaded.set(name, module);
+      new Script(bytes.toString('utf8', 0, sourceLength), options).runInThisContext()(
+        module,
+        module.exports,
+        load,
+        __dirname,
+      );
+    }
+    return module.exports;
+  };
+  load(entry);
 }

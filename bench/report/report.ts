@@ -1,4 +1,3 @@
-import assert from 'node:assert/strict';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -103,7 +102,10 @@ function measure(input: string, browser: Browser): Promise<Measures> {
     await page.goto(pathToFileURL(file).href);
     await page.evaluate('new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))');
     const openSeconds = (performance.now() - opened) / 1000;
-    assert(await page.evaluate('[...document.images].every((image) => image.naturalWidth)'), 'a figure is broken');
+    // It rejects if a figure is broken.
+    await page.evaluate(
+      'Promise.all([...document.images].map((image) => Object.assign(image, { loading: "eager" }).decode()))',
+    );
     await page.close();
     return { renderSeconds: ended - began, openSeconds, kilobytes: statSync(file).size / 1000 };
   });

@@ -20,7 +20,7 @@ export async function taskCommand(words: string[], flags: TaskFlags & { outputMo
   const show: Listener = flags.outputMode === 'json' ? printJson : printRaw;
   const attempt = runAttempt(plan, (event, state) => {
     show(event, state);
-    if (event.type === 'tool_started') void stopOptimizing();
+    if (event.type === 'sandbox_started') setTimeout(stopOptimizing, 10);
   });
   process.on('SIGINT', attempt.wrapUp);
   process.on('SIGUSR2', attempt.warnOfEnd);
@@ -75,12 +75,8 @@ function required(text: string | undefined): string {
   return text;
 }
 
-let isOptimizing = true;
-
-/** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. Set any sooner, the flag voids the bytecode caches. */
+/** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. The flag voids the bytecode caches, so it is set once the agent starts. */
 async function stopOptimizing(): Promise<void> {
-  if (!isOptimizing) return;
-  isOptimizing = false;
   (await import('node:v8')).setFlagsFromString('--no-opt');
 }
 

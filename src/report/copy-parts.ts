@@ -28,6 +28,7 @@ export interface Copying {
 
 export const noRoom = 'it does not fit';
 const excerptRoom = 1 << 30;
+const sideBySide = 3;
 
 /** A file that cannot be had is a part with a problem. It rejects only if the sandbox or the host's disk fails. */
 export async function copyParts(needs: Need[], copying: Copying): Promise<Part[]> {
@@ -35,6 +36,7 @@ export async function copyParts(needs: Need[], copying: Copying): Promise<Part[]
   const known = new Map(copying.known.map((part) => [keyOf(part), part]));
   const room = { whole: copying.room, excerpts: excerptRoom };
   const parts: Part[] = [];
+  const waiting: { part: Part; request: GuestRequests['excerpt'] }[] = [];
   for (const [index, need] of needs.entries()) {
     const { stamp, size, problem } = stamps[index] ?? { stamp: null, size: 0, problem: 'the sandbox did not answer' };
     const part: Part = { ...need, stamp, size, isWhole: false, problem };
@@ -47,9 +49,17 @@ export async function copyParts(needs: Need[], copying: Copying): Promise<Part[]
     else {
       room[kind] -= cost;
       const isSame = stamp !== null && earlier?.stamp === stamp && earlier.copy;
-      parts.push(isSame ? earlier : { ...part, ...(await copy({ path, portion, limit: cost }, size, copying)) });
+      parts.push(isSame ? earlier : part);
+      if (!isSame) waiting.push({ part, request: { path, portion, limit: cost } });
     }
   }
+  const queue = waiting.values();
+  const work = async (): Promise<void> => {
+    for (const { part, request } of queue) Object.assign(part, await copy(request, part.size, copying));
+  };
+  await Promise.all(Array.from({ length: sideBySide }, work));
+  // A stream that the sandbox's end has cut short looks like any other, and its error like a file's.
+  if (waiting.length > 0) await copying.source.stamps([]);
   return parts;
 }
 
@@ -76,15 +86,12 @@ async function copy(
   }
   try {
     await pipeline(hashed(), createWriteStream(temporary, { flags: 'wx' }));
-    // A stream that the sandbox's end cuts short looks like any other.
-    await source.stamps([]);
     const name = hash.digest('hex').slice(0, 32);
     renameSync(temporary, join(directory, name));
     return { copy: name, isWhole: length >= size };
   } catch (error) {
     rmSync(temporary, { force: true });
     if (isOutOfSpace(error)) throw error;
-    await source.stamps([]);
     return { problem: messageOf(error).slice(0, 200) };
   }
 }

@@ -114,7 +114,10 @@ function supervise(
       }
     }
   };
-  const log = diagnosticLog(plan.task.log);
+  const log = diagnosticLog(
+    plan.task.log,
+    (line) => `${JSON.stringify(withoutSecrets(JSON.parse(line), plan.settings))}\n`,
+  );
   let proxy: ReturnType<Attempt['proxy']> | undefined;
   let report: ReturnType<Attempt['report']> | undefined;
   const { allowlist } = plan;

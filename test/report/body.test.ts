@@ -1,4 +1,4 @@
-import { closeSync, openSync, readFileSync, truncateSync, writeFileSync, writeSync } from 'node:fs';
+import { closeSync, copyFileSync, openSync, readFileSync, truncateSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { fence, render, svg } from '../support/report.ts';
@@ -127,7 +127,7 @@ test('a file too large to read is sampled from its start to its end', async () =
 
 test('a report over 100 MB names its largest parts, and shows what fits', async () => {
   const png = (size) => (path) => {
-    writeFileSync(path, '\x89PNG', 'latin1');
+    copyFileSync(join(import.meta.dirname, '../../docs/report.png'), path);
     truncateSync(path, size);
   };
   const files = { 'b.png': png(30e6), 'huge.png': png(3e9) };

@@ -135,11 +135,13 @@ test("a site's proxy carries what is allowed, and nothing else", async () => {
 test('a --secret reaches the work, and is in no record', async () => {
   const token = 'tok_"made&up"_é123';
   const spill =
-    'echo $TOKEN; echo $TOKEN > /data/output/out/used; echo "It is $TOKEN" > $CODEFLOWER_REPORT/1.md; codeflower done "With $TOKEN"';
+    'curl -s -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/$PLAIN; echo $TOKEN; echo $TOKEN > /data/output/out/used; echo "It is $TOKEN" > $CODEFLOWER_REPORT/1.md; codeflower done "With $TOKEN"';
   const user = await newUser([run(spill)]);
   const words = [
     '--secret',
     'TOKEN',
+    '--secret',
+    'PLAIN',
     '--setup',
     'printf tok_; sleep 0.2; echo $TOKEN | cut -c5-',
     '--check',
@@ -147,7 +149,8 @@ test('a --secret reaches the work, and is in no record', async () => {
     '-o',
     'out',
   ];
-  const ended = await user.codeflower(['task', ...words, 'x'], { env: { TOKEN: token } });
+  const ended = await user.codeflower(['task', ...words, 'x'], { env: { TOKEN: token, PLAIN: 'made-up-token' } });
+  expect(readFileSync(`${ended.directory}/debug.log`, 'utf8')).toContain('GET /[secret]');
   expect([ended.result.summary, user.read('out/used')], ended.output).toEqual(['With [secret]', `${token}\n`]);
   expect(user.read('out/report.html')).toContain('It is [secret]');
   expect(ended.output).not.toContain('é123');

@@ -15,6 +15,9 @@ for (const time of all('time')) {
     timeStyle: 'short',
   });
 }
+addEventListener('beforeprint', () => {
+  for (const image of document.images) image.loading = 'eager';
+});
 followContents();
 refreshWhileRunning();
 

@@ -19,11 +19,23 @@ export function isMissing(cell: string): boolean {
   return /^\s*(|NA|N\/A|#N\/A|<NA>|NaN|NULL|None)\s*$/i.test(cell);
 }
 
-/** NaN for anything but a number. A comma is a decimal comma. */
+/** A comma is a decimal comma. */
+export function isNumber(cell: string): boolean {
+  return /^\s*[+−-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)\s*$/i.test(cell);
+}
+
+/** NaN for anything but a number. */
 export function numberOf(cell: string): number {
-  const text = cell.trim().replace('−', '-').replace(',', '.');
-  if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith('-') ? -Infinity : Infinity;
-  return /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : Number.NaN;
+  if (!isNumber(cell)) return Number.NaN;
+  return (
+    Number(cell) ||
+    Number(
+      cell
+        .replace('−', '-')
+        .replace(',', '.')
+        .replace(/inf(inity)?/i, 'Infinity'),
+    )
+  );
 }
 
 /** Only a fraction is rounded, and never in its whole part, so that counts and identifiers stay as written. */

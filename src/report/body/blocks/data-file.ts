@@ -1,6 +1,6 @@
 import { columnIndex, type Delimited, parseDelimited } from '../../../config/delimited.ts';
 import { formatBytes, formatCount } from '../../../schema/wording.ts';
-import { isMissing, numberOf } from '../../shared/cells.ts';
+import { isMissing, isNumber, numberOf } from '../../shared/cells.ts';
 import { BlockError, type Loaded } from '../draft.ts';
 import type { Field } from './fields.ts';
 
@@ -78,7 +78,7 @@ export function numbersOf(table: Delimited, field: Field): number[] {
 }
 
 function firstText(cells: string[]): number {
-  return cells.findIndex((cell) => Number.isNaN(numberOf(cell)) && !isMissing(cell));
+  return cells.findIndex((cell) => !isNumber(cell) && !isMissing(cell));
 }
 
 /** 1,234 has two meanings, unless semicolons or another cell settle it. */

@@ -1,11 +1,12 @@
 import { posix } from 'node:path';
 import { Parser } from 'htmlparser2';
+import { imageDimensionsFromData } from 'image-dimensions';
 import { UserError } from '../../../schema/user-error.ts';
 import type { Need } from '../../stored.ts';
 import type { Draft, Loaded } from '../draft.ts';
 import { dataAddress, escaped } from '../html.ts';
 
-const signatures = Object.entries({ png: /^\x89PNG/, jpeg: /^\xff\xd8\xff/, gif: /^GIF8/, webp: /^RIFF.{4}WEBP/s });
+const shownTypes = ['png', 'jpeg', 'gif', 'webp'];
 const loadingAttributes = ['src', 'href', 'xlink:href', 'data', 'poster'];
 
 export function needOf({ job }: Draft, path: string, portion: Need['portion']): Need {
@@ -17,13 +18,15 @@ export function needOf({ job }: Draft, path: string, portion: Need['portion']): 
 /** As an image, an SVG can run no script and load nothing. */
 export function pictureElement(file: Loaded, description: string): string {
   const content = file.bytes();
-  const start = content.toString('latin1', 0, 4_096);
-  const isSvg = /<svg\s[^>]*xmlns=/.test(start);
-  const type = signatures.find(([, signature]) => signature.test(start))?.[0] ?? (isSvg ? 'svg+xml' : undefined);
-  if (!type)
+  const picture = imageDimensionsFromData(content);
+  const alt = `alt="${escaped(description)}"`;
+  // With its size known, the browser can leave it until it comes near the window.
+  if (picture && shownTypes.includes(picture.type))
+    return `<img loading="lazy" width="${picture.width}" height="${picture.height}" src="${dataAddress(`image/${picture.type}`, content)}" ${alt}>`;
+  if (!/<svg\s[^>]*xmlns=/.test(content.toString('latin1', 0, 4_096)))
     throw new UserError(`${file.path} is not a PNG, JPEG, GIF, WebP or standalone SVG picture. Save it as one.`);
-  if (type === 'svg+xml') refuseOutsideResources(file.path, content.toString());
-  return `<img src="${dataAddress(`image/${type}`, content)}" alt="${escaped(description)}">`;
+  refuseOutsideResources(file.path, content.toString());
+  return `<img src="${dataAddress('image/svg+xml', content)}" ${alt}>`;
 }
 
 /** The page's policy would block them, and the figure would show with a hole in it. */

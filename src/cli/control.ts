@@ -1,14 +1,16 @@
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { UserError } from '../schema/user-error.ts';
+import { messageOf, UserError } from '../schema/user-error.ts';
 import { continueCommand } from '../schema/wording.ts';
 import { isWaiting, type Letter, post } from '../store/inbox.ts';
 import { readEvents } from '../store/journal.ts';
 import { currentHolder } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
-import { print } from '../terminal/output.ts';
+import { print, printError } from '../terminal/output.ts';
 
 const guidanceLimit = 100_000;
 const patienceMs = { steer: 3_000, pause: 15_000, resume: 15_000, cancel: 15_000 };
@@ -27,8 +29,9 @@ export async function controlCommand(
     );
   }
   const isRunning = (): boolean => currentHolder(task.lease) !== undefined;
-  if (!isRunning())
-    throw new UserError(`Task ${task.id} is not running. To go on with it: ${continueCommand(task.directory)}`);
+  if (kind === 'cancel' && (await cancelJobs(task)) && !isRunning())
+    return print(`Task ${task.id} is out of the queue.`);
+  if (!isRunning()) throw await notRunning(task);
   const id = post(task, kind, text);
   const isPending = (): boolean => isRunning() && (kind === 'cancel' || isWaiting(task, id));
   for (let waited = 0; isPending() && waited < patienceMs[kind]; waited += 100) await sleep(100);
@@ -36,6 +39,27 @@ export async function controlCommand(
   if (isPending())
     throw new UserError(`Task ${task.id} has not answered. The request waits in its inbox; is its job suspended?`);
   print(`Task ${task.id} ${isRunning() || kind === 'cancel' ? `is ${pastTense[kind]}` : 'has ended'}.`);
+}
+
+/** Returns whether the task was waiting for a job. */
+async function cancelJobs(task: TaskFolder): Promise<boolean> {
+  const standing = await standingOf(task);
+  const isRunning = standing.state === 'running';
+  if (standing.state === 'ended' || (isRunning && !existsSync(task.submission))) return false;
+  await (await import('../cluster/withdraw.ts')).withdrawJobs(task, standing).catch((error: unknown) => {
+    if (!existsSync(task.submission)) throw error;
+    printError(`Its jobs stay in the queue, but will do nothing. ${messageOf(error)}`);
+  });
+  return !isRunning;
+}
+
+async function notRunning(task: TaskFolder): Promise<UserError> {
+  const { state, job } = await standingOf(task);
+  const cure =
+    state === 'queued'
+      ? `It waits for job ${job?.id}; try again once that runs.`
+      : `To go on with it: ${continueCommand(task.directory)}`;
+  return new UserError(`Task ${task.id} is not running. ${cure}`);
 }
 
 async function reportGuidance(task: TaskFolder, id: string, isRunning: boolean): Promise<void> {

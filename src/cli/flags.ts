@@ -99,6 +99,12 @@ export function addJobFlags(command: Command): Command {
     .addOption(flag('--sbatch-arg <option>', 'one more option of sbatch, such as --qos=long (repeatable)', each));
 }
 
+export function addSubmitFlags(command: Command): Command {
+  return addJobFlags(addTaskFlags(command))
+    .addOption(flag('--max-jobs <n>', 'go on in up to this many jobs, when time runs out (default: 1)', parseCount))
+    .option('--dry-run', 'print the script, and submit nothing');
+}
+
 export function addLogsFlags(command: Command): Command {
   return addProjectFlags(
     command

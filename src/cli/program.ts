@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { UserError } from '../schema/user-error.ts';
 import { exitWhenWritten, printError } from '../terminal/output.ts';
-import { addEngineFlags, addLogsFlags, addProjectFlags, addTaskFlags, configFlag } from './flags.ts';
+import { addEngineFlags, addLogsFlags, addProjectFlags, addSubmitFlags, addTaskFlags, configFlag } from './flags.ts';
 
 const taskHelp = `
 Examples:
@@ -25,6 +25,17 @@ export async function main(): Promise<void> {
     .usage('[flags] (TASK | - | --prompt FILE | --continue TASK [FOLLOW_UP])')
     .addHelpText('after', taskHelp);
   addTaskFlags(task).action(async (words, flags) => (await import('./task.ts')).taskCommand(words, flags));
+
+  const submit = program
+    .command('submit')
+    .description('check a task here, and queue it as a Slurm job')
+    .argument('[task...]', 'as for "codeflower task"');
+  addSubmitFlags(submit).action(async (words, flags) => (await import('./submit.ts')).submitCommand(words, flags));
+  program
+    .command('job <task>', { hidden: true })
+    .option('--json')
+    .addOption(configFlag())
+    .action(async (directory, flags) => (await import('./job.ts')).jobCommand(directory, flags));
 
   const pull = program.command('pull').description('fetch or build the image and the kit ahead of time');
   addEngineFlags(pull.option('--agent <id>', 'the agent to install').addOption(configFlag())).action(async (flags) =>

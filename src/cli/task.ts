@@ -1,11 +1,13 @@
-import { loadConfig } from '../config/config.ts';
+import { type Config, loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { readText, readTextFile } from '../config/text-file.ts';
 import { userPath } from '../config/user-path.ts';
+import { currentAllocation } from '../sandbox/allocation/allocation.ts';
 import type { TaskResult } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { planContinuation } from '../task/continued-task.ts';
 import { planNewTask } from '../task/new-task.ts';
+import type { Plan } from '../task/plan.ts';
 import { type Listener, runAttempt } from '../task/run-attempt.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
 import { rawLines } from '../terminal/raw-lines.ts';
@@ -14,10 +16,28 @@ const stopSignals = ['SIGTERM', 'SIGHUP'] as const;
 
 export async function taskCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
-  const plan = flags.continue
-    ? await planContinuation(flags.continue, text, flags, config)
-    : await planNewTask(required(text), flags, config);
-  const show: Listener = flags.outputMode === 'json' ? printJson : printRaw;
+  const planAnew = (): Promise<Plan> => planTask(text, flags, config);
+  const allocation = await currentAllocation();
+  const plan = allocation
+    ? await (await import('../cluster/requeue.ts')).planInJob(allocation, { text, flags, config }, planAnew)
+    : await planAnew();
+  if ('alreadyDone' in plan) printError(`An earlier run of this job has done the task: ${plan.alreadyDone.directory}`);
+  else await runPlan(plan, flags.outputMode);
+}
+
+export function planTask(text: string | undefined, flags: TaskFlags, config: Config): Promise<Plan> {
+  return flags.continue
+    ? planContinuation(flags.continue, text, flags, config)
+    : planNewTask(required(text), flags, config);
+}
+
+/** `onResult` comes before --on-finish, which may outlast a job. */
+export async function runPlan(
+  plan: Plan,
+  outputMode?: string,
+  onResult?: (result: TaskResult) => Promise<void>,
+): Promise<void> {
+  const show: Listener = outputMode === 'json' ? printJson : printRaw;
   const attempt = runAttempt(plan, (event, state) => {
     show(event, state);
     if (event.type === 'sandbox_started') setTimeout(stopOptimizing, 10);
@@ -39,6 +59,7 @@ export async function taskCommand(words: string[], flags: TaskFlags & { outputMo
   const result = await attempt.result;
   process.exitCode = result.exitCode;
   if (result.exitCode === 1 || result.exitCode === 3) printError(result.summary);
+  await onResult?.(result);
   if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result, isHurried ? 3_000 : 600_000);
   // A reader that has stopped reading keeps the command only as long as nothing says that it must end.
   const leftMs = isHurried ? 0 : plan.limits.deadline - Date.now();
@@ -50,7 +71,7 @@ const printRaw: Listener = (event, state) => {
   if (lines) print(lines);
 };
 
-async function readRequest(words: string[], { prompt }: TaskFlags): Promise<string | undefined> {
+export async function readRequest(words: string[], { prompt }: TaskFlags): Promise<string | undefined> {
   const [word, ...more] = words;
   if (more.length > 0)
     throw new UserError(

@@ -40,7 +40,7 @@ export async function standingOf(task: TaskFolder): Promise<Standing> {
     ...(ending ?? { outcome: 'interrupted', summary: 'Its process died, and recorded no outcome.' }),
   };
   const ids = jobsToAsk(status.job, submission, isAwaited);
-  if (ids.length === 0 || isSettled(ending?.outcome)) return ended;
+  if (ids.length === 0 || !wantsMoreTime(ending?.outcome)) return ended;
   try {
     return await bySlurm(task, ended, ids, submission, isAwaited);
   } catch (error) {
@@ -52,8 +52,9 @@ export function jobLog(task: TaskFolder, id: string): string {
   return join(task.directory, `slurm-${id}.out`);
 }
 
-function isSettled(outcome: Outcome | undefined): boolean {
-  return ![undefined, 'interrupted', 'out_of_time', 'timed_out', 'usage_limit'].includes(outcome);
+/** Whether another job could bring the task further. A killed attempt has no outcome. */
+export function wantsMoreTime(outcome: Outcome | undefined): boolean {
+  return [undefined, 'interrupted', 'out_of_time', 'timed_out', 'usage_limit'].includes(outcome);
 }
 
 /** The latest attempt's job, and those behind it. */

@@ -10,7 +10,8 @@ const installed = folderFor(root);
 for (const path of ['dist', 'images', 'skills', 'Dockerfile.sandbox', 'package.json']) {
   cpSync(join(import.meta.dirname, '../..', path), join(installed, path), { recursive: true });
 }
-const userCache = folderFor(user);
+export const installedCommand = join(installed, 'dist/codeflower.cjs');
+export const userCache = folderFor(user);
 execFileSync('cp', ['-a', join(testCache, 'kit'), userCache]);
 giveTo(user, userCache);
 
@@ -18,7 +19,7 @@ giveTo(user, userCache);
 export async function personOn(setup: Setup, steps: unknown[]) {
   const { account, engine, image, engineArguments = [] } = setup;
   const person = await newUser(steps, {
-    command: join(installed, 'dist/codeflower.cjs'),
+    command: installedCommand,
     launcher: [...account.prefix, 'sh', '-c', `umask 027; shift; exec ${nodeProgram} "$@"`, 'sh'],
   });
   const start = (words: string[], env: Record<string, string> = {}) => {

@@ -8,7 +8,7 @@ const amountSchema = z.coerce.number().check(z.positive());
 /** A scheduler's value that makes no sense counts as absent: it must not keep a task from running. */
 export function amount(text: string | undefined, unit = 1): number | undefined {
   const { data } = amountSchema.safeParse(text);
-  return data && Math.ceil(data * unit);
+  return data && data * unit <= Number.MAX_SAFE_INTEGER ? Math.ceil(data * unit) : undefined;
 }
 
 /** Such as `4gb` or `1.5G`. */

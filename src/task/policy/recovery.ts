@@ -111,7 +111,8 @@ function backOff(step: Step, message: string, retryAfterMs = 0): void {
 function waitForReset(step: Step, message: string, retryAt: number | undefined): void {
   const { state, clock } = step;
   const wrapUpLeft = state.ending?.hasBegun ? state.ending.patience - clock.awake : Number.POSITIVE_INFINITY;
-  const latest = Math.min(state.limits.deadline, clock.now + Math.min(state.limits.maxWaitMs, wrapUpLeft));
+  const { deadline, maxWaitMs, longestHoldMs = maxWaitMs } = state.limits;
+  const latest = Math.min(deadline, clock.now + Math.min(longestHoldMs, wrapUpLeft));
   state.outage = undefined;
   if (retryAt !== undefined && retryAt < latest) hold(step, 'usage_limit', message, retryAt);
   else finish(step, { outcome: 'usage_limit', summary: message, retryAt });

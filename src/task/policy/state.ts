@@ -4,7 +4,10 @@ import type { Outcome, WrapUpReason } from '../../schema/outcome.ts';
 import type { ServiceFault } from '../../schema/service-fault.ts';
 import type { Settings } from '../../schema/spec.ts';
 
-export interface Limits extends TimeLimits, Pick<Settings, 'maxRounds' | 'maxWaitMs' | 'retryTimeoutMs'> {}
+export interface Limits extends TimeLimits, Pick<Settings, 'maxRounds' | 'maxWaitMs' | 'retryTimeoutMs'> {
+  /** In place of `maxWaitMs` for a usage limit, when another job can take over at the reset. */
+  longestHoldMs?: number;
+}
 
 /** Both on the wall clock, and infinite with neither a timeout nor a job that ends. */
 export interface TimeLimits {

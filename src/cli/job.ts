@@ -1,0 +1,30 @@
+import { findLink, handOver, planLink, reasonToSkip } from '../cluster/chain.ts';
+import { loadConfig } from '../config/config.ts';
+import type { TaskResult } from '../schema/task-state.ts';
+import { messageOf } from '../schema/user-error.ts';
+import { taskFolder } from '../store/task-folder.ts';
+import { printError } from '../terminal/output.ts';
+import { runPlan } from './task.ts';
+
+/** What the script of `codeflower submit` runs. */
+export async function jobCommand(directory: string, flags: { config?: string; json?: boolean }): Promise<void> {
+  const link = await findLink(taskFolder(directory), process.env.SLURM_JOB_ID);
+  const passOn = async (result?: TaskResult): Promise<void> => {
+    const news = await handOver(link, result).catch(
+      (error: unknown) => `The later jobs stay as they are. ${messageOf(error)}`,
+    );
+    if (news) printError(news);
+  };
+  try {
+    const reason = await reasonToSkip(link);
+    if (!reason) {
+      const plan = await planLink(link, await loadConfig(flags.config));
+      return await runPlan(plan, flags.json ? 'json' : 'raw', passOn);
+    }
+    printError(`Task ${link.task.id} does not go on: ${reason}.`);
+  } catch (error) {
+    await passOn();
+    throw error;
+  }
+  await passOn();
+}

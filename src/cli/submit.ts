@@ -1,0 +1,89 @@
+import { applySetup, type JobFlags, type JobScript, jobScript } from '../cluster/sbatch.ts';
+import { jobLog, standingOf } from '../cluster/standing.ts';
+import { submitChain } from '../cluster/submit.ts';
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { outcomes } from '../schema/outcome.ts';
+import { UserError } from '../schema/user-error.ts';
+import { shellWord } from '../schema/wording.ts';
+import { locateTask } from '../task/continued-task.ts';
+import type { Plan } from '../task/plan.ts';
+import { prepareWorkplace } from '../task/workplace.ts';
+import { print, printError, printJson } from '../terminal/output.ts';
+import { planTask, readRequest } from './task.ts';
+
+interface SubmitFlags extends TaskFlags, JobFlags {
+  maxJobs?: number;
+  dryRun?: boolean;
+  outputMode?: string;
+}
+
+const mostJobs = 100;
+/** A shorter wait for a usage limit is cheaper than a new turn in the queue. */
+const usualHoldMs = 15 * 60_000;
+
+export async function submitCommand(words: string[], flags: SubmitFlags): Promise<void> {
+  if ((flags.maxJobs ?? 1) > mostJobs)
+    throw new UserError(`--max-jobs ${flags.maxJobs}: all are queued at once, so give at most ${mostJobs}.`);
+  const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
+  await applySetup(config);
+  const before = flags.continue ? await standingOf(locateTask(flags.continue, flags, config)) : undefined;
+  if (before?.state === 'queued') {
+    throw new UserError(
+      `Task ${before.id} is queued as job ${before.job?.id}. Wait for it, or run "codeflower cancel ${shellWord(before.directory)}".`,
+    );
+  }
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
+  // The GPUs are the compute node's.
+  const plan = await planTask(text, { ...flags, gpus: '0' }, config);
+  try {
+    const script = scriptOf(plan, flags);
+    if (!flags.dryRun) return await submit(plan, script, flags, stop.signal);
+    print(script.text.trimEnd());
+    printError(`This was a dry run. Nothing was submitted${plan.isNew ? ', and no task was made' : ''}.`);
+    await plan.undo();
+  } catch (error) {
+    await plan.undo();
+    if (!stop.signal.aborted) throw error;
+    throw new UserError('Interrupted. Nothing was submitted.', outcomes.interrupted.exitCode);
+  } finally {
+    plan.lease.release();
+    await plan.credential?.secrets.close?.();
+  }
+}
+
+/** It names only the task's folder, so that neither the request nor any value reaches the scheduler's records. */
+function scriptOf({ task, config, settings }: Plan, flags: SubmitFlags): JobScript {
+  const words = [
+    ...['job', task.directory],
+    ...((flags.config ?? process.env.CODEFLOWER_CONFIG) ? ['--config', config.directory] : []),
+    ...(flags.outputMode === 'json' ? ['--json'] : []),
+  ];
+  const request = { name: `codeflower-${task.id}`, logDirectory: task.directory, words };
+  return jobScript(request, { ...flags, cpus: settings.cpus, memory: settings.memoryBytes }, config);
+}
+
+async function submit(plan: Plan, script: JobScript, flags: SubmitFlags, signal: AbortSignal): Promise<void> {
+  const { task, config, settings, credential } = plan;
+  const isJson = flags.outputMode === 'json';
+  const context = { cacheDirectory: config.cacheDirectory, progress: isJson ? printError : print, signal };
+  const { engine, image } = await prepareWorkplace(settings, config, plan.agent, context);
+  await engine.diagnose?.();
+  // A compute node may not be able to fetch the image for another engine.
+  const jobs = await submitChain(
+    { ...plan, settings: { ...settings, engine: engine.name } },
+    { script, count: flags.maxJobs ?? 1, longestHoldMs: flags.maxWait ?? usualHoldMs, signal },
+  );
+  const [first = '', ...later] = jobs;
+  if (isJson) return printJson({ id: task.id, directory: task.directory, jobs });
+  const lines = [
+    `Task folder: ${task.directory}`,
+    `Agent: ${plan.agent.title}${credential ? `, with the credential in ${credential.source}` : ''}`,
+    `Sandbox: ${engine.description}, with ${image.name}`,
+    `Submitted job ${first}${later.length > 0 ? `, and for more time ${later.join(', ')}` : ''}`,
+    `Its output: ${jobLog(task, first)}`,
+    `Watch it: codeflower logs --follow ${shellWord(task.directory)}`,
+  ];
+  print(lines.join('\n'));
+}

@@ -1,0 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { currentHolder, leaseExpiryMs } from '../store/lease.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+
+/** A killed job's lease lasts a while when it was on another node, and `submit` holds one while it calls sbatch. */
+export async function awaitRelease(task: TaskFolder): Promise<void> {
+  for (let waited = 0; currentHolder(task.lease) && waited < 3 * leaseExpiryMs; waited += 500) await sleep(500);
+}

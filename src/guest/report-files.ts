@@ -3,7 +3,6 @@ import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { excerptLimits, type FileStamp, type FileTree, type GuestRequests, treeLimit } from '../schema/channel.ts';
 import { codeOf, messageOf } from '../schema/user-error.ts';
-import { readFile } from './files.ts';
 
 /** The coarsest file systems count their times in steps of this. */
 const settleMs = 2_000;
@@ -26,11 +25,13 @@ export async function stampOf(path: string): Promise<FileStamp> {
 /** Of a large table, only its first rows or a sample: the rest is never read. */
 export async function readExcerpt({ path, portion, limit }: GuestRequests['excerpt']): Promise<Buffer> {
   const stats = await promises.stat(path);
-  if (portion === 'whole' || !stats.isFile()) return readFile(path, limit);
+  if (!stats.isFile()) throw new Error('it is not a plain file');
   const file = await promises.open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     if (portion === 'head') return await readHead(file, limit, stats.size);
-    return stats.size > excerptLimits.sample ? await readSample(file, limit, stats.size) : await readAt(file, 0, limit);
+    if (portion === 'sample' && stats.size > excerptLimits.sample) return await readSample(file, limit, stats.size);
+    // A file that has grown since the host looked is taken as it was then.
+    return await readAt(file, 0, limit);
   } finally {
     await file.close();
   }
@@ -91,6 +92,13 @@ async function readSample(file: FileHandle, limit: number, size: number): Promis
 }
 
 async function readAt(file: FileHandle, position: number, length: number): Promise<Buffer> {
-  const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
-  return buffer.subarray(0, bytesRead);
+  const buffer = Buffer.allocUnsafe(length);
+  let filled = 0;
+  // A network file system may give less than it is asked for.
+  while (filled < length) {
+    const { bytesRead } = await file.read(buffer, filled, length - filled, position + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return buffer.subarray(0, filled);
 }

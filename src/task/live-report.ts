@@ -30,7 +30,7 @@ export class LiveReport {
     if (began < this.#nextPollAt) return;
     this.#nextPollAt = Number.POSITIVE_INFINITY;
     // A sandbox that has died is the supervisor's business.
-    if (source) await this.keeper.gather(source).catch(() => undefined);
+    if (source) await this.keeper.follow(source).catch(() => undefined);
     const tookMs = performance.now() - began;
     if (this.#isDue())
       await this.update(source).catch((error: unknown) =>

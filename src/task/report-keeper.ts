@@ -8,6 +8,8 @@ import type { Attempt } from './attempt.ts';
 import { withoutSecrets, withoutSecretsIn } from './secrets.ts';
 
 const limits = { sections: 500, markdownBytes: 2e6 };
+/** A file that never stops changing, such as a training log, may take this share of the time after a first burst. */
+const churn = { share: 0.1, burstMs: 3_000 };
 
 /** Keeps the task's folder up with the agent's report: copies what has changed, and has it rendered. */
 export class ReportKeeper {
@@ -17,6 +19,8 @@ export class ReportKeeper {
   #queue: Promise<unknown> = Promise.resolve();
   /** What a failed rendering was given, so that it is not tried again and again. */
   #failure: { sections: Part[]; parts: Part[]; problem: string } | undefined;
+  /** When the time spent on changed files alone will have been made up for. */
+  #paidAt = 0;
 
   constructor(attempt: Attempt) {
     this.#attempt = attempt;
@@ -30,6 +34,17 @@ export class ReportKeeper {
   /** Reads the report as it is now, and returns its problems. */
   gather(source: ReportSource): Promise<string[]> {
     return this.#inTurn(() => this.#gather(source));
+  }
+
+  /** For polling. Changed Markdown is taken at once, and changed files as their share of the time allows. */
+  follow(source: ReportSource): Promise<void> {
+    return this.#inTurn(async () => {
+      const [before, began] = [this.#failure ?? this.stored, performance.now()];
+      await this.#gather(source, this.#paidAt - began > churn.burstMs / churn.share);
+      const after = this.#failure ?? this.stored;
+      if (hasSameContent(before.sections, after.sections) && !hasSameContent(before.parts, after.parts))
+        this.#paidAt = Math.max(this.#paidAt, began) + (performance.now() - began) / churn.share;
+    });
   }
 
   listDelivered(source: ReportSource): Promise<void> {
@@ -52,7 +67,7 @@ export class ReportKeeper {
     return result;
   }
 
-  async #gather(source: ReportSource): Promise<string[]> {
+  async #gather(source: ReportSource, needsNewText = false): Promise<string[]> {
     const { task, spec, settings } = this.#attempt.plan;
     const base = reportDirectory(spec.id);
     const names = (await source.list(base)).filter((name) => /^[^.].*\.md$/i.test(name)).sort(byName);
@@ -69,12 +84,14 @@ export class ReportKeeper {
     };
     const needs = names.map((name): Need => ({ path: posix.join(base, name), portion: 'whole' }));
     const sections = await copyParts(needs, { ...copying, known: known.sections, room: limits.markdownBytes });
+    const hasSameText = hasSameContent(sections, known.sections);
+    if (hasSameText && needsNewText) return [];
     let { parts } = known;
     const supply = async (wanted: Need[]): Promise<Part[]> => {
       parts = await copyParts(wanted, { ...copying, known: parts, room: reportLimit });
       return parts;
     };
-    const isUnchanged = hasSameContent(sections, known.sections) && hasSameContent(await supply(parts), known.parts);
+    const isUnchanged = hasSameText && hasSameContent(await supply(parts), known.parts);
     if (isUnchanged && this.#failure) return [this.#failure.problem];
     try {
       const job = renderJob(task, spec, sections);

@@ -1,5 +1,6 @@
 import type { EventOf } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
+import type { TaskSpec } from '../schema/spec.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import { continueCommand, formatCount, shorten } from '../schema/wording.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
@@ -9,7 +10,7 @@ import { momentOf } from './timeline.ts';
 export type PageEnding = Pick<EventOf<'finished'>, 'outcome' | 'summary' | 'retryAt'> & { at?: string };
 
 /** The top of the page: what the supervisor knows, apart from what the agent says. */
-export function bannerOf(task: TaskFolder, { state, stored, ending }: PageContent): object {
+export function bannerOf(task: TaskFolder, spec: TaskSpec, { state, stored, ending }: PageContent): object {
   const isDone = ending?.outcome === 'done';
   const claim = state.history.milestones.findLast((event) => event.type === 'claim');
   const isAgents = ending && (ending.summary === claim?.text || ending.summary === state.lastWords);
@@ -19,7 +20,7 @@ export function bannerOf(task: TaskFolder, { state, stored, ending }: PageConten
     headline: ending ? outcomes[ending.outcome].headline : 'Running: not finished yet',
     written: momentOf(ending?.at ?? new Date().toISOString()),
     isRunning: !ending,
-    verdict: isDone ? verdictOf(state) : ending && !isAgents && shorten(ending.summary, 4_000),
+    verdict: isDone ? verdictOf(state, spec) : ending && !isAgents && shorten(ending.summary, 4_000),
     failedChecks: state.checks.filter(({ passed }) => !passed).map(({ name }) => shorten(name, 300)),
     retryAt: ending?.retryAt && momentOf(ending.retryAt),
     wordsLabel: ending && words === claim?.text ? 'The agent’s summary' : 'The agent’s last words',
@@ -29,8 +30,9 @@ export function bannerOf(task: TaskFolder, { state, stored, ending }: PageConten
   };
 }
 
-function verdictOf({ checks }: TaskState): string {
+function verdictOf({ checks }: TaskState, { wantsReport }: TaskSpec): string {
+  const report = wantsReport ? 'its report is in order' : 'no report was asked for';
   return checks.length > 0
-    ? `The agent claimed it, its report is in order, and ${formatCount(checks.length, 'check')} passed in a fresh sandbox.`
-    : 'The agent claimed it, and its report is in order. No check was given, so the results rest on its word.';
+    ? `The agent claimed it, ${report}, and ${formatCount(checks.length, 'check')} passed in a fresh sandbox.`
+    : `The agent claimed it, and ${report}. No check was given, so the results rest on its word.`;
 }

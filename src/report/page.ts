@@ -33,7 +33,7 @@ export async function writePage(task: TaskFolder, spec: TaskSpec, content: PageC
     policy: `default-src 'none'; img-src data: blob:; font-src data:; style-src 'unsafe-inline' data:; script-src ${sources}; base-uri 'none'; form-action 'none'`,
     styles: ['page.css', ...(body?.hasMaths ? ['maths.css'] : [])].map(asset).join(''),
     body,
-    ...bannerOf(task, content),
+    ...bannerOf(task, spec, content),
   });
   const closing = [
     recordTemplate(recordOf(spec, content)),

@@ -1,11 +1,14 @@
 import { closeSync, copyFileSync, openSync, readFileSync, truncateSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { explore } from '../../src/report/shared/explorer-data.ts';
 import { fence, render, svg } from '../support/report.ts';
 
 const csv = 'gene,change,p,kind\n007,1.5,0.01,up\nMARCH1,-2,NA,down\nC,0.25,0,up\n';
 const withBlock = (block, files = {}) =>
   render({ '1.md': `Summary.\n\n${block}`, 'a.csv': csv, 'a.svg': svg, ...files });
+const svgWith = (markup) => svg.replace('<circle', `${markup}<circle`);
+const screenshot = join(import.meta.dirname, '../../docs/report.png');
 const chart = (...lines) => fence('chart', 'file: a.csv', ...lines);
 
 test.each([
@@ -18,6 +21,22 @@ test.each([
     /b.html loads https:.*self-contained/,
     { 'b.html': '<script src="https://example.org/plot.js"></script>' },
   ],
+  ['![a](b.svg)', /b.svg cannot be shown: it is not XML at "< 0.05/, { 'b.svg': svgWith('<text>p < 0.05</text>') }],
+  ['![a](b.svg)', /not XML at "&D/, { 'b.svg': svgWith('<text>R&D</text>') }],
+  ['![a](b.svg)', /not XML at "<\/svg>/, { 'b.svg': svgWith('<g>') }],
+  ['![a](b.svg)', /ends before <\/svg>/, { 'b.svg': svg.replace('</svg>', '') }],
+  ['![a](b.png)', /b.png is cut short/, { 'b.png': readFileSync(screenshot).subarray(0, 5_000) }],
+  ['![a](my plot.png)', /is shown as text. Give a plain path, in <>/],
+  ['See [the data](/data/my data.csv).', /is shown as text/],
+  ['<img src="a.svg" width="300">', /HTML is shown as text/],
+  ['![a](a.svg){#fig-a}\nAs you see.', /\{#fig-a\} names nothing/],
+  ['See @tab-genes.', /has the ID tab-genes/],
+  ['See @fig:a.', /has the ID fig:a/],
+  ['A note.[^note-1]', /the footnote \[\^note-1\]/],
+  [fence('figure', 'file: a.svg', 'caption: A dot'), /^1.md:3: "figure" is no block/],
+  ['## Results\n\n- TODO\n- TBD', /^1.md:5: .* is a placeholder/],
+  ['', /^1.md:1: the report has no summary/, { '1.md': 'TODO write it\n\n![a](a.svg)' }],
+  [chart('type: line', 'x: p', 'y: change', 'log: true'), /^1.md:8: write "log: x"/],
   ['See\n@fig-gone.', /^1.md:4: no figure or table has the ID fig-gone/],
   ['[a](#gone)', /no heading has the ID #gone/],
   ['[a](gone.csv)', /gone.csv cannot be read/],
@@ -56,6 +75,9 @@ test.each([
   '## 结果\n\n没有差异。',
   '## Left\n\nTwo things.\n\nTODO: the second cohort.',
   '## Left\n\nNone.',
+  '## Bile\n\nTBA rose in all.\n\n## Resumen\n\nTodo el análisis coincide.',
+  '![a](a.svg){width=50% #fig-a}\n\n@Fig-a matches [^A-Za-z].',
+  fence('yaml', 'file: a.csv') + fence('table', 'file: a.csv', 'columns: ["gene", "p"]'),
   '## Results\n\n### Part\n\nSee [the part](#part), [data](a.csv) and <https://example.org>.\n\n- [x] done',
 ])('%j is no problem', async (text) => expect((await withBlock(text)).problems).toEqual([]));
 
@@ -127,7 +149,7 @@ test('a file too large to read is sampled from its start to its end', async () =
 
 test('a report over 100 MB names its largest parts, and shows what fits', async () => {
   const png = (size) => (path) => {
-    copyFileSync(join(import.meta.dirname, '../../docs/report.png'), path);
+    copyFileSync(screenshot, path);
     truncateSync(path, size);
   };
   const files = { 'b.png': png(30e6), 'huge.png': png(3e9) };
@@ -136,4 +158,39 @@ test('a report over 100 MB names its largest parts, and shows what fits', async 
     expect.stringMatching(/over 100 MB.*\n {2}1.md:5: .*huge.png \(4000.0 MB\)\n.*b.png \(40.0 MB\)/),
   ]);
   expect(html.split('<img').length - 1).toBe(2);
+});
+
+test('an SVG may have a prologue, comments, styles and entities', async () => {
+  const prologue = '<?xml version="1.0"?>\n<!DOCTYPE svg PUBLIC "-//W3C//DTD SVG 1.1//EN"\n "svg11.dtd">\n';
+  const inside = `<!-- p < 0.05 & --><style><![CDATA[a > b { c: '<&' }]]></style><text x='1>'>&lt; &#945;</text >`;
+  expect((await withBlock('![a](b.svg)', { 'b.svg': prologue + svgWith(inside) })).problems).toEqual([]);
+});
+
+test('months are dates, and adjusted p-values that stay below 1 get a slider that moves by factors', async () => {
+  const blocks = chart('type: line', 'x: month', 'y: p') + fence('explorer', 'file: a.csv', 'cutoff: p < 0.05');
+  const { data } = await withBlock(blocks, { 'a.csv': 'month,p\n2026-01,0.9999\n2026-03,1e-200\n2026-04,0\n' });
+  expect(data[0].series[0].x[1]).toBe(Date.UTC(2026, 2));
+  expect(data[1].cutoffs[0].range).toMatchObject({ isLog: true, high: 0.9999 });
+  const [{ x, series }] = explore(data[1]).histograms;
+  expect([x.name, series[1].y[0]]).toEqual(['log10(p), first bin open-ended', 2]);
+});
+
+test('a still chart has every name in full, whole years, and bars that can be told apart', async () => {
+  const rows = Array.from(
+    { length: 40 },
+    (_, n) => `regulation of pathway ${n} in cells,${2020 + (n % 2)},Group number ${n >> 1},${n + 1}00000`,
+  );
+  const blocks = [
+    ['bar', 'term'],
+    ['line', 'year', 'color: group'],
+    ['bar', 'year', 'color: group'],
+  ].map(([type, x, ...more]) => chart(`type: ${type}`, `x: ${x}`, 'y: n', ...more));
+  const { html } = await withBlock(blocks.join(''), { 'a.csv': ['term,year,group,n', ...rows].join('\n') });
+  const [terms, years, bars] = [...html.matchAll(/svg\+xml;base64,([^"]*)/g)].map(([, picture]) => atob(picture));
+  expect(terms.match(/>regulation of pathway \d+ in cells</g)).toHaveLength(40);
+  expect(Number(/height="(\d+)"/.exec(terms)[1])).toBeGreaterThan(40 * 15);
+  expect(years.match(/>202[\d.]+</g)).toEqual(['>2020<', '>2021<']);
+  expect(years).toContain('>1,000,000<');
+  expect(years).not.toMatch(/>1\/\d</);
+  expect(bars).toContain('<pattern');
 });

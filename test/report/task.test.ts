@@ -56,6 +56,8 @@ test('--skip-report asks for none and writes none', async () => {
   const ended = await user.task('--skip-report', '-o', 'out', 'x');
   expect([ended.code, ended.result.report, user.list('out')]).toEqual([0, null, []]);
   expect(user.model.requests[0].text).not.toContain('Write the report as you go');
+  await user.codeflower(['report', 'last']);
+  expect(user.read('out/report.html')).toContain('claimed it, and no report was asked for');
 });
 
 test('another report.html is kept, and a link in its place is not followed', async () => {

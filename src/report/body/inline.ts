@@ -7,6 +7,20 @@ import { needOf, pictureElement } from './blocks/picture.ts';
 import { type Draft, noteProblem, type Place } from './draft.ts';
 import { escaped } from './html.ts';
 
+/** What was meant as markup, and would be shown as it was typed. */
+const rawMarkup: [RegExp, (mark: string) => string][] = [
+  [/\[\^(\w+|\w\w[\w-]+)\]/, (mark) => `the footnote ${mark} is not in this file. Add "${mark}: …"`],
+  [
+    /\]\((\.{0,2}\/|file:)[^()]{1,300}\)|!\[[^[\]]{0,2000}\]\([^()]{1,300}\)/,
+    (mark) => `"${mark.slice(-100)}" is shown as text. Give a plain path, in <> if it has spaces`,
+  ],
+  [/<(img|iframe)\s[^<>]{0,300}\.(png|jpe?g|svg|html)\b/i, () => 'HTML is shown as text. Write ![caption](path)'],
+  [
+    /\{#(fig|tbl|sec|eq)[-:][^{}]{1,100}\}/,
+    (mark) => `${mark} names nothing. Only a picture alone in its paragraph, or a block, has an ID. Move it`,
+  ],
+];
+
 /** Follows up what running text refers to: figures, headings, files and footnotes. */
 export function readInline(draft: Draft, { file, line: firstLine }: Place, tokens: Token[]): void {
   let line = firstLine;
@@ -18,7 +32,7 @@ export function readInline(draft: Draft, { file, line: firstLine }: Place, token
       else if (token.type === 'link_open') readLink(draft, place, token);
       else if (token.type === 'image') readPicture(draft, place, token);
       else if (token.type === 'math_inline') renderMaths(draft, place, token);
-      else if (token.type === 'text') refuseLostFootnote(token.content);
+      else if (token.type === 'text') refuseRawMarkup(token.content);
     } catch (error) {
       noteProblem(draft, place, error);
     }
@@ -56,10 +70,11 @@ function readReference(draft: Draft, place: Place, token: Token): void {
   const id = token.content;
   turnInto(token, escaped(`@${id}`));
   later(draft, place, () => {
-    const label = draft.targets.get(id);
+    const target = id.replace(/^(Fig|Tbl)-/, (prefix) => prefix.toLowerCase());
+    const label = draft.targets.get(target);
     if (label === undefined)
       throw new UserError(`no figure or table has the ID ${id}. Give one that ID, or mend @${id}.`);
-    turnInto(token, `<a class="reference" href="#${escaped(id)}">${escaped(label)}</a>`);
+    turnInto(token, `<a class="reference" href="#${escaped(target)}">${escaped(label)}</a>`);
   });
 }
 
@@ -97,9 +112,11 @@ function readPicture(draft: Draft, place: Place, image: Token): void {
   });
 }
 
-function refuseLostFootnote(text: string): void {
-  const [mark] = /\[\^\w+\]/.exec(text) ?? [];
-  if (mark) throw new UserError(`the footnote ${mark} is not in this file. Add "${mark}: …", or put it in backticks.`);
+function refuseRawMarkup(text: string): void {
+  for (const [pattern, advice] of rawMarkup) {
+    const [mark] = pattern.exec(text) ?? [];
+    if (mark) throw new UserError(`${advice(mark)}, or put it in backticks.`);
+  }
 }
 
 /** When all sections have been read. */

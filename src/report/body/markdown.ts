@@ -36,9 +36,11 @@ function calloutTitle(name: string): string {
   return `<p class="markdown-alert-title">${escaped(name.toLowerCase())}</p>\n`;
 }
 
+/** It also takes the forms of other tools, so that they are named as broken and not shown raw. */
 function reference(state: StateInline, isSilent: boolean): boolean {
   if (state.src[state.pos] !== '@' || /\w/.test(state.src[state.pos - 1] ?? '')) return false;
-  const [text, id] = /^@((?:fig|tbl)(?:-\w+)+)/.exec(state.src.slice(state.pos, state.posMax)) ?? [];
+  const [text, id] =
+    /^@((?:fig|figure|tbl|tab|table|sec|eq)[-:]\w+(?:-\w+)*)/i.exec(state.src.slice(state.pos, state.posMax)) ?? [];
   if (!text || !id) return false;
   if (!isSilent) state.push('reference', '', 0).content = id;
   state.pos += text.length;

@@ -13,6 +13,7 @@ const nearness = new IntersectionObserver(
       block.classList.add('drawn');
       redraw();
       darkness.addEventListener('change', redraw);
+      redrawAtNewWidth(block, redraw);
     }
   },
   { rootMargin: '600px' },
@@ -23,4 +24,14 @@ function enliveChart(block: HTMLElement): () => void {
   const area = element('div', { className: 'live area', role: 'img', ariaLabel: block.querySelector('img')?.alt });
   block.append(area);
   return () => draw(area, dataOf(block));
+}
+
+function redrawAtNewWidth(block: HTMLElement, redraw: () => void): void {
+  let width = block.offsetWidth;
+  new ResizeObserver(() => {
+    if (block.offsetWidth === 0 || block.offsetWidth === width) return;
+    width = block.offsetWidth;
+    // It changes the block's height, which an observer must not do at once.
+    requestAnimationFrame(redraw);
+  }).observe(block);
 }

@@ -9,6 +9,7 @@ import {
 import { getInstanceByDom, init, use } from 'echarts/core';
 import { CanvasRenderer } from 'echarts/renderers';
 import type { ChartData } from '../shared/chart-data.ts';
+import { layoutOf } from '../shared/chart-layout.ts';
 import { chartOption, looks } from '../shared/chart-option.ts';
 
 use([BarChart, LineChart, ScatterChart, CanvasRenderer]);
@@ -17,10 +18,11 @@ use([DataZoomInsideComponent, GridComponent, LegendComponent, MarkLineComponent,
 export const darkness = matchMedia('(prefers-color-scheme: dark)');
 
 export function draw(area: HTMLElement, chart: ChartData, hasLegend = true): void {
+  // A cut-off's histogram keeps its small size.
+  if (!area.closest('.cutoffs')) area.style.height = `${layoutOf(chart, area.offsetWidth).height}px`;
   let drawing = getInstanceByDom(area);
   if (!drawing) {
     drawing = init(area);
-    new ResizeObserver(() => area.offsetWidth && drawing?.resize()).observe(area);
     // The wheel and a finger scroll the page. Ctrl and the wheel, or two fingers, zoom.
     area.addEventListener('wheel', (event) => event.ctrlKey || event.stopPropagation(), {
       capture: true,
@@ -32,6 +34,8 @@ export function draw(area: HTMLElement, chart: ChartData, hasLegend = true): voi
     });
     area.ondblclick = () => drawing?.dispatchAction({ type: 'dataZoom', start: 0, end: 100 });
   }
-  const option = chartOption(chart, looks[darkness.matches ? 'dark' : 'light']);
+  if (area.offsetWidth && (drawing.getWidth() !== area.clientWidth || drawing.getHeight() !== area.clientHeight))
+    drawing.resize();
+  const option = chartOption(chart, looks[darkness.matches ? 'dark' : 'light'], area.offsetWidth);
   drawing.setOption(hasLegend ? option : { ...option, legend: { show: false }, grid: { ...option.grid, top: 10 } });
 }

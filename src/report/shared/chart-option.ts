@@ -1,5 +1,6 @@
 import type { EChartsOption, SeriesOption, XAXisComponentOption, YAXisComponentOption } from 'echarts';
 import type { Axis, ChartData, Series } from './chart-data.ts';
+import { layoutOf, lineHeight } from './chart-layout.ts';
 
 export interface Look {
   text: string;
@@ -34,12 +35,12 @@ const dashes = ['solid', 'dashed', 'dotted'] as const;
 const manyPoints = 3_000;
 
 /** What ECharts draws, in the page and for the still picture alike. */
-export function chartOption(chart: ChartData, look: Look): EChartsOption {
+export function chartOption(chart: ChartData, look: Look, width: number): EChartsOption {
   const hasLegend = chart.series.length > 1;
   const total = chart.series.reduce((sum, { x }) => sum + x.length, 0);
-  // Long names read better beside bars that lie down.
-  const isLying = chart.type === 'bar' && (chart.x.categories ?? []).join('').length > 40;
-  const [x, y] = [axisOption(chart.x, chart, look), axisOption(chart.y, chart, look)];
+  const { isLying, nameWidth, legendHeight } = layoutOf(chart, width);
+  const [x, y] = [axisOption('x', chart, look), axisOption('y', chart, look)];
+  const names = { ...x.axisLabel, width: nameWidth, lineHeight, overflow: isLying ? 'break' : 'truncate' };
   const isStill = chart.type === 'bar' || chart.type === 'histogram';
   const { series: groups } = chart;
   return {
@@ -49,18 +50,17 @@ export function chartOption(chart: ChartData, look: Look): EChartsOption {
     grid: {
       left: 8,
       right: 16,
-      top: hasLegend ? 40 : 14,
+      top: legendHeight + 16,
       bottom: 8,
       outerBoundsMode: 'same',
       outerBoundsContain: 'all',
     },
     legend: {
       show: hasLegend,
-      type: 'scroll',
+      itemGap: 10,
       top: 0,
       left: 0,
       textStyle: { color: look.text },
-      pageTextStyle: { color: look.text },
     },
     tooltip: {
       // Drawn on the canvas, so that no name from the data becomes HTML.
@@ -69,6 +69,10 @@ export function chartOption(chart: ChartData, look: Look): EChartsOption {
       backgroundColor: look.paper,
       textStyle: { color: look.text },
       trigger: chart.type === 'scatter' ? 'item' : 'axis',
+      // ECharts would write a year as 2,020.00.
+      axisPointer: {
+        label: { formatter: ({ value }) => (chart.x.categories ? String(value) : placeText(chart.x, Number(value))) },
+      },
       formatter:
         chart.type === 'scatter'
           ? (point) =>
@@ -83,12 +87,14 @@ export function chartOption(chart: ChartData, look: Look): EChartsOption {
           filterMode: 'none',
           ...axis,
         })),
-    xAxis: (isLying ? y : { ...x, splitLine: { show: false } }) as XAXisComponentOption,
-    yAxis: (isLying ? { ...x, name: '', inverse: true } : y) as YAXisComponentOption,
+    xAxis: (isLying ? y : { ...x, axisLabel: names, splitLine: { show: false } }) as XAXisComponentOption,
+    yAxis: (isLying
+      ? { ...x, axisLabel: { ...names, interval: 0 }, name: '', inverse: true }
+      : y) as YAXisComponentOption,
     series: groups.map((series, index) => {
       const rank = index - groups.slice(0, index).filter(({ isMuted }) => isMuted).length;
       const color = series.isMuted ? look.muted : look.colors[rank % look.colors.length];
-      const data = series.x.map((x, at) => (isLying ? [series.y[at], x] : [x, series.y[at]]));
+      const points = pointsOf(chart, series, isLying);
       const marks = index === 0 ? (chart.marks ?? []) : [];
       const markLine = {
         silent: true,
@@ -97,12 +103,30 @@ export function chartOption(chart: ChartData, look: Look): EChartsOption {
         lineStyle: { color: look.text },
         data: marks.map((xAxis) => ({ xAxis })),
       };
-      return { name: series.name, color, data, markLine, ...seriesStyle(chart.type, rank, total) } as SeriesOption;
+      return {
+        name: series.name,
+        color,
+        ...points,
+        markLine,
+        ...seriesStyle(chart.type, rank, total, look),
+      } as SeriesOption;
     }),
   };
 }
 
-function seriesStyle(type: ChartData['type'], rank: number, total: number): SeriesOption {
+/** ECharts takes many points several times faster as one flat array. */
+function pointsOf({ type, x: { scale } }: ChartData, { x, y }: Series, isLying: boolean): object {
+  if (type !== 'scatter' || scale === 'category')
+    return { data: x.map((place, at) => (isLying ? [y[at], place] : [place, y[at]])) };
+  const data = new Float64Array(2 * x.length);
+  for (let at = 0; at < x.length; at++) {
+    data[2 * at] = x[at] ?? 0;
+    data[2 * at + 1] = y[at] ?? 0;
+  }
+  return { data, dimensions: ['x', 'y'] };
+}
+
+function seriesStyle(type: ChartData['type'], rank: number, total: number, look: Look): SeriesOption {
   const symbol = symbols[rank % symbols.length];
   const lineStyle = { width: 1.75, type: dashes[rank % dashes.length] };
   switch (type) {
@@ -118,8 +142,12 @@ function seriesStyle(type: ChartData['type'], rank: number, total: number): Seri
       };
     case 'line':
       return { type, symbol, lineStyle, showSymbol: total <= 100, sampling: 'minmax' };
-    case 'bar':
-      return { type, barMaxWidth: 48 };
+    case 'bar': {
+      // When the colours have run out, they come again with stripes.
+      const lap = Math.floor(rank / look.colors.length);
+      const decal = { color: look.paper, dashArrayX: [1, 0], dashArrayY: [2, 4], rotation: lap === 1 ? 0.8 : -0.8 };
+      return { type, barMaxWidth: 48, itemStyle: lap > 0 ? { decal } : {} };
+    }
     case 'histogram':
       return {
         type: 'line',
@@ -131,12 +159,12 @@ function seriesStyle(type: ChartData['type'], rank: number, total: number): Seri
   }
 }
 
-function axisOption({ name, scale, categories }: Axis, { type, y }: ChartData, look: Look): object {
-  const startsAtZero = type === 'bar' || (type === 'histogram' && name === y.name);
-  const formatter = (value: number): string =>
-    value !== 0 && Math.abs(Math.log10(Math.abs(value))) > 5
-      ? value.toExponential()
-      : String(Number(value.toPrecision(10)));
+function axisOption(side: 'x' | 'y', chart: ChartData, look: Look): { axisLabel: object; [key: string]: unknown } {
+  const { name, scale, categories } = chart[side];
+  const startsAtZero = side === 'y' && (chart.type === 'bar' || chart.type === 'histogram');
+  const isWhole = chart.series.every((series) => series[side].every((value) => Number.isInteger(value ?? 0)));
+  // Years have none.
+  const hasCommas = chart.series.some((series) => series[side].some((value) => Math.abs(value ?? 0) > 3_000));
   return {
     type: scale,
     data: categories,
@@ -145,29 +173,42 @@ function axisOption({ name, scale, categories }: Axis, { type, y }: ChartData, l
     nameGap: 30,
     nameTextStyle: { color: look.text },
     scale: !startsAtZero,
+    // No year 2020.5, and no half a count.
+    minInterval: scale === 'value' && isWhole ? 1 : undefined,
+    // The least bar would have no length on an axis that starts at its value.
+    ...(startsAtZero && scale === 'log' && { startValue: 10 ** (Math.ceil(Math.log10(leastOf(chart))) - 1) }),
     axisLine: { onZero: false, lineStyle: { color: look.muted } },
     axisLabel: {
       color: look.text,
       hideOverlap: true,
-      width: 160,
-      overflow: 'truncate',
-      ...((scale === 'value' || scale === 'log') && { formatter }),
+      ...((scale === 'value' || scale === 'log') && { formatter: (value: number) => tickText(value, hasCommas) }),
     },
     splitLine: { lineStyle: { color: look.rule } },
   };
 }
 
+function leastOf({ series }: ChartData): number {
+  return Math.min(...series.flatMap(({ y }) => y.filter((value) => value !== null)));
+}
+
+function tickText(exact: number, hasCommas: boolean): string {
+  const value = Number(exact.toPrecision(12));
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e10)) return value.toExponential();
+  return hasCommas ? value.toLocaleString('en', { maximumFractionDigits: 12 }) : String(value);
+}
+
+function placeText({ scale, categories }: Axis, place: number): string {
+  if (scale === 'time') return new Date(place).toISOString().replace(/(T00:00:00)?\.000Z/, '');
+  return categories?.[place] ?? String(Number.isInteger(place) ? place : Number(place.toPrecision(7)));
+}
+
 function describePoint({ x, y, series: groups }: ChartData, series: Series | undefined, index: number): string {
-  const place = series?.x[index] ?? 0;
-  const short = (value: number): number => (Number.isInteger(value) ? value : Number(value.toPrecision(5)));
-  const shownX =
-    x.categories?.[place] ??
-    (x.scale === 'time' ? new Date(place).toISOString().replace(/(T00:00:00)?\.000Z/, '') : short(place));
   const lines = [
     series?.labels?.[index],
     groups.length > 1 && series?.name,
-    `${x.name}: ${shownX}`,
-    `${y.name}: ${short(series?.y[index] ?? 0)}`,
+    `${x.name}: ${placeText(x, series?.x[index] ?? 0)}`,
+    `${y.name}: ${placeText(y, series?.y[index] ?? 0)}`,
   ];
   return lines.filter(Boolean).join('\n');
 }

@@ -52,10 +52,14 @@ export function explore({ cutoffs, plot }: ExplorerData): Exploration {
   return {
     count: `${passing.length.toLocaleString('en')} of ${rows.length.toLocaleString('en')} rows pass`,
     scatter: plot && { type: 'scatter', ...plot.axes, series: groups.map((group) => seriesOf(group, plot)) },
-    histograms: cutoffs.map(({ name, values, limit, range: { isLog } }) => {
-      const placed = (value: number | null | undefined): number => (isLog ? Math.log10 : Number)(value ?? Number.NaN);
+    histograms: cutoffs.map(({ name, values, limit, range: { isLog, low } }) => {
+      // A few p-values of 1e-200, or of 0, would leave one bin for all the others.
+      const placed = (value: number | null | undefined): number =>
+        isLog ? Math.log10(Math.max(value ?? Number.NaN, low)) : (value ?? Number.NaN);
+      const isFloored = isLog && values.some((value) => value !== null && value < low);
+      const title = isLog ? `log10(${name})${isFloored ? ', first bin open-ended' : ''}` : name;
       const counted = groups.map(({ rows, ...rest }) => ({ ...rest, values: rows.map((row) => placed(values[row])) }));
-      return { ...histogramOf(isLog ? `log10(${name})` : name, counted), marks: [placed(limit)].filter(isDrawable) };
+      return { ...histogramOf(title, counted), marks: [placed(limit)].filter(isDrawable) };
     }),
   };
 }

@@ -19,8 +19,9 @@ import { stillChart } from './still-chart.ts';
 
 const keys = [...fileKeys, 'type', 'x', 'y', 'color', 'label', 'x-label', 'y-label', 'log', 'bins'] as const;
 type ChartFields = Fields<(typeof keys)[number]>;
-const limits = { series: 21, categories: 200 };
+const limits = { series: 21, scatterSeries: 28, categories: 200 };
 const isoDate = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?$/;
+const isoMonth = /^\d{4}-(0[1-9]|1[0-2])$/;
 
 export function chartBlock(draft: Draft, text: string): Block {
   const fields = new Fields(text, keys);
@@ -69,14 +70,18 @@ function readChart(file: Loaded, fields: ChartFields, type: ChartData['type']): 
   const isOneColumn = columnIndex(readSample(file, 0).table.columns, yField.value) !== undefined;
   const yFields = isOneColumn ? [yField] : listOf(yField);
   const { table, notes } = readSample(file, pointLimit / yFields.length);
-  const scaleOf = (axis: string): Axis['scale'] => (fields.get('log')?.value.includes(axis) ? 'log' : 'value');
+  const log = fields.get('log');
+  const logAxes = log ? listOf(log).flatMap(({ value }) => value.toLowerCase().split(/\s+|(?<=^x)(?=y$)/)) : [];
+  if (log && logAxes.some((axis) => axis !== 'x' && axis !== 'y'))
+    throw new BlockError('write "log: x", "log: y" or "log: x, y".', log.offset);
+  const scaleOf = (axis: string): Axis['scale'] => (logAxes.includes(axis) ? 'log' : 'value');
   const { axis: x, values: xs } = readX(table, xField, type === 'bar' ? 'category' : scaleOf('x'));
   const y: Axis = { name: yField.value, scale: scaleOf('y') };
   const labels = label && textsOf(table, label);
   const fits = (value: number | undefined, { scale }: Axis): boolean =>
     isDrawable(value) && (scale !== 'log' || value > 0);
   let leftOut = 0;
-  const groups = groupsOf(table, fields.get('color'));
+  const groups = groupsOf(table, fields.get('color'), type === 'scatter' ? limits.scatterSeries : limits.series);
   const series = yFields.flatMap((field) => {
     const ys = numbersOf(table, field);
     return groups.map(([name, all]): Series => {
@@ -107,7 +112,7 @@ function readX(table: Delimited, field: Field, scale: Axis['scale']): { axis: Ax
   const name = field.value;
   if (scale !== 'category' && (present.length === 0 || present.some((cell) => !Number.isNaN(numberOf(cell)))))
     return { axis: { name, scale }, values: numbersOf(table, field) };
-  if (scale !== 'category' && present.every((cell) => isoDate.test(cell))) {
+  if (scale !== 'category' && present.every((cell) => isoDate.test(cell) || isoMonth.test(cell))) {
     const inUtc = (cell: string): string => (/:\d\d(\.\d+)?$/.test(cell) && !/:.*[+-]/.test(cell) ? `${cell}Z` : cell);
     return { axis: { name, scale: 'time' }, values: cells.map((cell) => Date.parse(inUtc(cell))) };
   }
@@ -120,12 +125,12 @@ function readX(table: Delimited, field: Field, scale: Axis['scale']): { axis: Ax
   return { axis: { name, scale: 'category', categories }, values: cells.map((cell) => categories.indexOf(cell)) };
 }
 
-function groupsOf(table: Delimited, color: Field | undefined): [name: string, rows: number[]][] {
+function groupsOf(table: Delimited, color: Field | undefined, most = limits.series): [name: string, rows: number[]][] {
   const names = color && textsOf(table, color);
   const groups = [...group(range(table.rows.length), (row) => (names ? names[row]?.trim() || 'NA' : ''))];
-  if (color && groups.length > limits.series)
+  if (color && groups.length > most)
     throw new BlockError(
-      `"${color.value}" has over ${limits.series} values, which no eye can tell apart. Group them.`,
+      `"${color.value}" has over ${most} values, which no eye can tell apart. Group them.`,
       color.offset,
     );
   return groups;

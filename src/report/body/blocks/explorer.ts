@@ -54,7 +54,7 @@ function readCutoff(table: Delimited, { value, offset }: Field): Cutoff {
   const [low = 0, high = 0] = extent(known);
   const [lowest = 0] = extent(known.filter((number) => number > 0));
   // Where a linear slider could not reach the limit's neighbourhood.
-  const isLog = low >= 0 && limit > 0 && limit <= high / 20 && lowest < limit / 10;
+  const isLog = low >= 0 && limit > 0 && limit <= (high <= 1 ? high / 5 : high / 20) && lowest < limit / 10;
   const range = { low: isLog ? Math.max(lowest, limit / 1e10) : low, high, isLog };
   return { name, comparison: comparison as Cutoff['comparison'], limit, values: storable(values), range };
 }

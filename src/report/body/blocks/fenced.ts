@@ -23,6 +23,9 @@ const highlightLimit = 100_000;
 /** A fence is one of our blocks, or else code. */
 export function fencedBlock(draft: Draft, info: string, text: string): Block {
   const name = /^[\s{.]*([\w+#-]+)/.exec(info)?.[1]?.toLowerCase() ?? '';
+  const isMeantAsBlock = !blocks.has(name) && !/^(ya?ml|te?xt|)$/.test(name) && /^file: \S+\.\w+$/m.test(text);
+  if (isMeantAsBlock && /^([\w-]+:.*\n|\n)+$/.test(text))
+    throw new BlockError(`"${name}" is no block. Use ${[...blocks.keys()].join(', ')}, or ![caption](path).`, 0);
   return blocks.get(name)?.(draft, text) ?? { render: async () => ({ html: await codeElement(text, name) }) };
 }
 

@@ -22,7 +22,7 @@ export class Fields<Key extends string> {
       if (!keys.includes(key))
         throw new BlockError(`"${line.slice(0, 60)}" is not "key: value" with one of ${keys.join(', ')}.`, offset);
       if (key !== repeatable && this.get(key)) throw new BlockError(`"${key}" is given twice. Keep one.`, offset);
-      this.#fields.push({ key, value: rest.trim().replace(/^"([^"]*)"$|^'([^']*)'$/, '$1$2'), offset });
+      this.#fields.push({ key, value: unquoted(rest), offset });
     }
   }
 
@@ -67,5 +67,9 @@ export function listOf({ value, offset }: Field): Field[] {
   return value
     .replace(/^\[(.*)\]$/, '$1')
     .split(',')
-    .map((item) => ({ value: item.trim(), offset }));
+    .map((item) => ({ value: unquoted(item), offset }));
+}
+
+function unquoted(text: string): string {
+  return text.trim().replace(/^"([^"]*)"$|^'([^']*)'$/, '$1$2');
 }

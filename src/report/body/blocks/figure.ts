@@ -10,11 +10,12 @@ import { needOf, pictureElement, refuseOutsideResources } from './picture.ts';
 export function figureBlocks(draft: Draft, tokens: Token[]): Block[] | undefined {
   const figures: { image: Token; id?: string | undefined }[] = [];
   for (const token of tokens) {
-    const [, id] = /^\s*\{#([^\s}]+)[^}]*\}\s*$/.exec(token.content) ?? [];
+    // Pandoc's other attributes, such as a width, are passed over.
+    const isAttributes = /^\s*\{[^}]*\}\s*$/.test(token.content);
     const last = figures.at(-1);
     if (token.type === 'image' && !/^[a-z+.-]+:|^\/\//i.test(token.attrGet('src') ?? ''))
       figures.push({ image: token });
-    else if (token.type === 'text' && last && id) last.id = id;
+    else if (token.type === 'text' && last && isAttributes) last.id = /[{\s]#([^\s}]+)/.exec(token.content)?.[1];
     else if (!/^(text|softbreak|hardbreak)$/.test(token.type) || token.content.trim()) return undefined;
   }
   return figures.length > 0 ? figures.map(({ image, id }) => figureBlock(draft, image, id)) : undefined;

@@ -5,6 +5,7 @@ import { UserError } from '../../../schema/user-error.ts';
 import type { Need } from '../../stored.ts';
 import type { Draft, Loaded } from '../draft.ts';
 import { dataAddress, escaped } from '../html.ts';
+import { isCutShort, svgMistake } from './broken-picture.ts';
 
 const shownTypes = ['png', 'jpeg', 'gif', 'webp'];
 const loadingAttributes = ['src', 'href', 'xlink:href', 'data', 'poster'];
@@ -20,12 +21,16 @@ export function pictureElement(file: Loaded, description: string): string {
   const content = file.bytes();
   const picture = imageDimensionsFromData(content);
   const alt = `alt="${escaped(description)}"`;
+  if (picture && isCutShort(picture.type, content)) throw new UserError(`${file.path} is cut short. Save it again.`);
   // With its size known, the browser can leave it until it comes near the window.
   if (picture && shownTypes.includes(picture.type))
     return `<img loading="lazy" width="${picture.width}" height="${picture.height}" src="${dataAddress(`image/${picture.type}`, content)}" ${alt}>`;
   if (!/<svg\s[^>]*xmlns=/.test(content.toString('latin1', 0, 4_096)))
     throw new UserError(`${file.path} is not a PNG, JPEG, GIF, WebP or standalone SVG picture. Save it as one.`);
-  refuseOutsideResources(file.path, content.toString());
+  const svg = content.toString();
+  const mistake = svgMistake(svg);
+  if (mistake) throw new UserError(`${file.path} cannot be shown: ${mistake}.`);
+  refuseOutsideResources(file.path, svg);
   return `<img src="${dataAddress('image/svg+xml', content)}" ${alt}>`;
 }
 

@@ -16,6 +16,8 @@ export interface RenderJob {
   base: string;
   sections: Part[];
   outputs: Outputs;
+  /** The charts of the rendering before. */
+  reusable?: string[] | undefined;
 }
 
 export type RendererMessage = { needs: Need[] } | { body: Body } | { error: { message: string; code?: string } };

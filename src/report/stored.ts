@@ -32,6 +32,8 @@ const bodySchema = z.object({
   title: z.optional(z.string()),
   contents: z.array(z.object({ id: z.string(), text: z.string(), isInner: z.boolean() })),
   numbers: z.array(z.object({ value: z.string(), label: z.string() })),
+  /** The names of the files that keep its charts for the next rendering. */
+  charts: z._default(z.array(z.string()), []),
   hasCharts: z.boolean(),
   hasFrames: z.boolean(),
   hasMaths: z.boolean(),
@@ -69,7 +71,8 @@ export function readStored(task: TaskFolder): StoredReport {
 /** Also removes the copies that it no longer names. */
 export function writeStored(task: TaskFolder, stored: StoredReport): void {
   replaceFile(join(task.reportParts, indexName), JSON.stringify(stored));
-  const kept = new Set([indexName, ...[...stored.sections, ...stored.parts, stored.body].map((part) => part?.copy)]);
+  const copies = [...stored.sections, ...stored.parts, stored.body].map((part) => part?.copy);
+  const kept = new Set([indexName, ...copies, ...(stored.body?.charts ?? [])]);
   for (const name of readdirSync(task.reportParts))
     if (!kept.has(name)) rmSync(join(task.reportParts, name), { force: true });
 }

@@ -94,7 +94,7 @@ export class ReportKeeper {
     const isUnchanged = hasSameText && hasSameContent(await supply(parts), known.parts);
     if (isUnchanged && this.#failure) return [this.#failure.problem];
     try {
-      const job = renderJob(task, spec, sections);
+      const job = { ...renderJob(task, spec, sections), reusable: this.stored.body?.charts };
       const body = (isUnchanged && this.stored.body) || (await renderBody(job, supply, this.#stopped.signal));
       this.#failure = undefined;
       if (body !== this.stored.body || !isSame([sections, parts], [known.sections, known.parts]))

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -32,7 +32,7 @@ function newKeeper(beforeRead) {
     state: () => ({ followUps: [] }),
   });
   const html = () => readFileSync(join(at('parts'), keeper.stored.body.copy), 'utf8');
-  return { keeper, source, html, append: (name, text) => appendFileSync(at(name), text) };
+  return { keeper, source, html, parts: at('parts'), append: (name, text) => appendFileSync(at(name), text) };
 }
 
 test('a file that grows while it is read is no problem', async () => {
@@ -57,4 +57,19 @@ test('a file that keeps changing is rendered less often, and holds back neither 
   expect(await isShown(5, follow)).toBe(true);
   now += 60_000;
   expect(await isShown(6, follow)).toBe(true);
+});
+
+test('a chart is drawn again when its file changes, and not when the text around it does', async () => {
+  const { keeper, source, html, parts, append } = newKeeper(() => undefined);
+  const chartAfter = async (name, text) => {
+    append(name, text);
+    expect(await keeper.gather(source)).toEqual([]);
+    return statSync(join(parts, keeper.stored.body.charts[0]), { bigint: true }).mtimeNs;
+  };
+  append('log.csv', '1\n');
+  const first = await chartAfter('1.md', fence('chart', 'file: log.csv', 'type: line', 'x: step', 'y: step'));
+  expect(await chartAfter('1.md', '\nNews.')).toBe(first);
+  expect(html()).toMatch(/"y":\[1\].*News/s);
+  await chartAfter('log.csv', '2\n');
+  expect(html()).toContain('"y":[1,2]');
 });

@@ -29,6 +29,7 @@ export async function writeBody(job: RenderJob, supply: (needs: Need[]) => Promi
     counts: { Figure: 0, Table: 0 },
     contents: [],
     numbers: [],
+    charts: [],
     hasCharts: false,
     hasFrames: false,
     hasMaths: false,
@@ -51,7 +52,7 @@ export async function writeBody(job: RenderJob, supply: (needs: Need[]) => Promi
   const parts = await supply([...needs.values()].slice(0, fileLimit));
   const tooLarge = await runSteps(draft, new Map(parts.map((part) => [keyOf(part), part])));
 
-  const { markdown, title, contents, numbers, hasCharts, hasFrames, hasMaths } = draft;
+  const { markdown, title, contents, numbers, charts, hasCharts, hasFrames, hasMaths } = draft;
   const html = Buffer.concat(
     sections.map(({ tokens, env }) => Buffer.from(markdown.renderer.render(tokens, markdown.options, env))),
   );
@@ -66,6 +67,7 @@ export async function writeBody(job: RenderJob, supply: (needs: Need[]) => Promi
     title,
     contents: contents.slice(0, 200),
     numbers: numbers.slice(0, 50),
+    charts,
     hasCharts,
     hasFrames,
     hasMaths,

@@ -114,7 +114,7 @@ export function chartOption(chart: ChartData, look: Look, width: number): EChart
   };
 }
 
-/** ECharts takes many points several times faster as one flat array. */
+/** One flat array, as the explorer would make 200,000 small ones at each move. */
 function pointsOf({ type, x: { scale } }: ChartData, { x, y }: Series, isLying: boolean): object {
   if (type !== 'scatter' || scale === 'category')
     return { data: x.map((place, at) => (isLying ? [y[at], place] : [place, y[at]])) };

@@ -13,6 +13,7 @@ import {
 } from '../../shared/chart-data.ts';
 import { type Block, BlockError, type Draft, type Loaded, type Rendered } from '../draft.ts';
 import { dataElement } from '../html.ts';
+import { reusing } from '../reuse.ts';
 import { numbersOf, pointLimit, readSample, textsOf } from './data-file.ts';
 import { type Field, Fields, fileBlock, fileKeys, listOf } from './fields.ts';
 import { stillChart } from './still-chart.ts';
@@ -40,7 +41,7 @@ export function chartBlock(draft: Draft, text: string): Block {
       notes,
     };
   };
-  return { kind: 'Figure', ...fileBlock(draft, fields, 'sample'), render };
+  return { kind: 'Figure', ...fileBlock(draft, fields, 'sample'), render: reusing(draft, text, render) };
 }
 
 export function leftOutNotes(count: number, what: string): string[] {

@@ -5,6 +5,7 @@ import { type Axis, isDrawable } from '../../shared/chart-data.ts';
 import { type Cutoff, type ExplorerData, explore } from '../../shared/explorer-data.ts';
 import { type Block, BlockError, type Draft, type Loaded, type Rendered } from '../draft.ts';
 import { dataElement, escaped } from '../html.ts';
+import { reusing } from '../reuse.ts';
 import { leftOutNotes } from './chart.ts';
 import { numbersOf, pointLimit, readSample, textsOf } from './data-file.ts';
 import { type Field, Fields, fileBlock, fileKeys } from './fields.ts';
@@ -41,7 +42,7 @@ export function explorerBlock(draft: Draft, text: string): Block {
       notes: [...notes, ...leftOutNotes(leftOut, 'row')],
     };
   };
-  return { kind: 'Figure', ...fileBlock(draft, fields, 'sample'), render };
+  return { kind: 'Figure', ...fileBlock(draft, fields, 'sample'), render: reusing(draft, text, render) };
 }
 
 function readCutoff(table: Delimited, { value, offset }: Field): Cutoff {

@@ -41,7 +41,8 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=5
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=16000
+# More than the machine has, so that tests never wait for each other's jobs.
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=64 RealMemory=64000
 PartitionName=main Nodes=localhost Default=YES MaxTime=INFINITE State=UP
 EOF
 printf 'CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n' >"$dir/cgroup.conf"

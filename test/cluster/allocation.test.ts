@@ -36,10 +36,11 @@ test("Slurm's variables serve when squeue does not answer", async () => {
     ...{ SLURM_JOB_ID: '12', SLURM_ARRAY_JOB_ID: '9', SLURM_ARRAY_TASK_ID: '0', PBS_JOBID: '12' },
     ...{ SLURM_CPUS_ON_NODE: '4', SLURM_MEM_PER_NODE: '0', SLURM_MEM_PER_CPU: '1024', SLURM_JOB_GPUS: '2,3' },
   };
-  expect(await readAllocation({ PATH: folder, ...variables, SLURM_JOB_END_TIME: '1900000000' })).toMatchObject({
+  expect(await readAllocation({ PATH: folder, ...variables, SLURM_JOB_END_TIME: '9000000000' })).toMatchObject({
     ...{ job: { scheduler: 'Slurm', id: '9_0' }, cpus: 4, memoryBytes: 4 * gib, gpus: ['2', '3'] },
-    ...{ endsAt: undefined, plannedEnd: 1.9e12, isFirstRun: true },
+    ...{ endsAt: undefined, plannedEnd: 9e12, isFirstRun: true },
   });
+  expect((await readAllocation({ PATH: folder, ...variables, SLURM_JOB_END_TIME: '1000' })).plannedEnd).toBeUndefined();
   expect(await readAllocation({})).toBeUndefined();
 });
 

@@ -20,7 +20,8 @@ execFileSync('chmod', ['+x', installedCommand]);
 
 // As a lab would: one member fills the cache, and the others can only read it.
 const pull = ['pull', '--engine', 'apptainer', '--image', sifImage, '--agent', 'claude', '--config', bin];
-runAs(user, [nodeProgram, installedCommand, ...pull], { CODEFLOWER_CACHE: userCache });
+export const ownersHome = folderFor(user);
+runAs(user, [nodeProgram, installedCommand, ...pull], { CODEFLOWER_CACHE: userCache, HOME: ownersHome });
 giveTo(root, userCache);
 
 /** What an administrator can do. */

@@ -1,10 +1,10 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { usageLimit } from '../faults/scenes.ts';
 import { run, say } from '../support/scripted-model.ts';
 import { apiKey, finish } from '../support/task.ts';
-import { eventsIn, eventually, jobField, reaches, resultIn, scontrol, student } from './site.ts';
+import { eventsIn, eventually, jobField, ownersHome, reaches, resultIn, scontrol, student } from './site.ts';
 
 // They mostly wait for Slurm.
 vi.setConfig({ maxConcurrency: 5, testTimeout: 240_000 });
@@ -93,6 +93,7 @@ describe.concurrent('on Slurm, as a user, with Apptainer and no network', () => 
     expect(me.read(`slurm-${id}.out`)).not.toContain('cannot enforce');
     expect(me.read('results/study42/report.html')).toContain('What was found.');
     expect(me.list('.').filter((name) => name.startsWith('.'))).toEqual(['.codeflower']);
+    expect(me.list(ownersHome)).toEqual([]);
     expect(me.leftovers()).toEqual([]);
   });
 
@@ -135,6 +136,30 @@ describe.concurrent('on Slurm, as a user, with Apptainer and no network', () => 
     expect(me.model.requests[2].text).toMatch(/First\..*Compare the donors/s);
   });
 
+  test('the examples run as they are', async ({ onTestFinished }) => {
+    const me = await student([...finish(), ...finish()], onTestFinished);
+    cpSync(join(import.meta.dirname, '../../examples/cluster'), me.home, { recursive: true });
+    me.write('data/cells');
+    await reaches(me.sbatch(me.path('task.sbatch'), 'data', 'one'), 'COMPLETED');
+    // As if from within another job, whose variables must stay behind.
+    const said = me.command(
+      'env',
+      'SLURM_ARRAY_TASK_ID=7',
+      'sh',
+      me.path('submit.sh'),
+      me.path('data'),
+      me.path('two'),
+      '--output-mode',
+      'json',
+    );
+    const { jobs, directory } = JSON.parse(said);
+    await reaches(jobs[0], 'COMPLETED');
+    expect(me.tasks().map((each) => resultIn(each).outcome)).toEqual(['done', 'done']);
+    expect(readFileSync(join(directory, `slurm-${jobs[0]}.out`), 'utf8')).toMatch(
+      /"text":"Job: Slurm \d+, with 4 CPUs, 8 GiB/,
+    );
+  });
+
   test.for(['scancel', 'codeflower cancel'])('%s of a running job ends its chain', async (way, { onTestFinished }) => {
     const me = await student([work], onTestFinished);
     const { ids, directory } = await me.submit('--max-jobs', '3', '-o', 'out', 'Work.');
@@ -145,6 +170,15 @@ describe.concurrent('on Slurm, as a user, with Apptainer and no network', () => 
     await eventually(async () => expect((await me.status()).state).toBe('ended'));
     const summary = way === 'scancel' ? 'Its job was cancelled.' : 'The task was cancelled.';
     expect(await me.status()).toMatchObject({ outcome: 'interrupted', attempt: 1, summary });
+  });
+
+  test("Apptainer starts with a job's GPU settings", async ({ onTestFinished }) => {
+    const me = await student(
+      [run('echo "$CUDA_VISIBLE_DEVICES" > /data/output/out/seen'), ...finish()],
+      onTestFinished,
+    );
+    await reaches(me.sbatch('--wrap', `SLURM_JOB_GPUS=2,3 CUDA_VISIBLE_DEVICES=0,1 ${task} Work.`), 'COMPLETED');
+    expect(me.read('out/seen')).toBe('0,1\n');
   });
 
   test('a job that cannot begin is a failed task, with its log', async ({ onTestFinished }) => {

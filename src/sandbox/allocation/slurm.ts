@@ -8,6 +8,7 @@ export async function read(env: NodeJS.ProcessEnv): Promise<Allocation> {
   const [state, start = env.SLURM_JOB_START_TIME, end, limit] = answer?.trim().split(' ') ?? [];
   const askedEnd = limit === 'UNLIMITED' ? Number.POSITIVE_INFINITY : amount(end, 1_000);
   const cpus = amount(env.SLURM_CPUS_PER_TASK) ?? amount(env.SLURM_CPUS_ON_NODE);
+  const plannedEnd = amount(env.SLURM_JOB_END_TIME, 1_000);
   const restarts = amount(env.SLURM_RESTART_COUNT) ?? 0;
   return {
     job: { scheduler: 'Slurm', id },
@@ -17,12 +18,16 @@ export async function read(env: NodeJS.ProcessEnv): Promise<Allocation> {
     memoryBytes: amount(env.SLURM_MEM_PER_NODE, 2 ** 20) ?? amount(env.SLURM_MEM_PER_CPU, (cpus ?? 1) * 2 ** 20),
     gpus: deviceList(env.SLURM_STEP_GPUS ?? env.SLURM_JOB_GPUS),
     endsAt: state === 'RUNNING' ? askedEnd : undefined,
-    plannedEnd: amount(env.SLURM_JOB_END_TIME, 1_000),
+    // One that has passed was extended, or is left over from another job.
+    plannedEnd: plannedEnd && plannedEnd > Date.now() ? plannedEnd : undefined,
   };
 }
 
-/** Times come as seconds, and the user's own filters hide no job. */
+/** The user's own filters would hide jobs, and a job submitted from within another would inherit its allocation. */
+const misleading = /^(SQUEUE_|SCANCEL_|SACCT_|SLURM_(JOB|STEP|ARRAY|CPUS|MEM|GPUS|RESTART|TMPDIR))/;
+
+/** For Slurm's commands. Times come as seconds. */
 export function slurmEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  const kept = Object.entries(env).filter(([name]) => !/^(SQUEUE|SCANCEL|SACCT)_/.test(name));
+  const kept = Object.entries(env).filter(([name]) => !misleading.test(name));
   return { ...Object.fromEntries(kept), SLURM_TIME_FORMAT: '%s' };
 }

@@ -105,6 +105,20 @@ export function addSubmitFlags(command: Command): Command {
     .option('--dry-run', 'print the script, and submit nothing');
 }
 
+export function addListFlags(command: Command): Command {
+  return addProjectFlags(
+    command
+      .addOption(
+        flag('--only <word>', 'a state or an outcome, such as running or done; or not_done (repeatable)', each),
+      )
+      .addOption(flag('--agent <id>', "only this agent's tasks"))
+      .addOption(flag('--since <duration>', 'only those started within this time, such as 12h or 7d', parseDuration))
+      .addOption(flag('--search <text>', 'only those whose request contains this, in any case'))
+      .addOption(flag('-n, --limit <n>', 'only the latest so many (default: 20 in a terminal, else all)', parseCount))
+      .option('--json', 'as one JSON array'),
+  );
+}
+
 export function addLogsFlags(command: Command): Command {
   return addProjectFlags(
     command
@@ -135,7 +149,7 @@ export function addEngineFlags(command: Command): Command {
 
 export function addProjectFlags(command: Command): Command {
   return command
-    .addOption(flag('-p, --project <name>', 'the project, in ~/codeflower/projects (default: default)'))
+    .addOption(flag('-p, --project <name>', 'the project, in ~/codeflower/projects (default for a new task: default)'))
     .addOption(flag('--state <folder>', "the project's folder, in place of --project"))
     .addOption(configFlag());
 }

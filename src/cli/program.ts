@@ -2,7 +2,15 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { UserError } from '../schema/user-error.ts';
 import { exitWhenWritten, printError } from '../terminal/output.ts';
-import { addEngineFlags, addLogsFlags, addProjectFlags, addSubmitFlags, addTaskFlags, configFlag } from './flags.ts';
+import {
+  addEngineFlags,
+  addListFlags,
+  addLogsFlags,
+  addProjectFlags,
+  addSubmitFlags,
+  addTaskFlags,
+  configFlag,
+} from './flags.ts';
 
 const taskHelp = `
 Examples:
@@ -55,6 +63,9 @@ export async function main(): Promise<void> {
     (await import('./report.ts')).reportCommand(name, flags),
   );
 
+  addListFlags(program.command('list').description('list tasks, the latest first')).action(async (flags) =>
+    (await import('./list.ts')).listCommand(flags),
+  );
   const status = program.command('status').description('say where a task stands').option('--json', 'as JSON');
   addProjectFlags(status.argument('[task]', 'its folder, its ID, or "last"', 'last')).action(async (name, flags) =>
     (await import('./status.ts')).statusCommand(name, flags),

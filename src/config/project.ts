@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { UserError } from '../schema/user-error.ts';
 import type { Config } from './config.ts';
+import { knownProjects } from './known-projects.ts';
 import { userPath } from './user-path.ts';
 
 export interface ProjectFlags {
@@ -19,4 +20,13 @@ export function projectDirectory({ project, state }: ProjectFlags, config: Confi
     );
   }
   return join(config.projectsDirectory, project);
+}
+
+/** The project that the flags name, or else all. */
+export function searchScope(flags: ProjectFlags, config: Config) {
+  return {
+    project: projectDirectory(flags, config),
+    projectsDirectory: config.projectsDirectory,
+    otherProjects: () => knownProjects(config.directory),
+  };
 }

@@ -5,6 +5,8 @@ import { type TaskFolder, taskFolder } from './task-folder.ts';
 
 export interface SearchScope {
   projectsDirectory: string;
+  /** Those that --state put elsewhere. */
+  otherProjects(): string[];
   /** Look only here. */
   project?: string | undefined;
 }
@@ -16,11 +18,7 @@ export function findTask(name: string, path: string, scope: SearchScope): TaskFo
   if (!/^(last|[0-9a-f]+)$/i.test(name)) {
     throw new UserError(`${path} is not a task's folder. Give PROJECT/tasks/ID, an ID, or "last".`);
   }
-  const projects = scope.project ? [scope.project] : entriesOf(scope.projectsDirectory);
-  const tasks = projects.flatMap((project) => entriesOf(join(project, 'tasks'))).map(taskFolder);
-  const found = tasks.filter(
-    ({ id, directory }) => (name === 'last' || id.startsWith(name.toLowerCase())) && isTask(directory),
-  );
+  const found = tasksIn(scope, name === 'last' ? '' : name.toLowerCase()).filter(({ spec }) => existsSync(spec));
   const [task, ...others] = name === 'last' ? latest(found) : found;
   if (!task)
     throw new UserError(`There is no task "${name}" in ${where}. Give its folder, or its --project or --state.`);
@@ -29,6 +27,23 @@ export function findTask(name: string, path: string, scope: SearchScope): TaskFo
     throw new UserError(`"${name}" fits ${found.length} tasks. Give one of their folders:${folders.join('')}`);
   }
   return taskFolder(realpathSync(task.directory));
+}
+
+/** A folder among them may have no task.json: it is being made, or removed. */
+export function tasksIn(scope: SearchScope, idStart = ''): TaskFolder[] {
+  return projectsIn(scope).flatMap((project) =>
+    namesIn(join(project, 'tasks'))
+      .filter((id) => id.startsWith(idStart) && /^[0-9a-f]+$/.test(id))
+      .map((id) => taskFolder(`${project}/tasks/${id}`)),
+  );
+}
+
+/** Real paths, so that a project with two names counts once. */
+export function projectsIn({ project, projectsDirectory, otherProjects }: SearchScope): string[] {
+  const named = project
+    ? [project]
+    : [...namesIn(projectsDirectory).map((name) => join(projectsDirectory, name)), ...otherProjects()];
+  return [...new Set(named.filter((path) => existsSync(`${path}/tasks/.`)).map((path) => realpathSync(path)))];
 }
 
 function latest(tasks: TaskFolder[]): TaskFolder[] {
@@ -44,6 +59,6 @@ function isTask(directory: string): boolean {
   return existsSync(taskFolder(directory).spec);
 }
 
-function entriesOf(directory: string): string[] {
-  return existsSync(`${directory}/.`) ? readdirSync(directory).map((name) => join(directory, name)) : [];
+function namesIn(directory: string): string[] {
+  return existsSync(`${directory}/.`) ? readdirSync(directory) : [];
 }

@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
 import { folderFlags, planFolders } from '../config/folders.ts';
 import { networkChange } from '../config/isolation.ts';
-import { type ProjectFlags, projectDirectory } from '../config/project.ts';
+import { type ProjectFlags, searchScope } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { userPath } from '../config/user-path.ts';
 import { verifyFolder } from '../sandbox/mounts.ts';
@@ -45,8 +45,9 @@ export async function planContinuation(
 }
 
 export function locateTask(name: string, flags: ProjectFlags, config: Config): TaskFolder {
-  const project = projectDirectory(flags, config);
-  const task = findTask(name, userPath(name), { project, projectsDirectory: config.projectsDirectory });
+  const scope = searchScope(flags, config);
+  const { project } = scope;
+  const task = findTask(name, userPath(name), scope);
   if (project && (!existsSync(project) || realpathSync(project) !== task.project)) {
     throw new UserError(
       `The task is in the project ${task.project}, and stays there. Leave out --project and --state.`,

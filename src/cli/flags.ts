@@ -160,7 +160,7 @@ export function configFlag(): Option {
 
 type Parser = (name: string, value: string, previous: never) => unknown;
 
-function flag(usage: string, help: string, parse: Parser = text): Option {
+export function flag(usage: string, help: string, parse: Parser = text): Option {
   const option = new Option(usage, help);
   return option.argParser((value, previous) => {
     // An empty --check, from a shell variable that is not set, would pass any work.

@@ -45,6 +45,15 @@ export async function main(): Promise<void> {
     .addOption(configFlag())
     .action(async (directory, flags) => (await import('./job.ts')).jobCommand(directory, flags));
 
+  const batch = program.command('batch').description('run one task for each row of a sheet, here or on Slurm');
+  if (process.argv.includes('batch')) {
+    const given = (await import('./batch-flags.ts')).addBatchFlags(batch);
+    batch.action(async (sheet, flags) => (await import('./batch.ts')).batchCommand(sheet, flags, given));
+  }
+  program
+    .command('batch-job <folder> <step> <wave>', { hidden: true })
+    .action(async (folder, step, wave) => (await import('./batch-job.ts')).batchJobCommand(folder, step, Number(wave)));
+
   const pull = program.command('pull').description('fetch or build the image and the kit ahead of time');
   addEngineFlags(pull.option('--agent <id>', 'the agent to install').addOption(configFlag())).action(async (flags) =>
     (await import('./pull.ts')).pullCommand(flags),

@@ -66,7 +66,7 @@ export async function runPlan(
   if (leftMs < 2 ** 31) setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
 }
 
-const printRaw: Listener = (event, state) => {
+export const printRaw: Listener = (event, state) => {
   const lines = rawLines(event, state);
   if (lines) print(lines);
 };
@@ -102,7 +102,7 @@ async function stopOptimizing(): Promise<void> {
 }
 
 /** caffeinate ends by itself when this process does. */
-async function keepAwake(): Promise<void> {
+export async function keepAwake(): Promise<void> {
   const { spawn } = await import('node:child_process');
   spawn('caffeinate', ['-i', '-s', '-w', String(process.pid)], { stdio: 'ignore', detached: true })
     .on('error', () => printError('caffeinate did not start, so this Mac may sleep during the task.'))
@@ -110,7 +110,7 @@ async function keepAwake(): Promise<void> {
 }
 
 /** Its output goes to standard error, so that standard output stays the task's. It cannot change the exit status. */
-async function runOnFinish(command: string, result: TaskResult, timeout: number): Promise<void> {
+export async function runOnFinish(command: string, result: TaskResult, timeout: number): Promise<void> {
   const { execa } = await import('execa');
   const stop = new AbortController();
   for (const signal of ['SIGINT', ...stopSignals]) process.on(signal, () => stop.abort());

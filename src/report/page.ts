@@ -23,15 +23,11 @@ export interface PageContent {
 /** Puts the banner and the run record around the rendered body, which is never held in memory. Returns the page's size. */
 export async function writePage(task: TaskFolder, spec: TaskSpec, content: PageContent): Promise<number> {
   const { body } = content.stored;
-  const asset = (name: string): Buffer => readFileSync(join(packageRoot, 'dist', 'report', name));
-  const scripts = ['page.js', ...(body?.hasCharts ? ['charts.js'] : [])].map(asset);
-  const hashes = scripts.map((script) => `'sha256-${createHash('sha256').update(script).digest('base64')}'`);
-  // A frame inherits the page's policy, and a plotting library needs to run what it carries.
-  const sources = body?.hasFrames ? "'unsafe-inline' 'unsafe-eval' data: blob:; worker-src blob:" : hashes.join(' ');
+  const scripts = ['page.js', ...(body?.hasCharts ? ['charts.js'] : [])].map(pageAsset);
   const opening = openingTemplate({
     id: spec.id,
-    policy: `default-src 'none'; img-src data: blob:; font-src data:; style-src 'unsafe-inline' data:; script-src ${sources}; base-uri 'none'; form-action 'none'`,
-    styles: ['page.css', ...(body?.hasMaths ? ['maths.css'] : [])].map(asset).join(''),
+    policy: pagePolicy(scripts, body?.hasFrames === true),
+    styles: ['page.css', ...(body?.hasMaths ? ['maths.css'] : [])].map(pageAsset).join(''),
     body,
     ...bannerOf(task, spec, content),
   });
@@ -57,6 +53,17 @@ export async function writePage(task: TaskFolder, spec: TaskSpec, content: PageC
     renameSync(temporary, task.report);
     return size;
   }).finally(() => source?.close());
+}
+
+export function pageAsset(name: string): Buffer {
+  return readFileSync(join(packageRoot, 'dist', 'report', name));
+}
+
+export function pagePolicy(scripts: Buffer[], hasFrames: boolean): string {
+  const hashes = scripts.map((script) => `'sha256-${createHash('sha256').update(script).digest('base64')}'`);
+  // A frame inherits the page's policy, and a plotting library needs to run what it carries.
+  const sources = hasFrames ? "'unsafe-inline' 'unsafe-eval' data: blob:; worker-src blob:" : hashes.join(' ');
+  return `default-src 'none'; img-src data: blob:; font-src data:; style-src 'unsafe-inline' data:; script-src ${sources}; base-uri 'none'; form-action 'none'`;
 }
 
 /** With one buffer, where a stream would leave a new one to the collector for each chunk. */

@@ -33,6 +33,8 @@ export const taskSpecSchema = z.object({
   wantsReport: z.boolean(),
   /** Absent when the network is open. */
   isolation: z.optional(isolationSchema),
+  /** A row of a batch has this /env in place of the project's. */
+  software: z.optional(z.object({ name: z.string(), isReadOnly: z.boolean() })),
 });
 export type TaskSpec = z.infer<typeof taskSpecSchema>;
 

@@ -26,6 +26,7 @@ export interface RunningAttempt {
   result: Promise<TaskResult>;
   /** Lets the agent write up first. Asked twice, it stops. */
   wrapUp(): void;
+  wrapUpFor(reason: 'out_of_time' | 'out_of_budget'): void;
   /** Wraps up as if the time were nearly over. */
   warnOfEnd(): void;
   stop(outcome: 'interrupted' | 'failed', reason: string): void;
@@ -48,6 +49,7 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
     result: result.finally(plan.lease.release).finally(() => plan.credential?.secrets.close?.()),
     wrapUp: () => tell({ type: 'wrap_up', reason: 'interrupted' }),
     warnOfEnd: () => tell({ type: 'wrap_up', reason: 'out_of_time' }),
+    wrapUpFor: (reason) => tell({ type: 'wrap_up', reason }),
     stop: (outcome, summary) => tell({ type: 'stop', outcome, summary }),
   };
 }

@@ -25,7 +25,7 @@ export interface Site {
 
 export function preparationOf({ plan, state }: Attempt): Preparation {
   return {
-    directories: [reportDirectory(plan.spec.id), ...softwareDirectories],
+    directories: [reportDirectory(plan.spec.id), ...(plan.spec.software?.isReadOnly ? [] : softwareDirectories)],
     files: {
       [taskFile]: requestsOf(plan, state()),
       // The system's profile resets PATH in a login shell.

@@ -61,7 +61,7 @@ export async function openTaskSandbox(
   const mounts: Mount[] = [
     ...kit,
     { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
-    { source: software, target: sandboxPaths.software, writable: purpose === 'agent' },
+    { source: software, target: sandboxPaths.software, writable: purpose === 'agent' && !spec.software?.isReadOnly },
     ...(purpose === 'agent' ? [{ source: task.home, target: sandboxPaths.home, writable: true }] : []),
     ...spec.folders,
     ...plan.skills.mounts,
@@ -95,5 +95,5 @@ export async function openTaskSandbox(
 }
 
 export function softwareFolder({ task, spec }: Plan, image: Image): string {
-  return join((spec.isolation ? task.isolated : task).software, image.id);
+  return join((spec.isolation ? task.isolated : task).software, spec.software?.name ?? '', image.id);
 }

@@ -55,7 +55,13 @@ export function enliveTable(block: HTMLElement): void {
     const shown = rows.slice(start, start + pageRows);
     const cellsOf = (cells: string[]): HTMLElement[] =>
       columns.map((column, at) =>
-        element('td', { className: column.isNumeric ? 'number' : '' }, shownCell(cells[at] ?? '', column, digits)),
+        element(
+          'td',
+          { className: column.isNumeric ? 'number' : '' },
+          column.isLink && cells[at]
+            ? element('a', { href: cells[at] }, 'open')
+            : shownCell(cells[at] ?? '', column, digits),
+        ),
       );
     all('tbody', block)[0]?.replaceChildren(...shown.map((cells) => element('tr', {}, ...cellsOf(cells))));
     for (const [column, header] of headers.entries())

@@ -2,6 +2,8 @@ export interface Column {
   name: string;
   /** Every cell is a number or is missing. */
   isNumeric: boolean;
+  /** Its cells are addresses that we made, never the agent. */
+  isLink?: boolean;
 }
 
 /** A table as the page holds it. Cells are as the file has them. */

@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { formatBytes, formatCount } from '../../../schema/wording.ts';
-import { type Column, pageRows, shownCell, type TableData } from '../../shared/cells.ts';
+import type { Column, TableData } from '../../shared/cells.ts';
 import type { Block, Draft, Loaded, Rendered } from '../draft.ts';
-import { dataElement, escaped } from '../html.ts';
 import { indexOf, isNumeric, readData } from './data-file.ts';
 import { type Field, Fields, fileBlock, fileKeys, listOf } from './fields.ts';
+import { tableHtml } from './table-html.ts';
 
 const limits = { rows: 5_000, columns: 100 };
 
@@ -15,7 +15,6 @@ export function tableBlock(draft: Draft, text: string): Block {
   return { kind: 'Table', ...fileBlock(draft, fields, 'head'), render };
 }
 
-/** Only the first page is HTML. The script draws the others from the data, so that many tables open at once. */
 function renderTable(file: Loaded, chosen: Field | undefined, digits: number | undefined): Rendered {
   const table = readData(file);
   const wanted = chosen ? listOf(chosen).map((field) => indexOf(table, field)) : [...table.columns.keys()];
@@ -27,19 +26,10 @@ function renderTable(file: Loaded, chosen: Field | undefined, digits: number | u
   });
   const data: TableData = { file: posix.basename(file.path), columns, rows, digits };
 
-  const aligned = (column: Column): string => (column.isNumeric ? ' class="number"' : '');
-  const head = columns.map((column) => `<th${aligned(column)}>${escaped(column.name || 'row')}</th>`);
-  const body = rows.slice(0, pageRows).map((cells) => {
-    const shown = columns.map(
-      (column, at) => `<td${aligned(column)}>${escaped(shownCell(cells[at] ?? '', column, digits))}</td>`,
-    );
-    return `<tr>${shown.join('')}</tr>`;
-  });
   const count = formatCount(rows.length, 'row');
-  const extent = rows.length > pageRows ? `The first ${pageRows} of ${count}` : count;
   const isCut = !file.isWhole || table.rows.length > rows.length;
   return {
-    html: `<div class="data" data-rows="${rows.length}">${dataElement(data)}<div class="scroll" tabindex="0"><table><thead><tr>${head.join('')}</tr></thead><tbody>${body.join('')}</tbody></table></div><div class="tools"><output>${extent}</output></div></div>`,
+    html: tableHtml(data),
     notes: [
       ...(isCut
         ? [`Only the first ${count} of ${data.file} (${formatBytes(file.size)}) are here, to sort, filter or download.`]

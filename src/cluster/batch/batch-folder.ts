@@ -1,0 +1,64 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { basename, dirname, join, parse } from 'node:path';
+import * as z from 'zod/mini';
+import { safeName } from '../../config/folders.ts';
+import { realLocation } from '../../config/real-location.ts';
+import { parseJson } from '../../schema/json.ts';
+import { storedFormat } from '../../schema/spec.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { replaceFile, type WriteOptions } from '../../store/atomic-file.ts';
+import { refuseNewerFormat, unwritableProject } from '../../store/task-folder.ts';
+
+export type BatchFolder = ReturnType<typeof batchFolder>;
+
+export function batchFolder(directory: string) {
+  return {
+    name: basename(directory),
+    directory,
+    project: dirname(dirname(directory)),
+    rows: join(directory, 'rows'),
+    pilot: join(directory, 'pilot.json'),
+    /** Held by the command that runs or submits the rows. */
+    lease: join(directory, 'lease'),
+    ledger: join(directory, 'ledger.json'),
+    ledgerLease: join(directory, 'ledger-lease'),
+    submission: join(directory, 'submission.json'),
+    logs: join(directory, 'logs'),
+    index: join(directory, 'index.html'),
+    summary: join(directory, 'summary.csv'),
+  };
+}
+
+/** By the whole paths, as many studies have a samples.csv. */
+export function findBatch(project: string, sheet: string, prompt: string, name: string | undefined): BatchFolder {
+  const usual = `${parse(sheet).name.slice(0, 40)}-${digestOf([sheet, prompt].map((file) => realLocation(file))).slice(0, 6)}`;
+  return batchFolder(join(realLocation(project), 'batches', safeName(name ?? usual)));
+}
+
+export function makeBatchFolder({ project, rows }: BatchFolder): void {
+  try {
+    mkdirSync(dirname(project), { recursive: true });
+    mkdirSync(rows, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw unwritableProject(project, error);
+  }
+}
+
+/** Undefined if there is no such file. */
+export function readRecord<Value>(file: string, schema: z.core.$ZodType<Value>): Value | undefined {
+  if (!existsSync(file)) return undefined;
+  const stored = parseJson(readFileSync(file, 'utf8'));
+  refuseNewerFormat(stored, file);
+  const parsed = z.safeParse(schema, stored);
+  if (parsed.success) return parsed.data;
+  throw new UserError(`${file} is damaged. Restore it from a backup, or delete it.`);
+}
+
+export function writeRecord(file: string, value: object, options?: WriteOptions): void {
+  replaceFile(file, `${JSON.stringify({ format: storedFormat, ...value })}\n`, options);
+}
+
+export function digestOf(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 20);
+}

@@ -1,0 +1,84 @@
+import { dirname } from 'node:path';
+import { chooseAgent } from '../../agents/catalog.ts';
+import type { Config } from '../../config/config.ts';
+import { type PlannedFolder, planFolders } from '../../config/folders.ts';
+import { planIsolation } from '../../config/isolation.ts';
+import { realLocation } from '../../config/real-location.ts';
+import { resolveSettings } from '../../config/settings.ts';
+import { userPath } from '../../config/user-path.ts';
+import { emptyState } from '../../schema/task-state.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { type Choices, makeChoices } from '../../task/plan.ts';
+import { distrustWritablePath } from '../../task/search-path.ts';
+import { refuseUnsafeFolders } from '../../task/unsafe-folders.ts';
+import type { Order, Row } from './order.ts';
+import { rowError } from './sheet.ts';
+
+/** What `task` checks, for each row that is to run. The sign-in is the same for all, and is checked once. */
+export async function checkRows(
+  order: Order,
+  rows: [Row, ...Row[]],
+  config: Config,
+  project: string,
+): Promise<Choices> {
+  const [{ flags }] = rows;
+  const agent = chooseAgent(flags.agent, config);
+  const isolation = planIsolation(flags, config, project);
+  const planned: { row: Row; folders: PlannedFolder[] }[] = [];
+  for (const row of rows) {
+    try {
+      planned.push({ row, folders: planFolders(row.flags, config) });
+      await resolveSettings(row.flags, config, agent);
+    } catch (error) {
+      throw rowError(order.sheet, row, error);
+    }
+  }
+  const all = planned.flatMap(({ folders }) => folders);
+  try {
+    // Listing what is guarded takes longer than checking a folder, so a row is looked for only after a refusal.
+    refuseUnsafeFolders(all, config, project, isolation);
+  } catch (error) {
+    const isNamed = ({ source }: PlannedFolder): boolean =>
+      error instanceof Error && error.message.includes(` ${source} would`);
+    const culprit = planned.find(({ folders }) => folders.some(isNamed));
+    throw culprit ? rowError(order.sheet, culprit.row, error) : error;
+  }
+  distrustWritablePath(all, config, project);
+  // As a task's budget, the batch's is refused for an agent whose cost is not known.
+  const budgeted = { ...flags, ...(order.maxTotalCostUsd && { maxCost: order.maxTotalCostUsd }) };
+  const choices = await makeChoices(
+    budgeted,
+    config,
+    agent,
+    { folders: planned[0]?.folders ?? [], isolation },
+    emptyState,
+    project,
+  );
+  await choices.credential?.secrets.close?.();
+  return choices;
+}
+
+/** Rows that take turns may work on one --code folder. */
+export function refuseSharedFolders({ sheet, jobs }: Order, rows: Row[]): void {
+  const owners = new Map<string, Row>();
+  const claims = rows.flatMap((row) =>
+    [
+      ...(row.flags.output ?? []).map((path) => ({ flag: '--output', path })),
+      ...((jobs > 1 && row.flags.code) || []).map((path) => ({ flag: '--code', path })),
+    ].map(({ flag, path }) => ({ row, flag, path: realLocation(userPath(path)) })),
+  );
+  for (const { row, path } of claims) if (!owners.has(path)) owners.set(path, row);
+  for (const { row, flag, path } of claims) {
+    for (let folder = path; folder !== '/'; folder = dirname(folder)) {
+      const other = owners.get(folder);
+      if (!other || other === row) continue;
+      const relation = folder === path ? 'is also a folder of' : `lies inside ${folder}, a folder of`;
+      const cure = `Put {{${sheet.columns[0]}}} in its name${flag === '--code' ? ', or give --jobs 1' : ''}.`;
+      throw rowError(
+        sheet,
+        row,
+        new UserError(`${flag} ${path} ${relation} row ${other.number} (${other.key}). ${cure}`),
+      );
+    }
+  }
+}

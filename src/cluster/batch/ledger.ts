@@ -1,0 +1,29 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { tryLease } from '../../store/lease.ts';
+import { type BatchFolder, readRecord, writeRecord } from './batch-folder.ts';
+import { type Ledger, ledgerSchema, type News, note } from './brakes.ts';
+
+const blank: Ledger = { spentUsd: 0, holdUntil: 0, isOnSlurm: false };
+
+export function openLedger(batch: BatchFolder, budgetUsd: number | undefined, usd: number): void {
+  writeRecord(batch.ledger, note({ ...blank, budgetUsd }, { type: 'spent', usd }));
+}
+
+export function readLedger(batch: BatchFolder): Ledger {
+  return readRecord(batch.ledger, ledgerSchema) ?? blank;
+}
+
+/** Under a lease, as the rows may be on many nodes. Nothing is awaited while it is held, so one process never waits for itself. */
+export async function tellLedger(batch: BatchFolder, news: News): Promise<void> {
+  for (;;) {
+    const attempt = tryLease(batch.ledgerLease);
+    if ('lease' in attempt) {
+      try {
+        return writeRecord(batch.ledger, note(readLedger(batch), news));
+      } finally {
+        attempt.lease.release();
+      }
+    }
+    await sleep(20 + Math.random() * 200);
+  }
+}

@@ -1,0 +1,90 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { readStored } from '../../report/stored.ts';
+import { tokensSchema } from '../../schema/events.ts';
+import { type Outcome, outcomeSchema } from '../../schema/outcome.ts';
+import { totalTokens } from '../../schema/task-state.ts';
+import { messageOf } from '../../schema/user-error.ts';
+import { readState } from '../../store/journal.ts';
+import { currentHolder } from '../../store/lease.ts';
+import { type TaskFolder, taskFolder } from '../../store/task-folder.ts';
+import { type BatchFolder, digestOf, readRecord, writeRecord } from './batch-folder.ts';
+
+const rowRecordSchema = z.object({
+  key: z.string(),
+  task: z.optional(z.string().check(z.regex(/^[0-9a-f]+$/))),
+  /** Digests of what the task was asked, and of each check that it has to pass. */
+  request: z.optional(z.string()),
+  checks: z.optional(z.array(z.string())),
+  /** Of the tasks that this one has replaced. */
+  earlierCostUsd: z.optional(z.number()),
+  /** Why the row is not done, whatever its task says. */
+  problem: z.optional(z.string()),
+});
+/** Ties a key to a task. How the task stands is in the task's own folder. */
+export type RowRecord = z.infer<typeof rowRecordSchema>;
+
+const resultSchema = z.object({
+  outcome: outcomeSchema,
+  summary: z.string(),
+  usage: z.object({ ...tokensSchema.shape, costUsd: z.optional(z.number()) }),
+});
+
+export interface RowState {
+  key: string;
+  status: Outcome | 'not_started' | 'running' | 'cut_off';
+  record: RowRecord;
+  task?: TaskFolder | undefined;
+  summary?: string | undefined;
+  numbers?: { label: string; value: string }[] | undefined;
+  tokens?: number | undefined;
+  costUsd?: number | undefined;
+  hasReport?: boolean;
+}
+
+export async function readRowState(batch: BatchFolder, key: string): Promise<RowState> {
+  const record = readRecord(recordFile(batch, key), rowRecordSchema) ?? { key };
+  const task = record.task ? taskFolder(join(batch.project, 'tasks', record.task)) : undefined;
+  const { problem, earlierCostUsd } = record;
+  if (!task || !existsSync(task.spec))
+    return { key, record, status: problem ? 'failed' : 'not_started', summary: problem, costUsd: earlierCostUsd };
+  try {
+    const isRunning = currentHolder(task.lease) !== undefined;
+    const result = readRecord(task.result, resultSchema);
+    const { usage } = result ?? (await readState(task));
+    return {
+      key,
+      record,
+      task,
+      status: problem ? 'failed' : (result?.outcome ?? (isRunning ? 'running' : 'cut_off')),
+      summary: problem ?? result?.summary,
+      numbers: readStored(task).body?.numbers,
+      tokens: totalTokens(usage),
+      costUsd: usage.costUsd === undefined ? earlierCostUsd : usage.costUsd + (earlierCostUsd ?? 0),
+      hasReport: existsSync(task.report),
+    };
+  } catch (error) {
+    // One damaged task must not hide the others.
+    return { key, record, task, status: 'failed', summary: messageOf(error), costUsd: earlierCostUsd };
+  }
+}
+
+export async function readRowStates(batch: BatchFolder, rows: { key: string }[]): Promise<RowState[]> {
+  const states: RowState[] = [];
+  for (const { key } of rows) states.push(await readRowState(batch, key));
+  return states;
+}
+
+export function writeRowRecord(batch: BatchFolder, record: RowRecord): void {
+  writeRecord(recordFile(batch, record.key), record, { durable: true });
+}
+
+export function totalCost(states: RowState[]): number {
+  return states.reduce((sum, { costUsd = 0 }) => sum + costUsd, 0);
+}
+
+/** A key may hold anything, and some file systems ignore letter case. */
+function recordFile({ rows }: BatchFolder, key: string): string {
+  return join(rows, `${digestOf(key)}.json`);
+}

@@ -20,9 +20,11 @@ export function refuseUnsafeFolders(
   isolation: Isolation | undefined,
 ): void {
   if (folders.length === 0) return;
-  const guards = guardedPaths(config, project, isolation).flatMap((guard) =>
-    guard.refused ? { ...guard, real: realLocation(guard.path) } : [],
-  );
+  const guards = guardedPaths(config, project, isolation).flatMap((guard) => {
+    if (!guard.refused) return [];
+    const real = realLocation(guard.path);
+    return { ...guard, real, links: real === guard.path ? [] : linksOnTheWay(guard.path) };
+  });
   const projects = realLocation(config.projectsDirectory);
   const isProject = (path: string): boolean =>
     (dirname(path) === projects && existsSync(join(path, 'logins'))) || hasTasks(path);
@@ -48,15 +50,15 @@ function systemProblem({ source, writable }: PlannedFolder): string | undefined 
 
 function guardProblem(
   { source, writable }: PlannedFolder,
-  guards: (GuardedPath & { real: string })[],
+  guards: (GuardedPath & { real: string; links: string[] })[],
 ): string | undefined {
   const isOpen = (link: string): boolean =>
     isInside(link, source) && !guards.some(({ real }) => isInside(real, source) && isInside(link, real));
-  for (const { path, real, title, refused, cure } of guards) {
+  for (const { real, links, title, refused, cure } of guards) {
     const isHit = refused?.inside ? isInside(source, real) : source === real;
     if (isHit && refused?.when === 'always') return exposes(title, cure);
     if (isHit && writable) return changes(title);
-    const link = writable && path !== real && linksOnTheWay(path).find(isOpen);
+    const link = writable && links.find(isOpen);
     if (link)
       return `would let the agent redirect the link ${link}, which leads to ${title}. Use ${real} in its place.`;
   }

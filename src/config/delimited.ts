@@ -62,11 +62,15 @@ export function columnIndex(columns: string[], name: string): number | undefined
 
 /** Papa looks at ten rows, and finds nothing when the first has one cell and the others two. */
 function delimiterOf(text: string): string {
+  const guessing = { skipEmptyLines: 'greedy' as const, delimitersToGuess: ['\t', ';', ','] };
   const start = text.replace(/^\n+/, '');
   const [whole, belowFirst] = [start, start.slice(start.indexOf('\n') + 1)].map((part) =>
-    Papa.parse(part, { preview: 1, skipEmptyLines: 'greedy', delimitersToGuess: ['\t', ';', ','] }),
+    Papa.parse(part, { ...guessing, preview: 1 }),
   );
-  return (whole?.errors.some(({ type }) => type === 'Delimiter') ? belowFirst : whole)?.meta.delimiter ?? ',';
+  // Below more titles, one row is not enough to tell a table from a list with a semicolon in it.
+  const belowTitles = Papa.parse(start.replace(/^([^\t;,\n]*\n){0,30}/, ''), { ...guessing, preview: 10 });
+  const guesses = [whole, belowFirst, belowTitles.data.length > 1 ? belowTitles : undefined];
+  return guesses.find((guess) => guess?.errors.every(({ type }) => type !== 'Delimiter'))?.meta.delimiter ?? ',';
 }
 
 /** The rows of one cell above a table. Right above row names and one column of numbers, such a cell is the header. */

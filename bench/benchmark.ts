@@ -9,4 +9,5 @@ export type BenchEngine = (typeof benchEngines)[number];
 export interface BenchOptions {
   engines: BenchEngine[];
   repeats: number;
+  rows: number;
 }

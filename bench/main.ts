@@ -1,6 +1,7 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../src/schema/user-error.ts';
+import { batchBenchmark } from './batch/batch.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
 import { networkBenchmark } from './network/network.ts';
 import { reportBenchmark } from './report/report.ts';
@@ -11,12 +12,14 @@ const benchmarks: Record<string, Benchmark> = {
   task: taskBenchmark,
   network: networkBenchmark,
   report: reportBenchmark,
+  batch: batchBenchmark,
 };
 
 const program = new Command('npm run bench --')
   .addArgument(new Argument('[benchmarks...]', 'default: all').choices(Object.keys(benchmarks)))
   .addOption(new Option('--engines <names...>', 'where to run').choices(benchEngines).default(benchEngines))
   .option('--repeats <n>', 'timed runs of each case', parseRepeats, 11)
+  .option('--rows <n>', 'rows of the batch that is run', parseRepeats, 200)
   .parse();
 const options = program.opts<BenchOptions>();
 const chosen = Object.entries(benchmarks).filter(([name]) => program.args.length === 0 || program.args.includes(name));

@@ -13,7 +13,7 @@ export const bareAgent: Contender = {
   hasSupervisor: false,
   async prepare(setting) {
     return {
-      command: setting.engine === 'docker' ? inDocker(setting) : inBubblewrap(setting),
+      command: setting.engine === 'docker' ? inDocker(setting) : bareInBubblewrap(setting, claude),
       environment: claudeEnvironment(setting.modelUrl),
       converse: (input, output) => converse(setting.rounds, input, output),
     };
@@ -29,12 +29,12 @@ function inDocker({ agentDirectory, baseImage = '', modelUrl }: Setting): Start[
   ];
 }
 
-function inBubblewrap({ agentDirectory, home }: Setting): Start['command'] {
+export function bareInBubblewrap({ agentDirectory, home }: Setting, agent: string[]): Start['command'] {
   return [
     'bwrap',
     ...['--unshare-all', '--share-net', '--die-with-parent', '--proc', '/proc', '--dev', '/dev', '--tmpfs', '/tmp'],
     ...['/usr', '/bin', '/lib', '/lib64'].flatMap((folder) => ['--ro-bind-try', folder, folder]),
-    ...['--ro-bind', agentDirectory, '/kit', '--bind', home, home, ...claude],
+    ...['--ro-bind', agentDirectory, '/kit', '--bind', home, home, ...agent],
   ];
 }
 

@@ -36,7 +36,7 @@ export function rowRunner(batch: BatchFolder, config: Config, audience: Partial<
     for (const attempt of runner.running) attempt.wrapUp();
   });
   process.on('SIGUSR2', () => {
-    for (const attempt of runner.running) attempt.wrapUpFor('out_of_time');
+    for (const attempt of runner.running) attempt.warnOfEnd();
   });
   for (const signal of ['SIGTERM', 'SIGHUP'])
     process.on(signal, () => stopAll('interrupted', `The task was stopped by ${signal}.`));

@@ -78,7 +78,9 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
       : undefined;
   print(`Batch folder: ${batch.directory}\n${planLine(order, schedule)}`);
   if (flags.dryRun) return showFirst(first, submission);
-  if (choices) await fetchOnce(choices);
+  const engine = choices && (await fetchOnce(choices));
+  // A compute node may not be able to fetch the image for another engine.
+  if (submission) submission.order = { ...order, flags: [...order.flags, { flag: '--engine', value: engine }] };
 
   const lease = await takeBatch(batch);
   const progress = new Progress(batch, order.sheet.columns[0] ?? '', schedule.states, print);
@@ -129,17 +131,21 @@ function showFirst(row: Row | undefined, submission: Submission | undefined): vo
 }
 
 /** So that no row waits for a download, and an engine that does not work is reported once. */
-async function fetchOnce({ settings, config, agent }: Choices): Promise<void> {
+async function fetchOnce({ settings, config, agent }: Choices): Promise<string> {
   const signal = interruption();
-  await prepareWorkplace(settings, config, agent, {
-    cacheDirectory: config.cacheDirectory,
-    progress: print,
-    signal,
-  }).catch((error: unknown) => {
+  try {
+    const { engine } = await prepareWorkplace(settings, config, agent, {
+      cacheDirectory: config.cacheDirectory,
+      progress: print,
+      signal,
+    });
+    await engine.diagnose?.();
+    signal.throwIfAborted();
+    return engine.name;
+  } catch (error) {
     if (!signal.aborted) throw error;
-  });
-  if (signal.aborted)
     throw new UserError('The batch was interrupted before any row began.', outcomes.interrupted.exitCode);
+  }
 }
 
 async function takeBatch(batch: BatchFolder): Promise<Lease> {

@@ -26,7 +26,8 @@ export interface RunningAttempt {
   result: Promise<TaskResult>;
   /** Lets the agent write up first. Asked twice, it stops. */
   wrapUp(): void;
-  wrapUpFor(reason: 'out_of_time' | 'out_of_budget'): void;
+  /** A budget that it shares with other tasks is spent. */
+  endBudget(): void;
   /** Wraps up as if the time were nearly over. */
   warnOfEnd(): void;
   stop(outcome: 'interrupted' | 'failed', reason: string): void;
@@ -49,7 +50,7 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
     result: result.finally(plan.lease.release).finally(() => plan.credential?.secrets.close?.()),
     wrapUp: () => tell({ type: 'wrap_up', reason: 'interrupted' }),
     warnOfEnd: () => tell({ type: 'wrap_up', reason: 'out_of_time' }),
-    wrapUpFor: (reason) => tell({ type: 'wrap_up', reason }),
+    endBudget: () => tell({ type: 'wrap_up', reason: 'out_of_budget' }),
     stop: (outcome, summary) => tell({ type: 'stop', outcome, summary }),
   };
 }

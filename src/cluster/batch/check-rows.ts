@@ -46,6 +46,8 @@ export async function checkRows(
   distrustWritablePath(all, config, project);
   // As a task's budget, the batch's is refused for an agent whose cost is not known.
   const budgeted = { ...flags, ...(order.maxTotalCostUsd && { maxCost: order.maxTotalCostUsd }) };
+  // The GPUs are the compute node's.
+  if (order.isArray) budgeted.gpus = '0';
   const choices = await makeChoices(
     budgeted,
     config,

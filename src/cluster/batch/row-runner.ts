@@ -136,7 +136,7 @@ export class RowRunner {
         fail(error);
       }
     };
-    const watchBudget = guarded(() => hasBudget && isSpent(readLedger(batch)) && attempt.wrapUpFor('out_of_budget'));
+    const watchBudget = guarded(() => hasBudget && isSpent(readLedger(batch)) && attempt.endBudget());
     const watch = setInterval(watchBudget, pollMs);
     // Only now, when the attempt has removed an earlier result.
     guarded(() => {

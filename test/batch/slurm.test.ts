@@ -1,0 +1,74 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { eventsIn, student } from '../cluster/site.ts';
+import { answerRows, finishRow, giveUp } from '../support/row-model.ts';
+import { asked, keysUpTo, prompt, withSummary } from './batch-user.ts';
+
+async function studentWithSheet(keys, stepFor) {
+  const person = await student([], onTestFinished);
+  answerRows(person.model, stepFor);
+  person.write('samples.csv', ['sample', ...keys].join('\n'));
+  person.write('prompt.md', prompt);
+  const started = [];
+  onTestFinished(() => {
+    const name = /scancel --name=(\S+)/.exec(started.map(({ stdout }) => stdout).join(''))?.[1];
+    const ids = name && person.command('squeue', '--noheader', '--format=%F', `--name=${name}`);
+    if (ids) person.command('scancel', '--quiet', ...ids.split('\n'));
+  });
+  const words = [
+    'batch',
+    'samples.csv',
+    '--prompt',
+    'prompt.md',
+    '--slurm',
+    '--isolate-network',
+    '-o',
+    'out/{{sample}}',
+  ];
+  const batch = async (...flags) => {
+    started.push(person.start(...words, '--time', '30m', ...flags));
+    return withSummary(await started.at(-1).ended);
+  };
+  return { ...person, batch };
+}
+
+test('of an array of 20 rows, 2 fail, and only those run again', { timeout: 400_000 }, async () => {
+  const keys = keysUpTo(20);
+  const failing = ['s4', 's17'];
+  const work = finishRow('id -u > "$(echo /data/output/*)/who"');
+  const person = await studentWithSheet(keys, (key) => (failing.includes(key) ? giveUp : work));
+  const flags = ['--jobs', '4', '--array-size', '12'];
+  const detached = await person.batch(...flags, '--detach');
+  expect(detached.stdout, detached.output).toMatch(/Submitted job array \d+, of 12 rows.* 1 more array/);
+  expect(detached.code).toBe(2);
+  const first = await person.batch(...flags);
+  expect(first.stdout).toContain('nothing new is started');
+  expect(first.outcomes, first.output).toEqual(keys.map((key) => (failing.includes(key) ? 'impossible' : 'done')));
+  expect(first.code).toBe(2);
+  expect(asked(person).sort()).toEqual(keys.toSorted());
+
+  const spans = person.tasks().map((task) => ['attempt_started', 'finished'].map((type) => eventsIn(task, type)[0].at));
+  const runningAt = (time) => spans.filter(([from, to]) => from <= time && time < to).length;
+  expect(Math.max(...spans.map(([from]) => runningAt(from)))).toBeLessThanOrEqual(4);
+  for (const task of person.tasks()) {
+    expect(eventsIn(task, 'sandbox_started')[0].engine).toMatch(/apptainer/i);
+    expect(eventsIn(task, 'attempt_started')[0]).toMatchObject({
+      allowlist: expect.any(String),
+      job: { id: expect.stringMatching(/^\d+_\d+$/) },
+    });
+  }
+  expect(person.read('out/s1/who').trim()).toBe(person.command('id', '-u'));
+
+  answerRows(person.model, () => work);
+  const second = await person.batch(...flags);
+  expect(second.code, second.output).toBe(0);
+  expect(second.stdout).toMatch(/Submitted job array \d+, of 2 rows\.\n/);
+  expect(asked(person).sort()).toEqual(failing.toSorted());
+  expect(second.rows.map(({ task }) => task)).toEqual(first.rows.map(({ task }) => task));
+});
+
+test('what stops one job of an array stops the others', { timeout: 200_000 }, async () => {
+  const person = await studentWithSheet(keysUpTo(4), () => finishRow(':', 1_000_000));
+  const ended = await person.batch('--jobs', '1', '--array-size', '3', '--max-total-cost', '0.5');
+  expect(ended.outcomes.slice(1), ended.output).toEqual(Array(3).fill('not_started'));
+  expect(ended.stdout).toContain('Stopped: The batch has used its budget');
+});

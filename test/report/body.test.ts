@@ -194,3 +194,11 @@ test('a still chart has every name in full, whole years, and bars that can be to
   expect(years).not.toMatch(/>1\/\d</);
   expect(bars).toContain('<pattern');
 });
+
+test('a still picture of many points keeps a lone one, and numbers its whole axis', async () => {
+  const rows = Array.from({ length: 6_000 }, (_, n) => (n === 1 ? '90,1' : `${n % 3},${n % 2}`));
+  const { html } = await withBlock(chart('type: scatter', 'x: a', 'y: b'), { 'a.csv': ['a,b', ...rows].join('\n') });
+  const picture = atob(/svg\+xml;base64,([^"]*)/.exec(html)[1]);
+  for (const tick of [20, 40, 60, 80, 100]) expect(picture).toContain(`>${tick}<`);
+  expect(html).toContain('one point in 3 where they crowd');
+});

@@ -29,7 +29,7 @@ function enliveChart(block: HTMLElement): () => void {
 function redrawAtNewWidth(block: HTMLElement, redraw: () => void): void {
   let width = block.offsetWidth;
   new ResizeObserver(() => {
-    if (block.offsetWidth === 0 || block.offsetWidth === width) return;
+    if (block.offsetWidth === width) return;
     width = block.offsetWidth;
     // It changes the block's height, which an observer must not do at once.
     requestAnimationFrame(redraw);

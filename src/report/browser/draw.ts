@@ -18,6 +18,8 @@ use([DataZoomInsideComponent, GridComponent, LegendComponent, MarkLineComponent,
 export const darkness = matchMedia('(prefers-color-scheme: dark)');
 
 export function draw(area: HTMLElement, chart: ChartData, hasLegend = true): void {
+  // Behind a tab, or in print. It is drawn when it has a width again.
+  if (area.offsetWidth === 0) return;
   // A cut-off's histogram keeps its small size.
   if (!area.closest('.cutoffs')) area.style.height = `${layoutOf(chart, area.offsetWidth).height}px`;
   let drawing = getInstanceByDom(area);
@@ -34,8 +36,7 @@ export function draw(area: HTMLElement, chart: ChartData, hasLegend = true): voi
     });
     area.ondblclick = () => drawing?.dispatchAction({ type: 'dataZoom', start: 0, end: 100 });
   }
-  if (area.offsetWidth && (drawing.getWidth() !== area.clientWidth || drawing.getHeight() !== area.clientHeight))
-    drawing.resize();
+  if (drawing.getWidth() !== area.clientWidth || drawing.getHeight() !== area.clientHeight) drawing.resize();
   const option = chartOption(chart, looks[darkness.matches ? 'dark' : 'light'], area.offsetWidth);
   drawing.setOption(hasLegend ? option : { ...option, legend: { show: false }, grid: { ...option.grid, top: 10 } });
 }

@@ -40,7 +40,9 @@ export function chartOption(chart: ChartData, look: Look, width: number): EChart
   const total = chart.series.reduce((sum, { x }) => sum + x.length, 0);
   const { isLying, nameWidth, legendHeight } = layoutOf(chart, width);
   const [x, y] = [axisOption('x', chart, look), axisOption('y', chart, look)];
-  const names = { ...x.axisLabel, width: nameWidth, lineHeight, overflow: isLying ? 'break' : 'truncate' };
+  // ECharts takes a label to be as wide as its limit, and hides those that would then overlap.
+  const limit = chart.x.categories && { width: nameWidth, lineHeight, overflow: isLying ? 'break' : 'truncate' };
+  const names = { ...x.axisLabel, ...limit };
   const isStill = chart.type === 'bar' || chart.type === 'histogram';
   const { series: groups } = chart;
   return {

@@ -72,3 +72,13 @@ test('what stops one job of an array stops the others', { timeout: 200_000 }, as
   expect(ended.outcomes.slice(1), ended.output).toEqual(Array(3).fill('not_started'));
   expect(ended.stdout).toContain('Stopped: The batch has used its budget');
 });
+
+test("a later job reads the pilot's /env, and cannot write to it", { timeout: 200_000 }, async () => {
+  const person = await studentWithSheet(keysUpTo(2), (key) =>
+    finishRow(`echo ${key} >> /env/tool; cp /env/tool /data/output/${key}/`),
+  );
+  expect((await person.batch('--first', '1')).outcomes).toEqual(['done', 'not_started']);
+  const ended = await person.batch();
+  expect(ended.code, ended.output).toBe(0);
+  expect(person.read('out/s2/tool')).toBe('s1\n');
+});

@@ -5,6 +5,7 @@ import type { Platform } from '../sandbox/engine.ts';
 import type { NewEvent } from '../schema/events.ts';
 import type { Settings } from '../schema/spec.ts';
 import type { Log } from '../store/diagnostic-log.ts';
+import type { ModelOffer } from './choices.ts';
 import type { FoundKey } from './configured-key.ts';
 import type { Key } from './key.ts';
 import type { SignIn } from './login/sign-in.ts';
@@ -82,6 +83,8 @@ export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'option
   /** The conversation to resume. */
   conversation: string | undefined;
   onEvent(event: AgentEvent): void;
+  /** For whoever wants to know what could be chosen. It may be called just after the start. */
+  onOffers?(models: ModelOffer[]): void;
   log: Log;
 }
 

@@ -30,7 +30,7 @@ export function agentOf(id: string, config: Config, model?: string): Agent {
   };
 }
 
-function agentIds(config: Config): string[] {
+export function agentIds(config: Config): string[] {
   const added = Object.entries(config.agents ?? {}).filter(([id]) => !builtIn.has(id));
   const [unknown] = added.find(([, { command }]) => !command) ?? [];
   if (unknown) {

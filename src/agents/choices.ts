@@ -6,6 +6,15 @@ export interface Choice {
   names?: (string | undefined)[];
 }
 
+export interface ModelOffer {
+  id: string;
+  name?: string | undefined;
+  isDefault: boolean;
+  efforts: string[];
+  /** The values of each. */
+  options: Record<string, string[]>;
+}
+
 export const onOrOff: Choice[] = [
   { id: 'on', names: ['true', 'yes'] },
   { id: 'off', names: ['false', 'no'] },
@@ -31,6 +40,10 @@ export function notOffered(what: string, value: string, offers: Choice[]): UserE
 
 export function plainChoices(ids: string[] | undefined): Choice[] {
   return (ids ?? []).map((id) => ({ id }));
+}
+
+export function fastOption(isOffered: boolean | undefined): ModelOffer['options'] {
+  return isOffered ? { fast: onOrOff.map(({ id }) => id) } : {};
 }
 
 /** The one option of Claude Code and Codex. Undefined if it was not given. */

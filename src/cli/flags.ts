@@ -119,6 +119,17 @@ export function addListFlags(command: Command): Command {
   );
 }
 
+export function addCleanFlags(command: Command): Command {
+  return addProjectFlags(
+    command
+      .addOption(flag('--older-than <duration>', 'only tasks last heard of before this, such as 30d', parseDuration))
+      .option('--unfinished', 'also those that ended without being done')
+      .option('--workspace', "also each task's working folder")
+      .option('-y, --yes', 'remove without asking')
+      .option('--json', 'as one JSON array'),
+  );
+}
+
 export function addLogsFlags(command: Command): Command {
   return addProjectFlags(
     command

@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
-import { type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import { type ProjectFlags, searchScope } from '../config/project.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskSpec } from '../schema/spec.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { UserError } from '../schema/user-error.ts';
 import { formatCount, formatDuration } from '../schema/wording.ts';
 import { tasksIn } from '../store/find-task.ts';
-import { readSpec, type TaskFolder, taskFolder } from '../store/task-folder.ts';
+import { readSpec, taskFolder } from '../store/task-folder.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
 import { columns } from './columns.ts';
+import { type Found, standingsOf } from './standings.ts';
 
 interface ListFlags extends ProjectFlags {
   config?: string;
@@ -24,7 +24,7 @@ interface ListFlags extends ProjectFlags {
 
 type Row = ReturnType<typeof rowOf>;
 
-const filterWords = ['queued', 'running', 'ended', 'unknown', 'not_done', ...Object.keys(outcomes)];
+export const filterWords = ['queued', 'running', 'ended', 'unknown', 'not_done', ...Object.keys(outcomes)];
 
 export async function listCommand(flags: ListFlags): Promise<void> {
   const unknown = flags.only?.find((word) => !filterWords.includes(word));
@@ -33,7 +33,7 @@ export async function listCommand(flags: ListFlags): Promise<void> {
   const scope = searchScope(flags, await loadConfig(flags.config));
   if (scope.project && !existsSync(scope.project))
     throw new UserError(`There is no project ${scope.project}. Leave out --project and --state to list all.`);
-  const rows = (await rowsOf(tasksIn(scope))).filter((row) => isWanted(row, flags));
+  const rows = (await standingsOf(tasksIn(scope))).map(rowOf).filter((row) => isWanted(row, flags));
   rows.sort((a, b) => (a.startedAt < b.startedAt ? 1 : -1));
   const shown = rows.slice(0, flags.limit ?? (process.stdout.isTTY && !flags.json ? 20 : undefined));
   if (flags.json) return printJson(shown);
@@ -42,20 +42,7 @@ export async function listCommand(flags: ListFlags): Promise<void> {
   if (shown.length < rows.length) printError(`Of ${formatCount(rows.length, 'task')}. --limit shows more.`);
 }
 
-/** One damaged task must not hide the others. */
-async function rowsOf(tasks: TaskFolder[]): Promise<Row[]> {
-  const rows: Row[] = [];
-  for (const task of tasks) {
-    try {
-      rows.push(rowOf(task, await standingOf(task)));
-    } catch (error) {
-      if (existsSync(task.spec)) printError(`Task ${task.id} is left out. ${messageOf(error)}`);
-    }
-  }
-  return rows;
-}
-
-function rowOf(task: TaskFolder, standing: Standing) {
+function rowOf({ task, standing }: Found) {
   const { id, directory, state, outcome, summary, title = '', updatedAt, report, usage } = standing;
   return {
     id,

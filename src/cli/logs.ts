@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { awaitChange } from '../cluster/await-change.ts';
 import { type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import type { TaskEvent } from '../schema/events.ts';
 import { emptyState, fold, type TaskState } from '../schema/task-state.ts';
 import { eventsFrom, type Position, readStatus, tailStart } from '../store/journal-tail.ts';
-import { currentHolder } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
@@ -18,9 +17,6 @@ interface LogsFlags extends TaskFlags {
   all?: boolean;
   tail?: number;
 }
-
-const pollMs = 250;
-const slurmPollMs = 30_000;
 
 export async function logsCommand(name: string, flags: LogsFlags): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
@@ -35,7 +31,10 @@ export async function logsCommand(name: string, flags: LogsFlags): Promise<void>
     if (news && news !== told) printError(standing.jobLog ? `${news} See ${standing.jobLog}` : news);
     told = news;
     if (!flags.follow || standing.state === 'ended' || !process.stdout.writable) return;
-    await awaitChange(task, standing, showNew);
+    await awaitChange(task, standing, async () => {
+      await showNew();
+      return !process.stdout.writable;
+    });
   }
 }
 
@@ -44,17 +43,8 @@ function isToldByJournal({ state, exitCode, outcome }: Standing): boolean {
   return state === 'running' || (exitCode !== undefined && outcome !== 'interrupted');
 }
 
-/** Watches the lease, which costs the scheduler nothing. */
-async function awaitChange(task: TaskFolder, { state }: Standing, showNew: () => Promise<number>): Promise<void> {
-  for (let waited = 0; waited < slurmPollMs && process.stdout.writable; waited += pollMs) {
-    await sleep(pollMs);
-    const count = await showNew();
-    if (state === 'running' ? !currentHolder(task.lease) : count > 0) return;
-  }
-}
-
-/** Each call prints the events that have come since the last, and returns their number. */
-function eventPrinter(task: TaskFolder, start: Position, { json, all }: LogsFlags): () => Promise<number> {
+/** Each call prints the events that have come since the last. */
+function eventPrinter(task: TaskFolder, start: Position, { json, all }: LogsFlags): () => Promise<void> {
   let position = start;
   const [first] = start.bytes > 0 ? eventsFrom(task, { ...start, bytes: 0 }) : [];
   let state = first ? fold(emptyState, first.event) : emptyState;
@@ -63,10 +53,8 @@ function eventPrinter(task: TaskFolder, start: Position, { json, all }: LogsFlag
     return rawLines(event, event.type === 'finished' && !all ? withTotals(task, state) : state);
   };
   return async () => {
-    let count = 0;
     for (const { event, end } of eventsFrom(task, position)) {
       position = end;
-      count++;
       const lines = json ? undefined : linesOf(event);
       if (json) printJson(event);
       else if (lines) print(lines);
@@ -74,7 +62,6 @@ function eventPrinter(task: TaskFolder, start: Position, { json, all }: LogsFlag
       if (process.stdout.writableNeedDrain) await new Promise((resolve) => process.stdout.write('', resolve));
       if (!process.stdout.writable) break;
     }
-    return count;
   };
 }
 

@@ -1,8 +1,11 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { parseDuration } from '../config/quantities.ts';
 import { UserError } from '../schema/user-error.ts';
 import { exitWhenWritten, printError } from '../terminal/output.ts';
+import { addExamples } from './examples.ts';
 import {
+  addCleanFlags,
   addEngineFlags,
   addListFlags,
   addLogsFlags,
@@ -10,15 +13,10 @@ import {
   addSubmitFlags,
   addTaskFlags,
   configFlag,
+  flag,
 } from './flags.ts';
 
-const taskHelp = `
-Examples:
-  codeflower task --agent claude -i ~/data/study42 -o ~/results/study42 "Cluster the cells"
-  codeflower task --agent codex -c . --check "npm test" --timeout 2h --prompt task.md
-  codeflower task --continue last "Also compare the two donors"
-
-Exit status: 0 done, 2 not done, 3 not signed in, 130 interrupted or timed out, 1 other errors.`;
+const taskName = 'its folder, the start of its ID, or "last"';
 
 /** A command's code is loaded only when it is used. */
 export async function main(): Promise<void> {
@@ -26,13 +24,22 @@ export async function main(): Promise<void> {
     .description('Runs a coding agent alone in a sandbox until a task is done, and leaves a report.')
     .version(manifest.version);
 
+  program.commandsGroup('Start work:');
   const task = program
     .command('task')
     .description('let an agent work on a task until it is done')
     .argument('[task...]', 'the request in plain words, or - for standard input; with --continue, a follow-up')
-    .usage('[flags] (TASK | - | --prompt FILE | --continue TASK [FOLLOW_UP])')
-    .addHelpText('after', taskHelp);
-  addTaskFlags(task).action(async (words, flags) => (await import('./task.ts')).taskCommand(words, flags));
+    .usage('[flags] (TASK | - | --prompt FILE | --continue TASK [FOLLOW_UP])');
+  addTaskFlags(task)
+    .optionsGroup('The task:')
+    .option('--detach', 'run it in the background, and return at once')
+    .option('--dry-run', 'print mounts, network, limits and the prompt, and start nothing')
+    .action(async (words, flags) => {
+      if (flags.dryRun) return (await import('./dry-run.ts')).dryRunCommand(words, flags);
+      if (flags.detach) return (await import('./detach.ts')).detachCommand(words, flags);
+      return (await import('./task.ts')).taskCommand(words, flags);
+    });
+  program.command('detached', { hidden: true }).action(async () => (await import('./detach.ts')).detachedCommand());
 
   const submit = program
     .command('submit')
@@ -54,6 +61,25 @@ export async function main(): Promise<void> {
     .command('batch-job <folder> <step> <wave>', { hidden: true })
     .action(async (folder, step, wave) => (await import('./batch-job.ts')).batchJobCommand(folder, step, Number(wave)));
 
+  program.commandsGroup('Set up:');
+  const doctor = program.command('doctor').description('try all that a task needs, and say how to mend what fails');
+  addEngineFlags(addProjectFlags(doctor))
+    .addOption(flag('--agent <id>', 'the agent to check (default: the chosen one, else all)'))
+    .option('--pull', 'fetch or build what is missing, so that each engine can be tried')
+    .option('--json', 'as one JSON array')
+    .action(async (flags) => (await import('./doctor/doctor.ts')).doctorCommand(flags));
+  const models = program.command('models [agent]').description("list an agent's models, efforts and options");
+  addEngineFlags(addProjectFlags(models))
+    .option('--json', 'as one JSON array')
+    .action(async (agent, flags) => (await import('./models.ts')).modelsCommand(agent, flags));
+  program
+    .command('completion <shell>')
+    .description('print the script that completes commands in bash or zsh')
+    .action(async (shell) => (await import('./completion.ts')).completionCommand(shell));
+  program
+    .command('complete [words...]', { hidden: true })
+    .action(async (words) => (await import('./completion.ts')).completeCommand(program, words));
+
   const pull = program.command('pull').description('fetch or build the image and the kit ahead of time');
   addEngineFlags(pull.option('--agent <id>', 'the agent to install').addOption(configFlag())).action(async (flags) =>
     (await import('./pull.ts')).pullCommand(flags),
@@ -67,23 +93,42 @@ export async function main(): Promise<void> {
     (await import('./login.ts')).logoutCommand(agent, flags),
   );
 
-  const report = program.command('report').description("build a task's report.html again, from the task's folder");
-  addProjectFlags(report.argument('<task>', 'its folder, its ID, or "last"')).action(async (name, flags) =>
-    (await import('./report.ts')).reportCommand(name, flags),
-  );
-
+  program.commandsGroup('Look at tasks:');
   addListFlags(program.command('list').description('list tasks, the latest first')).action(async (flags) =>
     (await import('./list.ts')).listCommand(flags),
   );
   const status = program.command('status').description('say where a task stands').option('--json', 'as JSON');
-  addProjectFlags(status.argument('[task]', 'its folder, its ID, or "last"', 'last')).action(async (name, flags) =>
+  addProjectFlags(status.argument('[task]', taskName, 'last')).action(async (name, flags) =>
     (await import('./status.ts')).statusCommand(name, flags),
   );
   const logs = program.command('logs').description("print a task's latest progress");
-  addLogsFlags(logs.argument('<task>', 'its folder, its ID, or "last"')).action(async (name, flags) =>
+  addLogsFlags(logs.argument('<task>', taskName)).action(async (name, flags) =>
     (await import('./logs.ts')).logsCommand(name, flags),
   );
 
+  const wait = program.command('wait').description('wait until a task has ended, and exit as it did');
+  addProjectFlags(wait.argument('<task>', taskName))
+    .addOption(flag('--timeout <duration>', 'give up after this time, with exit status 124', parseDuration))
+    .option('--json', 'print its result as JSON')
+    .action(async (name, flags) => (await import('./result.ts')).waitCommand(name, flags));
+  const result = program.command('result').description('print how a task ended, and exit as it did');
+  addProjectFlags(result.argument('<task>', taskName))
+    .option('--json', 'as JSON')
+    .action(async (name, flags) => (await import('./result.ts')).resultCommand(name, flags));
+  const open = program.command('open').description("show a task's report in the browser");
+  addProjectFlags(open.argument('<task>', taskName))
+    .option('--json', 'only print where it is, as JSON')
+    .action(async (name, flags) => (await import('./open.ts')).openCommand(name, flags));
+  const report = program.command('report').description("build a task's report.html again, from the task's folder");
+  addProjectFlags(report.argument('<task>', taskName)).action(async (name, flags) =>
+    (await import('./report.ts')).reportCommand(name, flags),
+  );
+  const clean = program.command('clean').description('free the room of old tasks, and keep their results');
+  addCleanFlags(clean.argument('[tasks...]', 'default: all that are done')).action(async (names, flags) =>
+    (await import('./clean.ts')).cleanCommand(names, flags),
+  );
+
+  program.commandsGroup('Control a running task:');
   const controls = {
     steer: 'give guidance to a running task',
     pause: 'hold a running task still',
@@ -91,16 +136,15 @@ export async function main(): Promise<void> {
     cancel: 'stop a running task now',
   } as const;
   for (const kind of Object.keys(controls) as (keyof typeof controls)[]) {
-    const control = program
-      .command(kind)
-      .description(controls[kind])
-      .argument('<task>', 'its folder, its ID, or "last"');
+    const control = program.command(kind).description(controls[kind]).argument('<task>', taskName);
     if (kind === 'steer') control.argument('<text>', 'the guidance');
     addProjectFlags(control).action(async () =>
       (await import('./control.ts')).controlCommand(kind, control.args, control.opts()),
     );
   }
 
+  program.commandsGroup('Help:').helpCommand(true);
+  addExamples(program);
   try {
     await program.parseAsync();
   } catch (error) {

@@ -2,24 +2,20 @@ import { agentOf, chooseAgent } from '../agents/catalog.ts';
 import { loadConfig } from '../config/config.ts';
 import { resolveEngine } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { outcomes } from '../schema/outcome.ts';
-import { UserError } from '../schema/user-error.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
 import { print } from '../terminal/output.ts';
+import { interruptible } from './interruptible.ts';
 
 export async function pullCommand(flags: TaskFlags): Promise<void> {
   const config = await loadConfig(flags.config);
   const isAgentChosen = flags.agent ?? (process.env.CODEFLOWER_AGENT || config.agent);
   const agent = isAgentChosen ? agentOf(chooseAgent(flags.agent, config), config) : undefined;
-  const stop = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
-  const context = { cacheDirectory: config.cacheDirectory, progress: print, signal: stop.signal };
-  const { engine, image } = await prepareWorkplace(resolveEngine(flags, config), config, agent, context).catch(
-    (error: unknown) => {
-      throw stop.signal.aborted
-        ? new UserError('The pull was interrupted. Run it again to finish.', outcomes.interrupted.exitCode)
-        : error;
-    },
+  const { engine, image } = await interruptible('The pull was interrupted. Run it again to finish.', (signal) =>
+    prepareWorkplace(resolveEngine(flags, config), config, agent, {
+      cacheDirectory: config.cacheDirectory,
+      progress: print,
+      signal,
+    }),
   );
   await engine.diagnose?.();
   print(

@@ -30,18 +30,23 @@ const loggedStates: Record<string, string> = {
 };
 
 /** In the order given, without those that the controller has forgotten. Rejects if it does not answer. */
-export async function queuedJobs(ids: string[]): Promise<JobState[]> {
-  const words = ['--noheader', '--array', '--states=all', `--jobs=${ids.join(',')}`, '--format=%i|%T|%N|%S|%r'];
+export async function queuedJobs(ids: string[], queue = askQueue(`--jobs=${ids.join(',')}`)): Promise<JobState[]> {
+  const jobs = await queue;
+  return ids.flatMap((id) => jobs.filter((job) => job.id === id));
+}
+
+/** `selection` is an option of squeue. */
+export async function askQueue(selection: string): Promise<JobState[]> {
+  const words = ['--noheader', '--array', '--states=all', selection, '--format=%i|%T|%N|%S|%r'];
   const output = await runSlurm('squeue', words).catch((error: unknown) => {
     if (error instanceof UserError && error.message.includes('Invalid job id')) return '';
     throw error;
   });
-  const jobs = output.split('\n').map((line): JobState => {
+  return output.split('\n').map((line): JobState => {
     const [id = '', state = '', node, start, reason] = line.split('|');
     const startsAt = Number(start) > 0 ? new Date(Number(start) * 1_000).toISOString() : undefined;
     return { id, state, node: node || undefined, startsAt, reason: reason === 'None' ? undefined : reason };
   });
-  return ids.flatMap((id) => jobs.filter((job) => job.id === id));
 }
 
 /** The controller forgets a job minutes after its end. Then the accounts may know, or else the job's log. */

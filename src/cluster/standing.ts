@@ -23,8 +23,20 @@ export interface Standing extends Omit<Status, 'bytes' | 'finished'>, Partial<No
   jobLog?: string | undefined;
 }
 
+type Queue = () => Promise<JobState[]>;
+
+/** For many tasks: Slurm is asked at most once, and so not why a job that it has forgotten ended. */
+export function standingReader(): (task: TaskFolder) => Promise<Standing> {
+  let jobs: ReturnType<Queue> | undefined;
+  const queue: Queue = () => {
+    jobs ??= import('./job-state.ts').then(({ askQueue }) => askQueue(`--user=${process.getuid?.()}`));
+    return jobs;
+  };
+  return (task) => standingOf(task, queue);
+}
+
 /** Asks Slurm only when the records leave it open. */
-export async function standingOf(task: TaskFolder): Promise<Standing> {
+export async function standingOf(task: TaskFolder, queue?: Queue): Promise<Standing> {
   // The lease comes first: a task that ends in between has then recorded its outcome.
   const holder = currentHolder(task.lease);
   const { bytes: _, finished, ...status } = readStatus(task);
@@ -42,7 +54,7 @@ export async function standingOf(task: TaskFolder): Promise<Standing> {
   const ids = jobsToAsk(status.job, submission, isAwaited);
   if (ids.length === 0 || !wantsMoreTime(ending?.outcome)) return ended;
   try {
-    return await bySlurm(task, ended, ids, submission, isAwaited);
+    return await bySlurm(task, ended, ids, submission, isAwaited, queue);
   } catch (error) {
     return isAwaited ? { ...known, state: 'unknown', summary: messageOf(error) } : ended;
   }
@@ -71,10 +83,11 @@ async function bySlurm(
   ids: string[],
   submission: Submission | undefined,
   isAwaited: boolean,
+  queue: Queue | undefined,
 ): Promise<Standing> {
   const { isStartedJob, isWaitingJob, killReason, pastJob, queuedJobs } = await import('./job-state.ts');
   const [id = ''] = ids;
-  const jobs = await queuedJobs(ids);
+  const jobs = await queuedJobs(ids, queue?.());
   // The job that ran the last attempt may still be closing, or may have other work.
   const live = jobs.filter((job) => isWaitingJob(job) || (isStartedJob(job) && (isAwaited || job.id !== id)));
   const [next] = live;
@@ -84,7 +97,7 @@ async function bySlurm(
     return { ...rest, state: 'queued', job, slurm: next, pendingJobs: live.map((each) => each.id) };
   }
   const log = jobLog(task, id);
-  const slurm = jobs.find((job) => job.id === id) ?? (await pastJob(id, log));
+  const slurm = jobs.find((job) => job.id === id) ?? (queue ? undefined : await pastJob(id, log));
   const reason = (slurm && killReason(slurm)) ?? (isAwaited && submission?.isCancelled ? 'was cancelled' : undefined);
   const found = { ...ended, job: { scheduler: 'Slurm', id }, slurm, jobLog: [log].find(existsSync) };
   if (reason && ended.outcome === 'interrupted') return { ...found, summary: `Its job ${reason}.` };

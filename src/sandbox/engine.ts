@@ -31,6 +31,8 @@ export interface DefaultImageRequest {
 export interface PrepareContext {
   cacheDirectory: string;
   progress(line: string): void;
+  /** Called before an image or a part of the kit is fetched or built. It may throw to prevent that. */
+  beforeFetch?(): void;
   signal: AbortSignal;
 }
 

@@ -9,12 +9,12 @@ import { allowlistsOf, type GuardedPath, guardedPaths } from './guarded-paths.ts
 import type { Plan } from './plan.ts';
 
 /** What a folder of the task may happen to contain, and must not show or must not let the agent change. */
-export function coversOf({ task, config, settings, spec, skills }: Plan): Covers {
+export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRun = false): Covers {
   if (skills.mounts.length === 0 && spec.folders.every(({ source }) => source === task.output))
     return { hidden: [], readOnly: [], standIns: [] };
   const guarded = guardedPaths(config, task.project, spec.isolation);
   const writable = spec.folders.filter((folder) => folder.writable);
-  for (const guard of guarded) makeIfMissing(guard, spec.folders);
+  if (!isDryRun) for (const guard of guarded) makeIfMissing(guard, spec.folders);
   const shownAs = (shown: GuardedPath['shown']): string[] =>
     guarded.filter((guard) => guard.shown === shown).map(({ path }) => path);
   const scripts = settings.checks.flatMap((check) => ('path' in check ? check.path : []));

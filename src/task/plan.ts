@@ -31,6 +31,8 @@ export interface Plan extends Choices {
   isNew: boolean;
   followUp: string | undefined;
   stateBefore: TaskState;
+  /** Nobody is there to read a refusal, so it is recorded as a failure. */
+  isDetached?: boolean;
   /** Removes what was made for an attempt that is then refused. */
   undo(): Promise<void>;
 }

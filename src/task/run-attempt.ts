@@ -58,30 +58,35 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
 class Refusal extends UserError {}
 
 function openJournal(plan: Plan, listener: Listener): Journal {
-  const { task, spec, credential, followUp, settings } = plan;
+  const { task } = plan;
   try {
     // A pause or a cancel was meant for the attempt that is over.
     for (const { id, kind } of readInbox(task)) if (kind !== 'steer') removeLetter(task, id);
     const journal = new Journal(task, plan.stateBefore, listener);
-    journal.record({
-      type: 'attempt_started',
-      format: storedFormat,
-      attempt: journal.attempt,
-      id: spec.id,
-      directory: task.directory,
-      title: oneLine(withoutSecrets(spec.prompt, settings)),
-      job: plan.allocation?.job,
-      agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
-      credential: credential?.source,
-      service: credential?.url.origin,
-      allowlist: spec.isolation?.allowlist,
-      followUp,
-      settings,
-    });
+    journal.record(startEvent(plan, journal.attempt));
     return journal;
   } catch (error) {
     throw new Refusal(unwritableProject(task.project, error).message);
   }
+}
+
+export function startEvent(plan: Plan, attempt: number): NewEvent {
+  const { task, spec, credential, followUp, settings } = plan;
+  return {
+    type: 'attempt_started',
+    format: storedFormat,
+    attempt,
+    id: spec.id,
+    directory: task.directory,
+    title: oneLine(withoutSecrets(spec.prompt, settings)),
+    job: plan.allocation?.job,
+    agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
+    credential: credential?.source,
+    service: credential?.url.origin,
+    allowlist: spec.isolation?.allowlist,
+    followUp,
+    settings,
+  };
 }
 
 /** The loop: inputs go to the policy one at a time, and its actions go to the supervisor. */
@@ -189,7 +194,7 @@ async function conclude(
   }
   journal.releaseReserve();
   const code = await attempt.code?.catch(() => undefined);
-  if (supervisor.refusal) {
+  if (supervisor.refusal && !plan.isDetached) {
     await code?.abandon();
     journal.discard(plan.stateBefore);
     const left = plan.isNew ? 'No task was made.' : 'The task is as it was.';

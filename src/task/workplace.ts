@@ -27,7 +27,14 @@ export async function prepareWorkplace(
   agent: Agent | undefined,
   context: PrepareContext,
 ): Promise<Workplace> {
-  const request: ImageRequest = settings.image
+  const request = imageRequest(settings, config);
+  const engine = await selectEngine(settings.engine, request, context.signal);
+  const image = await engine.prepareImage(request, context);
+  return { engine, image, kit: await prepareKit(agent, image.platform, context) };
+}
+
+export function imageRequest(settings: EngineSettings, config: Config): ImageRequest {
+  return settings.image
     ? { kind: 'named', name: settings.image }
     : {
         kind: 'default',
@@ -35,9 +42,6 @@ export async function prepareWorkplace(
         tag: settings.imageTag,
         base: config.image_base,
       };
-  const engine = await selectEngine(settings.engine, request, context.signal);
-  const image = await engine.prepareImage(request, context);
-  return { engine, image, kit: await prepareKit(agent, image.platform, context) };
 }
 
 /** A check gets no part of the agent's home, and cannot change the project's software. */
@@ -94,6 +98,6 @@ export async function openTaskSandbox(
   return opening;
 }
 
-export function softwareFolder({ task, spec }: Plan, image: Image): string {
+export function softwareFolder({ task, spec }: Plan, image: Pick<Image, 'id'>): string {
   return join((spec.isolation ? task.isolated : task).software, spec.software?.name ?? '', image.id);
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { AgentLaunch } from '../agent.ts';
-import { type Choice, choose, notOffered } from '../choices.ts';
+import { type Choice, choose, type ModelOffer, notOffered } from '../choices.ts';
 import type { Rpc } from '../json-rpc.ts';
 
 const valueSchema = z.object({ value: z.string(), name: z.string() });
@@ -34,6 +34,15 @@ export async function applyChoices(
     const reply = await rpc.call('session/set_config_option', { sessionId, configId: option.id, value });
     offered = optionsSchema.parse(reply).configOptions ?? offered;
   };
+  if (launch.onOffers) {
+    // ACP tells only what the current model offers, so each is chosen in turn.
+    const [models, offers]: [Option | undefined, ModelOffer[]] = [ofCategory('model'), []];
+    for (const { id, names } of models ? valuesOf(models) : []) {
+      await set('model', models, id);
+      offers.push({ id, name: names?.[0], isDefault: id === models?.currentValue, ...settingsOf(offered) });
+    }
+    launch.onOffers(offers);
+  }
   if (launch.model !== undefined) await set('model', ofCategory('model'), launch.model);
   if (launch.effort !== undefined) await set('effort', ofCategory('thought_level'), launch.effort);
   for (const [name, value] of Object.entries(launch.options)) {
@@ -46,6 +55,15 @@ export async function applyChoices(
   }
   const [model, effort] = ['model', 'thought_level'].map((category) => ofCategory(category)?.currentValue?.toString());
   return { model, effort };
+}
+
+function settingsOf(offered: Option[]): Pick<ModelOffer, 'efforts' | 'options'> {
+  const idsOf = (option: Option): string[] => valuesOf(option).map(({ id }) => id);
+  const others = offered.filter(({ category }) => category !== 'model' && category !== 'thought_level');
+  return {
+    efforts: offered.filter(({ category }) => category === 'thought_level').flatMap(idsOf),
+    options: Object.fromEntries(others.map((option) => [option.id, idsOf(option)])),
+  };
 }
 
 /** A model is also known by its name without the provider. */

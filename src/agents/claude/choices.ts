@@ -3,7 +3,7 @@ import type { AgentConfig } from '../../config/config-schema.ts';
 import { UserError } from '../../schema/user-error.ts';
 import type { AgentLaunch, ModelService } from '../agent.ts';
 import { AgentEndedError } from '../agent-process.ts';
-import { choose, chooseFast, findChoice, notOffered, plainChoices } from '../choices.ts';
+import { choose, chooseFast, fastOption, findChoice, notOffered, plainChoices } from '../choices.ts';
 
 export type Control = (subtype: string, fields?: object) => Promise<unknown>;
 
@@ -33,6 +33,15 @@ export async function applyChoices(
     id: offer.value,
     names: [offer.displayName, offer.resolvedModel],
   }));
+  launch.onOffers?.(
+    offers.map(({ id, resolvedModel, supportedEffortLevels: efforts = [], supportsFastMode }) => ({
+      id,
+      name: resolvedModel,
+      isDefault: id === 'default',
+      efforts,
+      options: fastOption(supportsFastMode),
+    })),
+  );
   const wanted = launch.model ?? 'default';
   const listed = findChoice(wanted, offers);
   const served = plainChoices(config.models);

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
 import type { AgentLaunch, ModelService } from '../agent.ts';
-import { choose, chooseFast, findChoice, plainChoices } from '../choices.ts';
+import { choose, chooseFast, fastOption, findChoice, plainChoices } from '../choices.ts';
 import type { Rpc } from '../json-rpc.ts';
 
 const modelsSchema = z.object({
@@ -26,6 +26,17 @@ export async function threadChoices(
 ): Promise<object> {
   const { data } = modelsSchema.parse(await rpc.call('model/list', { includeHidden: true, limit: 500 }));
   const all = data.map((offer) => ({ ...offer, id: offer.model, names: [offer.displayName] }));
+  launch.onOffers?.(
+    all
+      .filter(({ hidden }) => !hidden)
+      .map(({ id, displayName, isDefault, supportedReasoningEfforts, serviceTiers }) => ({
+        id,
+        name: displayName,
+        isDefault,
+        efforts: supportedReasoningEfforts.map(({ reasoningEffort }) => reasoningEffort),
+        options: fastOption(serviceTiers.some((tier) => tier.id === 'priority')),
+      })),
+  );
   const usual = all.find(({ isDefault }) => isDefault);
   const wanted = launch.model ?? usual?.id ?? '';
   const listed = findChoice(wanted, all);

@@ -18,13 +18,11 @@ export async function prepareKit(
 ): Promise<Mount[]> {
   const install = (title: string, { locate, version }: KitPackage): Promise<string> => {
     const [name, exact] = locate(platform, version);
-    return cached(`${name}-${exact}`, context, async (staging) =>
-      (await import('./npm-install.ts')).npmInstall(
-        { title: `${title} ${version}`, name, version: exact, platform },
-        staging,
-        context,
-      ),
-    );
+    return cached(`${name}-${exact}`, context, async (staging) => {
+      context.beforeFetch?.();
+      const { npmInstall } = await import('./npm-install.ts');
+      return npmInstall({ title: `${title} ${version}`, name, version: exact, platform }, staging, context);
+    });
   };
   // Copied, since Docker Desktop cannot mount the folder of global npm packages, and an upgrade must not reach a running task.
   const guest = cached(`guest-${readFileSync(`${guestSource}.id`, 'utf8')}`, context, async (staging) => {

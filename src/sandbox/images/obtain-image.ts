@@ -37,6 +37,7 @@ export async function findOrMake(
 ): Promise<string> {
   const found = await find();
   if (found) return found;
+  context.beforeFetch?.();
   const makeIfMissing = async (): Promise<string> => {
     if (!(await find())) await make();
     const made = await find();

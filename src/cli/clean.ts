@@ -1,0 +1,147 @@
+import { statSync } from 'node:fs';
+import { createInterface } from 'node:readline/promises';
+import type { Standing } from '../cluster/standing.ts';
+import { type Config, loadConfig } from '../config/config.ts';
+import { searchScope } from '../config/project.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { messageOf, UserError } from '../schema/user-error.ts';
+import { formatBytes, formatCount } from '../schema/wording.ts';
+import { tasksIn } from '../store/find-task.ts';
+import { type FolderSurvey, surveyFolder } from '../store/folder-survey.ts';
+import { attemptNumbers } from '../store/journal.ts';
+import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { type Cleaning, clean, planCleaning, type Surroundings } from '../task/cleaning.ts';
+import { locateTask } from '../task/continued-task.ts';
+import { print, printError, printJson } from '../terminal/output.ts';
+import { columns } from './columns.ts';
+import { type Found, standingsOf } from './standings.ts';
+
+interface CleanFlags extends TaskFlags {
+  olderThan?: number;
+  unfinished?: boolean;
+  workspace?: boolean;
+  yes?: boolean;
+  json?: boolean;
+}
+
+type Entry = Found & Cleaning & { records: string | undefined; isRemoved?: boolean };
+
+export async function cleanCommand(names: string[], flags: CleanFlags): Promise<void> {
+  const entries = await planAll(names, flags, await loadConfig(flags.config));
+  const going = entries.filter(({ parts }) => parts.length > 0);
+  const bytes = formatBytes(going.reduce((sum, entry) => sum + freedBytes(entry), 0));
+  if (!flags.json) print(overview(entries, `${formatCount(going.length, 'task')} can go, which frees ${bytes}.`));
+  if (going.length > 0 && (flags.yes || (!flags.json && (await isConfirmed())))) {
+    for (const entry of going) await remove(entry);
+    if (!flags.json) print(`Removed ${formatCount(going.filter(({ isRemoved }) => isRemoved).length, 'task')}.`);
+  } else if (going.length > 0) printError('Nothing was removed. --yes removes them.');
+  if (flags.json) printJson(entries.map(jsonOf));
+}
+
+async function planAll(names: string[], flags: CleanFlags, config: Config): Promise<Entry[]> {
+  const named = names.map((name) => locateTask(name, flags, config));
+  const chosen = named.length > 0 ? named : tasksIn(searchScope(flags, config));
+  // A task of any project may use a folder of this one.
+  const scopes = [{}, ...[...new Set(chosen.map(({ project }) => project))].map((state) => ({ state }))];
+  const tasks = new Map(
+    scopes.flatMap((scope) => tasksIn(searchScope(scope, config))).map((task) => [task.directory, task]),
+  );
+  const records = new Map(chosen.map((task) => [task.directory, recordsOf(task)]));
+  const all = await standingsOf([...tasks.values()]);
+  const surroundings = surroundingsOf(all, flags);
+  const isWanted = ({ outcome, updatedAt = '' }: Standing): boolean =>
+    (named.length > 0 || outcome === 'done' || (flags.unfinished === true && outcome !== undefined)) &&
+    (!flags.olderThan || Date.parse(updatedAt) < Date.now() - flags.olderThan);
+  return all
+    .filter(({ task, standing }) => records.has(task.directory) && isWanted(standing))
+    .map(({ task, standing }) => ({
+      task,
+      standing,
+      records: records.get(task.directory),
+      ...(standing.outcome
+        ? planCleaning(task, standing.outcome, surroundings)
+        : { parts: [], recordBytes: 0, workspaceBytes: 0, reason: 'it has not ended' }),
+    }));
+}
+
+function surroundingsOf(all: Found[], { workspace = false }: CleanFlags): Surroundings {
+  const surveys = new Map<string, FolderSurvey>();
+  return {
+    wantsWorkspace: workspace,
+    busyProjects: new Set(all.filter(({ standing }) => !standing.outcome).map(({ task }) => task.project)),
+    givenFolders: all.flatMap(({ task }) =>
+      readSpec(task)
+        .folders.map(({ source }) => source)
+        .filter((source) => source !== task.output),
+    ),
+    survey(folder) {
+      const survey = surveys.get(folder) ?? surveyFolder(folder);
+      surveys.set(folder, survey);
+      return survey;
+    },
+  };
+}
+
+/** The task may have been continued or submitted while the question was open. */
+async function remove(entry: Entry): Promise<void> {
+  const { task, records } = entry;
+  try {
+    const lease = leaseTask(task);
+    try {
+      if (recordsOf(task) !== records) throw new UserError('It has been continued meanwhile.');
+      await clean(task, entry);
+      entry.isRemoved = true;
+    } finally {
+      lease.release();
+    }
+  } catch (error) {
+    entry.reason = messageOf(error);
+    printError(`Task ${task.id} stays. ${entry.reason}`);
+    process.exitCode = 1;
+  }
+}
+
+/** Changes with each attempt, and each submission. */
+function recordsOf(task: TaskFolder): string {
+  return [attemptNumbers(task), statSync(task.submission, { throwIfNoEntry: false })?.mtimeMs].join(' ');
+}
+
+async function isConfirmed(): Promise<boolean> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY) return false;
+  const terminal = createInterface({ input: process.stdin, output: process.stdout });
+  const answer = await terminal.question('Remove them? They cannot be continued afterwards. [y/N] ').catch(() => '');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+function freedBytes({ parts, workspace, recordBytes, workspaceBytes }: Cleaning): number {
+  return (parts.length > 0 ? recordBytes : 0) + (workspace ? workspaceBytes : 0);
+}
+
+function overview(entries: Entry[], total: string): string {
+  if (entries.length === 0) return 'There is nothing to clean.';
+  const rows = entries.map(({ task, standing, recordBytes, workspaceBytes, workspace, reason }) => [
+    task.id,
+    standing.outcome ?? standing.state,
+    formatBytes(recordBytes),
+    `${formatBytes(workspaceBytes)}${workspace || reason ? '' : ', stays'}`,
+    reason ? `stays: ${reason}` : (standing.title ?? ''),
+  ]);
+  const table = columns([['ID', 'STATE', 'RECORDS', 'WORKING FOLDER', ''], ...rows], Infinity);
+  return `${table}\n${total} Results, reports and commits stay.`;
+}
+
+function jsonOf(entry: Entry): object {
+  const { task, standing, recordBytes, workspaceBytes, reason, isRemoved = false } = entry;
+  const { id, directory } = task;
+  return {
+    id,
+    directory,
+    outcome: standing.outcome,
+    recordBytes,
+    workspaceBytes,
+    freesBytes: freedBytes(entry),
+    isRemoved,
+    reason,
+  };
+}

@@ -1,0 +1,51 @@
+import { join } from 'node:path';
+import { agentIds, agentOf, chooseAgent } from '../../agents/catalog.ts';
+import { loadConfig } from '../../config/config.ts';
+import { projectDirectory } from '../../config/project.ts';
+import type { TaskFlags } from '../../config/task-flags.ts';
+import { scratchParent } from '../../sandbox/scratch.ts';
+import { formatCount } from '../../schema/wording.ts';
+import { print, printJson } from '../../terminal/output.ts';
+import { interruptible } from '../interruptible.ts';
+import { checkEngines } from './engines.ts';
+import type { Finding } from './finding.ts';
+import { checkDisk, checkNamespaces, checkScheduler } from './machine.ts';
+import { checkAccess } from './model-access.ts';
+
+type DoctorFlags = TaskFlags & { pull?: boolean; json?: boolean };
+
+export async function doctorCommand(flags: DoctorFlags): Promise<void> {
+  const findings: Finding[] = [];
+  await interruptible('Interrupted.', async (signal) => {
+    for await (const finding of examine(flags, signal)) {
+      signal.throwIfAborted();
+      findings.push(finding);
+      if (!flags.json) print(lineOf(finding));
+    }
+  });
+  const count = (wanted: Finding['level']): number => findings.filter(({ level }) => level === wanted).length;
+  process.exitCode = count('failed') > 0 ? 1 : 0;
+  if (flags.json) printJson(findings);
+  else if (count('failed') > 0) print(`\n${formatCount(count('failed'), 'problem')} to mend.`);
+  else print(`\nNo problem was found${count('untried') > 0 ? ' in what could be tried' : ''}.`);
+}
+
+async function* examine(flags: DoctorFlags, signal: AbortSignal): AsyncGenerator<Finding> {
+  const config = await loadConfig(flags.config);
+  const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
+  const isAgentChosen = flags.agent ?? (process.env.CODEFLOWER_AGENT || config.agent);
+  const id = isAgentChosen ? chooseAgent(flags.agent, config) : undefined;
+  const agent = id === undefined ? undefined : agentOf(id, config, config.agents?.[id]?.model);
+  yield* checkEngines(flags, config, agent, signal);
+  if (process.platform === 'linux') yield await checkNamespaces();
+  yield* checkAccess(id ? [id] : agentIds(config), config, project, signal);
+  yield await checkDisk('project', project, '--state or projects_dir');
+  // A lab may share one that is filled and read-only.
+  yield await checkDisk('cache', config.cacheDirectory, '$CODEFLOWER_CACHE or cache_dir', 'note');
+  yield await checkDisk('temporary', scratchParent(), '$TMPDIR');
+  yield await checkScheduler(config);
+}
+
+function lineOf({ check, level, text }: Finding): string {
+  return `${(level === 'failed' ? 'FAILED' : level).padEnd(8)}${check.padEnd(18)} ${text.replace(/\n\s*/g, `\n${' '.repeat(27)}`)}`;
+}

@@ -1,0 +1,22 @@
+import { messageOf } from '../../schema/user-error.ts';
+
+export interface Finding {
+  check: string;
+  /** Only `failed` keeps a task from starting. `untried` needs something that is not fetched yet. */
+  level: 'ok' | 'note' | 'untried' | 'failed';
+  /** Unless all is well, it ends with the cure. */
+  text: string;
+}
+
+/** The errors of a task already name their cure, so they are shown as they are. */
+export async function findingOf(
+  check: string,
+  work: () => Promise<string>,
+  levelOfError: Finding['level'] = 'failed',
+): Promise<Finding> {
+  try {
+    return { check, level: 'ok', text: await work() };
+  } catch (error) {
+    return { check, level: levelOfError, text: messageOf(error) };
+  }
+}

@@ -1,0 +1,68 @@
+import { agentOf } from '../../agents/catalog.ts';
+import { type Credential, findCredential } from '../../agents/credential.ts';
+import type { Config } from '../../config/config.ts';
+import { connectUpstream, isUntrusted, proxyFor } from '../../network/upstream.ts';
+import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
+import { type Finding, findingOf } from './finding.ts';
+
+const patienceMs = 20_000;
+
+/** The credential of each agent, and the way to its service. Of several agents, one that can pay is enough. */
+export async function* checkAccess(
+  ids: string[],
+  config: Config,
+  project: string,
+  signal: AbortSignal,
+): AsyncGenerator<Finding> {
+  let isAnySignedIn = false;
+  for (const id of ids) {
+    let credential: Credential | undefined;
+    const find = async (): Promise<string> => {
+      const { service } = agentOf(id, config, config.agents?.[id]?.model);
+      credential = service && (await findCredential(id, service, config, project));
+      await credential?.secrets.close?.();
+      return credential ? `a credential is in ${credential.source}` : 'it signs in by itself';
+    };
+    const signIn = await findingOf(`sign-in: ${id}`, find, ids.length > 1 ? 'note' : 'failed');
+    isAnySignedIn ||= signIn.level === 'ok';
+    yield signIn;
+    const url = credential?.url;
+    if (url) yield await findingOf(`network: ${id}`, () => reach(url, `agents.${id}.base_url`, signal));
+  }
+  if (!isAnySignedIn && ids.length > 1)
+    yield {
+      check: 'sign-in',
+      level: 'failed',
+      text: 'No agent has a credential. Give one of them one, as said above.',
+    };
+}
+
+/** Goes the gateway's own way, with no credential. Any answer of the service itself will do. */
+async function reach(service: URL, setting: string, stop: AbortSignal): Promise<string> {
+  // Only its host, as a proxy's address may hold a password.
+  const proxy = URL.parse(proxyFor(service) ?? '')?.host;
+  const way = proxy ? `through the proxy ${proxy}` : 'without a proxy';
+  try {
+    const signal = AbortSignal.any([stop, AbortSignal.timeout(patienceMs)]);
+    const upstream = await connectUpstream(service);
+    const request = {
+      method: 'HEAD',
+      path: '/',
+      headers: {},
+      body: Buffer.alloc(0),
+      signal,
+      onConnect: () => undefined,
+    };
+    const { statusCode = 0, socket } = await upstream(request);
+    const isFromProxy =
+      service.protocol === 'https:' ? !('encrypted' in socket) : [407, 502, 503, 504].includes(statusCode);
+    socket.destroy();
+    if (proxy && isFromProxy) throw new Error(`the proxy answered ${statusCode}`);
+    return `${service.origin} answers, ${way}`;
+  } catch (error) {
+    const cure = isUntrusted(error)
+      ? "Set $NODE_EXTRA_CA_CERTS to a file with your site's certificate authority."
+      : `Check ${setting}, and $${service.protocol === 'https:' ? 'HTTPS' : 'HTTP'}_PROXY and $NO_PROXY.`;
+    throw new UserError(`${service.origin} cannot be reached ${way}: ${messageOf(error) || codeOf(error)}. ${cure}`);
+  }
+}

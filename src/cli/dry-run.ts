@@ -1,0 +1,59 @@
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { formatBytes, formatDuration } from '../schema/wording.ts';
+import { type Preview, previewOf } from '../task/preview.ts';
+import { print, printError, printJson } from '../terminal/output.ts';
+import { columns } from './columns.ts';
+import { planTask, readRequest } from './task.ts';
+
+export async function dryRunCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
+  const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
+  const plan = await planTask(text, flags, config);
+  try {
+    const preview = await previewOf(plan);
+    if (flags.outputMode === 'json') printJson(preview);
+    else print(previewLines(preview));
+    printError(`This was a dry run. Nothing was started${plan.isNew ? ', and no task was made' : ''}.`);
+  } finally {
+    await plan.undo();
+    plan.lease.release();
+    await plan.credential?.secrets.close?.();
+  }
+}
+
+function previewLines({ agent, sandbox, mounts, hidden, readOnly, network, limits, prompt }: Preview): string {
+  const table = (rows: string[][]): string => columns(rows, Infinity);
+  const given = (fields: object): string =>
+    table(
+      Object.entries(fields).flatMap(([name, value]) => (`${value ?? ''}` ? [[name, [value].flat().join(', ')]] : [])),
+    );
+  const time = (ms: number | undefined): string => (ms === undefined ? 'none' : formatDuration(ms));
+  const sections = {
+    Agent: given(agent),
+    Sandbox: given(sandbox),
+    Mounts: table(mounts.map(({ source, target, writable }) => [target, writable ? 'writable' : 'read-only', source])),
+    'Hidden in them': hidden.join('\n'),
+    'Read-only in them': readOnly.join('\n'),
+    Network: network.isIsolated
+      ? `isolated, but for the model and these hosts (${network.allowlist}):\n${network.hosts.join('\n') || 'none'}`
+      : 'open',
+    Limits: given({
+      rounds: limits.maxRounds,
+      timeout: time(limits.timeoutMs),
+      'time told': limits.timeLimitMs && time(limits.timeLimitMs),
+      cost: limits.maxCostUsd ? `$${limits.maxCostUsd}` : 'none',
+      tokens: limits.maxTokens ?? 'none',
+      CPUs: limits.cpus ?? 'all',
+      memory: limits.memoryBytes ? formatBytes(limits.memoryBytes) : 'all',
+      GPUs: limits.gpus ?? 'none',
+      'longest wait': time(limits.maxWaitMs),
+      'each check': time(limits.checkTimeoutMs),
+    }),
+    "Instructions, added to the agent's own": prompt.instructions,
+    Goal: prompt.goal,
+    'First message': prompt.message,
+  };
+  return Object.entries(sections)
+    .flatMap(([title, text]) => (text ? `${title}:\n${text.trim().replace(/^(?=.)/gm, '  ')}` : []))
+    .join('\n\n');
+}

@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+
+const examples: Record<string, string[]> = {
+  codeflower: ['doctor', 'task --agent claude -i data -o results "Cluster the cells"', 'open last', 'help task'],
+  task: [
+    'task --agent claude -i ~/data/study42 -o ~/results/study42 "Cluster the cells"',
+    'task --agent codex -c . --check "npm test" --timeout 2h --prompt task.md',
+    'task --continue last "Also compare the two donors"',
+  ],
+  submit: ['submit --time 8h --cpus 16 --memory 64G -i data -o results --prompt task.md'],
+  doctor: ['doctor --agent codex --engine apptainer --pull'],
+  models: ['models claude'],
+  pull: ['pull --agent claude --engine apptainer'],
+  login: ['login codex'],
+  list: ['list --only running --only queued', 'list -p study42 --only not_done --since 7d'],
+  status: ['status 3fa'],
+  logs: ['logs --follow last'],
+  wait: ['wait 3fa --timeout 2h'],
+  result: ['result last --json'],
+  open: ['open last'],
+  clean: ['clean --older-than 30d --workspace', 'clean 3fa 9c1 --yes'],
+  steer: ['steer last "Leave out donor 3"'],
+};
+
+const notes: Record<string, string> = {
+  task: '\nExit status: 0 done, 2 not done, 3 not signed in, 130 interrupted or timed out, 1 other errors.',
+  completion: '\nIn ~/.bashrc or ~/.zshrc, with bash or zsh:\n  eval "$(codeflower completion bash)"',
+};
+
+export function addExamples(program: Command): void {
+  for (const command of [program, ...program.commands]) {
+    const lines = examples[command.name()]?.map((example) => `  codeflower ${example}`);
+    if (lines) command.addHelpText('after', ['\nExamples:', ...lines].join('\n'));
+    const note = notes[command.name()];
+    if (note) command.addHelpText('after', note);
+  }
+}

@@ -1,0 +1,97 @@
+import { readFileSync } from 'node:fs';
+import * as z from 'zod/mini';
+import { awaitChange } from '../cluster/await-change.ts';
+import { type Standing, standingOf } from '../cluster/standing.ts';
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { type Outcome, outcomeSchema, outcomes } from '../schema/outcome.ts';
+import { storedFormat } from '../schema/spec.ts';
+import { resultOf } from '../schema/task-state.ts';
+import { UserError } from '../schema/user-error.ts';
+import { continueCommand, shellWord } from '../schema/wording.ts';
+import { readState } from '../store/journal.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+import { locateTask } from '../task/continued-task.ts';
+import { print, printJson } from '../terminal/output.ts';
+
+type ResultFlags = TaskFlags & { json?: boolean };
+
+/** As timeout(1) has it. */
+const gaveUpExitCode = 124;
+
+const shownSchema = z.looseObject({
+  outcome: outcomeSchema,
+  exitCode: z.int(),
+  summary: z.string(),
+  attempts: z.int(),
+  report: z.nullable(z.string()),
+});
+type Shown = z.infer<typeof shownSchema>;
+
+export async function resultCommand(name: string, flags: ResultFlags): Promise<void> {
+  const task = locateTask(name, flags, await loadConfig(flags.config));
+  const standing = await standingOf(task);
+  if (!standing.outcome) {
+    const cure = `Wait for it: codeflower wait ${shellWord(task.directory)}`;
+    throw new UserError(`Task ${task.id} has no result yet: its state is ${standing.state}. ${cure}`);
+  }
+  await showResult(task, standing, standing.outcome, flags);
+}
+
+export async function waitCommand(name: string, flags: ResultFlags): Promise<void> {
+  const task = locateTask(name, flags, await loadConfig(flags.config));
+  const deadline = Date.now() + (flags.timeout ?? Infinity);
+  const isLate = (): boolean => Date.now() >= deadline;
+  for (;;) {
+    const standing = await standingOf(task);
+    if (standing.outcome) return showResult(task, standing, standing.outcome, flags);
+    if (isLate())
+      throw new UserError(
+        `Task ${task.id} has not ended within --timeout. Its state is ${standing.state}.`,
+        gaveUpExitCode,
+      );
+    await awaitChange(task, standing, isLate);
+  }
+}
+
+async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome, flags: ResultFlags): Promise<void> {
+  const recorded =
+    standing.exitCode === undefined ? undefined : (storedResult(task, standing) ?? resultOf(await readState(task)));
+  const result = recorded ?? unrecordedResult(standing, outcome);
+  process.exitCode = result.exitCode;
+  if (flags.json) return printJson(result);
+  const lines = [
+    outcomes[result.outcome].headline,
+    result.summary.replace(/^/gm, '  '),
+    result.report && `Report: ${result.report}`,
+    result.outcome !== 'done' && `Continue: ${continueCommand(task.directory)}`,
+  ];
+  print(lines.filter(Boolean).join('\n'));
+}
+
+/** Undefined if it is lost, or is an earlier attempt's. */
+function storedResult(task: TaskFolder, { attempt }: Standing): Shown | undefined {
+  try {
+    const result = shownSchema.parse(JSON.parse(readFileSync(task.result, 'utf8')));
+    return result.attempts === attempt ? result : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** For a task whose process died, or whose job never began it. */
+function unrecordedResult({ id, summary = '', attempt, rounds, usage }: Standing, outcome: Outcome): Shown {
+  const { exitCode } = outcomes[outcome];
+  return {
+    format: storedFormat,
+    id,
+    outcome,
+    exitCode,
+    summary,
+    attempts: attempt,
+    rounds,
+    usage,
+    checks: [],
+    report: null,
+  };
+}

@@ -1,0 +1,88 @@
+import { existsSync, readdirSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { removeScratch } from '../sandbox/scratch.ts';
+import type { Outcome } from '../schema/outcome.ts';
+import { isInside } from '../schema/paths.ts';
+import { sandboxPaths, workDirectory } from '../schema/sandbox-paths.ts';
+import { UserError } from '../schema/user-error.ts';
+import { type FolderSurvey, surveyFolder } from '../store/folder-survey.ts';
+import { readSpec, type TaskFolder } from '../store/task-folder.ts';
+
+export interface Cleaning {
+  /** In order: a cleaning that is cut short leaves a task that can be cleaned again. Empty if the task stays. */
+  parts: string[];
+  /** Set if it goes too. */
+  workspace?: string | undefined;
+  recordBytes: number;
+  workspaceBytes: number;
+  /** Why the task, or its working folder, stays. */
+  reason?: string | undefined;
+}
+
+export interface Surroundings {
+  wantsWorkspace: boolean;
+  /** The projects in which a task runs or is queued. */
+  busyProjects: ReadonlySet<string>;
+  /** Every folder that any task was given. */
+  givenFolders: string[];
+  survey(folder: string): FolderSurvey;
+}
+
+/** What can go of a task that has ended. Only what is named here is ever removed: not output/, git/, report.html or result.json. */
+export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: Surroundings): Cleaning {
+  const { folders, isolation, software } = readSpec(task);
+  const jobLogs = readdirSync(task.directory).filter((name) => /^slurm-\d+\.out$/.test(name));
+  const parts = [
+    ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.log, task.inbox],
+    ...jobLogs.map((name) => join(task.directory, name)),
+    ...[task.spec, task.journal, task.status, task.submission, task.lease],
+  ];
+  const workspace = join((isolation ? task.isolated : task).workspace, task.id);
+  const [records, work] = [parts.map(surveyFolder), surveyFolder(workspace)];
+  const sizes = { recordBytes: records.reduce((sum, { bytes }) => sum + bytes, 0), workspaceBytes: work.bytes };
+  const results = folders.filter(({ writable }) => writable).map(({ source }) => surroundings.survey(source));
+  const isLinked = (target: string): boolean =>
+    results.some(({ linkTargets }) => linkTargets.some((link) => `/${link}/`.includes(`${target}/`)));
+  const isGiven = (path: string): boolean => surroundings.givenFolders.some((folder) => isInside(folder, path));
+
+  const taskStays = firstTrue({
+    // Only "done" proves that the commits have come back.
+    'it may have commits that only --continue brings back': outcome !== 'done' && existsSync(task.git),
+    'it is a row of a batch, which would run it again':
+      software !== undefined && existsSync(join(task.project, 'batches')),
+    'its results link into its home': isLinked(sandboxPaths.home),
+    'a task was given a folder inside it': parts.some(isGiven),
+  });
+  if (taskStays) return { ...sizes, parts: [], reason: taskStays };
+  if (!surroundings.wantsWorkspace) return { ...sizes, parts };
+  // Without its records, the working folder could not be cleaned later.
+  const workspaceStays = firstTrue({
+    'a task that shares its workspace has not ended': surroundings.busyProjects.has(task.project),
+    'its results link into its working folder': isLinked(workDirectory(task.id)),
+    'its working folder holds a git repository': work.hasRepository,
+    'a task was given its working folder': isGiven(workspace),
+    'a part of its folders cannot be read': ![work, ...results].every(({ isWhole }) => isWhole),
+  });
+  return workspaceStays ? { ...sizes, parts: [], reason: workspaceStays } : { ...sizes, parts, workspace };
+}
+
+/** The caller holds the task's lease. */
+export async function clean(task: TaskFolder, { parts, workspace }: Cleaning): Promise<void> {
+  // First out of the reach of any sandbox, which could put a link in the way of the removal.
+  if (workspace && existsSync(workspace)) {
+    await removeScratch(leavingWorkspace(task));
+    renameSync(workspace, leavingWorkspace(task));
+  }
+  for (const part of parts) {
+    await removeScratch(part);
+    if (existsSync(part)) throw new UserError(`${part} cannot be removed. Check who owns the files in it.`);
+  }
+}
+
+function leavingWorkspace({ directory }: TaskFolder): string {
+  return join(directory, 'workspace.removed');
+}
+
+function firstTrue(reasons: Record<string, boolean>): string | undefined {
+  return Object.keys(reasons).find((reason) => reasons[reason]);
+}

@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import { describeGpus } from '../sandbox/gpus.ts';
+import { isInside } from '../schema/paths.ts';
+import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { fold } from '../schema/task-state.ts';
+import { readInbox } from '../store/inbox.ts';
+import { coversOf } from './covers.ts';
+import type { Plan } from './plan.ts';
+import { instructionsOf, turnOf } from './prompts/prompts.ts';
+import { startEvent } from './run-attempt.ts';
+import { withoutSecrets } from './secrets.ts';
+import { softwareFolder } from './workplace.ts';
+
+export type Preview = Awaited<ReturnType<typeof previewOf>>;
+
+/** What an attempt would be given, as far as that is known without an engine. It has no variable's value. */
+export async function previewOf(plan: Plan) {
+  const { task, spec, settings, config, resources, credential } = plan;
+  const { model, effort, engine, maxRounds, timeLimitMs, maxCostUsd, maxTokens, maxWaitMs, checkTimeoutMs } = settings;
+  const shared = spec.isolation ? task.isolated : task;
+  const mounts = [
+    ...spec.folders,
+    ...plan.skills.mounts,
+    { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
+    {
+      source: softwareFolder(plan, { id: 'IMAGE' }),
+      target: sandboxPaths.software,
+      writable: !spec.software?.isReadOnly,
+    },
+    { source: task.home, target: sandboxPaths.home, writable: true },
+    { source: join(config.cacheDirectory, 'kit', 'PART'), target: '/kit/PART', writable: false },
+  ].map(({ source, target, writable }) => ({ source, target, writable }));
+  const { hidden, readOnly } = coversOf(plan, true);
+  const isMounted = (path: string): boolean => spec.folders.some(({ source }) => isInside(path, source));
+  const hosts = (await plan.allowlist?.entries()) ?? [];
+  const preview = {
+    agent: {
+      name: plan.agent.title,
+      version: plan.agent.package?.version,
+      model,
+      effort,
+      options: Object.entries(settings.options).map((option) => option.join('=')),
+      credential: credential?.source,
+      service: credential?.url.origin,
+    },
+    sandbox: {
+      engine,
+      image: settings.image ?? settings.imageTag,
+      variables: Object.keys(settings.variables),
+      setup: settings.setup,
+    },
+    mounts,
+    hidden: hidden.filter(isMounted),
+    readOnly: readOnly.filter(isMounted),
+    network: {
+      isIsolated: spec.isolation !== undefined,
+      allowlist: spec.isolation?.allowlist,
+      hosts: hosts.map(
+        ({ host, isWildcard, ports }) => `${isWildcard ? '*.' : ''}${host}, port ${ports.join(' and ')}`,
+      ),
+    },
+    limits: {
+      ...{ maxRounds, timeLimitMs, maxCostUsd, maxTokens, maxWaitMs, checkTimeoutMs, ...resources },
+      timeoutMs: [plan.limits.deadline - plan.startedAt].find(Number.isFinite),
+      gpus: resources.gpus && describeGpus(resources.gpus),
+    },
+    prompt: firstPrompt(plan),
+  };
+  return withoutSecrets(preview, settings);
+}
+
+function firstPrompt(plan: Plan): { instructions: string; goal: string | undefined; message: string } {
+  const attempt = (plan.stateBefore.attempt?.attempt ?? 0) + 1;
+  const state = fold(plan.stateBefore, { at: new Date().toISOString(), ...startEvent(plan, attempt) });
+  const brief = { round: 1, isNewRound: true, wrapUp: undefined, failure: undefined, news: undefined };
+  const guidance = readInbox(plan.task).filter(({ kind }) => kind === 'steer');
+  return { instructions: instructionsOf(plan), ...turnOf(plan, state, brief, guidance) };
+}

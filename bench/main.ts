@@ -3,6 +3,7 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../src/schema/user-error.ts';
 import { batchBenchmark } from './batch/batch.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
+import { commandsBenchmark } from './commands/commands.ts';
 import { networkBenchmark } from './network/network.ts';
 import { reportBenchmark } from './report/report.ts';
 import { formatTable, isMissed } from './table.ts';
@@ -12,6 +13,7 @@ const benchmarks: Record<string, Benchmark> = {
   task: taskBenchmark,
   network: networkBenchmark,
   report: reportBenchmark,
+  commands: commandsBenchmark,
   batch: batchBenchmark,
 };
 

@@ -175,3 +175,10 @@ test.each([
   expect(await user.batch(...flags)).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
   expect(existsSync(user.path('codeflower'))).toBe(false);
 });
+
+test('rows that run side by side in a job share its CPUs', async () => {
+  const user = await batchUser(['a', 'b'], () => finishRow('echo $OMP_NUM_THREADS > "$(echo /data/output/*)/threads"'));
+  const env = { LSB_JOBID: '1', LSB_DJOB_NUMPROC: '8' };
+  await user.codeflower(['batch', 'samples.csv', '--prompt', 'prompt.md', '-o', '{{sample}}', '--jobs', '2'], { env });
+  expect([user.read('a/threads'), user.read('b/threads')]).toEqual(['4\n', '4\n']);
+});

@@ -16,7 +16,7 @@ const waitForFile = (name) => `until [ -e /data/output/out/${name} ]; do sleep 0
 export const agentFaults = [
   {
     name: 'the agent hangs',
-    flags: ['--stall-timeout', '3s'],
+    flags: ['--stall-timeout', '5s'],
     steps: (user) => [
       async (request, response) => {
         await strike(user, agentProcess, 'SIGSTOP')();
@@ -29,7 +29,7 @@ export const agentFaults = [
   },
   {
     name: 'a command is quiet for longer than --stall-timeout',
-    flags: ['--stall-timeout', '3s'],
+    flags: ['--stall-timeout', '5s'],
     // Longer than the two minutes after which Claude Code and OpenCode would cut it.
     steps: () => [run('sleep 125; echo slept-$((1 + 1))'), ...finish()],
     outcome: 'done',

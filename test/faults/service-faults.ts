@@ -73,15 +73,15 @@ export const serviceFaults = [
   },
   {
     name: 'a stream that goes silent',
-    flags: ['--stall-timeout', '3s'],
+    flags: ['--stall-timeout', '5s'],
     steps: () => [halfReply(() => {}), () => {}, ...finish()],
     outcome: 'done',
     check: ({ ended }) =>
-      expect(ended.events('wait').map(({ detail }) => detail)).toEqual(times(2, 'no word from the service for 3s')),
+      expect(ended.events('wait').map(({ detail }) => detail)).toEqual(times(2, 'no word from the service for 5s')),
   },
   {
     name: 'a stream that sends only pings',
-    flags: ['--stall-timeout', '2s'],
+    flags: ['--stall-timeout', '4s'],
     steps: () => [
       halfReply((response) => {
         const pings = setInterval(() => response.write(': still here\n\n'), 300);
@@ -90,7 +90,7 @@ export const serviceFaults = [
       ...finish(),
     ],
     outcome: 'done',
-    check: ({ user }) => expect(user.model.requests[2].time - user.model.requests[1].time).toBeGreaterThan(10_000),
+    check: ({ user }) => expect(user.model.requests[2].time - user.model.requests[1].time).toBeGreaterThan(20_000),
   },
   {
     name: 'no good reply within --retry-timeout',

@@ -56,7 +56,7 @@ test.each([
 
 test('a folder that contains guarded things works without them', async () => {
   const look = `cd /data/code/work; exec >/data/output/out/seen 2>/dev/null
-    grep -rl PRIVATE /data/input /data/code
+    grep -rl "PRIVAT[E]" /data/input /data/code
     find /data/input -type s
     echo evil.example >>state.allowed-hosts.txt || rm state.allowed-hosts.txt || mv state moved || cat /data/input/*/notes`;
   const user = await newUser([run(`(${look})`), ...finish()]);
@@ -72,7 +72,7 @@ test('a folder that contains guarded things works without them', async () => {
 
 test("an open task in the home folder sees no other project's work, and can make no allowlist", async () => {
   const write = run('echo PRIVATE >"$CODEFLOWER_REPORT/../found"');
-  const look = `cd /data/output/*; grep -rl PRIVATE . /workspace; echo x >>study/state.allowed-hosts.txt && echo one
+  const look = `cd /data/output/*; grep -rl "PRIVAT[E]" . /workspace; echo x >>study/state.allowed-hosts.txt && echo one
     mkdir -p codeflower/projects; echo x >codeflower/projects/default.allowed-hosts.txt && echo two
     echo x >>.bashrc && echo three; echo end`;
   const user = await newUser([
@@ -151,7 +151,10 @@ test('a first login or project that is made while a task reads the home folder i
     for (const name of ['.codeflower/logins/claude.json', 'codeflower/projects/lab/logins/claude.json'])
       user.write(name, 'PRIVATE');
     user.write('notes', 'PRIVATE');
-    return run('cd /data/input/*; grep -rl PRIVATE . | xargs -n1 basename >/data/output/out/seen')(request, response);
+    return run('cd /data/input/*; grep -rl "PRIVAT[E]" . | xargs -n1 basename >/data/output/out/seen')(
+      request,
+      response,
+    );
   };
   const user = await newUser([signIn, ...finish()]);
   renameSync(user.path('.codeflower'), user.path('settings'));

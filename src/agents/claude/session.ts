@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
+import { within } from '../../schema/awake-timer.ts';
 import { messageOf } from '../../schema/user-error.ts';
 import {
   type AgentLaunch,
@@ -16,6 +18,7 @@ import { Goal } from './goal.ts';
 import { eventsOf, faultOf, lineSchema } from './messages.ts';
 import { spawnClaude } from './start.ts';
 
+const transcriptDelayMs = 200;
 const usageSchema = z.object({ session: z.object({ total_cost_usd: z.number() }) });
 
 /** Claude Code, over stream-json. */
@@ -107,7 +110,12 @@ export async function startClaude(
     async updateCost() {
       if (unanswered.size > 0) countCost(await totalCost());
     },
-    save: async () => undefined,
+    async save() {
+      if (unanswered.size === 0) return;
+      // Within a turn it writes its transcript on a timer. Its answer shows that it has had its turn at the CPU since.
+      await sleep(transcriptDelayMs);
+      await within(1_000, control('get_binary_version'));
+    },
   };
 }
 

@@ -49,20 +49,21 @@ export class RowRunner {
   /** Settles only when no row runs any more, also after an error. */
   async runAll(rows: Row[], jobs: number): Promise<void> {
     const queue = rows.values();
+    const sideBySide = Math.min(jobs, rows.length);
     const errors: unknown[] = [];
     const work = async (): Promise<void> => {
-      for (const row of queue) if (!(await this.#run(row))) return;
+      for (const row of queue) if (!(await this.#run(row, sideBySide))) return;
     };
     const onError = (error: unknown): void => {
       errors.push(error);
       this.close();
     };
-    await Promise.all(Array.from({ length: Math.min(jobs, rows.length) }, () => work().catch(onError)));
+    await Promise.all(Array.from({ length: sideBySide }, () => work().catch(onError)));
     if (errors.length > 0) throw unwritableProject(this.#batch.project, errors[0]);
   }
 
   /** Returns false if neither this row nor a later one may start. */
-  async #run(row: Row): Promise<boolean> {
+  async #run(row: Row, sideBySide: number): Promise<boolean> {
     if (!(await this.#awaitTurn())) return false;
     const batch = this.#batch;
     const before = await readRowState(batch, row.key);
@@ -74,7 +75,7 @@ export class RowRunner {
         ? await planContinuation(before.task.directory, undefined, row.flags, this.#config)
         : await this.#planNew(row);
       if (!plan) return false;
-      const result = await this.#attend(plan, row, before);
+      const result = await this.#attend(withShare(plan, sideBySide), row, before);
       ending = { type: 'ended', ...result };
       if (plan.settings.onFinish) await this.#audience.onFinish(plan.settings.onFinish, result);
     } catch (error) {
@@ -155,4 +156,15 @@ export class RowRunner {
       await told;
     }
   }
+}
+
+/** Rows that run side by side in one job would each take all of it. */
+function withShare(plan: Plan, count: number): Plan {
+  const { settings, resources } = plan;
+  const share = (whole: number | undefined): number | undefined => whole && Math.max(1, Math.floor(whole / count));
+  const [cpus, memoryBytes] = [
+    settings.cpus ?? share(resources.cpus),
+    settings.memoryBytes ?? share(resources.memoryBytes),
+  ];
+  return { ...plan, resources: { ...resources, cpus, memoryBytes } };
 }

@@ -78,12 +78,13 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
       hasFollowUp: attempt?.followUp !== undefined,
       situation: situationOf(plan),
     };
+  const wasCutShort = previous?.exitCode !== 0 && previous?.exitCode !== 2;
   const message = turnTemplate({
     isRenewed: isRenewed && hasPast,
     digest: state.digest,
     earlierGuidance: state.guidance,
     continued,
-    lastSteps: !isRenewed && (news?.cause === 'restart' || (continued && !previous)) && state.digest.slice(-5),
+    lastSteps: !isRenewed && (news?.cause === 'restart' || (continued && wasCutShort)) && state.digest.slice(-5),
     unseen: !isInGoal && (unseen.length < repeatLimit || !(isRenewed || news)) && unseen,
     news: news && { [news.cause]: true, detail: news.detail },
     failure: brief.failure?.text,

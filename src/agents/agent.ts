@@ -89,7 +89,7 @@ export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'option
 }
 
 export type AgentEvent = NewEvent<
-  'agent_ready' | 'conversation' | 'said' | 'tool_started' | 'tool_ended' | 'notice' | 'cost'
+  'agent_ready' | 'conversation' | 'said' | 'tool_started' | 'tool_ended' | 'plan' | 'notice' | 'cost'
 >;
 
 export interface AgentSession {

@@ -9,6 +9,8 @@ import { codex } from './codex/codex.ts';
 
 const builtIn = new Map<string, AgentFactory>(Object.entries({ claude, codex, dsh, opencode }));
 
+export class NoAgentError extends UserError {}
+
 /** The agent's ID, from the flag, the environment or the config. */
 export function chooseAgent(flag: string | undefined, config: Config): string {
   const name = flag ?? (process.env.CODEFLOWER_AGENT || config.agent);
@@ -16,7 +18,7 @@ export function chooseAgent(flag: string | undefined, config: Config): string {
   const id = ids.find((candidate) => candidate.toLowerCase() === name?.toLowerCase());
   if (id) return id;
   const problem = name === undefined ? 'No agent is chosen.' : `There is no agent "${name}".`;
-  throw new UserError(`${problem} Give --agent with one of: ${ids.join(', ')}.`);
+  throw new (name === undefined ? NoAgentError : UserError)(`${problem} Give --agent with one of: ${ids.join(', ')}.`);
 }
 
 export function agentOf(id: string, config: Config, model?: string): Agent {

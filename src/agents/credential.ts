@@ -22,6 +22,16 @@ export interface Credential {
   reshape?: Subscription['reshape'];
 }
 
+/** There is no credential, and a sign-in would give one. */
+export class NoLoginError extends UserError {
+  readonly agentId: string;
+
+  constructor(message: string, agentId: string) {
+    super(message, outcomes.not_signed_in.exitCode);
+    this.agentId = agentId;
+  }
+}
+
 /** The config, then the stored login, then the environment: a stray exported key never pays in place of what was chosen. */
 export async function findCredential(
   id: string,
@@ -56,7 +66,10 @@ async function keyCredential(id: string, service: ModelService, config: Config):
     throw notSignedIn(messageOf(error));
   });
   const found = configured ?? exportedKey(service);
-  if (!found) throw notSignedIn(`No credential for ${id}. ${waysToPay(id, service, config)}`);
+  if (!found) {
+    const message = `No credential for ${id}. ${waysToPay(id, service, config)}`;
+    throw service.subscription && !settingOverLogin(id, config) ? new NoLoginError(message, id) : notSignedIn(message);
+  }
   const { source, text } = found;
   const byName = keyVariables.find((name) => source === `$${name}`);
   // An exported address goes with an exported key. A configured key is not sent to a stray address.

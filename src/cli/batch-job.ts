@@ -10,7 +10,7 @@ import { UserError } from '../schema/user-error.ts';
 import { print } from '../terminal/output.ts';
 import { parseRowFlags } from './batch-flags.ts';
 import { rowRunner } from './batch-signals.ts';
-import { printRaw } from './task.ts';
+import { rawView } from './task-view.ts';
 
 /** What the jobs of `batch --slurm` run. */
 export async function batchJobCommand(directory: string, step: string, wave: number): Promise<void> {
@@ -28,7 +28,7 @@ async function runElement(batch: BatchFolder, { order, waves }: Submission, wave
     throw new UserError('This job has no row. Start it with "codeflower batch --slurm".');
   const row = compileOrder(order, parseRowFlags)(written);
   print(`Row: ${row.key}`);
-  await rowRunner(batch, await loadConfig(row.flags.config), { onEvent: printRaw }).runAll([row], 1);
+  await rowRunner(batch, await loadConfig(row.flags.config), { onEvent: rawView.show }).runAll([row], 1);
   const { status, record } = await readRowState(batch, row.key);
   if (record.problem) print(record.problem);
   process.exitCode = status === 'done' ? 0 : 2;

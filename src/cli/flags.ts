@@ -21,7 +21,11 @@ export function addTaskFlags(command: Command): Command {
   add('--check <command>', 'must exit 0 in a fresh sandbox before the task is done (repeatable)', each);
   add('--check-script <file>', 'a check that the agent can neither read nor change (repeatable)', each);
   add('--on-finish <command>', 'run on the host at the end, with result.json on its standard input');
-  add('--output-mode <mode>', 'auto, raw, or json for one event a line (default: auto)', outputMode);
+  add(
+    '--output-mode <mode>',
+    'attached (a live view), raw, or json for one event a line (default: auto, attached in a terminal)',
+    outputMode,
+  );
 
   command.optionsGroup('The agent:');
   add('--agent <id>', 'claude, codex, dsh, opencode, or one from config.yaml (or $CODEFLOWER_AGENT)');
@@ -214,7 +218,6 @@ function secret(name: string, value: string, previous: string[] = []): string[] 
 
 function outputMode(name: string, value: string): string {
   const mode = value.toLowerCase();
-  if (['auto', 'raw', 'json'].includes(mode)) return mode;
-  const problem = mode === 'attached' ? 'is not in this version' : 'is not a mode';
-  throw new UserError(`${name} "${value}" ${problem}. Choose from: auto, raw, json.`);
+  if (['auto', 'attached', 'raw', 'json'].includes(mode)) return mode;
+  throw new UserError(`${name} "${value}" is not a mode. Choose from: auto, attached, raw, json.`);
 }

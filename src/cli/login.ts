@@ -7,25 +7,31 @@ import { projectDirectory } from '../config/project.ts';
 import { resolveEngine } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { withLoginLease } from '../store/login-file.ts';
-import { signIn } from '../task/sign-in.ts';
+import { type SignInRequest, signIn } from '../task/sign-in.ts';
+import { downloadDisplay } from '../terminal/download-display.ts';
 import { print, printable } from '../terminal/output.ts';
 
 export async function loginCommand(name: string, flags: TaskFlags): Promise<void> {
   const { config, agentId, folder } = await locate(name, flags);
-  const stop = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
-  const file = await signIn({
-    agentId,
-    config,
-    folder,
-    engine: resolveEngine(flags, config),
-    input: process.stdin,
-    show: (text) => void process.stdout.write(printable(text)),
-    signal: stop.signal,
-  });
-  print(`Signed in. The login is in ${file}.`);
+  await signInHere({ agentId, config, folder, engine: resolveEngine(flags, config) });
   const setting = settingOverLogin(agentId, config);
   if (setting) print(`Tasks will not use it until you remove agents.${agentId}.${setting} from ${config.file}.`);
+}
+
+export async function signInHere(request: Omit<SignInRequest, 'input' | 'show' | 'display' | 'signal'>): Promise<void> {
+  const stop = new AbortController();
+  const abort = (): void => stop.abort();
+  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+  for (const signal of signals) process.on(signal, abort);
+  const file = await signIn({
+    ...request,
+    input: process.stdin,
+    show: (text) => void process.stdout.write(printable(text)),
+    display: await downloadDisplay(),
+    signal: stop.signal,
+  });
+  for (const signal of signals) process.off(signal, abort);
+  print(`Signed in. The login is in ${file}.`);
 }
 
 export async function logoutCommand(name: string, flags: TaskFlags): Promise<void> {

@@ -3,6 +3,7 @@ import { loadConfig } from '../config/config.ts';
 import { resolveEngine } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
+import { downloadDisplay } from '../terminal/download-display.ts';
 import { print } from '../terminal/output.ts';
 import { interruptible } from './interruptible.ts';
 
@@ -10,12 +11,13 @@ export async function pullCommand(flags: TaskFlags): Promise<void> {
   const config = await loadConfig(flags.config);
   const isAgentChosen = flags.agent ?? (process.env.CODEFLOWER_AGENT || config.agent);
   const agent = isAgentChosen ? agentOf(chooseAgent(flags.agent, config), config) : undefined;
+  const { close, ...display } = await downloadDisplay();
   const { engine, image } = await interruptible('The pull was interrupted. Run it again to finish.', (signal) =>
     prepareWorkplace(resolveEngine(flags, config), config, agent, {
       cacheDirectory: config.cacheDirectory,
-      progress: print,
+      ...display,
       signal,
-    }),
+    }).finally(close),
   );
   await engine.diagnose?.();
   print(

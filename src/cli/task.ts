@@ -8,15 +8,16 @@ import { UserError } from '../schema/user-error.ts';
 import { planContinuation } from '../task/continued-task.ts';
 import { planNewTask } from '../task/new-task.ts';
 import type { Plan } from '../task/plan.ts';
-import { type Listener, runAttempt } from '../task/run-attempt.ts';
-import { print, printError, printJson } from '../terminal/output.ts';
-import { rawLines } from '../terminal/raw-lines.ts';
+import { runAttempt } from '../task/run-attempt.ts';
+import { printError } from '../terminal/output.ts';
+import { viewOf } from './task-view.ts';
 
 const stopSignals = ['SIGTERM', 'SIGHUP'] as const;
 
 export async function taskCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
-  const planAnew = (): Promise<Plan> => planTask(text, flags, config);
+  const mayAsk = (words[0] ?? flags.prompt) !== '-' && flags.outputMode !== 'json';
+  const planAnew = (): Promise<Plan> => (mayAsk ? planAsking : planTask)(text, flags, config);
   const allocation = await currentAllocation();
   const plan = allocation
     ? await (await import('../cluster/requeue.ts')).planInJob(allocation, { text, flags, config }, planAnew)
@@ -31,15 +32,23 @@ export function planTask(text: string | undefined, flags: TaskFlags, config: Con
     : planNewTask(required(text), flags, config);
 }
 
+/** In a terminal, a missing agent is asked for, and a missing login is made. */
+export function planAsking(text: string | undefined, flags: TaskFlags, config: Config): Promise<Plan> {
+  return planTask(text, flags, config).catch(async (error: unknown) =>
+    (await import('./first-use.ts')).planWithHelp(error, flags, config, (given) => planTask(text, given, config)),
+  );
+}
+
 /** `onResult` comes before --on-finish, which may outlast a job. */
 export async function runPlan(
   plan: Plan,
   outputMode?: string,
   onResult?: (result: TaskResult) => Promise<void>,
 ): Promise<void> {
-  const show: Listener = outputMode === 'json' ? printJson : printRaw;
+  const view = await viewOf(plan, outputMode);
+  plan.measure = view.measure;
   const attempt = runAttempt(plan, (event, state) => {
-    show(event, state);
+    view.show(event, state);
     if (event.type === 'sandbox_started') setTimeout(stopOptimizing, 10);
   });
   process.on('SIGINT', attempt.wrapUp);
@@ -56,7 +65,7 @@ export async function runPlan(
     attempt.stop('failed', `codeflower met an unexpected error: ${error.stack}`),
   );
   if (process.platform === 'darwin') await keepAwake();
-  const result = await attempt.result;
+  const result = await attempt.result.finally(view.close);
   process.exitCode = result.exitCode;
   if (result.exitCode === 1 || result.exitCode === 3) printError(result.summary);
   await onResult?.(result);
@@ -65,11 +74,6 @@ export async function runPlan(
   const leftMs = isHurried ? 0 : plan.limits.deadline - Date.now();
   if (leftMs < 2 ** 31) setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
 }
-
-export const printRaw: Listener = (event, state) => {
-  const lines = rawLines(event, state);
-  if (lines) print(lines);
-};
 
 export async function readRequest(words: string[], { prompt }: TaskFlags): Promise<string | undefined> {
   const [word, ...more] = words;

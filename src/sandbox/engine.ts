@@ -33,7 +33,19 @@ export interface PrepareContext {
   progress(line: string): void;
   /** Called before an image or a part of the kit is fetched or built. It may throw to prevent that. */
   beforeFetch?(): void;
+  /** Present where a bar can be drawn. */
+  measure?: Measure | undefined;
   signal: AbortSignal;
+}
+
+/** How far a download or a build is. Without a reading, it is over. */
+export type Measure = (title: string, reading: Reading | undefined) => void;
+
+export interface Reading {
+  done?: number;
+  total?: number;
+  /** Bytes, if absent. */
+  unit?: 'steps';
 }
 
 export interface Image {

@@ -13,6 +13,9 @@ export type Tokens = z.infer<typeof tokensSchema>;
 export const claimSchema = z.object({ kind: z.enum(['done', 'impossible']), text: z.string() });
 export type Claim = z.infer<typeof claimSchema>;
 
+const planStepSchema = z.object({ text: z.string(), status: z.enum(['pending', 'in_progress', 'completed']) });
+export type PlanStep = z.infer<typeof planStepSchema>;
+
 export const jobSchema = z.object({ scheduler: z.string(), id: z.string() });
 export type Job = z.infer<typeof jobSchema>;
 
@@ -49,6 +52,8 @@ export const eventSchema = z.lazy(() =>
     event('said', { text: z.string() }),
     event('tool_started', { id: z.string(), tool: z.string(), text: z.string() }),
     event('tool_ended', { id: z.string(), failed: z.boolean(), output: z.string() }),
+    /** The agent's whole to-do list, each time that it changes. */
+    event('plan', { steps: z.array(planStepSchema) }),
     event('tokens', tokensSchema.shape),
     event('cost', { usd: z.number() }),
     event('claim', claimSchema.shape),

@@ -156,6 +156,8 @@ function shortened(event: AgentEvent): AgentEvent {
       return { ...event, id: name(event.id), tool: name(event.tool), text: shorten(event.text, textLimits.tool) };
     case 'tool_ended':
       return { ...event, id: name(event.id), output: shorten(event.output, textLimits.tool) };
+    case 'plan':
+      return { ...event, steps: event.steps.map((step) => ({ ...step, text: name(step.text) })) };
     case 'conversation':
       return { ...event, id: name(event.id) };
     default:

@@ -35,6 +35,7 @@ export class AgentHost {
     this.workplace ??= await prepareWorkplace(plan.settings, plan.config, plan.agent, {
       cacheDirectory: plan.config.cacheDirectory,
       progress: (text) => this.#attempt.record({ type: 'notice', text }),
+      measure: plan.measure,
       signal,
     });
     this.sandbox ??= await this.#openSandbox(this.workplace, start === 1);

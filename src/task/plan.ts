@@ -8,7 +8,7 @@ import { resolveSettings } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import type { Allowlist } from '../network/live-allowlist.ts';
 import { type Allocation, currentAllocation } from '../sandbox/allocation/allocation.ts';
-import type { SandboxSpec } from '../sandbox/engine.ts';
+import type { Measure, SandboxSpec } from '../sandbox/engine.ts';
 import { chooseGpus } from '../sandbox/gpus.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Isolation, Settings, TaskSpec } from '../schema/spec.ts';
@@ -33,6 +33,8 @@ export interface Plan extends Choices {
   stateBefore: TaskState;
   /** Nobody is there to read a refusal, so it is recorded as a failure. */
   isDetached?: boolean;
+  /** Draws the bars of downloads and builds. */
+  measure?: Measure | undefined;
   /** Removes what was made for an attempt that is then refused. */
   undo(): Promise<void>;
 }

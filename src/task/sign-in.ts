@@ -6,6 +6,7 @@ import { type Dialogue, runSignIn } from '../agents/login/run-sign-in.ts';
 import type { Config } from '../config/config.ts';
 import { rememberProject } from '../config/known-projects.ts';
 import type { EngineSettings } from '../config/settings.ts';
+import type { PrepareContext } from '../sandbox/engine.ts';
 import { openSandbox } from '../sandbox/sandbox.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
@@ -14,17 +15,21 @@ import { prepareWorkplace } from './workplace.ts';
 
 export interface SignInRequest extends Dialogue {
   agentId: string;
+  /** It may decide whose service the agent uses. */
+  model?: string | undefined;
   config: Config;
   engine: EngineSettings;
   /** The config folder, or a project. */
   folder: string;
+  /** For downloads. It is closed before the dialogue begins. */
+  display: Pick<PrepareContext, 'progress' | 'measure'> & { close?(): void };
   signal: AbortSignal;
 }
 
 /** Runs the agent's own sign-in and keeps the login. Returns its file. An older one stays unless this succeeds. */
 export async function signIn(request: SignInRequest): Promise<string> {
-  const { agentId, config, signal, show } = request;
-  const agent = agentOf(agentId, config, config.agents?.[agentId]?.model);
+  const { agentId, config, signal } = request;
+  const agent = agentOf(agentId, config, request.model ?? config.agents?.[agentId]?.model);
   const method = await agent.service?.subscription?.signIn();
   if (!method) {
     throw new UserError(
@@ -35,8 +40,9 @@ export async function signIn(request: SignInRequest): Promise<string> {
   makeFolder(dirname(file));
   if (request.folder !== config.directory) rememberProject(config, request.folder);
   try {
-    const context = { cacheDirectory: config.cacheDirectory, progress: (line: string) => show(`${line}\n`), signal };
-    const { engine, image, kit } = await prepareWorkplace(request.engine, config, agent, context);
+    const { close, ...display } = request.display;
+    const context = { cacheDirectory: config.cacheDirectory, ...display, signal };
+    const { engine, image, kit } = await prepareWorkplace(request.engine, config, agent, context).finally(close);
     const spec = { owner: config.directory, image, mounts: kit, engineArguments: [] };
     const sandbox = await openSandbox(engine, spec, signal);
     signal.addEventListener('abort', () => void sandbox.stop());

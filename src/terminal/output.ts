@@ -11,8 +11,11 @@ export function printable(text: string): string {
 }
 
 export function print(text: string): void {
-  if (process.stdout.writable && process.stdout.writableLength < backlogLimit)
-    process.stdout.write(`${printable(text)}\n`);
+  if (!isBackedUp()) process.stdout.write(`${printable(text)}\n`);
+}
+
+export function isBackedUp(): boolean {
+  return !process.stdout.writable || process.stdout.writableLength >= backlogLimit;
 }
 
 export function printError(text: string): void {

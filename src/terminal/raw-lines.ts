@@ -56,6 +56,7 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
       return `Wrapping up (${event.reason.replaceAll('_', ' ')}).${event.reason === 'interrupted' ? ' Press Ctrl+C again to stop now.' : ''}`;
     case 'finished':
       return closingLines(event, state);
+    case 'plan':
     case 'code_result':
     case 'reached':
     case 'conversation':
@@ -65,7 +66,7 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
   }
 }
 
-const waitCauses = {
+export const waitCauses = {
   service: 'the model service failed: ',
   usage_limit: 'the usage limit is reached: ',
   background: '',

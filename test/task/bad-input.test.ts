@@ -38,7 +38,7 @@ test.each([
   [['--isolate-network', '--engine-arg=--share-net', 'x'], /its sandbox was given a network/],
   [['--secret', 'TOKEN=abc', 'x'], /--secret takes only a variable's name/],
   [['--secret', 'UNSET', 'x'], /--secret UNSET: that variable is not set/],
-  [['--output-mode', 'attached', 'x'], /"attached" is not in this version/],
+  [['--output-mode', 'fancy', 'x'], /"fancy" is not a mode. Choose from: auto, attached, raw, json/],
   [['--continue', 'last'], /There is no task "last"/],
   [['--continue', 'a/'], /is not a task's folder/],
   [['--nonsense', 'x'], /unknown option '--nonsense'/],

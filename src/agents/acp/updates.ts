@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { AgentEvent } from '../agent.ts';
+import { planEvents } from '../plan-steps.ts';
 
 const text = z.catch(z.nullish(z.string()), undefined);
 const saidLimit = 64_000;
@@ -11,7 +12,11 @@ export const updateSchema = z.object({
     title: text,
     kind: text,
     status: text,
-    rawInput: z.catch(z.optional(z.object({ command: text, filePath: text })), undefined),
+    rawInput: z.catch(
+      z.optional(z.object({ command: text, filePath: text, todos: z.optional(z.unknown()) })),
+      undefined,
+    ),
+    entries: z.optional(z.unknown()),
     content: z.catch(
       z.optional(z.union([z.object({ text }), z.array(z.object({ content: z.optional(z.object({ text })) }))])),
       undefined,
@@ -40,6 +45,8 @@ export function updateReader(emit: (event: AgentEvent) => void): UpdateReader {
     if (update.sessionUpdate === 'agent_message_chunk' && content && !Array.isArray(content))
       said += content.text ?? '';
     if (id || said.length > saidLimit) flush();
+    // OpenCode's list is also the input of a tool.
+    for (const plan of planEvents(update.entries ?? rawInput?.todos)) emit(plan);
     if (!id) return;
     const call = calls.get(id) ?? { text: '', isStarted: false };
     calls.set(id, call);

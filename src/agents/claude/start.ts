@@ -38,6 +38,9 @@ export async function spawnClaude(launch: AgentLaunch, service: ModelService): P
     CLAUDE_CODE_DISABLE_CRON: '1',
     CLAUDE_CODE_GOAL_CHECKIN_MINUTES: '0',
     CLAUDE_CODE_DISABLE_WORKFLOWS: '1',
+    // Its to-do list, in the form that gives the whole list at each change, is the plan in the attached view.
+    CLAUDE_CODE_ENABLE_TODO_TOOLS: '1',
+    CLAUDE_CODE_ENABLE_TASKS: '0',
     // Never another model than the one that was chosen.
     CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK: '1',
     CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP: '1',

@@ -30,6 +30,7 @@ export const notificationSchema = z.object({
     }),
   ),
   toModel: text,
+  plan: z.optional(z.unknown()),
   questions: z.catch(z.optional(z.array(z.object({ id: z.string() }))), undefined),
 });
 type Notification = z.infer<typeof notificationSchema>;

@@ -9,6 +9,7 @@ import {
   type TurnEnd,
 } from '../agent.ts';
 import { connectRpc, RpcError } from '../json-rpc.ts';
+import { planEvents } from '../plan-steps.ts';
 import { beginTurn } from './begin-turn.ts';
 import { threadChoices } from './choices.ts';
 import { eventOf, faultOf, notificationSchema } from './items.ts';
@@ -56,6 +57,7 @@ export async function startCodex(
     if (toModel) launch.onEvent({ type: 'notice', text: `The service answered with the model ${toModel}.` });
     const event = item && eventOf(item, method === 'item/completed');
     if (event) launch.onEvent(event);
+    if (rest.threadId === threadId) for (const plan of planEvents(rest.plan)) launch.onEvent(plan);
     if (!turn || rest.threadId !== threadId) return undefined;
     if (method === 'turn/started') {
       turnId = turn.id;

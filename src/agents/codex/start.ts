@@ -34,6 +34,8 @@ function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaun
     // A login shell would reset PATH, and the default policy would drop a --env whose name has TOKEN in it.
     allow_login_shell: false,
     shell_environment_policy: { inherit: 'all', ignore_default_excludes: true },
+    // For the plan in the attached view.
+    tools: { update_plan: { enabled: true } },
     analytics: { enabled: false },
     features: {
       plugins: false,

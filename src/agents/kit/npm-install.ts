@@ -30,10 +30,11 @@ export async function npmInstall(install: Install, staging: string, context: Pre
   // Of the ways in which a site names its authority, npm reads only this one.
   const env = { NODE_EXTRA_CA_CERTS: join(staging, 'authorities.pem') };
   writeFileSync(env.NODE_EXTRA_CA_CERTS, await hostAuthorities());
-  const ticker = setInterval(
-    () => context.progress(`Installing ${title}: ${formatBytes(sizeOf(staging))} so far.`),
-    5_000,
-  );
+  const { measure } = context;
+  measure?.(`Installing ${title}`, {});
+  const ticker = measure
+    ? setInterval(() => measure(`Installing ${title}`, { done: sizeOf(staging) }), 500)
+    : setInterval(() => context.progress(`Installing ${title}: ${formatBytes(sizeOf(staging))} so far.`), 5_000);
   const result = await execa(
     'npm',
     [
@@ -44,7 +45,10 @@ export async function npmInstall(install: Install, staging: string, context: Pre
       ...['--global=false', '--no-audit', '--no-fund', '--no-update-notifier'],
     ],
     { cwd: staging, env, stdin: 'ignore', reject: false, cancelSignal: context.signal },
-  ).finally(() => clearInterval(ticker));
+  ).finally(() => {
+    clearInterval(ticker);
+    measure?.(`Installing ${title}`, undefined);
+  });
   context.signal.throwIfAborted();
   if (result.failed) {
     throw new UserError(

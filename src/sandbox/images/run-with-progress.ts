@@ -1,4 +1,5 @@
 import type { PrepareContext } from '../engine.ts';
+import { measuring } from './measuring.ts';
 
 /** Runs a pull or a build in exactly `env`, and shows its lines. Rejects with the last of them. */
 export async function runWithProgress(
@@ -11,11 +12,14 @@ export async function runWithProgress(
   const options = { env, extendEnv: false, cancelSignal: context.signal, buffer: false, reject: false };
   const child = execa(program, args, { ...options, stdin: 'ignore', all: true });
   let last: string[] = [];
-  for await (const line of child.iterable({ from: 'all' })) {
-    if (!line.trim()) continue;
-    context.progress(line);
-    last = [...last.slice(-4), line];
-  }
+  await measuring('Preparing the image', context, async (noteLine) => {
+    for await (const line of child.iterable({ from: 'all' })) {
+      if (!line.trim()) continue;
+      context.progress(line);
+      noteLine(line);
+      last = [...last.slice(-4), line];
+    }
+  });
   const result = await child;
   if (result.failed) throw new Error(last.join('\n') || result.shortMessage);
 }

@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { loadBundle } from '../src/cli/load-bundle.ts';
+import { loadBundle, showBuiltHelp } from '../src/cli/load-bundle.ts';
 
-loadBundle('./main.js');
+if (!showBuiltHelp()) loadBundle('./main.js');

@@ -1,8 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { type BuildOptions, build, type Plugin, transform } from 'esbuild';
-import { packName } from '../src/cli/load-bundle.ts';
+import { helpName, packName } from '../src/cli/load-bundle.ts';
 import { guestCommand } from '../src/schema/sandbox-paths.ts';
 import { pack } from './pack.ts';
 import { compileTemplate } from './template-compiler.ts';
@@ -58,6 +59,7 @@ const [modules, libraries] = await Promise.all([
   build({ ...common, ...launchers }),
 ]);
 writeFileSync(join(staging, packName), pack([...modules, ...libraries]));
+writeFileSync(join(staging, helpName), execFileSync(process.execPath, [join(staging, 'codeflower.cjs'), 'help']));
 publish();
 
 /** Split at each dynamic import, so that a start pays only for the code that it uses. esbuild splits only ES modules. */

@@ -14,7 +14,7 @@ import { type Cleaning, clean, planCleaning, type Surroundings } from '../task/c
 import { locateTask } from '../task/continued-task.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
 import { columns } from './columns.ts';
-import { type Found, standingsOf } from './standings.ts';
+import { type Found, mapStandings } from './standings.ts';
 
 interface CleanFlags extends TaskFlags {
   olderThan?: number;
@@ -40,14 +40,14 @@ export async function cleanCommand(names: string[], flags: CleanFlags): Promise<
 
 async function planAll(names: string[], flags: CleanFlags, config: Config): Promise<Entry[]> {
   const named = names.map((name) => locateTask(name, flags, config));
-  const chosen = named.length > 0 ? named : tasksIn(searchScope(flags, config));
+  const chosen = named.length > 0 ? named : [...tasksIn(searchScope(flags, config))];
   // A task of any project may use a folder of this one.
   const scopes = [{}, ...[...new Set(chosen.map(({ project }) => project))].map((state) => ({ state }))];
   const tasks = new Map(
-    scopes.flatMap((scope) => tasksIn(searchScope(scope, config))).map((task) => [task.directory, task]),
+    scopes.flatMap((scope) => [...tasksIn(searchScope(scope, config))]).map((task) => [task.directory, task]),
   );
   const records = new Map(chosen.map((task) => [task.directory, recordsOf(task)]));
-  const all = await standingsOf([...tasks.values()]);
+  const all = await mapStandings(tasks.values(), (found) => found);
   const surroundings = surroundingsOf(all, flags);
   const isWanted = ({ outcome, updatedAt = '' }: Standing): boolean =>
     (named.length > 0 || outcome === 'done' || (flags.unfinished === true && outcome !== undefined)) &&

@@ -82,7 +82,7 @@ async function valuesOf(kind: string, flagValue: (name: string) => string | unde
       return projectsIn({ ...searchScope({}, config), otherProjects: () => [] }).map((path) => basename(path));
     case 'task': {
       const tasks = tasksIn(searchScope({ ...(project && { project }), ...(state && { state }) }, config));
-      return ['last', ...tasks.filter(({ spec }) => existsSync(spec)).map(({ id }) => id)];
+      return ['last', ...[...tasks].filter(({ spec }) => existsSync(spec)).map(({ id }) => id)];
     }
     default:
       return [];

@@ -3,12 +3,12 @@ import {
   parseCount,
   parseDollars,
   parseDuration,
+  parseEngine,
   parseGpus,
   parseMemory,
   parseTimeLimit,
   parseTokens,
 } from '../config/quantities.ts';
-import { parseEngine } from '../config/settings.ts';
 import { UserError } from '../schema/user-error.ts';
 
 export function addTaskFlags(command: Command): Command {

@@ -10,7 +10,7 @@ import { tasksIn } from '../store/find-task.ts';
 import { readSpec, taskFolder } from '../store/task-folder.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
 import { columns } from './columns.ts';
-import { type Found, standingsOf } from './standings.ts';
+import { type Found, mapStandings } from './standings.ts';
 
 interface ListFlags extends ProjectFlags {
   config?: string;
@@ -33,7 +33,7 @@ export async function listCommand(flags: ListFlags): Promise<void> {
   const scope = searchScope(flags, await loadConfig(flags.config));
   if (scope.project && !existsSync(scope.project))
     throw new UserError(`There is no project ${scope.project}. Leave out --project and --state to list all.`);
-  const rows = (await standingsOf(tasksIn(scope))).map(rowOf).filter((row) => isWanted(row, flags));
+  const rows = (await mapStandings(tasksIn(scope), rowOf)).filter((row) => isWanted(row, flags));
   rows.sort((a, b) => (a.startedAt < b.startedAt ? 1 : -1));
   const shown = rows.slice(0, flags.limit ?? (process.stdout.isTTY && !flags.json ? 20 : undefined));
   if (flags.json) return printJson(shown);

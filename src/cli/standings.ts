@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { type Standing, standingReader } from '../cluster/standing.ts';
 import { messageOf } from '../schema/user-error.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
@@ -9,16 +8,17 @@ export interface Found {
   standing: Standing;
 }
 
-/** One damaged task must not hide the others. A folder without task.json is being made, or has been cleaned. */
-export async function standingsOf(tasks: TaskFolder[]): Promise<Found[]> {
+/** One damaged task must not hide the others. */
+export async function mapStandings<Row>(tasks: Iterable<TaskFolder>, rowOf: (found: Found) => Row): Promise<Row[]> {
   const standingOf = standingReader();
-  const found: Found[] = [];
+  const rows: Row[] = [];
   for (const task of tasks) {
     try {
-      if (existsSync(task.spec)) found.push({ task, standing: await standingOf(task) });
+      const standing = await standingOf(task);
+      if (standing) rows.push(rowOf({ task, standing }));
     } catch (error) {
       printError(`Task ${task.id} is left out. ${messageOf(error)}`);
     }
   }
-  return found;
+  return rows;
 }

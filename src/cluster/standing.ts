@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Outcome } from '../schema/outcome.ts';
 import { oneLine, type Status } from '../schema/status.ts';
 import { messageOf } from '../schema/user-error.ts';
-import { readStatus } from '../store/journal-tail.ts';
+import { readFinalStatus, readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
 import { readSubmission, type Submission } from '../store/submission.ts';
 import { readSpec, type TaskFolder } from '../store/task-folder.ts';
@@ -25,14 +25,17 @@ export interface Standing extends Omit<Status, 'bytes' | 'finished'>, Partial<No
 
 type Queue = () => Promise<JobState[]>;
 
-/** For many tasks: Slurm is asked at most once, and so not why a job that it has forgotten ended. */
-export function standingReader(): (task: TaskFolder) => Promise<Standing> {
+/**
+ * For many tasks: Slurm is asked at most once, and so not why a job that it has forgotten ended.
+ * A folder without task.json, which is being made or has been cleaned, has no standing.
+ */
+export function standingReader(): (task: TaskFolder) => Standing | Promise<Standing> | undefined {
   let jobs: ReturnType<Queue> | undefined;
   const queue: Queue = () => {
     jobs ??= import('./job-state.ts').then(({ askQueue }) => askQueue(`--user=${process.getuid?.()}`));
     return jobs;
   };
-  return (task) => standingOf(task, queue);
+  return (task) => settledStanding(task) ?? (existsSync(task.spec) ? standingOf(task, queue) : undefined);
 }
 
 /** Asks Slurm only when the records leave it open. */
@@ -67,6 +70,16 @@ export function jobLog(task: TaskFolder, id: string): string {
 /** Whether another job could bring the task further. A killed attempt has no outcome. */
 export function wantsMoreTime(outcome: Outcome | undefined): boolean {
   return [undefined, 'interrupted', 'out_of_time', 'timed_out', 'usage_limit'].includes(outcome);
+}
+
+/** Most tasks have ended for good, which takes three looks at the disk to see. */
+function settledStanding(task: TaskFolder): Standing | undefined {
+  const status = readFinalStatus(task);
+  if (!status?.finished || (status.job && wantsMoreTime(status.finished.outcome))) return undefined;
+  if ((readSubmission(task)?.attemptsBefore ?? 0) >= status.attempt) return undefined;
+  // In place, as a copy of each would take a tenth of a long list's time.
+  const place = { id: task.id, directory: task.directory, state: 'ended' as const, pendingJobs: [] };
+  return Object.assign(status, status.finished, place);
 }
 
 /** The latest attempt's job, and those behind it. */

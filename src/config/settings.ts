@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { type Check, engineChoiceSchema, type Settings } from '../schema/spec.ts';
+import type { Check, Settings } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Config } from './config.ts';
+import { parseEngine } from './quantities.ts';
 import type { EngineFlags, TaskFlags } from './task-flags.ts';
 import { readTextFile } from './text-file.ts';
 import { userPath } from './user-path.ts';
@@ -73,12 +74,6 @@ export function resolveEngine(flags: EngineFlags, config: Config, last?: EngineS
     image,
     imageTag,
   };
-}
-
-export function parseEngine(source: string, text: string): Settings['engine'] {
-  const { data } = engineChoiceSchema.safeParse(text.toLowerCase());
-  if (data) return data;
-  throw new UserError(`${source} "${text}" is not an engine. Choose from: ${engineChoiceSchema.options.join(', ')}.`);
 }
 
 /** Each of the two flags replaces only the checks that it gave before. */

@@ -2,3 +2,5 @@
 export const engineNames = ['docker', 'podman', 'apptainer', 'bubblewrap'] as const;
 
 export type EngineName = (typeof engineNames)[number];
+
+export const engineChoices = ['auto', ...engineNames] as const;

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { engineNames } from './engine-name.ts';
+import { engineChoices } from './engine-name.ts';
 import { workDirectory } from './sandbox-paths.ts';
 
 export const storedFormat = 1;
@@ -38,7 +38,7 @@ export const taskSpecSchema = z.object({
 });
 export type TaskSpec = z.infer<typeof taskSpecSchema>;
 
-export const engineChoiceSchema = z.enum(['auto', ...engineNames]);
+export const engineChoiceSchema = z.enum(engineChoices);
 
 const checkSchema = z.union([
   z.object({ command: z.string() }),

@@ -2,8 +2,8 @@ import { totalTokens, type Usage } from './task-state.ts';
 
 export function formatDuration(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1000));
-  const units = { d: seconds / 86_400, h: (seconds / 3600) % 24, m: (seconds / 60) % 60, s: seconds % 60 };
-  const parts = Object.entries(units).map(([unit, count]) => (count >= 1 ? `${Math.floor(count)}${unit}` : ''));
+  const counts = [seconds / 86_400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];
+  const parts = counts.map((count, index) => (count >= 1 ? `${Math.floor(count)}${'dhms'[index]}` : ''));
   const first = parts.findIndex(Boolean);
   return first < 0 ? '0s' : parts.slice(first, first + 2).join('');
 }

@@ -18,7 +18,7 @@ export function findTask(name: string, path: string, scope: SearchScope): TaskFo
   if (!/^(last|[0-9a-f]+)$/i.test(name)) {
     throw new UserError(`${path} is not a task's folder. Give PROJECT/tasks/ID, an ID, or "last".`);
   }
-  const found = tasksIn(scope, name === 'last' ? '' : name.toLowerCase()).filter(({ spec }) => existsSync(spec));
+  const found = [...tasksIn(scope, name === 'last' ? '' : name.toLowerCase())].filter(({ spec }) => existsSync(spec));
   const [task, ...others] = name === 'last' ? latest(found) : found;
   if (!task)
     throw new UserError(`There is no task "${name}" in ${where}. Give its folder, or its --project or --state.`);
@@ -30,12 +30,11 @@ export function findTask(name: string, path: string, scope: SearchScope): TaskFo
 }
 
 /** A folder among them may have no task.json: it is being made, or removed. */
-export function tasksIn(scope: SearchScope, idStart = ''): TaskFolder[] {
-  return projectsIn(scope).flatMap((project) =>
-    namesIn(join(project, 'tasks'))
-      .filter((id) => id.startsWith(idStart) && /^[0-9a-f]+$/.test(id))
-      .map((id) => taskFolder(`${project}/tasks/${id}`)),
-  );
+export function* tasksIn(scope: SearchScope, idStart = ''): Generator<TaskFolder> {
+  for (const project of projectsIn(scope)) {
+    for (const id of namesIn(join(project, 'tasks')))
+      if (id.startsWith(idStart) && /^[0-9a-f]+$/.test(id)) yield taskFolder(`${project}/tasks/${id}`);
+  }
 }
 
 /** Real paths, so that a project with two names counts once. */

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
 import type { TaskEvent } from '../schema/events.ts';
 import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
 import { codeOf } from '../schema/user-error.ts';
@@ -28,6 +28,12 @@ export function readStatus(task: TaskFolder): Status {
   if (latest > status.attempt) return { ...status, finished: undefined };
   if (count > worthSavingEvents) writeSnapshot(task, status);
   return status;
+}
+
+/** The snapshot of a task whose latest attempt has recorded its outcome. It opens no journal. */
+export function readFinalStatus(task: TaskFolder): Status | undefined {
+  const snapshot = readSnapshot(task);
+  return snapshot.finished && !existsSync(journalFile(task, snapshot.attempt + 1)) ? snapshot : undefined;
 }
 
 /** Each whole line from `start` on, through all later attempts. */

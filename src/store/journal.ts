@@ -11,7 +11,6 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import split from 'split2';
 import { eventSchema, type NewEvent, type TaskEvent } from '../schema/events.ts';
@@ -147,5 +146,5 @@ export function attemptNumbers(task: TaskFolder): number[] {
 }
 
 export function journalFile(task: TaskFolder, attempt: number): string {
-  return join(task.journal, `${String(attempt).padStart(4, '0')}.jsonl`);
+  return `${task.journal}/${String(attempt).padStart(4, '0')}.jsonl`;
 }

@@ -7,7 +7,7 @@ import type { TaskFolder } from './task-folder.ts';
 /** It may lag behind the journal: `readStatus` brings it up to date. */
 export function readSnapshot(task: TaskFolder): Status {
   try {
-    return statusSchema.parse(parseJson(readFileSync(task.status, 'utf8')));
+    return statusSchema.parse(parseJson(readFileSync(task.status, { encoding: 'utf8' })));
   } catch {
     return emptyStatus;
   }

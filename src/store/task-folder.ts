@@ -9,30 +9,31 @@ import { type Lease, leaseExpiryMs, tryLease } from './lease.ts';
 
 export type TaskFolder = ReturnType<typeof taskFolder>;
 
+/** `directory` is a normal absolute path. A list makes thousands of these, which `join` would make slow. */
 export function taskFolder(directory: string) {
   const project = dirname(dirname(directory));
   return {
     id: basename(directory),
     directory,
     project,
-    workspace: join(project, 'workspace'),
-    software: join(project, 'env'),
+    workspace: `${project}/workspace`,
+    software: `${project}/env`,
     /** Apart, so that a task with an open network never sees what an isolated one wrote. */
-    isolated: { workspace: join(project, 'workspace-isolated'), software: join(project, 'env-isolated') },
-    spec: join(directory, 'task.json'),
-    journal: join(directory, 'journal'),
-    result: join(directory, 'result.json'),
-    status: join(directory, 'status.json'),
-    submission: join(directory, 'submission.json'),
-    lease: join(directory, 'lease'),
-    inbox: join(directory, 'inbox'),
-    reserve: join(directory, 'reserve'),
-    home: join(directory, 'home'),
-    git: join(directory, 'git'),
-    output: join(directory, 'output'),
-    report: join(directory, 'report.html'),
-    reportParts: join(directory, 'report-parts'),
-    log: join(directory, 'debug.log'),
+    isolated: { workspace: `${project}/workspace-isolated`, software: `${project}/env-isolated` },
+    spec: `${directory}/task.json`,
+    journal: `${directory}/journal`,
+    result: `${directory}/result.json`,
+    status: `${directory}/status.json`,
+    submission: `${directory}/submission.json`,
+    lease: `${directory}/lease`,
+    inbox: `${directory}/inbox`,
+    reserve: `${directory}/reserve`,
+    home: `${directory}/home`,
+    git: `${directory}/git`,
+    output: `${directory}/output`,
+    report: `${directory}/report.html`,
+    reportParts: `${directory}/report-parts`,
+    log: `${directory}/debug.log`,
   };
 }
 

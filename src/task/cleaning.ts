@@ -35,7 +35,7 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
   const parts = [
     ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.log, task.inbox],
     ...jobLogs.map((name) => join(task.directory, name)),
-    ...[task.spec, task.journal, task.status, task.submission, task.lease],
+    ...[task.status, task.spec, task.journal, task.submission, task.lease],
   ];
   const workspace = join((isolation ? task.isolated : task).workspace, task.id);
   const [records, work] = [parts.map(surveyFolder), surveyFolder(workspace)];

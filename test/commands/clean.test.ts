@@ -1,7 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
+import { builtCommand } from '../support/built-command.ts';
 import { run } from '../support/scripted-model.ts';
 import { finish, newUser } from '../support/task.ts';
 
@@ -32,6 +34,31 @@ test('clean shows sizes first, keeps results, and follows no link', async () => 
   expect(await clean(user, '--yes')).toMatchObject([{ id: linked.result.id, isRemoved: true }]);
   expect(user.list(work(linked))).toContain('table');
   expect(await user.codeflower(['list', '--json'])).toMatchObject({ stdout: '[]\n', stderr: '' });
+});
+
+test('in a terminal clean asks, and spares a task that was continued meanwhile', async () => {
+  const user = await newUser([...finish(), ...finish()]);
+  const { directory } = await user.task('One.');
+  const answer = async (reply: string, meanwhile?: () => Promise<unknown>) => {
+    const env = { PATH: process.env.PATH, HOME: user.home };
+    const terminal = execa('script', ['-qec', `'${process.execPath}' '${builtCommand}' clean`, '/dev/null'], {
+      env,
+      extendEnv: false,
+      reject: false,
+    });
+    let screen = '';
+    terminal.stdout.on('data', (text) => {
+      screen += text;
+    });
+    await expect.poll(() => screen, patience).toContain('[y/N]');
+    await meanwhile?.();
+    terminal.stdin.write(`${reply}\n`);
+    return (await terminal).stdout;
+  };
+  expect(await answer('')).toContain('Nothing was removed');
+  expect(await answer('y', () => user.task('--continue', 'last'))).toContain('continued meanwhile');
+  expect(user.list(directory)).toContain('home');
+  expect(await answer('y')).toContain('Removed 1 task');
 });
 
 test('clean leaves a running task, and commits that have not come back', async () => {

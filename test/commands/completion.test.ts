@@ -44,6 +44,7 @@ test('the help is grouped, and each of its examples names flags that exist', asy
   const user = await newUser();
   const { stdout } = await user.codeflower(['--help']);
   expect(stdout).toMatch(/Start work:\n {2}task.*Set up:\n {2}doctor.*Look at tasks:.*Examples:/s);
+  expect((await user.codeflower(['help'])).stdout).toBe(stdout);
   for (const command of ['task', 'submit', 'doctor', 'list', 'clean']) {
     const [usage, examples] = (await user.codeflower([command, '--help'])).stdout.split('Examples:');
     for (const flag of examples.match(/ --[\w-]+/g)) expect(usage).toContain(`${flag} `);

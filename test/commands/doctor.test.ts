@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
-import { enginesFolder, root, testImage } from '../support/engines.ts';
+import { enginesFolder, root, sifImage, testImage } from '../support/engines.ts';
 import { agents, apiKey, newUser } from '../support/task.ts';
 
 const engines = { ...root.env, SLURM_CONF: `${enginesFolder}/slurm/slurm.conf` };
@@ -32,6 +32,7 @@ test('doctor runs a command on each engine that has the image, and sends no cred
   });
   expect(user.model.sideRequests.map(({ method }) => method)).toEqual(['HEAD']);
   expect(JSON.stringify(user.model.sideRequests)).not.toContain(apiKey);
+  expect(await examine(user, ['--engine', 'apptainer', '--image', sifImage, '--pull'])).toMatchObject({ engine: ran });
   expect(user.leftovers()).toEqual([]);
 });
 

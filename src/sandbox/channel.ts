@@ -1,5 +1,5 @@
 import type { ClientHttp2Session, ClientHttp2Stream } from 'node:http2';
-import type { Duplex, Readable } from 'node:stream';
+import { type Duplex, PassThrough, pipeline, type Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import * as z from 'zod/mini';
 import {
@@ -180,13 +180,15 @@ export class Channel {
 
   async #ask(name: keyof GuestRequests, request: object): Promise<Readable> {
     const stream = this.#open(name);
+    // Node 26 refuses to iterate an HTTP/2 stream that has closed with its data unread, so the reading begins now.
+    const reply = pipeline(stream, new PassThrough(), ignore).on('error', ignore);
     const status = await new Promise((resolve) => {
       stream.on('response', (headers) => resolve(headers[':status'])).on('close', () => resolve(undefined));
       stream.end(JSON.stringify(request));
     });
     if (status === undefined) throw new Error('the sandbox ended');
-    if (status !== 200) throw new Error((await readLimited(stream, replyLimit)).toString());
-    return stream;
+    if (status !== 200) throw new Error((await readLimited(reply, replyLimit)).toString());
+    return reply;
   }
 
   #open(path: string): ClientHttp2Stream {

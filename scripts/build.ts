@@ -2,9 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { type BuildOptions, build, type Plugin, transform } from 'esbuild';
+import { type BuildOptions, type Plugin, transform } from 'esbuild';
 import { helpName, packName } from '../src/cli/load-bundle.ts';
 import { guestCommand } from '../src/schema/sandbox-paths.ts';
+import { buildExtension } from './build-extension.ts';
+import { buildLibraryEntry } from './build-library.ts';
+import { build, bundledFiles, noticesFor, noticesName } from './notices.ts';
 import { pack } from './pack.ts';
 import { compileTemplate } from './template-compiler.ts';
 
@@ -56,10 +59,13 @@ const [modules, libraries] = await Promise.all([
   Promise.all(heavyLibraries.map(buildLibrary)),
   buildGuest(),
   buildPageAssets(),
+  buildLibraryEntry(common, staging),
+  buildExtension(common, staging),
   build({ ...common, ...launchers }),
 ]);
 writeFileSync(join(staging, packName), pack([...modules, ...libraries]));
 writeFileSync(join(staging, helpName), execFileSync(process.execPath, [join(staging, 'codeflower.cjs'), 'help']));
+writeFileSync(join(staging, noticesName), noticesFor(bundledFiles));
 publish();
 
 /** Split at each dynamic import, so that a start pays only for the code that it uses. esbuild splits only ES modules. */

@@ -5,7 +5,7 @@ const source = join(import.meta.dirname, '..', 'src');
 
 /** A folder may import only from rows below its own, and the first row's folders from each other. */
 const layers = [
-  ['cli', 'mcp', 'web', 'terminal', 'vscode'],
+  ['cli', 'mcp', 'web', 'terminal', 'vscode', 'library'],
   ['runs', 'teams'],
   ['cluster', 'install'],
   ['task'],

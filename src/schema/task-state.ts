@@ -1,6 +1,7 @@
+import type * as z from 'zod/mini';
 import type { EventOf, TaskEvent, Tokens } from './events.ts';
 import { emptyHistory, foldHistory, type History } from './history.ts';
-import type { Outcome } from './outcome.ts';
+import type { resultSchema } from './result.ts';
 import { storedFormat } from './spec.ts';
 
 export interface Usage extends Tokens {
@@ -135,19 +136,7 @@ export function totalTokens(tokens: Tokens): number {
   return tokens.inputTokens + tokens.cachedTokens + tokens.outputTokens;
 }
 
-export interface TaskResult {
-  format: typeof storedFormat;
-  id: string;
-  outcome: Outcome;
-  exitCode: number;
-  summary: string;
-  attempts: number;
-  rounds: number;
-  usage: Usage;
-  checks: CheckResult[];
-  report: string | null;
-  retryAt?: string | undefined;
-}
+export type TaskResult = z.infer<typeof resultSchema>;
 
 export function resultOf({ attempt, finished, rounds, usage, checks }: TaskState): TaskResult | undefined {
   if (!attempt || !finished) return undefined;

@@ -97,7 +97,7 @@ function codeLines({ folder, branch, commits, restoreCommand, filesChanged }: Ev
   return continued(`Code: ${folder}: ${formatCount(filesChanged, 'file')} changed${committed}${restore}`);
 }
 
-function indented(text: string): string {
+export function indented(text: string): string {
   return `  ${continued(text)}`;
 }
 

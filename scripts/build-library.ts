@@ -1,0 +1,46 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { BuildOptions } from 'esbuild';
+import { compile, type JSONSchema } from 'json-schema-to-typescript';
+import * as z from 'zod/mini';
+import { configSchema } from '../src/config/config-schema.ts';
+import { requestSchema } from '../src/library/request.ts';
+import { eventSchema } from '../src/schema/events.ts';
+import { resultSchema } from '../src/schema/result.ts';
+import { build } from './notices.ts';
+
+/** Writes library.js, its types, and the JSON Schemas. */
+export async function buildLibraryEntry(common: BuildOptions, directory: string): Promise<void> {
+  mkdirSync(join(directory, 'schemas'), { recursive: true });
+  for (const [name, schema] of Object.entries({ config: configSchema, event: eventSchema, result: resultSchema }))
+    writeFileSync(join(directory, 'schemas', `${name}.json`), `${JSON.stringify(jsonSchemaOf(schema), null, 2)}\n`);
+  writeFileSync(join(directory, 'library.d.ts'), await declarations());
+  const outfile = join(directory, 'library.js');
+  await build({ ...common, entryPoints: ['src/library/run-task.ts'], format: 'esm', outfile });
+}
+
+/** As input, so that a field which a later version adds does not make an event invalid. */
+function jsonSchemaOf(schema: z.ZodMiniType): object {
+  return z.toJSONSchema(schema, { io: 'input', target: 'draft-7', override: describeConfigText });
+}
+
+/** The loader reads a number in config.yaml as text, which an editor does not. And the choices lie behind a transform. */
+function describeConfigText({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: object }): void {
+  const { def } = zodSchema._zod;
+  if (def.type === 'union' && def.options.map((option) => option._zod.def.type).join() === 'string,boolean')
+    Object.assign(jsonSchema, { anyOf: [{ type: 'string' }, { type: 'boolean' }, { type: 'number' }] });
+  if (def.type === 'pipe' && def.out instanceof z.ZodMiniEnum) Object.assign(jsonSchema, { enum: def.out.options });
+}
+
+/** With no import, so that they need no zod. */
+async function declarations(): Promise<string> {
+  const options = { bannerComment: '', additionalProperties: false, format: false };
+  const types = Object.entries({ TaskRequest: requestSchema, TaskEvent: eventSchema, TaskResult: resultSchema }).map(
+    ([name, schema]) => compile(jsonSchemaOf(schema) as JSONSchema, name, options),
+  );
+  const api = readFileSync(new URL('../src/library/api.ts', import.meta.url), 'utf8').replace(
+    /^(import|\/\/) .*\n/gm,
+    '',
+  );
+  return ['export declare const runTask: RunTask;', api, ...(await Promise.all(types))].join('\n');
+}

@@ -1,0 +1,17 @@
+// The build makes library.d.ts of this file, with the imported types written out from their schemas.
+import type { TaskEvent } from '../schema/events.ts';
+import type { TaskResult } from '../schema/task-state.ts';
+import type { TaskRequest } from './request.ts';
+
+export interface RunOptions {
+  /** Stops the task, which then ends as `interrupted` and can be continued. */
+  signal?: AbortSignal;
+}
+
+/** Yields the events from the start, once. Leaving the loop does not stop the task. */
+export interface TaskRun extends AsyncIterable<TaskEvent> {
+  /** Has any outcome, done or not. It is rejected when there is none: the start was refused, or the task was killed. */
+  result: Promise<TaskResult>;
+}
+
+export type RunTask = (spec: TaskRequest, options?: RunOptions) => TaskRun;

@@ -1,0 +1,71 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
+import * as z from 'zod/mini';
+import english from 'zod/v4/locales/en.js';
+import { eventSchema, type TaskEvent } from '../schema/events.ts';
+import { resultSchema } from '../schema/result.ts';
+import type { TaskResult } from '../schema/task-state.ts';
+import { keepTail } from '../schema/text-tail.ts';
+import { taskFolder } from '../store/task-folder.ts';
+import type { RunTask } from './api.ts';
+import { flagsOf, requestSchema } from './request.ts';
+
+/** Runs the command, so that the supervisor has a process of its own: a script that is busy or dies costs no work. */
+export const runTask: RunTask = (spec, { signal } = {}) => {
+  const request = requestSchema.safeParse(spec, { error: english().localeError });
+  if (!request.success)
+    throw new TypeError(
+      `runTask takes the flags of "codeflower task", in camel case.\n${z.prettifyError(request.error)}`,
+    );
+  signal?.throwIfAborted();
+  const { prompt, ...flags } = request.data;
+  const words = ['task', '--output-mode=json', ...flagsOf(flags), ...(prompt === undefined ? [] : ['-'])];
+  const child = spawn(process.execPath, [join(import.meta.dirname, 'codeflower.cjs'), ...words]);
+  // A command that refuses its flags never reads this.
+  child.stdin.on('error', () => undefined).end(prompt);
+  const stop = (): boolean => child.kill('SIGTERM');
+  signal?.addEventListener('abort', stop);
+
+  // Read at once and kept, since the command drops events when its reader falls behind.
+  const events = new Readable({ objectMode: true, read: () => undefined });
+  const result = awaitResult(child, (event) => events.push(event)).finally(() => {
+    signal?.removeEventListener('abort', stop);
+    events.push(null);
+  });
+  // A caller who only loops gets the error there.
+  result.catch(() => undefined);
+  return {
+    result,
+    async *[Symbol.asyncIterator]() {
+      yield* events;
+      await result;
+    },
+  };
+};
+
+async function awaitResult(
+  child: ChildProcessWithoutNullStreams,
+  onEvent: (event: TaskEvent) => void,
+): Promise<TaskResult> {
+  const stderr = keepTail(child.stderr);
+  const [directory, [code, signal]] = await Promise.all([readEvents(child.stdout, onEvent), once(child, 'close')]);
+  if (directory) return resultSchema.parse(JSON.parse(await readFile(taskFolder(directory).result, 'utf8')));
+  throw new Error(`The task has no outcome: codeflower ended with ${signal ?? `status ${code}`}.\n${stderr()}`.trim());
+}
+
+/** Returns the task's folder if this attempt finished. Otherwise a result.json there is not its own. */
+async function readEvents(input: Readable, onEvent: (event: TaskEvent) => void): Promise<string | undefined> {
+  let directory: string | undefined;
+  let hasFinished = false;
+  for await (const line of createInterface({ input })) {
+    const event = eventSchema.parse(JSON.parse(line));
+    if (event.type === 'attempt_started') ({ directory } = event);
+    hasFinished ||= event.type === 'finished';
+    onEvent(event);
+  }
+  return hasFinished ? directory : undefined;
+}

@@ -1,0 +1,19 @@
+import * as z from 'zod/mini';
+import { tokensSchema } from './events.ts';
+import { outcomeSchema } from './outcome.ts';
+import { storedFormat } from './spec.ts';
+
+/** result.json. A task only writes it, and so imports only the type. */
+export const resultSchema = z.object({
+  format: z.literal(storedFormat),
+  id: z.string(),
+  outcome: outcomeSchema,
+  exitCode: z.int(),
+  summary: z.string(),
+  attempts: z.int(),
+  rounds: z.int(),
+  usage: z.extend(tokensSchema, { costUsd: z.exactOptional(z.number()) }),
+  checks: z.array(z.object({ name: z.string(), passed: z.boolean(), exitCode: z.nullable(z.int()) })),
+  report: z.nullable(z.string()),
+  retryAt: z.optional(z.string()),
+});

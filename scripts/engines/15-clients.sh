@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Installs what the package and the VS Code extension are tested in: the oldest and the newest Node, and code-server.
+set -euo pipefail
+. "$(dirname "$0")/env.sh"
+
+# from_conda FOLDER PROGRAM PACKAGE
+from_conda() { [ -x "$ENG_DIR/$1/bin/$2" ] || micromamba create -y -q -p "$ENG_DIR/$1" -c conda-forge "$3"; }
+from_conda oldest-node node 'nodejs>=20.19,<21'
+from_conda newest-node node nodejs
+from_conda code-server code-server code-server

@@ -1,0 +1,135 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Ajv } from 'ajv';
+import { execa } from 'execa';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { requestSchema } from '../../src/library/request.ts';
+import { run } from '../support/scripted-model.ts';
+import { finish, newUser, readEvents } from '../support/task.ts';
+import { checkout, packTarball } from './tarball.ts';
+
+const project = mkdtempSync(join(tmpdir(), 'codeflower-test-'));
+const script = join(project, 'script.mjs');
+const inProject = execa({ cwd: project });
+const ajv = new Ajv({ allowUnionTypes: true, validateFormats: false });
+const validator = (name) =>
+  ajv.compile(JSON.parse(readFileSync(join(project, `node_modules/codeflower/dist/schemas/${name}.json`), 'utf8')));
+
+beforeAll(async () => {
+  const { tarball } = await packTarball(project);
+  writeFileSync(join(project, 'package.json'), '{"type": "module"}');
+  await inProject`npm install --offline --no-audit ${tarball}`;
+  writeFileSync(
+    script,
+    `import { runTask } from 'codeflower';
+    const [spec, then] = [JSON.parse(process.argv[2]), process.argv[3]];
+    const stop = new AbortController();
+    const task = runTask(spec, { signal: stop.signal });
+    const events = [];
+    for await (const event of task) {
+      events.push(event);
+      if (event.type !== 'tool_started') continue;
+      if (then === 'abort') stop.abort();
+      if (then === 'break') break;
+      if (then === 'die') process.exit(7);
+    }
+    console.log(JSON.stringify({ events, result: await task.result }));`,
+  );
+});
+afterAll(() => rmSync(project, { recursive: true }));
+
+async function scripter(steps) {
+  const user = await newUser(steps, { command: script });
+  const call = async (spec, then = '') => {
+    const { code, stdout, stderr } = await user.codeflower([JSON.stringify(spec), then]);
+    return { code, stderr, ...(stdout && JSON.parse(stdout)) };
+  };
+  return { ...user, call };
+}
+
+test("runTask yields the journal's events and the result, which fit their JSON Schemas", async () => {
+  const user = await scripter([
+    run('cat /data/input/data/note; echo $MARK'),
+    ...finish('First.'),
+    ...finish('Second.'),
+  ]);
+  user.write('data/note', 'the-input');
+  const spec = { prompt: '--help me', input: ['data'], env: ['MARK=--the-mark'], check: ['true'], maxRounds: 1 };
+  const { events, result, stderr } = await user.call(spec);
+  expect(result, stderr).toMatchObject({ outcome: 'done', summary: 'First.', checks: [{ passed: true }] });
+  expect(events.find(({ type }) => type === 'tool_ended').output).toContain('the-input--the-mark');
+  expect(events[0].title).toBe('--help me');
+  expect(events).toEqual(readEvents(user.tasks()[0]));
+
+  const [isEvent, isResult] = ['event', 'result'].map(validator);
+  expect(events.filter((event) => !isEvent(event))).toEqual([]);
+  expect(isEvent({ ...events[0], attempt: 'one' })).toBe(false);
+  expect(isResult(JSON.parse(readFileSync(join(user.tasks()[0], 'result.json'), 'utf8')))).toBe(true);
+  expect(isResult({ ...result, outcome: 'fine' })).toBe(false);
+
+  const second = await user.call({ continue: result.id, prompt: 'Once more' }, 'break');
+  expect(second.result).toMatchObject({ outcome: 'done', summary: 'Second.', attempts: 2 });
+  const refused = await user.call({ continue: result.id, agent: 'codex' });
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('The task has no outcome') });
+});
+
+test('an abort interrupts the task, and leaves no sandbox', async () => {
+  const user = await scripter([run('sleep 600')]);
+  expect((await user.call({ prompt: 'Sleep' }, 'abort')).result).toMatchObject({ outcome: 'interrupted' });
+  expect(user.leftovers()).toEqual([]);
+});
+
+test('the task outlives a script that dies', async () => {
+  const user = await scripter([run('sleep 1'), ...finish()]);
+  expect((await user.call({ prompt: 'Go on' }, 'die')).code).toBe(7);
+  await expect.poll(() => readEvents(user.tasks()[0]).at(-1).outcome, { timeout: 90_000 }).toBe('done');
+  await expect.poll(user.leftovers, { timeout: 20_000 }).toEqual([]);
+});
+
+test.for([
+  [{ prompt: 'x', isolate_network: true }, 'Unrecognized key: "isolate_network"'],
+  [{ prompt: 'x', check: [''] }, '--check is empty'],
+  [{ prompt: 'x', input: ['missing'] }, 'missing'],
+  [{}, 'There is no task'],
+])('%j is refused with its cause', async ([spec, cause]) => {
+  const user = await scripter([]);
+  expect(await user.call(spec)).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
+  expect(user.tasks()).toEqual([]);
+});
+
+test('each key of a request is a flag of the command', async () => {
+  const { stdout } = await inProject`node_modules/.bin/codeflower task --help`;
+  const flags = [...stdout.matchAll(/--([\w-]+)/g)].map(([, flag]) => flag.replace(/-(.)/g, (_, a) => a.toUpperCase()));
+  expect(flags).toEqual(expect.arrayContaining(Object.keys(requestSchema.shape)));
+});
+
+test("the manual's example passes the type check with no other package, and mistakes do not", async () => {
+  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync(join(checkout, 'docs/library.md'), 'utf8'));
+  const mistakes = `
+    // @ts-expect-error
+    runTask({ maxRounds: 'two' });
+    // @ts-expect-error
+    for await (const event of task) if (event.type === 'cost') event.text;
+    // @ts-expect-error
+    result.outcome === 'fine';`;
+  writeFileSync(join(project, 'typed.ts'), example + mistakes);
+  const { stdout, exitCode } = await inProject({
+    reject: false,
+  })`${join(checkout, 'node_modules/.bin/tsc')} --strict --noEmit --module nodenext --target es2022 typed.ts`;
+  expect(exitCode, stdout).toBe(0);
+});
+
+test('the JSON Schema of the config takes what the manual shows, and refuses mistakes', async () => {
+  const isConfig = validator('config');
+  const pages = ['config', 'cluster'].map((name) => readFileSync(join(checkout, `docs/${name}.md`), 'utf8'));
+  const samples = [...pages.join('').matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => parse(text));
+  expect(samples).not.toEqual([]);
+  for (const sample of [...samples, { slurm: { gpus: 2 } }])
+    expect(isConfig(sample), ajv.errorsText(isConfig.errors)).toBe(true);
+  for (const wrong of [{ agnet: 'claude' }, { engine: 'lxc' }, { isolate_network: 'no' }])
+    expect(isConfig(wrong), JSON.stringify(wrong)).toBe(false);
+  const { stdout } = await inProject`node -p ${'require("codeflower/schemas/config.json").type'}`;
+  expect(stdout).toBe('object');
+});

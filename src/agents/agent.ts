@@ -9,6 +9,7 @@ import type { ModelOffer } from './choices.ts';
 import type { FoundKey } from './configured-key.ts';
 import type { Key } from './key.ts';
 import type { SignIn } from './login/sign-in.ts';
+import type { TerminalInterface } from './terminal-interface.ts';
 
 /** All that the rest of codeflower knows of an agent. */
 export interface Agent {
@@ -25,6 +26,8 @@ export interface Agent {
   /** What would give it a sign-in, where its service has none. */
   signInHint?: string;
   start(launch: AgentLaunch): Promise<AgentSession>;
+  /** For `codeflower interactive`. */
+  openInterface?(launch: AgentLaunch): Promise<TerminalInterface>;
 }
 
 export interface KitPackage {

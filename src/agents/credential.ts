@@ -20,6 +20,8 @@ export interface Credential {
   /** What to do when the service refuses it. */
   cure?: string | undefined;
   reshape?: Subscription['reshape'];
+  /** For a login: the config folder or the project that has it. */
+  loginFolder?: string;
 }
 
 /** There is no credential, and a sign-in would give one. */
@@ -47,7 +49,7 @@ export async function findCredential(
   if (!folder) return keyCredential(id, service, config);
   const { loginCredential } = await import('./login/login-credential.ts');
   const command = `codeflower login ${id}${folder === config.directory ? '' : ` --state ${folder}`}`;
-  return loginCredential(loginFile(folder, id), subscription, command);
+  return { ...loginCredential(loginFile(folder, id), subscription, command), loginFolder: folder };
 }
 
 /** A login is for its maker's service alone, so another address sets it aside too. */

@@ -7,6 +7,8 @@ const examples: Record<string, string[]> = {
     'task --agent codex -c . --check "npm test" --timeout 2h --prompt task.md',
     'task --continue last "Also compare the two donors"',
   ],
+  interactive: ['interactive --agent claude -i data -o results', 'interactive --continue last'],
+  shell: ['shell --continue last', 'shell --isolate-network -c .'],
   submit: ['submit --time 8h --cpus 16 --memory 64G -i data -o results --prompt task.md'],
   doctor: ['doctor --agent codex --engine apptainer --pull'],
   models: ['models claude'],

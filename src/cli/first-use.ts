@@ -5,10 +5,15 @@ import type { Config } from '../config/config.ts';
 import { resolveEngine } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { outcomes } from '../schema/outcome.ts';
+import { type TaskResult, totalTokens } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
+import { planContinuation } from '../task/continued-task.ts';
 import type { Plan } from '../task/plan.ts';
 import { print } from '../terminal/output.ts';
 import { hasKeyboard } from '../terminal/presence.ts';
+import type { signInHere } from './login.ts';
+
+let hasSignedIn = false;
 
 /** Planning has failed with `error`. If a person at the terminal can supply what was missing, it is tried again. */
 export async function planWithHelp(
@@ -23,10 +28,9 @@ export async function planWithHelp(
     return plan(chosen).catch((next: unknown) => planWithHelp(next, chosen, config, plan));
   }
   if (!(error instanceof NoLoginError)) throw error;
-  print(`${error.message}\nSigning in now. Ctrl+C cancels.`);
-  const { signInHere } = await import('./login.ts');
+  print(error.message);
   const { agentId } = error;
-  await signInHere({
+  await signIn({
     agentId,
     model: flags.model,
     config,
@@ -36,10 +40,34 @@ export async function planWithHelp(
   return plan(flags);
 }
 
+/** For a login that the service no longer takes. Once the model has answered, the person may have left, and nobody is asked. */
+export async function planWithNewLogin(plan: Plan, result: TaskResult, flags: TaskFlags): Promise<Plan | undefined> {
+  const { credential, config, settings, spec, task } = plan;
+  const folder = credential?.loginFolder;
+  const hasAnswered = totalTokens(result.usage) > totalTokens(plan.stateBefore.usage);
+  if (!folder || hasSignedIn || hasAnswered || !hasKeyboard()) return undefined;
+  await signIn({ agentId: spec.agent, model: settings.model, config, folder, engine: settings });
+  // The task has its folders by now, and its follow-up.
+  const { timeLimit } = flags;
+  const timeout = flags.timeout && Math.max(1, plan.startedAt + flags.timeout - Date.now());
+  return planContinuation(
+    task.directory,
+    undefined,
+    { ...(timeout && { timeout }), ...(timeLimit && { timeLimit }) },
+    config,
+  );
+}
+
+async function signIn(request: Parameters<typeof signInHere>[0]): Promise<void> {
+  print('Signing in now. Ctrl+C cancels.');
+  await (await import('./login.ts')).signInHere(request);
+  hasSignedIn = true;
+}
+
 async function askForAgent(config: Config): Promise<string> {
   const ids = agentIds(config);
   print(['Which agent should do the work?', ...ids.map((id, index) => `  ${index + 1}  ${id}`)].join('\n'));
-  const prompt = `Its number or name: `;
+  const prompt = 'Its number or name: ';
   const answers = createInterface({ input: process.stdin, output: process.stdout, prompt });
   answers.prompt();
   for await (const line of answers) {

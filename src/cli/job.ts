@@ -19,7 +19,8 @@ export async function jobCommand(directory: string, flags: { config?: string; js
     const reason = await reasonToSkip(link);
     if (!reason) {
       const plan = await planLink(link, await loadConfig(flags.config));
-      return await runPlan(plan, flags.json ? 'json' : 'raw', passOn);
+      await runPlan(plan, flags.json ? 'json' : 'raw', passOn);
+      return;
     }
     printError(`Task ${link.task.id} does not go on: ${reason}.`);
   } catch (error) {

@@ -41,6 +41,16 @@ export async function main(): Promise<void> {
     });
   program.command('detached', { hidden: true }).action(async () => (await import('./detach.ts')).detachedCommand());
 
+  const visits = {
+    interactive: "open the agent's own interface in a task's sandbox",
+    shell: "open a shell in a task's sandbox",
+  };
+  for (const kind of ['interactive', 'shell'] as const) {
+    const visit = program.command(kind).description(visits[kind]);
+    if (process.argv.includes(kind)) (await import('./visit-flags.ts')).addVisitFlags(visit);
+    visit.action(async (flags) => (await import('./interactive.ts')).visitCommand(kind, flags));
+  }
+
   const submit = program
     .command('submit')
     .description('check a task here, and queue it as a Slurm job')

@@ -13,6 +13,7 @@ import { printError } from '../terminal/output.ts';
 import { viewOf } from './task-view.ts';
 
 const stopSignals = ['SIGTERM', 'SIGHUP'] as const;
+let exitTimer: NodeJS.Timeout | undefined;
 
 export async function taskCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
@@ -23,7 +24,13 @@ export async function taskCommand(words: string[], flags: TaskFlags & { outputMo
     ? await (await import('../cluster/requeue.ts')).planInJob(allocation, { text, flags, config }, planAnew)
     : await planAnew();
   if ('alreadyDone' in plan) printError(`An earlier run of this job has done the task: ${plan.alreadyDone.directory}`);
-  else await runPlan(plan, flags.outputMode);
+  else {
+    const result = await runPlan(plan, flags.outputMode);
+    if (mayAsk && result.outcome === 'not_signed_in') {
+      const renewed = await (await import('./first-use.ts')).planWithNewLogin(plan, result, flags);
+      if (renewed) await runPlan(renewed, flags.outputMode);
+    }
+  }
 }
 
 export function planTask(text: string | undefined, flags: TaskFlags, config: Config): Promise<Plan> {
@@ -44,7 +51,8 @@ export async function runPlan(
   plan: Plan,
   outputMode?: string,
   onResult?: (result: TaskResult) => Promise<void>,
-): Promise<void> {
+): Promise<TaskResult> {
+  clearTimeout(exitTimer);
   const view = await viewOf(plan, outputMode);
   plan.measure = view.measure;
   const attempt = runAttempt(plan, (event, state) => {
@@ -72,7 +80,8 @@ export async function runPlan(
   if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result, isHurried ? 3_000 : 600_000);
   // A reader that has stopped reading keeps the command only as long as nothing says that it must end.
   const leftMs = isHurried ? 0 : plan.limits.deadline - Date.now();
-  if (leftMs < 2 ** 31) setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
+  if (leftMs < 2 ** 31) exitTimer = setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
+  return result;
 }
 
 export async function readRequest(words: string[], { prompt }: TaskFlags): Promise<string | undefined> {

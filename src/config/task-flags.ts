@@ -27,6 +27,8 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   maxWait?: number;
   memory?: number;
   model?: string;
+  /** No flag: `shell` needs no credential. */
+  needsNoModel?: boolean;
   onFinish?: string;
   option?: Settings['options'];
   output?: string[];

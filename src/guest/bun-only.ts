@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { ProcessRequest } from '../schema/channel.ts';
+import type { ProcessRequest, TerminalSize } from '../schema/channel.ts';
 
 interface Ffi {
   dlopen(
@@ -52,15 +52,50 @@ export interface Child {
   pid: number;
   stdin: { write(chunk: Uint8Array): unknown; flush(): unknown; end(): unknown };
   stdout: AsyncIterable<Uint8Array>;
-  stderr: AsyncIterable<Uint8Array>;
+  stderr: AsyncIterable<Uint8Array> | Uint8Array[];
   exited: Promise<unknown>;
   exitCode: number | null;
   signalCode: string | null;
 }
 
-declare const Bun: { spawn(command: string[], options: object): Child };
+declare const Bun: { spawn(command: string[], options: object): Child & { terminal: Terminal } };
 
 /** In a session of its own. Loading node:child_process would hold the agent back by 10 ms. */
-export function spawnChild({ command, directory, environment }: ProcessRequest): Child {
-  return Bun.spawn(command, { cwd: directory, env: environment, detached: true, stdio: ['pipe', 'pipe', 'pipe'] });
+export function spawnChild({ command, directory, environment, terminal }: ProcessRequest): Child {
+  const options = { cwd: directory, env: environment };
+  if (terminal) return spawnInTerminal(command, options, terminal);
+  return Bun.spawn(command, { ...options, detached: true, stdio: ['pipe', 'pipe', 'pipe'] });
+}
+
+interface Terminal {
+  write(chunk: Uint8Array): unknown;
+  resize(columns: number, rows: number): void;
+}
+
+/** Bun cannot hold a terminal's program back, so a flood that the host does not keep up with is cut. */
+const terminalBacklogBytes = 4 << 20;
+let openTerminal: Terminal | undefined;
+
+export function resizeTerminal({ columns, rows }: TerminalSize): void {
+  openTerminal?.resize(columns, rows);
+}
+
+function spawnInTerminal(command: string[], options: object, { columns, rows }: TerminalSize): Child {
+  const stdout = new (require('node:stream') as typeof import('node:stream')).PassThrough();
+  const data = (_: Terminal, chunk: Uint8Array): unknown =>
+    stdout.writableLength < terminalBacklogBytes && stdout.write(Buffer.from(chunk));
+  const child = Bun.spawn(command, { ...options, terminal: { cols: columns, rows, data } });
+  openTerminal = child.terminal;
+  const nothing = (): void => undefined;
+  const stdin = { write: (chunk: Uint8Array) => child.terminal.write(chunk), flush: nothing, end: nothing };
+  const joined: Child = {
+    pid: child.pid,
+    stdin,
+    stdout,
+    stderr: [],
+    exitCode: null,
+    signalCode: null,
+    exited: child.exited.then(() => Object.assign(joined, { exitCode: child.exitCode, signalCode: child.signalCode })),
+  };
+  return joined;
 }

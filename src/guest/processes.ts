@@ -65,7 +65,7 @@ async function carry(child: Child, stream: ServerHttp2Stream): Promise<ProcessEx
   return { code: child.exitCode, signal: child.signalCode, stderr: stderr.toString() };
 }
 
-async function drain(pipe: AsyncIterable<Uint8Array>, take: (chunk: Uint8Array) => unknown): Promise<void> {
+async function drain(pipe: Child['stderr'], take: (chunk: Uint8Array) => unknown): Promise<void> {
   for await (const chunk of pipe) await take(chunk);
 }
 

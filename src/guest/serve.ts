@@ -2,7 +2,7 @@ import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from '
 import { Duplex } from 'node:stream';
 import type { GuestRequests, Service } from '../schema/channel.ts';
 import { messageOf } from '../schema/user-error.ts';
-import { querySqlite } from './bun-only.ts';
+import { querySqlite, resizeTerminal } from './bun-only.ts';
 import { measureCommands } from './commands.ts';
 import { copyDatabase, restoreDatabase } from './database.ts';
 import { isFull, listDirectory, prepare, readFile, remove } from './files.ts';
@@ -26,6 +26,8 @@ const handlers: { [Name in keyof GuestRequests]: (request: GuestRequests[Name]) 
   restoreDatabase,
   copyDatabase,
   queryNumber: ({ path, query }) => Number(querySqlite(path, query)),
+  queryText: ({ path, query }) => String(querySqlite(path, query) ?? ''),
+  resizeTerminal,
 };
 
 /** Answers the host over HTTP/2 on standard input and output. */

@@ -20,6 +20,7 @@ import {
   type ProcessRequest,
   processExitSchema,
   type Service,
+  type TerminalSize,
 } from '../schema/channel.ts';
 import { parseJson } from '../schema/json.ts';
 import { readLimited } from '../schema/read-limited.ts';
@@ -127,6 +128,14 @@ export class Channel {
 
   queryNumber(path: string, query: string): Promise<number> {
     return this.#call('queryNumber', { path, query }, z.number());
+  }
+
+  queryText(path: string, query: string): Promise<string> {
+    return this.#call('queryText', { path, query }, z.string().check(z.maxLength(200)));
+  }
+
+  resizeTerminal(size: TerminalSize): Promise<void> {
+    return this.#order('resizeTerminal', size);
   }
 
   accept(service: Service, onConnection: (connection: Duplex) => void): void {

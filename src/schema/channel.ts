@@ -31,6 +31,8 @@ export interface GuestRequests {
   restoreDatabase: Database;
   copyDatabase: Database;
   queryNumber: { path: string; query: string };
+  queryText: { path: string; query: string };
+  resizeTerminal: TerminalSize;
 }
 
 export interface Preparation {
@@ -46,6 +48,13 @@ export interface ProcessRequest {
   directory: string;
   environment: Record<string, string>;
   isAgent?: boolean;
+  /** Its input and output are then a terminal. A sandbox has one at a time. */
+  terminal?: TerminalSize;
+}
+
+export interface TerminalSize {
+  columns: number;
+  rows: number;
 }
 
 export interface NumberedProcess extends ProcessRequest {

@@ -41,6 +41,8 @@ export const eventSchema = z.lazy(() =>
       /** Absent when the network is open. */
       allowlist: z.optional(z.string()),
       followUp: z.optional(z.string()),
+      /** `interactive` or `shell`. */
+      isVisit: z.optional(z.boolean()),
       settings: settingsSchema,
     }),
     event('notice', { text: z.string() }),

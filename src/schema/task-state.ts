@@ -23,6 +23,8 @@ export interface TaskState {
   hasAnswered: boolean;
   /** Until the model has answered in the new one. */
   wasConversationLost?: boolean;
+  /** From an attempt with a person at the keyboard, until the model has answered in a round. */
+  wasVisited?: boolean | undefined;
   /** The last of what was said and run, for a conversation that starts anew. */
   digest: string[];
   /** All that the model has been given. */
@@ -70,6 +72,7 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
         ...state,
         attempt: event,
         previous: state.finished,
+        wasVisited: event.isVisit ?? state.wasVisited,
         finished: undefined,
         lastWords: undefined,
         denied: new Map(),
@@ -129,7 +132,14 @@ export function foldUsage(usage: Usage, event: TaskEvent): Usage {
 
 function answered(state: TaskState, line: string): TaskState {
   const digest = [...state.digest.slice(-59), line.slice(0, 400)];
-  return { ...state, digest, hasAnswered: true, wasConversationLost: false, requestsSeen: state.followUps.length + 1 };
+  return {
+    ...state,
+    digest,
+    hasAnswered: true,
+    wasConversationLost: false,
+    wasVisited: false,
+    requestsSeen: state.followUps.length + 1,
+  };
 }
 
 export function totalTokens(tokens: Tokens): number {

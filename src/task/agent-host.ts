@@ -1,4 +1,4 @@
-import type { AgentEvent, AgentSession } from '../agents/agent.ts';
+import type { AgentEvent, AgentLaunch, AgentSession } from '../agents/agent.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { within } from '../schema/awake-timer.ts';
 import { startDirectory } from '../schema/spec.ts';
@@ -29,6 +29,16 @@ export class AgentHost {
   }
 
   async start(): Promise<AgentSession> {
+    const { plan } = this.#attempt;
+    const starting = plan.agent.start(await this.prepare());
+    const patienceMs = Math.max(startPatienceMs, plan.settings.stallTimeoutMs);
+    this.session = await within(patienceMs, starting);
+    if (!this.session) throw new Error(`the agent did not answer within ${formatDuration(patienceMs)} of its start`);
+    return this.session;
+  }
+
+  /** Everything but the agent itself. */
+  async prepare(): Promise<AgentLaunch> {
     const { plan, signal, log } = this.#attempt;
     const start = ++this.#starts;
     await this.#clearAway();
@@ -41,7 +51,7 @@ export class AgentHost {
     this.sandbox ??= await this.#openSandbox(this.workplace, start === 1);
     signal.throwIfAborted();
     this.site ??= await (await import('./site.ts')).furnish(this.#attempt, this.sandbox, this.workplace, this.#traffic);
-    const starting = plan.agent.start({
+    return {
       ...plan.settings,
       channel: this.sandbox.channel,
       platform: this.workplace.image.platform,
@@ -54,11 +64,7 @@ export class AgentHost {
       conversation: this.#attempt.state().conversation,
       onEvent: (event) => start === this.#starts && this.#onEvent(event),
       log,
-    });
-    const patienceMs = Math.max(startPatienceMs, plan.settings.stallTimeoutMs);
-    this.session = await within(patienceMs, starting);
-    if (!this.session) throw new Error(`the agent did not answer within ${formatDuration(patienceMs)} of its start`);
-    return this.session;
+    };
   }
 
   /** If only the agent is lost, the sandbox stays, and with it any work in the background. */

@@ -22,6 +22,7 @@ import { refuseExposed } from './exposed-allowlists.ts';
 import type { Limits } from './policy/state.ts';
 import { timeLimits } from './policy/wrap-up.ts';
 import { planSkills, type Skills } from './skills.ts';
+import type { Visit } from './visit.ts';
 
 /** One attempt, checked and ready to run. */
 export interface Plan extends Choices {
@@ -33,6 +34,8 @@ export interface Plan extends Choices {
   stateBefore: TaskState;
   /** Nobody is there to read a refusal, so it is recorded as a failure. */
   isDetached?: boolean;
+  /** Present when a person has the sandbox, in place of rounds. */
+  visit?: Visit;
   /** Draws the bars of downloads and builds. */
   measure?: Measure | undefined;
   /** Removes what was made for an attempt that is then refused. */
@@ -80,14 +83,15 @@ export async function makeChoices(
       `${agent.title} reports no cost, so --max-cost cannot hold. Use --max-tokens, or set agents.${agentId}.prices in ${config.file}.`,
     );
   }
-  if (totalTokens(state.usage) > 0 && isOverBudget(state.usage, settings)) {
+  if (!flags.needsNoModel && totalTokens(state.usage) > 0 && isOverBudget(state.usage, settings)) {
     throw new UserError(
       `The task has used its budget (${formatUsage(state.usage)}). Give a higher --max-cost or --max-tokens; both count all attempts.`,
     );
   }
   refuseScriptsInCode(settings, folders);
   const skills = planSkills(folders, config, agent);
-  const credential = agent.service && (await findCredential(agentId, agent.service, config, project));
+  const credential =
+    agent.service && !flags.needsNoModel ? await findCredential(agentId, agent.service, config, project) : undefined;
   refuseCredentialInVariables(settings, credential);
   const { timeoutMs, maxRounds, maxWaitMs, retryTimeoutMs } = settings;
   const allocation = await currentAllocation();

@@ -85,6 +85,7 @@ export function startEvent(plan: Plan, attempt: number): NewEvent {
     service: credential?.url.origin,
     allowlist: spec.isolation?.allowlist,
     followUp,
+    isVisit: plan.visit && true,
     settings,
   };
 }
@@ -131,7 +132,7 @@ function supervise(
   const { allowlist } = plan;
   const attempt: Attempt = {
     async report() {
-      if (plan.spec.wantsReport)
+      if (plan.spec.wantsReport && !sparesReport(plan))
         report ??= import('./live-report.ts').then(({ LiveReport }) => new LiveReport(attempt));
       return report;
     },
@@ -229,5 +230,16 @@ async function conclude(
   } catch (error) {
     throw new UserError(`The outcome could not be recorded. ${unwritableProject(plan.task.project, error).message}`);
   }
+  if (isLookAround(plan) && !plan.isNew) journal.discard(plan.stateBefore);
   return resultOf(journal.state) as TaskResult;
+}
+
+/** A shell is no work of the agent's, so the task's outcome stands. */
+function isLookAround({ visit }: Plan): boolean {
+  return visit !== undefined && !visit.openInterface;
+}
+
+/** Nor does a visit to a task that has had no round push aside a report that is in its output folder. */
+function sparesReport(plan: Plan): boolean {
+  return isLookAround(plan) || (plan.visit !== undefined && plan.stateBefore.rounds === 0);
 }

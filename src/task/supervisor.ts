@@ -140,7 +140,15 @@ export class Supervisor {
   }
 
   async #startAgent(signal: AbortSignal, previous: Promise<void>): Promise<void> {
-    const { tell } = this.#attempt;
+    const { tell, plan } = this.#attempt;
+    if (plan.visit) {
+      await (await import('./visit.ts')).runVisit(this.#attempt, this.#host, plan.visit);
+      return tell({
+        type: 'stop',
+        outcome: 'interrupted',
+        summary: 'The user worked in the sandbox. Nothing has been checked since.',
+      });
+    }
     const channel = this.#host.sandbox?.channel;
     if (channel) await within(2_000, Promise.allSettled([previous, stopIfFull(this.#attempt, channel)]));
     signal.throwIfAborted();
@@ -181,6 +189,7 @@ export class Supervisor {
         error instanceof UserError ? error : new UserError(`The sandbox could not be started: ${messageOf(error)}`);
       return { type: 'stop', outcome: 'failed', summary: this.refusal.message };
     }
+    if (plan.visit) return { type: 'stop', outcome: 'failed', summary: `The session ended: ${messageOf(error)}` };
     if (!(error instanceof AgentEndedError)) log('an action failed', { err: error });
     return { type: 'agent_lost', reason: messageOf(error), isEngineDown: agent === 'starting' && !this.#host.sandbox };
   }

@@ -72,15 +72,15 @@ export const waitCauses = {
   background: '',
 };
 
-function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage, denied, code }: TaskState): string {
+function closingLines(event: EventOf<'finished'>, state: TaskState): string {
+  const { attempt, rounds, usage, code } = state;
   const time = formatDuration(Date.parse(event.at) - Date.parse(attempt?.at ?? event.at));
   const inAll = (attempt?.attempt ?? 1) > 1 ? 'in all attempts ' : '';
   return [
     `${outcomes[event.outcome].headline} (exit status ${event.exitCode})`,
     indented(shorten(event.summary, 2_000)),
     `Used: ${time}; ${inAll}${formatCount(rounds, 'round')}, ${formatUsage(usage)}`,
-    denied.size > 0 &&
-      `To allow the hosts that were refused, add to ${attempt?.allowlist}:\n${indented(deniedLines(denied).join('\n'))}`,
+    deniedAdvice(state),
     ...code.map(codeLines),
     `Results: ${event.output}`,
     event.report && `Report: ${event.report}`,
@@ -91,7 +91,12 @@ function closingLines(event: EventOf<'finished'>, { attempt, rounds, usage, deni
     .join('\n');
 }
 
-function codeLines({ folder, branch, commits, restoreCommand, filesChanged }: EventOf<'code_result'>): string {
+export function deniedAdvice({ attempt, denied }: TaskState): string | undefined {
+  if (denied.size === 0) return undefined;
+  return `To allow the hosts that were refused, add to ${attempt?.allowlist}:\n${indented(deniedLines(denied).join('\n'))}`;
+}
+
+export function codeLines({ folder, branch, commits, restoreCommand, filesChanged }: EventOf<'code_result'>): string {
   const committed = branch ? `, ${formatCount(commits, 'commit')} on the branch ${branch}` : '';
   const restore = restoreCommand ? `\nTo restore its files: ${restoreCommand}` : '';
   return continued(`Code: ${folder}: ${formatCount(filesChanged, 'file')} changed${committed}${restore}`);

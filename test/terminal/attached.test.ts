@@ -1,4 +1,7 @@
-import { expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
 import { httpError, reply, run, type Step, say } from '../support/scripted-model.ts';
 import { agents, finish, newUser } from '../support/task.ts';
 import { openTerminal } from './tmux.ts';
@@ -80,4 +83,21 @@ test('a refused start restores the terminal, and a task in the background prints
   await terminal.expectRestored();
   terminal.enter('codeflower task "Work." &');
   await terminal.sees('status 0.');
+});
+
+test('a download has a bar, which Ctrl+C takes away', async () => {
+  const silentRegistry = createServer().listen(0, '127.0.0.1');
+  await once(silentRegistry, 'listening');
+  onTestFinished(() => silentRegistry.close().closeAllConnections());
+  const user = await newUser();
+  const npm_config_registry = `http://127.0.0.1:${(silentRegistry.address() as AddressInfo).port}`;
+  const terminal = openTerminal(user, {
+    columns: 60,
+    env: { CODEFLOWER_CACHE: user.path('cache'), npm_config_registry },
+  });
+  terminal.enter('codeflower task "Work."');
+  await terminal.sees(/^\[[.#]{16}\] [\d.]+ \w*B Installing Claude Code/m);
+  terminal.press('C-c');
+  await terminal.sees('status 130.');
+  expect(terminal.text()).not.toContain('####');
 });

@@ -45,4 +45,11 @@ test('a task signs in and goes on, unless it came from standard input', async ()
   const inference = requests.find(({ address }) => address === 'api.anthropic.com/v1/messages');
   expect(inference.headers.authorization).toMatch(/^Bearer e30\./);
   await terminal.expectRestored();
+
+  // That login is now one that the service refuses.
+  terminal.enter('codeflower task "More work."');
+  await terminal.sees(/More work.*Not done: not signed in.*oauth\/authorize/s);
+  terminal.enter('code#state');
+  await terminal.sees(/More work.*Signed in\..*Round 1 of 3.*in all attempts.*status 3\./s);
+  expect(user.tasks()).toHaveLength(2);
 });

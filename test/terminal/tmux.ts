@@ -7,10 +7,7 @@ import type { newUser } from '../support/task.ts';
 type User = Awaited<ReturnType<typeof newUser>>;
 
 /** A shell of the user's in a tmux server of its own, in which `codeflower` is the built command. */
-export function openTerminal(
-  user: User,
-  { columns = 100, rows = 30, env = {}, launcher = [] as string[], onFinished = onTestFinished } = {},
-) {
+export function openTerminal(user: User, { columns = 100, rows = 30, env = {}, launcher = [] as string[] } = {}) {
   const words = [...launcher, process.execPath, builtCommand].map(shellWord).join(' ');
   const profile = user.write('profile', `PS1='READY '\ncodeflower() { ${words} "$@"; echo "status $?."; }\n`);
   const environment = {
@@ -27,7 +24,7 @@ export function openTerminal(
   tmux('new-session', '-d', '-x', columns, '-y', rows, 'bash', '--noprofile', '--rcfile', profile);
   tmux('set', '-g', 'status', 'off', ';', 'set', '-s', 'set-clipboard', 'on');
   const shell = tmux('display', '-p', '#{pane_pid}').trim();
-  onFinished(async () => {
+  onTestFinished(async () => {
     spawnSync('tmux', [...socket, 'kill-server'], { env: environment });
     // A task that is hung up on still writes its records, and the home is removed next.
     await expect.poll(() => spawnSync('pgrep', ['-s', shell]).status, { timeout: 30_000 }).toBe(1);

@@ -2,6 +2,7 @@ import type { AgentConfig } from '../../config/config-schema.ts';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
 import { type AgentLaunch, type AgentSession, longestTimerMs, type ModelService } from '../agent.ts';
 import { runningCost } from '../running-cost.ts';
+import type { TerminalInterface } from '../terminal-interface.ts';
 import { compatibleProvider } from './opencode.ts';
 import { startAcp } from './session.ts';
 
@@ -11,6 +12,8 @@ const instructionsFile = `${sandboxPaths.handover}/instructions.md`;
 const database = { live: `${sandboxPaths.localState}/opencode.db`, copy: `${sandboxPaths.home}/opencode.db` };
 /** ACP tells the cost only when a turn is over, and without subagents. */
 const costQuery = "SELECT total(json_extract(data, '$.cost')) FROM message";
+const latestQuery = 'SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC';
+const program = `${sandboxPaths.agent}/bin/opencode`;
 
 export async function startOpenCode(
   launch: AgentLaunch,
@@ -18,6 +21,42 @@ export async function startOpenCode(
   provider: string,
   service: ModelService,
 ): Promise<AgentSession> {
+  const { channel } = launch;
+  const variables = await prepareOpenCode(launch, configOf(launch, config, provider, service));
+  const totalCost = (): Promise<number> => channel.queryNumber(database.live, costQuery).catch(() => 0);
+  const countCost = runningCost(launch, await totalCost());
+  const command = [program, 'acp'];
+  const session = await startAcp(launch, { command, variables, hasInstructions: true }, () => undefined);
+  return {
+    ...session,
+    updateCost: async () => countCost(await totalCost()),
+    save: () => channel.copyDatabase(database),
+  };
+}
+
+export async function openCodeInterface(
+  launch: AgentLaunch,
+  config: AgentConfig,
+  provider: string,
+  service: ModelService,
+): Promise<TerminalInterface> {
+  const { channel, conversation, model } = launch;
+  const fullName = model && (model.startsWith(`${provider}/`) ? model : `${provider}/${model}`);
+  return {
+    command: [program, ...(conversation ? [`--session=${conversation}`] : [])],
+    variables: await prepareOpenCode(launch, {
+      ...configOf(launch, config, provider, service),
+      model: fullName,
+      permission: { '*': 'allow' },
+    }),
+    // It has no database until it has started.
+    latestConversation: () => channel.queryText(database.live, latestQuery).catch(() => undefined),
+    save: () => channel.copyDatabase(database),
+  };
+}
+
+/** Returns its variables. */
+async function prepareOpenCode(launch: AgentLaunch, settings: object): Promise<Record<string, string>> {
   const { channel } = launch;
   await channel.prepare({
     directories: [sandboxPaths.localState, `${configDirectory}/node_modules`],
@@ -31,22 +70,13 @@ export async function startOpenCode(
     },
   });
   await channel.restoreDatabase(database);
-  const totalCost = (): Promise<number> => channel.queryNumber(database.live, costQuery).catch(() => 0);
-  const countCost = runningCost(launch, await totalCost());
-  const variables = {
-    OPENCODE_CONFIG_CONTENT: JSON.stringify(configOf(launch, config, provider, service)),
+  return {
+    OPENCODE_CONFIG_CONTENT: JSON.stringify(settings),
     OPENCODE_DB: database.live,
     OPENCODE_DISABLE_MODELS_FETCH: '1',
     OPENCODE_DISABLE_AUTOUPDATE: '1',
     OPENCODE_DISABLE_LSP_DOWNLOAD: '1',
     OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS: String(longestTimerMs),
-  };
-  const command = [`${sandboxPaths.agent}/bin/opencode`, 'acp'];
-  const session = await startAcp(launch, { command, variables, hasInstructions: true }, () => undefined);
-  return {
-    ...session,
-    updateCost: async () => countCost(await totalCost()),
-    save: () => channel.copyDatabase(database),
   };
 }
 

@@ -69,6 +69,8 @@ export const opencode: AgentFactory = (config, model) => {
     reportsCost: provider !== compatibleProvider,
     signInHint: 'For a ChatGPT subscription, set agents.opencode.provider to openai.',
     start: async (launch) => (await import('./opencode-start.ts')).startOpenCode(launch, config, provider, service),
+    openInterface: async (launch) =>
+      (await import('./opencode-start.ts')).openCodeInterface(launch, config, provider, service),
   };
 };
 

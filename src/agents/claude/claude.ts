@@ -19,6 +19,7 @@ export const claude: AgentFactory = (config, model) => {
     goalLimit: 8_000,
     reportsCost: true,
     start: async (launch) => (await import('./session.ts')).startClaude(launch, config, service),
+    openInterface: async (launch) => (await import('./interface.ts')).claudeInterface(launch, service),
   };
 };
 

@@ -3,27 +3,35 @@ import { type AgentLaunch, longestTimerMs, type ModelService } from '../agent.ts
 import { AgentProcess } from '../agent-process.ts';
 
 /** These wait for a person, or would wake the agent when the supervisor has begun no round. */
-const disallowedTools = 'AskUserQuestion,EnterPlanMode,ExitPlanMode,Monitor,ScheduleWakeup';
+const disallowedTools = ['AskUserQuestion', 'EnterPlanMode', 'ExitPlanMode', 'Monitor', 'ScheduleWakeup'];
 
 export async function spawnClaude(launch: AgentLaunch, service: ModelService): Promise<AgentProcess> {
+  const { command, variables } = await claudeProgram(launch, service, disallowedTools);
+  const streaming = ['-p', '--input-format', 'stream-json', '--output-format', 'stream-json', '--verbose'];
+  return new AgentProcess(launch, [...command, ...streaming], variables);
+}
+
+/** What the driver and the terminal interface share. */
+export async function claudeProgram(
+  launch: AgentLaunch,
+  service: ModelService,
+  withoutTools: string[],
+): Promise<{ command: string[]; variables: Record<string, string> }> {
+  const disallowed = [...withoutTools, ...(launch.isIsolated ? ['WebSearch'] : [])];
   const mcpFile = `${sandboxPaths.handover}/mcp.json`;
   const hasServers = Object.keys(launch.mcpServers).length > 0;
   if (hasServers)
     await launch.channel.prepare({ files: { [mcpFile]: JSON.stringify({ mcpServers: launch.mcpServers }) } });
   const command = [
     `${sandboxPaths.agent}/claude`,
-    ...['-p', '--input-format', 'stream-json', '--output-format', 'stream-json', '--verbose'],
-    ...[
-      '--permission-mode',
-      'bypassPermissions',
-      `--disallowed-tools=${disallowedTools}${launch.isIsolated ? ',WebSearch' : ''}`,
-    ],
+    ...['--permission-mode', 'bypassPermissions'],
+    ...(disallowed.length > 0 ? [`--disallowed-tools=${disallowed.join(',')}`] : []),
     // WebFetch runs in the sandbox, but would first send each host's name to Anthropic.
     ...(launch.isIsolated ? ['--settings={"skipWebFetchPreflight":true}'] : []),
     ...(hasServers ? [`--mcp-config=${mcpFile}`] : []),
     ...(launch.conversation ? [`--resume=${launch.conversation}`] : []),
   ];
-  return new AgentProcess(launch, command, {
+  const variables = {
     ...service.cloud?.agentVariables,
     ...(service.urlVariable && { [service.urlVariable]: launch.gatewayUrl }),
     // As root it refuses to skip permissions without this.
@@ -51,5 +59,6 @@ export async function spawnClaude(launch: AgentLaunch, service: ModelService): P
     // The gateway retries, waits and watches for silence.
     API_TIMEOUT_MS: String(longestTimerMs),
     CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK: '1',
-  });
+  };
+  return { command, variables };
 }

@@ -15,6 +15,7 @@ export const codex: AgentFactory = (config) => {
     goalLimit: 4_000,
     reportsCost: false,
     start: async (launch) => (await import('./session.ts')).startCodex(launch, config, service),
+    openInterface: async (launch) => (await import('./interface.ts')).codexInterface(launch, service),
   };
 };
 

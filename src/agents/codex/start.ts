@@ -7,14 +7,21 @@ import { codexProgram } from './program.ts';
 const databases = `${sandboxPaths.localState}/codex`;
 
 export async function spawnCodex(launch: AgentLaunch, service: ModelService): Promise<AgentProcess> {
+  return new AgentProcess(launch, [codexProgram(launch.platform), 'app-server'], await prepareCodex(launch, service));
+}
+
+/** Writes its config, and returns its variables. */
+export async function prepareCodex(
+  launch: AgentLaunch,
+  service: ModelService,
+  moreConfig: object = {},
+): Promise<Record<string, string>> {
   await launch.channel.prepare({
     directories: [databases],
-    files: { [`${sandboxPaths.home}/.codex/config.toml`]: stringify(configOf(launch, service)) },
+    files: { [`${sandboxPaths.home}/.codex/config.toml`]: stringify({ ...configOf(launch, service), ...moreConfig }) },
   });
   // Its SQLite files break on NFS, and it resumes without them.
-  return new AgentProcess(launch, [codexProgram(launch.platform), 'app-server'], {
-    CODEX_SQLITE_HOME: databases,
-  });
+  return { CODEX_SQLITE_HOME: databases };
 }
 
 function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaunch, { cloud }: ModelService): object {

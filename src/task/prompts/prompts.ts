@@ -80,6 +80,8 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
     };
   const wasCutShort = previous?.exitCode !== 0 && previous?.exitCode !== 2;
   const message = turnTemplate({
+    // Codex keeps the instructions that a conversation began with.
+    instructions: state.wasVisited && instructionsOf(plan).trim(),
     isRenewed: isRenewed && hasPast,
     digest: state.digest,
     earlierGuidance: state.guidance,
@@ -100,7 +102,7 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
   return { goal: wrapUp ? undefined : isInGoal ? wholeGoal : goalTemplate({ taskFile }).trim(), message };
 }
 
-function situationOf({ spec, settings, limits, resources }: Plan): string {
+export function situationOf({ spec, settings, limits, resources, visit }: Plan): string {
   const { timeLimitMs, maxCostUsd, maxTokens, checks } = settings;
   const { cpus, memoryBytes, gpus } = resources;
   const hasDeadline = Number.isFinite(limits.wrapUpAt);
@@ -116,7 +118,7 @@ function situationOf({ spec, settings, limits, resources }: Plan): string {
     cpus: formatCount(cpus ?? availableParallelism(), 'CPU'),
     memory: memoryBytes && formatBytes(memoryBytes),
     gpus: gpus && describeGpus(gpus),
-    rounds: formatCount(settings.maxRounds, 'round'),
+    rounds: !visit && formatCount(settings.maxRounds, 'round'),
     timeout: hasDeadline && formatDuration(limits.wrapUpAt - Date.now()),
     wrapUpAt: hasDeadline && new Date(limits.wrapUpAt).toISOString().replace(/\.\d+/, ''),
     timeLimit: timeLimitMs && formatDuration(timeLimitMs),
@@ -125,7 +127,7 @@ function situationOf({ spec, settings, limits, resources }: Plan): string {
       .join(' and '),
     isIsolated: spec.isolation !== undefined,
     secrets: settings.secrets.join(', '),
-    hasChecks: checks.length > 0,
+    hasChecks: !visit && checks.length > 0,
     checks: checks.map((check) =>
       'command' in check ? `\`${check.command}\` must exit 0.` : 'A script that you cannot see must pass.',
     ),

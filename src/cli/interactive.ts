@@ -1,0 +1,81 @@
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import type { ProcessExit } from '../schema/channel.ts';
+import type { TaskEvent } from '../schema/events.ts';
+import type { TaskState } from '../schema/task-state.ts';
+import { UserError } from '../schema/user-error.ts';
+import { continueCommand } from '../schema/wording.ts';
+import type { Plan } from '../task/plan.ts';
+import { runAttempt } from '../task/run-attempt.ts';
+import { downloadDisplay } from '../terminal/download-display.ts';
+import { lendTerminal } from '../terminal/lend.ts';
+import { print, printError } from '../terminal/output.ts';
+import { hasKeyboard } from '../terminal/presence.ts';
+import { codeLines, deniedAdvice, rawLines } from '../terminal/raw-lines.ts';
+import { planAsking } from './task.ts';
+
+const requests = {
+  interactive: 'An interactive session: do what the user asks for in this conversation.',
+  shell: 'A shell session: the user has asked for nothing yet.',
+};
+const heldLimit = 100;
+
+/** `interactive` and `shell`. Each is an attempt of a task, so it has the same sandbox, gateway and guards. */
+export async function visitCommand(kind: keyof typeof requests, flags: TaskFlags): Promise<void> {
+  if (!hasKeyboard())
+    throw new UserError(`"codeflower ${kind}" needs a terminal. Over SSH use "ssh -t", and with Slurm "srun --pty".`);
+  const request = flags.continue ? undefined : requests[kind];
+  const plan = await planAsking(request, { ...flags, needsNoModel: kind === 'shell' }, await loadConfig(flags.config));
+  const openInterface = kind === 'shell' ? undefined : (plan.agent.openInterface ?? (await refuse(plan)));
+  const display = await downloadDisplay();
+  /** Our lines wait while the terminal is lent. */
+  let held: string[] | undefined;
+  let left: Promise<ProcessExit | undefined> | undefined;
+  let last = plan.stateBefore;
+  const show = (event: TaskEvent, state: TaskState): void => {
+    last = state;
+    const lines = event.type !== 'finished' && rawLines(event, state);
+    if (lines && !held) display.progress(lines);
+    else if (lines && held && held.length < heldLimit) held.push(lines);
+  };
+  plan.measure = display.measure;
+  plan.visit = {
+    openInterface,
+    attend(channel, program) {
+      display.close?.();
+      held = [];
+      const exit = lendTerminal(channel, program);
+      left = exit.catch(() => undefined);
+      return exit;
+    },
+  };
+  const attempt = runAttempt(plan, show);
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGUSR2'])
+    process.on(signal, () => attempt.stop('interrupted', `The session was stopped by ${signal}.`));
+  process.on('uncaughtException', (error) =>
+    attempt.stop('failed', `codeflower met an unexpected error: ${error.stack}`),
+  );
+  const result = await attempt.result.finally(display.close);
+  const exit = await left;
+  const closing = [
+    ...(held ?? []),
+    deniedAdvice(last),
+    ...last.code.map(codeLines),
+    `Results: ${last.finished?.output}`,
+  ];
+  print(
+    [...closing, `To let the agent go on alone: ${continueCommand(plan.task.directory)}`].filter(Boolean).join('\n'),
+  );
+  const hasLeft = exit && result.outcome === 'interrupted';
+  const problem = hasLeft ? exit.stderr || (exit.signal && `The session was ended by ${exit.signal}.`) : result.summary;
+  if (problem) printError(problem);
+  process.exitCode = hasLeft ? (exit.code ?? 1) : result.exitCode;
+}
+
+async function refuse({ agent, undo, lease }: Plan): Promise<never> {
+  await undo();
+  lease.release();
+  throw new UserError(
+    `codeflower knows no terminal interface of ${agent.title}. Use "codeflower shell", or another agent.`,
+  );
+}

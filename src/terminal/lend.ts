@@ -1,0 +1,44 @@
+import type { Channel } from '../sandbox/channel.ts';
+import { within } from '../schema/awake-timer.ts';
+import type { ProcessExit, ProcessRequest, TerminalSize } from '../schema/channel.ts';
+import { takeKeyboard } from './keyboard.ts';
+import { screenFilter } from './screen-filter.ts';
+
+/** What a program that was killed may have left on: mouse, paste and focus reports, key modes, margins, colours, a hidden cursor. */
+const resetModes = [
+  ...[1, 1000, 1002, 1003, 1004, 1006, 2004, 2026, 2031].map((mode) => `\x1b[?${mode}l`),
+  '\x1b[<99u\x1b[>4;0m\x1b>\x1b7\x1b[r\x1b8\x1b(B\x1b[m\x1b[0 q\x1b[?7h\x1b[?25h',
+].join('');
+// biome-ignore lint/suspicious/noControlCharactersInRegex: it starts a sequence
+const screenSwitch = /\x1b\[\?(?:1049|1047|47)([hl])/g;
+const terminalVariables = ['COLORTERM', 'NO_COLOR'];
+
+/** Gives this terminal to a program in the sandbox, until it or the sandbox ends. */
+export async function lendTerminal(channel: Channel, request: ProcessRequest): Promise<ProcessExit> {
+  const { stdout } = process;
+  const size = (): TerminalSize => ({ columns: stdout.columns || 80, rows: stdout.rows || 24 });
+  const passed = Object.entries(process.env).filter(([name]) => terminalVariables.includes(name));
+  // An image seldom knows the user's own kind of terminal.
+  const environment = { ...request.environment, ...Object.fromEntries(passed), TERM: 'xterm-256color' };
+  const { stream, exited } = channel.spawn({ ...request, environment, terminal: size() });
+  const resize = (): void => void channel.resizeTerminal(size()).catch(() => undefined);
+  const filter = screenFilter();
+  let isOnOtherScreen = false;
+  const draw = (text: string): void => {
+    const drawing = filter(text);
+    for (const [, mode] of drawing.matchAll(screenSwitch)) isOnOtherScreen = mode === 'h';
+    stdout.write(drawing);
+  };
+  const release = takeKeyboard((keys) => stream.writable && stream.write(keys));
+  const restore = (): void => {
+    stream.off('data', draw);
+    stdout.off('resize', resize).write(`${isOnOtherScreen ? '\x1b[?1049l' : ''}${resetModes}\n`);
+    process.off('exit', restore);
+    release();
+  };
+  stream.setEncoding('utf8').on('data', draw);
+  stdout.on('resize', resize);
+  process.on('exit', restore);
+  const drawn = new Promise((resolve) => stream.on('end', resolve).on('close', resolve));
+  return exited.finally(() => within(1_000, drawn)).finally(restore);
+}

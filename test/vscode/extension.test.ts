@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { renameSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { run, say } from '../support/scripted-model.ts';
-import { finish, newUser } from '../support/task.ts';
+import { finish, newUser, processesWith } from '../support/task.ts';
 import { openEditor } from './editor.ts';
 
 const markup = '<b>bold</b> [link](command:workbench.action.quit)';
@@ -60,6 +60,17 @@ test('the extension follows a task, shows its report, and continues it', { timeo
   await expect
     .poll(async () => (await user.codeflower(['status', directory])).stdout, { timeout: 120_000 })
     .toContain('Done\n  Weighed too.');
+
+  await press('done: Measure the birds', 'Continue in a Terminal');
+  // Claude Code's own interface: its opening question, or else the conversation.
+  await page
+    .locator('.xterm-rows')
+    .getByText(/Yes,\sI\saccept|Finished\./)
+    .first()
+    .waitFor();
+  await row('running: Measure the birds').waitFor();
+  await page.getByRole('button', { name: /^Kill/ }).first().click();
+  await expect.poll(() => processesWith(user.home), { timeout: 120_000 }).toEqual([]);
 
   renameSync(command, `${command}.gone`);
   await page.getByText('was not found. Install codeflower').first().waitFor();

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { createInterface } from 'node:readline/promises';
 import type { Standing } from '../cluster/standing.ts';
 import { type Config, loadConfig } from '../config/config.ts';
@@ -27,12 +27,17 @@ interface CleanFlags extends TaskFlags {
 type Entry = Found & Cleaning & { records: string | undefined; isRemoved?: boolean };
 
 export async function cleanCommand(names: string[], flags: CleanFlags): Promise<void> {
-  const entries = await planAll(names, flags, await loadConfig(flags.config));
+  const config = await loadConfig(flags.config);
+  const entries = await planAll(names, flags, config);
   const going = entries.filter(({ parts }) => parts.length > 0);
   const bytes = formatBytes(going.reduce((sum, entry) => sum + freedBytes(entry), 0));
   if (!flags.json) print(overview(entries, `${formatCount(going.length, 'task')} can go, which frees ${bytes}.`));
   if (going.length > 0 && (flags.yes || (!flags.json && (await isConfirmed())))) {
-    for (const entry of going) await remove(entry);
+    // Other tasks may have begun, or been given these folders, while the question was open.
+    const directories = going.map(({ task }) => task.directory);
+    const latest = flags.yes ? going : await planAll(directories, flags, config);
+    const reasons = new Map(latest.map(({ task, reason }) => [task.directory, reason]));
+    for (const entry of going) await remove(entry, reasons.get(entry.task.directory));
     if (!flags.json) print(`Removed ${formatCount(going.filter(({ isRemoved }) => isRemoved).length, 'task')}.`);
   } else if (going.length > 0) printError('Nothing was removed. --yes removes them.');
   if (flags.json) printJson(entries.map(jsonOf));
@@ -48,7 +53,7 @@ async function planAll(names: string[], flags: CleanFlags, config: Config): Prom
   );
   const records = new Map(chosen.map((task) => [task.directory, recordsOf(task)]));
   const all = await mapStandings(tasks.values(), (found) => found);
-  const surroundings = surroundingsOf(all, flags);
+  const surroundings = surroundingsOf([...tasks.values()], all, flags);
   const isWanted = ({ outcome, updatedAt = '' }: Standing): boolean =>
     (named.length > 0 || outcome === 'done' || (flags.unfinished === true && outcome !== undefined)) &&
     (!flags.olderThan || Date.parse(updatedAt) < Date.now() - flags.olderThan);
@@ -64,16 +69,20 @@ async function planAll(names: string[], flags: CleanFlags, config: Config): Prom
     }));
 }
 
-function surroundingsOf(all: Found[], { workspace = false }: CleanFlags): Surroundings {
+function surroundingsOf(tasks: TaskFolder[], all: Found[], { workspace = false }: CleanFlags): Surroundings {
   const surveys = new Map<string, FolderSurvey>();
+  const ended = new Set(all.filter(({ standing }) => standing.outcome).map(({ task }) => task));
+  // One whose other records are damaged may still be running, and its folders are still its own.
+  const recorded = tasks.filter(({ spec }) => existsSync(spec));
+  const given = recorded.flatMap((task) => readSpec(task).folders.map((folder) => ({ ...folder, task })));
   return {
     wantsWorkspace: workspace,
-    busyProjects: new Set(all.filter(({ standing }) => !standing.outcome).map(({ task }) => task.project)),
-    givenFolders: all.flatMap(({ task }) =>
-      readSpec(task)
-        .folders.map(({ source }) => source)
-        .filter((source) => source !== task.output),
-    ),
+    busyProjects: new Set(recorded.filter((task) => !ended.has(task)).map(({ project }) => project)),
+    givenFolders: given.filter(({ source, task }) => source !== task.output).map(({ source }) => source),
+    resultsOf: (project) => [
+      ...tasks.filter((task) => task.project === project).map(({ output }) => output),
+      ...given.filter(({ task, writable }) => writable && task.project === project).map(({ source }) => source),
+    ],
     survey(folder) {
       const survey = surveys.get(folder) ?? surveyFolder(folder);
       surveys.set(folder, survey);
@@ -83,12 +92,13 @@ function surroundingsOf(all: Found[], { workspace = false }: CleanFlags): Surrou
 }
 
 /** The task may have been continued or submitted while the question was open. */
-async function remove(entry: Entry): Promise<void> {
+async function remove(entry: Entry, reasonToStay: string | undefined): Promise<void> {
   const { task, records } = entry;
   try {
     const lease = leaseTask(task);
     try {
       if (recordsOf(task) !== records) throw new UserError('It has been continued meanwhile.');
+      if (reasonToStay) throw new UserError(`By now ${reasonToStay}.`);
       await clean(task, entry);
       entry.isRemoved = true;
     } finally {
@@ -101,9 +111,10 @@ async function remove(entry: Entry): Promise<void> {
   }
 }
 
-/** Changes with each attempt, and each submission. */
+/** Changes with each submission and each attempt, even a shell's, which takes its file back. */
 function recordsOf(task: TaskFolder): string {
-  return [attemptNumbers(task), statSync(task.submission, { throwIfNoEntry: false })?.mtimeMs].join(' ');
+  const times = [task.journal, task.submission].map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+  return [attemptNumbers(task), ...times].join(' ');
 }
 
 async function isConfirmed(): Promise<boolean> {

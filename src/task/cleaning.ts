@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { removeScratch } from '../sandbox/scratch.ts';
 import type { Outcome } from '../schema/outcome.ts';
 import { isInside } from '../schema/paths.ts';
 import { sandboxPaths, workDirectory } from '../schema/sandbox-paths.ts';
 import { UserError } from '../schema/user-error.ts';
 import { type FolderSurvey, surveyFolder } from '../store/folder-survey.ts';
-import { readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { readSpec, type TaskFolder, taskFolder } from '../store/task-folder.ts';
 
 export interface Cleaning {
   /** In order: a cleaning that is cut short leaves a task that can be cleaned again. Empty if the task stays. */
@@ -25,6 +25,8 @@ export interface Surroundings {
   busyProjects: ReadonlySet<string>;
   /** Every folder that any task was given. */
   givenFolders: string[];
+  /** Where the tasks of a project, cleaned ones included, have left results. */
+  resultsOf(project: string): string[];
   survey(folder: string): FolderSurvey;
 }
 
@@ -40,9 +42,8 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
   const workspace = join((isolation ? task.isolated : task).workspace, task.id);
   const [records, work] = [parts.map(surveyFolder), surveyFolder(workspace)];
   const sizes = { recordBytes: records.reduce((sum, { bytes }) => sum + bytes, 0), workspaceBytes: work.bytes };
-  const results = folders.filter(({ writable }) => writable).map(({ source }) => surroundings.survey(source));
-  const isLinked = (target: string): boolean =>
-    results.some(({ linkTargets }) => linkTargets.some((link) => `/${link}/`.includes(`${target}/`)));
+  const written = folders.filter(({ writable }) => writable).map(({ source }) => source);
+  const results = written.map(surroundings.survey);
   const isGiven = (path: string): boolean => surroundings.givenFolders.some((folder) => isInside(folder, path));
 
   const taskStays = firstTrue({
@@ -50,18 +51,25 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
     'it may have commits that only --continue brings back': outcome !== 'done' && existsSync(task.git),
     'it is a row of a batch, which would run it again':
       software !== undefined && existsSync(join(task.project, 'batches')),
-    'its results link into its home': isLinked(sandboxPaths.home),
+    'its results link into its home': isLinked(results, sandboxPaths.home),
     'a task was given a folder inside it': parts.some(isGiven),
+    // Without its task.json, nothing would say that this is an output folder.
+    "its results are in a task's working folder": written.some(isInWorkingFolder),
   });
   if (taskStays) return { ...sizes, parts: [], reason: taskStays };
   if (!surroundings.wantsWorkspace) return { ...sizes, parts };
+  // A later task can read this working folder, and link to what is in it.
+  const allResults = surroundings.resultsOf(task.project).map(surroundings.survey);
   // Without its records, the working folder could not be cleaned later.
   const workspaceStays = firstTrue({
     'a task that shares its workspace has not ended': surroundings.busyProjects.has(task.project),
-    'its results link into its working folder': isLinked(workDirectory(task.id)),
+    'its results link into its working folder': isLinked(results, workDirectory(task.id)),
+    "a task's results link into its working folder": [workDirectory(task.id), workspace].some((path) =>
+      isLinked(allResults, path),
+    ),
     'its working folder holds a git repository': work.hasRepository,
-    'a task was given its working folder': isGiven(workspace),
-    'a part of its folders cannot be read': ![work, ...results].every(({ isWhole }) => isWhole),
+    'a task was given its working folder': isGiven(workspace) || surroundings.givenFolders.includes(dirname(workspace)),
+    'a part of its folders cannot be read': ![work, ...allResults].every(({ isWhole }) => isWhole),
   });
   return workspaceStays ? { ...sizes, parts: [], reason: workspaceStays } : { ...sizes, parts, workspace };
 }
@@ -77,6 +85,19 @@ export async function clean(task: TaskFolder, { parts, workspace }: Cleaning): P
     await removeScratch(part);
     if (existsSync(part)) throw new UserError(`${part} cannot be removed. Check who owns the files in it.`);
   }
+}
+
+function isLinked(results: FolderSurvey[], target: string): boolean {
+  return results.some(({ linkTargets }) => linkTargets.some((link) => `/${link}/`.includes(`${target}/`)));
+}
+
+/** Of a task, in any project, that has not been cleaned. */
+function isInWorkingFolder(path: string): boolean {
+  const parent = dirname(path);
+  if (parent === path) return false;
+  const owner = taskFolder(join(dirname(parent), 'tasks', basename(path)));
+  const isOne = [owner.workspace, owner.isolated.workspace].includes(parent) && existsSync(owner.spec);
+  return isOne || isInWorkingFolder(parent);
 }
 
 function leavingWorkspace({ directory }: TaskFolder): string {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -37,11 +37,11 @@ test('clean shows sizes first, keeps results, and follows no link', async () => 
 });
 
 test('in a terminal clean asks, and spares a task that was continued meanwhile', async () => {
-  const user = await newUser([...finish(), ...finish()]);
-  const { directory } = await user.task('One.');
-  const answer = async (reply: string, meanwhile?: () => Promise<unknown>) => {
+  const user = await newUser([...finish(), ...finish(), ...finish()]);
+  const { directory, result } = await user.task('One.');
+  const answer = async (reply: string, meanwhile?: () => Promise<unknown>, flags = '') => {
     const env = { PATH: process.env.PATH, HOME: user.home };
-    const terminal = execa('script', ['-qec', `'${process.execPath}' '${builtCommand}' clean`, '/dev/null'], {
+    const terminal = execa('script', ['-qec', `'${process.execPath}' '${builtCommand}' clean ${flags}`, '/dev/null'], {
       env,
       extendEnv: false,
       reject: false,
@@ -58,7 +58,10 @@ test('in a terminal clean asks, and spares a task that was continued meanwhile',
   expect(await answer('')).toContain('Nothing was removed');
   expect(await answer('y', () => user.task('--continue', 'last'))).toContain('continued meanwhile');
   expect(user.list(directory)).toContain('home');
-  expect(await answer('y')).toContain('Removed 1 task');
+  const results = user.path('codeflower/projects/default/workspace', result.id, 'more');
+  expect(await answer('y', () => user.task('-o', results, 'Two.'), '--workspace')).toContain('By now a task was given');
+  expect(await answer('y')).toMatch(/its results are in a task's working folder.*Removed 1 task/s);
+  expect(user.list(results)).toEqual(['report.html']);
 });
 
 test('clean leaves a running task, and commits that have not come back', async () => {
@@ -88,4 +91,19 @@ test('clean leaves a running task, and commits that have not come back', async (
   expect(await clean(user, '--yes')).toMatchObject([{ isRemoved: true }]);
   expect(git('log', '--format=%s', `codeflower/${basename(directory)}`)).toBe('Second\nFirst\n');
   expect(user.list(directory)).toContain('git');
+});
+
+test("clean keeps a working folder that a later task's results link into, or lie around", async () => {
+  const user = await newUser([run('echo 1 > table'), ...finish()]);
+  const { id } = (await user.task('One.')).result;
+  user.model.steps.push(run(`ln -s /workspace/${id}/table /data/output/results/table`), ...finish(), ...finish());
+  const later = await user.task('Two.');
+  expect(await clean(user, '--yes', later.directory)).toMatchObject([{ isRemoved: true }]);
+  const reason = async () => (await clean(user, '--yes', '--workspace', id))[0].reason;
+  expect(await reason()).toContain("a task's results link into its working folder");
+
+  rmSync(`${later.directory}/output/table`);
+  const around = await user.task('-o', user.path('codeflower/projects/default/workspace'), 'Three.');
+  expect(around.code, around.output).toBe(0);
+  expect(await reason()).toContain('a task was given its working folder');
 });

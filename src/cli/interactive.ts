@@ -12,6 +12,7 @@ import { lendTerminal } from '../terminal/lend.ts';
 import { print, printError } from '../terminal/output.ts';
 import { hasKeyboard } from '../terminal/presence.ts';
 import { codeLines, deniedAdvice, rawLines } from '../terminal/raw-lines.ts';
+import { refuseQueued } from './refuse-queued.ts';
 import { planAsking } from './task.ts';
 
 const requests = {
@@ -22,10 +23,13 @@ const heldLimit = 100;
 
 /** `interactive` and `shell`. Each is an attempt of a task, so it has the same sandbox, gateway and guards. */
 export async function visitCommand(kind: keyof typeof requests, flags: TaskFlags): Promise<void> {
+  const config = await loadConfig(flags.config);
+  // Its job would find the task taken, and end.
+  await refuseQueued(flags, config);
   if (!hasKeyboard())
     throw new UserError(`"codeflower ${kind}" needs a terminal. Over SSH use "ssh -t", and with Slurm "srun --pty".`);
   const request = flags.continue ? undefined : requests[kind];
-  const plan = await planAsking(request, { ...flags, needsNoModel: kind === 'shell' }, await loadConfig(flags.config));
+  const plan = await planAsking(request, { ...flags, needsNoModel: kind === 'shell' }, config);
   const openInterface = kind === 'shell' ? undefined : (plan.agent.openInterface ?? (await refuse(plan)));
   const display = await downloadDisplay();
   /** Our lines wait while the terminal is lent. */

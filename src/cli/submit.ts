@@ -1,15 +1,15 @@
 import { applySetup, type JobFlags, type JobScript, jobScript } from '../cluster/sbatch.ts';
-import { jobLog, standingOf } from '../cluster/standing.ts';
+import { jobLog } from '../cluster/standing.ts';
 import { submitChain } from '../cluster/submit.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
-import { locateTask } from '../task/continued-task.ts';
 import type { Plan } from '../task/plan.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
+import { refuseQueued } from './refuse-queued.ts';
 import { planTask, readRequest } from './task.ts';
 
 interface SubmitFlags extends TaskFlags, JobFlags {
@@ -27,12 +27,7 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
     throw new UserError(`--max-jobs ${flags.maxJobs}: all are queued at once, so give at most ${mostJobs}.`);
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
   await applySetup(config);
-  const before = flags.continue ? await standingOf(locateTask(flags.continue, flags, config)) : undefined;
-  if (before?.state === 'queued') {
-    throw new UserError(
-      `Task ${before.id} is queued as job ${before.job?.id}. Wait for it, or run "codeflower cancel ${shellWord(before.directory)}".`,
-    );
-  }
+  await refuseQueued(flags, config);
   const stop = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
   // The GPUs are the compute node's.

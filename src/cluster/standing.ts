@@ -59,7 +59,8 @@ export async function standingOf(task: TaskFolder, queue?: Queue): Promise<Stand
   try {
     return await bySlurm(task, ended, ids, submission, isAwaited, queue);
   } catch (error) {
-    return isAwaited ? { ...known, state: 'unknown', summary: messageOf(error) } : ended;
+    const mayGoOn = isAwaited || (ids.length > 1 && !submission?.isCancelled);
+    return mayGoOn ? { ...known, state: 'unknown', summary: messageOf(error) } : ended;
   }
 }
 

@@ -20,6 +20,7 @@ import { emptyState, fold, resultOf, type TaskState } from '../schema/task-state
 import { UserError } from '../schema/user-error.ts';
 import { replaceFile } from './atomic-file.ts';
 import { readSnapshot, writeSnapshot } from './status-file.ts';
+import { readSubmission } from './submission.ts';
 import { refuseNewerFormat, type TaskFolder } from './task-folder.ts';
 
 const snapshotDelayMs = 1_000;
@@ -102,7 +103,10 @@ export class Journal {
     this.#status = this.#statusBefore;
     this.#snapshot();
     rmSync(this.#file);
-    writeResult(this.#task, stateBefore);
+    // An earlier "done" must not answer for work that is queued.
+    const isAwaited = (readSubmission(this.#task)?.attemptsBefore ?? -1) >= (stateBefore.attempt?.attempt ?? 0);
+    if (isAwaited) rmSync(this.#task.result, { force: true });
+    else writeResult(this.#task, stateBefore);
   }
 }
 

@@ -119,7 +119,8 @@ describe.concurrent('on Slurm, as a user, with Apptainer and no network', () => 
     expect((await me.codeflower('list')).stdout).toMatch(/ queued .* Work\./);
     expect((await me.codeflower('clean', '--yes', 'last')).stdout).toContain('stays: it has not ended');
     expect((await me.codeflower('wait', '--timeout', '1s', 'last')).code).toBe(124);
-    expect((await me.codeflower('submit', '--continue', 'last')).stderr).toContain(`is queued as job ${ids[0]}`);
+    for (const command of ['submit', 'shell', 'interactive'])
+      expect((await me.codeflower(command, '--continue', 'last')).stderr).toContain(`is queued as job ${ids[0]}`);
     expect((await me.codeflower('cancel', directory)).code).toBe(0);
     expect(await me.status()).toMatchObject({ outcome: 'interrupted', summary: 'Its job was cancelled.' });
     expect((await me.codeflower('wait', 'last')).code).toBe(130);

@@ -46,6 +46,11 @@ export function fastOption(isOffered: boolean | undefined): ModelOffer['options'
   return isOffered ? { fast: onOrOff.map(({ id }) => id) } : {};
 }
 
+/** For options that `chooseFast` has passed. */
+export function wantsFast(options: Record<string, string>): boolean | undefined {
+  return chooseFast(options, 'this model', true);
+}
+
 /** The one option of Claude Code and Codex. Undefined if it was not given. */
 export function chooseFast(options: Record<string, string>, model: string, isOffered: boolean): boolean | undefined {
   let isFast: boolean | undefined;

@@ -4,7 +4,7 @@ import { addTaskFlags } from './flags.ts';
 const ofSandbox =
   `continue agent input output code skills bind project state config engine image image-tag cpus memory gpus
   env secret setup conda-env engine-arg isolate-network allowlist allow`.split(/\s+/);
-const ofAgent = ['model', 'effort'];
+const ofAgent = ['model', 'effort', 'option'];
 
 /** Those flags of a task that mean something while a person is at the keyboard. */
 export function addVisitFlags(command: Command): void {

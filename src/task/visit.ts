@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AgentLaunch } from '../agents/agent.ts';
+import type { Agent, AgentLaunch } from '../agents/agent.ts';
 import type { TerminalInterface } from '../agents/terminal-interface.ts';
 import type { Channel } from '../sandbox/channel.ts';
 import { within } from '../schema/awake-timer.ts';
@@ -10,6 +10,7 @@ import { situationOf } from './prompts/prompts.ts';
 import visitTemplate from './prompts/visit.hbs';
 
 const keepMs = 3_000;
+const patienceMs = 120_000;
 
 /** An attempt in which a person has the sandbox. No round begins in it, so it cannot end as done. */
 export interface Visit {
@@ -27,7 +28,8 @@ export async function runVisit(attempt: Attempt, host: AgentHost, { openInterfac
   const shell = host.workplace?.image.shell ?? '/bin/sh';
   if (!openInterface) return void (await attend(channel, { command: [shell, '-i'], directory, environment }));
 
-  const program = await openInterface({ ...launch, instructions: visitTemplate({ situation: situationOf(plan) }) });
+  const told = { ...launch, instructions: visitTemplate({ situation: situationOf(plan) }) };
+  const program = await openInterface(await withCheckedChoices(plan.agent, told));
   const keep = async (): Promise<void> => {
     const [id] = await Promise.all([program.latestConversation(), program.save?.()]);
     if (id && id !== state().conversation && !attempt.signal.aborted) record({ type: 'conversation', id });
@@ -44,4 +46,18 @@ export async function runVisit(attempt: Attempt, host: AgentHost, { openInterfac
   const request = { command: program.command, directory, environment: { ...environment, ...program.variables } };
   await attend(channel, { ...request, isAgent: true }).finally(() => left.abort());
   await within(10_000, keeping.then(tryKeep));
+}
+
+/** An interface takes any name, and fails later or ignores it. So the driver starts first, and says what each name means. */
+async function withCheckedChoices(agent: Agent, launch: AgentLaunch): Promise<AgentLaunch> {
+  if (!(launch.model ?? launch.effort) && Object.keys(launch.options).length === 0) return launch;
+  const checked = { ...launch };
+  const onEvent: AgentLaunch['onEvent'] = (event) => {
+    if (event.type !== 'agent_ready') return;
+    checked.model = event.model ?? launch.model;
+    checked.effort &&= event.effort ?? launch.effort;
+  };
+  if (!(await within(patienceMs, agent.start({ ...launch, onEvent })))) throw new Error('the agent did not answer');
+  await launch.channel.killAgent();
+  return checked;
 }

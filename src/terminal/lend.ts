@@ -6,11 +6,15 @@ import { screenFilter } from './screen-filter.ts';
 
 /** What a program that was killed may have left on: mouse, paste and focus reports, key modes, margins, colours, a hidden cursor. */
 const resetModes = [
-  ...[1, 1000, 1002, 1003, 1004, 1006, 2004, 2026, 2031].map((mode) => `\x1b[?${mode}l`),
+  ...[1, 5, 9, 69, 1000, 1002, 1003, 1004, 1005, 1006, 1015, 1016, 2004, 2026, 2031, 2048].map(
+    (mode) => `\x1b[?${mode}l`,
+  ),
+  // A locked keyboard, and insert mode.
+  '\x1b[2l\x1b[4l',
   '\x1b[<99u\x1b[>4;0m\x1b>\x1b7\x1b[r\x1b8\x1b(B\x1b[m\x1b[0 q\x1b[?7h\x1b[?25h',
 ].join('');
 // biome-ignore lint/suspicious/noControlCharactersInRegex: it starts a sequence
-const screenSwitch = /\x1b\[\?(?:1049|1047|47)([hl])/g;
+const screenSwitch = /\x1b\[\?(?:\d*;)*(?:1049|1047|47)(?:;\d*)*([hl])/g;
 const terminalVariables = ['COLORTERM', 'NO_COLOR'];
 
 /** Gives this terminal to a program in the sandbox, until it or the sandbox ends. */

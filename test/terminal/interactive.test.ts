@@ -5,6 +5,18 @@ import { run, type Step, say } from '../support/scripted-model.ts';
 import { apiKey, finish, newUser } from '../support/task.ts';
 import { openTerminal } from './tmux.ts';
 
+const choices = {
+  claude: {
+    flags: '--model FABLE --effort LOW --option fast=yes',
+    body: { model: expect.stringMatching(/^claude-fable/), output_config: { effort: 'low' }, speed: 'fast' },
+  },
+  codex: { flags: '--effort HIGH --option fast=on', body: { reasoning: { effort: 'high' }, service_tier: 'priority' } },
+  opencode: {
+    flags: '--model anthropic/CLAUDE-OPUS-4-6 --effort LOW',
+    body: { model: 'claude-opus-4-6', output_config: { effort: 'low' } },
+  },
+};
+
 test.each([
   { agent: 'claude', ready: /bypass permissions on/, refused: [] },
   { agent: 'codex', ready: /›/, refused: ['raw.githubusercontent.com'] },
@@ -33,7 +45,7 @@ test.each([
     await new Promise((resolve) => setTimeout(resolve, 400));
     terminal.press('Enter');
   };
-  terminal.enter('codeflower interactive --isolate-network -o out');
+  terminal.enter(`codeflower interactive --isolate-network -o out ${choices[agent].flags}`);
   await terminal.sees(ready);
   await submit('Name a fruit');
   await terminal.sees('The answer is plum.');
@@ -43,6 +55,7 @@ test.each([
   expect(user.read('out/env')).not.toContain(apiKey);
   expect(JSON.stringify(user.model.requests[0]?.headers)).toContain(apiKey);
   expect(user.model.requests[0]?.text).toContain('The user is here');
+  expect(user.model.requests[0]?.body).toMatchObject(choices[agent].body);
   expect(terminal.text().match(/(?<=Refused a connection to )\S+\b/g) ?? []).toEqual(refused);
   expect(user.list('out')).toEqual(['env']);
 
@@ -68,6 +81,14 @@ test.each([
   await terminal.expectRestored();
 });
 
+test('a wrong model lists the choices, and opens nothing', async () => {
+  const user = await newUser();
+  const terminal = openTerminal(user);
+  terminal.enter('codeflower interactive --isolate-network --model nonsense');
+  await terminal.sees(/no model "nonsense"\. Choose from: .*opus.*No task was made.*status 1\./s);
+  expect(user.tasks()).toEqual([]);
+});
+
 test("a shell has the task's guards, needs no credential, and can only draw on the terminal", async () => {
   const user = await newUser([], { agentConfig: { api_key: null, base_url: null } });
   user.write('data/table.csv');
@@ -90,7 +111,7 @@ test("a shell has the task's guards, needs no credential, and can only draw on t
   terminal.enter('until stty size | grep "25 90"; do sleep 0.1; done; echo "held $((1+1))"; sleep 600');
   await terminal.sees('held 2');
   terminal.press('C-c');
-  terminal.enter(String.raw`printf '\e]52;c;aGk=\a\e]2;new title\a\e[?1049h\e[?1000h\e[?25l'; exit 7`);
+  terminal.enter(String.raw`printf '\e]52;c;aGk=\a\e]2;new title\a\e[?1049;1000;1005h\e[4h\e[?25l'; exit 7`);
   await terminal.sees(/Code: .*status 7\./s);
   expect(terminal.tmux('list-buffers') + terminal.tmux('display', '-p', '#{pane_title}')).not.toMatch(
     /bytes|new title/,

@@ -44,8 +44,8 @@ export function openTerminal(user: User, { columns = 100, rows = 30, env = {}, l
     enter: (line: string) => press('-l', `${line}\r`),
     /** The cursor shows, lines wrap, and keys are echoed and edited as before. */
     async expectRestored() {
-      const modes = '#{cursor_flag}#{wrap_flag}#{alternate_on}#{mouse_any_flag}';
-      expect(tmux('display', '-p', modes).trim()).toBe('1100');
+      const modes = '#{cursor_flag}#{wrap_flag}#{alternate_on}#{mouse_any_flag}#{mouse_utf8_flag}#{insert_flag}';
+      expect(tmux('display', '-p', modes).trim()).toBe('110000');
       press('-l', `stty -a | grep -owE -- '-?(icanon|echo|opost)' | xargs\r`);
       await sees('opost icanon echo');
     },

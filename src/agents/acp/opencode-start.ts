@@ -40,13 +40,17 @@ export async function openCodeInterface(
   provider: string,
   service: ModelService,
 ): Promise<TerminalInterface> {
-  const { channel, conversation, model } = launch;
+  const { channel, conversation, model, effort, options } = launch;
   const fullName = model && (model.startsWith(`${provider}/`) ? model : `${provider}/${model}`);
+  const mode = Object.entries(options)
+    .find(([name]) => /mode$/i.test(name))?.[1]
+    .toLowerCase();
   return {
-    command: [program, ...(conversation ? [`--session=${conversation}`] : [])],
+    command: [program, ...(conversation ? [`--session=${conversation}`] : []), ...(mode ? [`--agent=${mode}`] : [])],
     variables: await prepareOpenCode(launch, {
       ...configOf(launch, config, provider, service),
       model: fullName,
+      agent: { title: { disable: true }, ...(effort && { [mode ?? 'build']: { model: fullName, variant: effort } }) },
       permission: { '*': 'allow' },
     }),
     // It has no database until it has started.

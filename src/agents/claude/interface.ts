@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { parseJson } from '../../schema/json.ts';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
 import type { AgentLaunch, ModelService } from '../agent.ts';
+import { wantsFast } from '../choices.ts';
 import { latestConversationFile, type TerminalInterface } from '../terminal-interface.ts';
 import { claudeProgram } from './start.ts';
 
@@ -16,12 +17,14 @@ export async function claudeInterface(launch: AgentLaunch, service: ModelService
   const state = {
     ...stateSchema.parse(parseJson(stored.toString())),
     hasCompletedOnboarding: true,
-    bypassPermissionsModeAccepted: true,
     customApiKeyResponses: { approved: [environment.ANTHROPIC_API_KEY?.slice(-20) ?? ''], rejected: [] },
     projects: { [directory]: { hasTrustDialogAccepted: true } },
   };
   await channel.prepare({ files: { [stateFile]: JSON.stringify(state), [instructionsFile]: launch.instructions } });
-  const { command, variables } = await claudeProgram(launch, service, []);
+  const { command, variables } = await claudeProgram(launch, service, [], {
+    skipDangerousModePermissionPrompt: true,
+    fastMode: wantsFast(launch.options),
+  });
   return {
     command: [
       ...command,

@@ -16,18 +16,20 @@ export async function claudeProgram(
   launch: AgentLaunch,
   service: ModelService,
   withoutTools: string[],
+  moreSettings: object = {},
 ): Promise<{ command: string[]; variables: Record<string, string> }> {
   const disallowed = [...withoutTools, ...(launch.isIsolated ? ['WebSearch'] : [])];
   const mcpFile = `${sandboxPaths.handover}/mcp.json`;
   const hasServers = Object.keys(launch.mcpServers).length > 0;
   if (hasServers)
     await launch.channel.prepare({ files: { [mcpFile]: JSON.stringify({ mcpServers: launch.mcpServers }) } });
+  // WebFetch runs in the sandbox, but would first send each host's name to Anthropic.
+  const settings = JSON.stringify({ skipWebFetchPreflight: launch.isIsolated || undefined, ...moreSettings });
   const command = [
     `${sandboxPaths.agent}/claude`,
     ...['--permission-mode', 'bypassPermissions'],
     ...(disallowed.length > 0 ? [`--disallowed-tools=${disallowed.join(',')}`] : []),
-    // WebFetch runs in the sandbox, but would first send each host's name to Anthropic.
-    ...(launch.isIsolated ? ['--settings={"skipWebFetchPreflight":true}'] : []),
+    ...(settings === '{}' ? [] : [`--settings=${settings}`]),
     ...(hasServers ? [`--mcp-config=${mcpFile}`] : []),
     ...(launch.conversation ? [`--resume=${launch.conversation}`] : []),
   ];

@@ -7,6 +7,7 @@ import { readFinalStatus, readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
 import { readSubmission, type Submission } from '../store/submission.ts';
 import { readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { withoutSecrets } from '../task/secrets.ts';
 import type { JobState } from './job-state.ts';
 
 /** Where a task stands, by its records, its lease and its scheduler. */
@@ -46,7 +47,7 @@ export async function standingOf(task: TaskFolder, queue?: Queue): Promise<Stand
   const submission = readSubmission(task);
   const isAwaited = submission !== undefined && submission.attemptsBefore >= status.attempt;
   const ending = isAwaited ? undefined : finished;
-  const title = status.title ?? oneLine(readSpec(task).prompt);
+  const title = status.title ?? requestTitle(task, submission);
   const known = { id: task.id, directory: task.directory, ...status, title, pendingJobs: [] };
   if (holder && !ending) return { ...known, state: 'running', host: holder.host };
   const ended: Standing = {
@@ -81,6 +82,12 @@ function settledStanding(task: TaskFolder): Standing | undefined {
   // In place, as a copy of each would take a tenth of a long list's time.
   const place = { id: task.id, directory: task.directory, state: 'ended' as const, pendingJobs: [] };
   return Object.assign(status, status.finished, place);
+}
+
+/** Until an attempt has recorded one. Only a secret that this process has too can be masked. */
+function requestTitle(task: TaskFolder, submission: Submission | undefined): string {
+  const { prompt } = readSpec(task);
+  return oneLine(submission ? withoutSecrets(prompt, submission.settings) : prompt);
 }
 
 /** The latest attempt's job, and those behind it. */

@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { run } from '../support/scripted-model.ts';
 import { finish, newUser } from '../support/task.ts';
@@ -28,4 +28,13 @@ test('a chain with jobs to come has not ended just because Slurm does not answer
   noteSubmission(await ended, 0);
   expect((await user.codeflower(['result', 'last'], { env })).stderr).toContain('its state is unknown');
   expect((await user.codeflower(['clean', '--yes', 'last'], { env })).stdout).toContain('stays: it has not ended');
+});
+
+test('a secret in the request of a task that has not begun is masked', async () => {
+  const user = await newUser(finish());
+  const env = { TOKEN: 'made-up-secret', SLURM_CONF: user.write('slurm.conf') };
+  const task = await user.codeflower(['task', '--secret', 'TOKEN', 'Use made-up-secret.'], { env });
+  noteSubmission(task, 0);
+  for (const part of ['journal', 'status.json']) rmSync(`${task.directory}/${part}`, { recursive: true });
+  expect((await user.codeflower(['list'], { env })).stdout).toContain('Use [secret].');
 });

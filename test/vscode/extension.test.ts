@@ -62,10 +62,10 @@ test('the extension follows a task, shows its report, and continues it', { timeo
     .toContain('Done\n  Weighed too.');
 
   await press('done: Measure the birds', 'Continue in a Terminal');
-  // Claude Code's own interface: its opening question, or else the conversation.
+  // Claude Code's own interface, with the task's conversation.
   await page
     .locator('.xterm-rows')
-    .getByText(/Yes,\sI\saccept|Finished\./)
+    .getByText(/Finished\./)
     .first()
     .waitFor();
   await row('running: Measure the birds').waitFor();

@@ -55,10 +55,8 @@ export async function runPlan(
   clearTimeout(exitTimer);
   const view = await viewOf(plan, outputMode);
   plan.measure = view.measure;
-  const attempt = runAttempt(plan, (event, state) => {
-    view.show(event, state);
-    if (event.type === 'sandbox_started') setTimeout(stopOptimizing, 10);
-  });
+  plan.onLoaded = stopOptimizing;
+  const attempt = runAttempt(plan, (event, state) => view.show(event, state));
   process.on('SIGINT', attempt.wrapUp);
   process.on('SIGUSR2', attempt.warnOfEnd);
   let isHurried = false;
@@ -109,7 +107,7 @@ function required(text: string | undefined): string {
   return text;
 }
 
-/** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. The flag voids the bytecode caches, so it is set once the agent starts. */
+/** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. The flag voids the bytecode caches, so it waits for those. */
 async function stopOptimizing(): Promise<void> {
   (await import('node:v8')).setFlagsFromString('--no-opt');
 }

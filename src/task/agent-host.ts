@@ -82,9 +82,11 @@ export class AgentHost {
   async #openSandbox(workplace: Workplace, isFirst: boolean): Promise<Sandbox> {
     const { signal, record } = this.#attempt;
     const { engine, image } = workplace;
-    const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () =>
-      (await import('./site.ts')).preparationOf(this.#attempt),
-    );
+    const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () => {
+      const { preparationOf } = await import('./site.ts');
+      await this.#attempt.plan.onLoaded?.();
+      return preparationOf(this.#attempt);
+    });
     const [, digest] = /^(?:sha256:)?([0-9a-f]{64})$/.exec(image.reference) ?? [];
     record({
       type: 'sandbox_started',

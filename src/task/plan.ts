@@ -32,6 +32,8 @@ export interface Plan extends Choices {
   isNew: boolean;
   followUp: string | undefined;
   stateBefore: TaskState;
+  /** Called while a sandbox starts, when nearly all the code that the attempt needs has been loaded. */
+  onLoaded?(): unknown;
   /** Nobody is there to read a refusal, so it is recorded as a failure. */
   isDetached?: boolean;
   /** Present when a person has the sandbox, in place of rounds. */

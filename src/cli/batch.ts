@@ -20,7 +20,7 @@ import {
 } from '../cluster/batch/slurm-array.ts';
 import { applySetup } from '../cluster/sbatch.ts';
 import { type Config, loadConfig } from '../config/config.ts';
-import { projectDirectory } from '../config/project.ts';
+import { projectOrDefault } from '../config/project.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { userPath } from '../config/user-path.ts';
 import { outcomes } from '../schema/outcome.ts';
@@ -62,7 +62,7 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
   const shared = rows[0]?.flags ?? {};
   const config = await loadConfig(shared.config);
   if (flags.slurm) await applySetup(config);
-  const project = projectDirectory(shared, config) ?? `${config.projectsDirectory}/default`;
+  const project = projectOrDefault(shared, config);
   const batch = findBatch(project, userPath(sheetFile), userPath(flags.prompt), flags.name);
   if (await hasJobs(batch)) {
     print(`The batch ${batch.name} has jobs on Slurm, so nothing new is started.`);

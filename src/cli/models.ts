@@ -1,10 +1,9 @@
-import { join } from 'node:path';
 import type { Agent } from '../agents/agent.ts';
 import { agentOf, chooseAgent } from '../agents/catalog.ts';
 import type { ModelOffer } from '../agents/choices.ts';
 import { findCredential } from '../agents/credential.ts';
 import { type Config, loadConfig } from '../config/config.ts';
-import { projectDirectory } from '../config/project.ts';
+import { projectOrDefault } from '../config/project.ts';
 import { resolveEngine } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { within } from '../schema/awake-timer.ts';
@@ -48,7 +47,7 @@ async function credentialVariable(
   config: Config,
 ): Promise<string | undefined> {
   if (!service) return undefined;
-  const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
+  const project = projectOrDefault(flags, config);
   const credential = await findCredential(id, service, config, project).catch(() => undefined);
   await credential?.secrets.close?.();
   return credential?.variable ?? service.cloud?.variable ?? service.keyVariables[0];

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
-import { projectDirectory } from '../config/project.ts';
+import { projectOrDefault } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import type { Allocation } from '../sandbox/allocation/allocation.ts';
 import { parseJson } from '../schema/json.ts';
@@ -15,6 +14,7 @@ import { type TaskFolder, taskFolder, unwritableProject } from '../store/task-fo
 import { locateTask, planContinuation } from '../task/continued-task.ts';
 import type { Plan } from '../task/plan.ts';
 import { awaitRelease } from './await-release.ts';
+import { digestOf } from './digest.ts';
 
 const recordSchema = z.object({ format: z.literal(storedFormat), directory: z.string(), attemptsBefore: z.int() });
 type CommandRecord = z.infer<typeof recordSchema>;
@@ -35,12 +35,10 @@ export async function planInJob(
   planAnew: () => Promise<Plan>,
 ): Promise<Plan | { alreadyDone: TaskFolder }> {
   const { text, flags, config } = command;
-  const project = flags.continue
-    ? locateTask(flags.continue, flags, config).project
-    : (projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default'));
+  const project = flags.continue ? locateTask(flags.continue, flags, config).project : projectOrDefault(flags, config);
   // A script may work out its limits anew at each start.
   const lasting = Object.entries(flags).filter(([name]) => !['timeout', 'timeLimit', 'cpus', 'memory'].includes(name));
-  const folder = join(project, 'jobs', digest([allocation.job, text, lasting]));
+  const folder = join(project, 'jobs', digestOf([allocation.job, text, lasting]));
   const earlier = allocation.isFirstRun ? undefined : claimEarlier(folder, allocation);
   if (earlier) return resume(earlier, command);
   const plan = await planAnew();
@@ -82,14 +80,10 @@ function claimEarlier(folder: string, allocation: Allocation): CommandRecord | u
 /** In one run of the job, only one command gets each number. */
 function claim(folder: string, number: number, { run }: Allocation): boolean {
   try {
-    writeFileSync(join(folder, `${number}.${digest(run)}`), '', { flag: 'wx' });
+    writeFileSync(join(folder, `${number}.${digestOf(run)}`), '', { flag: 'wx' });
     return true;
   } catch (error) {
     if (codeOf(error) === 'EEXIST') return false;
     throw error;
   }
-}
-
-function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 20);
 }

@@ -30,3 +30,8 @@ export function searchScope(flags: ProjectFlags, config: Config) {
     otherProjects: () => knownProjects(config.directory),
   };
 }
+
+/** Where a new task goes. */
+export function projectOrDefault(flags: ProjectFlags, config: Config): string {
+  return projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
+}

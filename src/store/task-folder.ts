@@ -102,3 +102,8 @@ function madeAnew(directory: string): boolean {
     throw error;
   }
 }
+
+/** The workspace and the software that a task shares with others of its kind. */
+export function sharedFolders(task: TaskFolder, { isolation }: TaskSpec): TaskFolder['isolated'] {
+  return isolation ? task.isolated : task;
+}

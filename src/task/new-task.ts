@@ -1,11 +1,11 @@
 import { mkdirSync, rmdirSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
 import { type PlannedFolder, planFolders } from '../config/folders.ts';
 import { planIsolation } from '../config/isolation.ts';
 import { rememberProject } from '../config/known-projects.ts';
-import { projectDirectory } from '../config/project.ts';
+import { projectOrDefault } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { inodeOf } from '../sandbox/mounts.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
@@ -20,7 +20,7 @@ import { refuseUnsafeFolders } from './unsafe-folders.ts';
 /** Checks everything first, and only then makes the task's folder. */
 export async function planNewTask(prompt: string, flags: TaskFlags, config: Config): Promise<Plan> {
   const agent = chooseAgent(flags.agent, config);
-  const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
+  const project = projectOrDefault(flags, config);
   const asked = planFolders(flags, config);
   const isolation = planIsolation(flags, config, project);
   refuseUnsafeFolders(asked, config, project, isolation);

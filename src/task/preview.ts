@@ -4,6 +4,7 @@ import { isInside } from '../schema/paths.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import { fold } from '../schema/task-state.ts';
 import { readInbox } from '../store/inbox.ts';
+import { sharedFolders } from '../store/task-folder.ts';
 import { coversOf } from './covers.ts';
 import type { Plan } from './plan.ts';
 import { instructionsOf, turnOf } from './prompts/prompts.ts';
@@ -17,7 +18,7 @@ export type Preview = Awaited<ReturnType<typeof previewOf>>;
 export async function previewOf(plan: Plan) {
   const { task, spec, settings, config, resources, credential } = plan;
   const { model, effort, engine, maxRounds, timeLimitMs, maxCostUsd, maxTokens, maxWaitMs, checkTimeoutMs } = settings;
-  const shared = spec.isolation ? task.isolated : task;
+  const shared = sharedFolders(task, spec);
   const mounts = [
     ...spec.folders,
     ...plan.skills.mounts,

@@ -9,6 +9,7 @@ import { joinCovers, verifyFolder } from '../sandbox/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { sharedFolders } from '../store/task-folder.ts';
 import type { Attempt } from './attempt.ts';
 import { coveredAllowlists, coversOf } from './covers.ts';
 import { noteExposure } from './exposed-allowlists.ts';
@@ -54,7 +55,7 @@ export async function openTaskSandbox(
 ): Promise<Sandbox> {
   const { plan, proxy } = attempt;
   const { task, spec, settings } = plan;
-  const shared = spec.isolation ? task.isolated : task;
+  const shared = sharedFolders(task, spec);
   const software = softwareFolder(plan, image);
   for (const folder of [shared.workspace, software]) mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
@@ -99,5 +100,5 @@ export async function openTaskSandbox(
 }
 
 export function softwareFolder({ task, spec }: Plan, image: Pick<Image, 'id'>): string {
-  return join((spec.isolation ? task.isolated : task).software, spec.software?.name ?? '', image.id);
+  return join(sharedFolders(task, spec).software, spec.software?.name ?? '', image.id);
 }

@@ -1,7 +1,6 @@
-import { join } from 'node:path';
 import { agentIds, agentOf, chooseAgent } from '../../agents/catalog.ts';
 import { loadConfig } from '../../config/config.ts';
-import { projectDirectory } from '../../config/project.ts';
+import { projectOrDefault } from '../../config/project.ts';
 import type { TaskFlags } from '../../config/task-flags.ts';
 import { scratchParent } from '../../sandbox/scratch.ts';
 import { formatCount } from '../../schema/wording.ts';
@@ -32,7 +31,7 @@ export async function doctorCommand(flags: DoctorFlags): Promise<void> {
 
 async function* examine(flags: DoctorFlags, signal: AbortSignal): AsyncGenerator<Finding> {
   const config = await loadConfig(flags.config);
-  const project = projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
+  const project = projectOrDefault(flags, config);
   const isAgentChosen = flags.agent ?? (process.env.CODEFLOWER_AGENT || config.agent);
   const id = isAgentChosen ? chooseAgent(flags.agent, config) : undefined;
   const agent = id === undefined ? undefined : agentOf(id, config, config.agents?.[id]?.model);

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, parse } from 'node:path';
 import * as z from 'zod/mini';
@@ -9,6 +8,7 @@ import { storedFormat } from '../../schema/spec.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { replaceFile, type WriteOptions } from '../../store/atomic-file.ts';
 import { refuseNewerFormat, unwritableProject } from '../../store/task-folder.ts';
+import { digestOf } from '../digest.ts';
 
 export type BatchFolder = ReturnType<typeof batchFolder>;
 
@@ -57,8 +57,4 @@ export function readRecord<Value>(file: string, schema: z.core.$ZodType<Value>):
 
 export function writeRecord(file: string, value: object, options?: WriteOptions): void {
   replaceFile(file, `${JSON.stringify({ format: storedFormat, ...value })}\n`, options);
-}
-
-export function digestOf(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 20);
 }

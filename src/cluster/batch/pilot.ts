@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { freeName, safeName } from '../../config/folders.ts';
 import { inodeOf, verifyFolder } from '../../sandbox/mounts.ts';
 import { type Folder, firstOutput, type TaskSpec } from '../../schema/spec.ts';
-import { readSpec } from '../../store/task-folder.ts';
+import { readSpec, sharedFolders } from '../../store/task-folder.ts';
 import { type BatchFolder, readRecord, writeRecord } from './batch-folder.ts';
 import pilotTemplate from './pilot.hbs';
 import { readRowStates } from './row-state.ts';
@@ -37,7 +37,7 @@ export async function pilotFor(batch: BatchFolder, rowKey: string): Promise<Pilo
   const examples = done.slice(-shownLimit).map(({ key, task }) => {
     const spec = readSpec(task);
     const place = freeName(`/data/pilot/${safeName(key)}`, taken);
-    const work = join((spec.isolation ? task.isolated : task).workspace, task.id);
+    const work = join(sharedFolders(task, spec).workspace, task.id);
     const folders: Folder[] = [
       { role: 'bind', source: work, inode: inodeOf(work), target: `${place}/work`, writable: false },
       { ...firstOutput(spec), role: 'bind', target: `${place}/output`, writable: false },

@@ -2,14 +2,15 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { readStored } from '../../report/stored.ts';
-import { tokensSchema } from '../../schema/events.ts';
-import { type Outcome, outcomeSchema } from '../../schema/outcome.ts';
+import type { Outcome } from '../../schema/outcome.ts';
+import { resultSchema } from '../../schema/result.ts';
 import { totalTokens } from '../../schema/task-state.ts';
 import { messageOf } from '../../schema/user-error.ts';
 import { readState } from '../../store/journal.ts';
 import { currentHolder } from '../../store/lease.ts';
 import { type TaskFolder, taskFolder } from '../../store/task-folder.ts';
-import { type BatchFolder, digestOf, readRecord, writeRecord } from './batch-folder.ts';
+import { digestOf } from '../digest.ts';
+import { type BatchFolder, readRecord, writeRecord } from './batch-folder.ts';
 
 const rowRecordSchema = z.object({
   key: z.string(),
@@ -25,11 +26,7 @@ const rowRecordSchema = z.object({
 /** Ties a key to a task. How the task stands is in the task's own folder. */
 export type RowRecord = z.infer<typeof rowRecordSchema>;
 
-const resultSchema = z.object({
-  outcome: outcomeSchema,
-  summary: z.string(),
-  usage: z.object({ ...tokensSchema.shape, costUsd: z.optional(z.number()) }),
-});
+const rowResultSchema = z.pick(resultSchema, { outcome: true, summary: true, usage: true });
 
 export interface RowState {
   key: string;
@@ -51,7 +48,7 @@ export async function readRowState(batch: BatchFolder, key: string): Promise<Row
     return { key, record, status: problem ? 'failed' : 'not_started', summary: problem, costUsd: earlierCostUsd };
   try {
     const isRunning = currentHolder(task.lease) !== undefined;
-    const result = readRecord(task.result, resultSchema);
+    const result = readRecord(task.result, rowResultSchema);
     const { usage } = result ?? (await readState(task));
     return {
       key,

@@ -9,9 +9,8 @@ all('.data').forEach(enliveTable);
 all('.tabs').forEach(enliveTabs);
 for (const block of all('.frame')) block.querySelector('button')?.addEventListener('click', () => runFrame(block));
 for (const time of all('time')) {
-  const style = time.classList.contains('clock') ? {} : ({ dateStyle: 'medium' } as const);
   time.textContent = new Date(time.getAttribute('datetime') ?? '').toLocaleString(undefined, {
-    ...style,
+    dateStyle: 'medium',
     timeStyle: 'short',
   });
 }

@@ -44,6 +44,8 @@ const common: BuildOptions = {
   minifyWhitespace: true,
   minifySyntax: true,
   supported: { 'dynamic-import': false },
+  // Its main file hides its imports from a bundler.
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   logLevel: 'error',
 };
 

@@ -41,6 +41,7 @@ export interface Options extends Partial<SandboxSpec> {
   cacheDirectory?: string;
   packageFolder?: string;
   killAtOnce?: boolean;
+  asksIfListed?: boolean;
 }
 
 type Target = Partial<Omit<Setup, 'engine'>> & { engine: Setup['engine'] | 'auto'; account: Account };

@@ -130,3 +130,10 @@ export function volumes({ engine, account }: Setup): string[] {
   if (engine !== 'docker' && engine !== 'podman') return [];
   return runAs(account, [engine, 'volume', 'ls', '--quiet']).split('\n').filter(Boolean);
 }
+
+/** The volumes of one container. Other test files make and remove theirs at the same time. */
+export function volumesOf({ engine, account }: Setup, container: string): string[] {
+  if (engine !== 'docker' && engine !== 'podman') return [];
+  const format = '--format={{range .Mounts}}{{.Name}} {{end}}';
+  return runAs(account, [engine, 'inspect', format, container]).split(/\s+/).filter(Boolean);
+}

@@ -65,9 +65,12 @@ function watch(
   return { stdin: socket, stdout, exited, kill };
 }
 
-/** `container.wait()` does not tell when the daemon has begun to watch, and a quick container could be gone by then. */
+/**
+ * Waits for the removal, as `docker run --rm` does, so that nothing is listed once a task has ended.
+ * `container.wait()` does not tell when the daemon has begun to watch, and a quick container could be gone by then.
+ */
 function beginWait(docker: Docker, container: Docker.Container): Promise<Readable> {
-  const path = `/containers/${container.id}/wait?condition=next-exit&`;
+  const path = `/containers/${container.id}/wait?condition=removed&`;
   return new Promise((resolve, reject) => {
     docker.modem.dial({ path, method: 'POST', isStream: true, statusCodes: { 200: true } }, (error, response) =>
       error ? reject(error) : resolve(response as Readable),

@@ -15,6 +15,8 @@ const settings = {
   'chat.disableAIFeatures': true,
   'workbench.startupEditor': 'none',
   'workbench.secondarySideBar.defaultVisibility': 'hidden',
+  // Only the rows in sight are in the page, and the usual panel is too low for a conversation.
+  'workbench.panel.opensMaximized': 'always',
   // The terminal's text is then in the page.
   'terminal.integrated.gpuAcceleration': 'off',
 };

@@ -62,12 +62,9 @@ test('the extension follows a task, shows its report, and continues it', { timeo
     .toContain('Done\n  Weighed too.');
 
   await press('done: Measure the birds', 'Continue in a Terminal');
-  // Claude Code's own interface, with the task's conversation.
-  await page
-    .locator('.xterm-rows')
-    .getByText(/Finished\./)
-    .first()
-    .waitFor();
+  // Claude Code's own interface, with the task's conversation. It is at rest once the goal is cleared.
+  const screen = () => page.locator('.xterm-rows').innerText();
+  await expect.poll(screen, { timeout: 120_000 }).toMatch(/Finished\..*Goal\scleared/s);
   await row('running: Measure the birds').waitFor();
   await page.getByRole('button', { name: /^Kill/ }).first().click();
   await expect.poll(() => processesWith(user.home), { timeout: 120_000 }).toEqual([]);

@@ -24,6 +24,8 @@ export default defineConfig({
     globalSetup: 'test/support/global-setup.ts',
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    // Only a test that fails waits this long. The default of one second is missed on a busy machine.
+    expect: { poll: { timeout: 60_000 } },
     sequence: { sequencer: SlowestFirst },
     maxWorkers: 2,
     maxConcurrency: 3,

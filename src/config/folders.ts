@@ -20,6 +20,8 @@ export const folderFlags = {
   skills: '--skills',
   bind: '--bind',
   conda: '--conda-env',
+  checkout: '--code',
+  objects: '--code',
 } as const;
 
 const reservedTargets = ['/kit', '/proc', sandboxPaths.home, sandboxPaths.workspace, sandboxPaths.software];

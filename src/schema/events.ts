@@ -19,6 +19,22 @@ export type PlanStep = z.infer<typeof planStepSchema>;
 export const jobSchema = z.object({ scheduler: z.string(), id: z.string() });
 export type Job = z.infer<typeof jobSchema>;
 
+/** One piece of a run's work: an agent's task, the checks, or a wait for a person or for their own conversation. */
+const callSchema = z.object({
+  /** The same after a restart. */
+  key: z.string(),
+  step: z.string(),
+  kind: z.enum(['draft', 'propose', 'synthesize', 'vote', 'revise', 'implement', 'check', 'review', 'fix', 'ask']),
+  by: z.optional(z.string()),
+  /** The commit, or the digest of the document, that it was given. */
+  subject: z.optional(z.string()),
+  /** The ID of its task. */
+  task: z.optional(z.string()),
+  waitsFor: z.optional(z.enum(['user', 'host'])),
+  /** What is asked of the one that it waits for. */
+  request: z.optional(z.string()),
+});
+
 function event<Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
   return z.object({ type: z.literal(type), at: z.string(), ...shape });
 }
@@ -91,6 +107,18 @@ export const eventSchema = z.lazy(() =>
       /** The first 200. The counts are of lines, and null for a binary file. */
       files: z.array(z.object({ path: z.string(), added: z.nullable(z.int()), removed: z.nullable(z.int()) })),
       filesChanged: z.int(),
+    }),
+    /** Where the work in a private clone stands. It has no branch while nothing has changed. */
+    event('commit', { commit: z.string(), branch: z.optional(z.string()) }),
+    event('call_started', callSchema.shape),
+    event('call_ended', {
+      key: z.string(),
+      /** A call that `stopped` has no result, and is made again. */
+      status: z.enum(['done', 'passed', 'failed', 'stopped']),
+      text: z.string(),
+      /** What a writer left. */
+      commit: z.optional(z.string()),
+      model: z.optional(z.string()),
     }),
     event('pause', { isPaused: z.boolean() }),
     event('wrap_up', { reason: wrapUpReasonSchema }),

@@ -5,7 +5,8 @@ import { workDirectory } from './sandbox-paths.ts';
 export const storedFormat = 1;
 
 const folderSchema = z.object({
-  role: z.enum(['input', 'output', 'code', 'skills', 'bind', 'conda']),
+  /** A `checkout` is a copy of one commit, from which nothing comes back. Its git reads the `objects`. */
+  role: z.enum(['input', 'output', 'code', 'skills', 'bind', 'conda', 'checkout', 'objects']),
   /** The real path on the host. */
   source: z.string(),
   target: z.string(),
@@ -22,6 +23,22 @@ const isolationSchema = z.object({
 });
 export type Isolation = z.infer<typeof isolationSchema>;
 
+/** Where work on a private copy of the user's code begins. */
+export const sourceSchema = z.object({
+  /** The top of the user's work tree. */
+  repository: z.string(),
+  /** The commit that it was taken from. */
+  head: z.string(),
+  /** `head`, or a snapshot on top of it. */
+  start: z.string(),
+  /** The first 200 paths that the snapshot took. */
+  snapshotted: z.array(z.string()),
+});
+export type Source = z.infer<typeof sourceSchema>;
+
+const cloneSchema = z.object({ ...sourceSchema.shape, directory: z.string(), branch: z.string() });
+export type Clone = z.infer<typeof cloneSchema>;
+
 /** What stays the same through all attempts. Stored as task.json. */
 export const taskSpecSchema = z.object({
   format: z.literal(storedFormat),
@@ -35,6 +52,9 @@ export const taskSpecSchema = z.object({
   isolation: z.optional(isolationSchema),
   /** A row of a batch has this /env in place of the project's. */
   software: z.optional(z.object({ name: z.string(), isReadOnly: z.boolean() })),
+  clone: z.optional(cloneSchema),
+  /** For a step of a run, whose claim of done is its answer. Only a `writer` may change the code or /env. */
+  step: z.optional(z.enum(['reader', 'writer', 'check'])),
 });
 export type TaskSpec = z.infer<typeof taskSpecSchema>;
 
@@ -87,5 +107,5 @@ export function firstOutput(spec: TaskSpec): Folder {
 
 /** Where the agent and the checks start. */
 export function startDirectory(spec: TaskSpec): string {
-  return spec.folders.find(({ role }) => role === 'code')?.target ?? workDirectory(spec.id);
+  return spec.folders.find(({ role }) => role === 'code' || role === 'checkout')?.target ?? workDirectory(spec.id);
 }

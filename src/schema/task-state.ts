@@ -36,6 +36,8 @@ export interface TaskState {
   denied: ReadonlyMap<string, number>;
   /** Of each --code folder, once this attempt's work has ended. */
   code: EventOf<'code_result'>[];
+  /** Over all attempts. */
+  commit?: EventOf<'commit'> | undefined;
   followUps: string[];
   /** How many of the requests (the task, then each follow-up) the model has certainly seen. */
   requestsSeen: number;
@@ -102,6 +104,8 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
       };
     case 'code_result':
       return { ...state, code: [...state.code, event] };
+    case 'commit':
+      return { ...state, commit: event };
     case 'claim':
       return { ...state, checks: [] };
     case 'check_ended':

@@ -11,16 +11,23 @@ export type TaskFolder = ReturnType<typeof taskFolder>;
 
 /** `directory` is a normal absolute path. A list makes thousands of these, which `join` would make slow. */
 export function taskFolder(directory: string) {
-  const project = dirname(dirname(directory));
+  const owner = dirname(dirname(directory));
+  const isStep = dirname(directory).endsWith('/steps');
+  const project = isStep ? dirname(dirname(owner)) : owner;
+  // The steps of a run see only what the run tells them of each other.
+  const workspace = `${isStep ? directory : project}/workspace`;
   return {
     id: basename(directory),
     directory,
     project,
-    workspace: `${project}/workspace`,
+    workspace,
     software: `${project}/env`,
     /** Apart, so that a task with an open network never sees what an isolated one wrote. */
-    isolated: { workspace: `${project}/workspace-isolated`, software: `${project}/env-isolated` },
+    isolated: { workspace: `${workspace}-isolated`, software: `${project}/env-isolated` },
     spec: `${directory}/task.json`,
+    /** Only a run has these two. */
+    run: `${directory}/run.json`,
+    steps: `${directory}/steps`,
     journal: `${directory}/journal`,
     result: `${directory}/result.json`,
     status: `${directory}/status.json`,
@@ -37,12 +44,14 @@ export function taskFolder(directory: string) {
   };
 }
 
-export function createTaskFolder(project: string): TaskFolder {
+export function createTaskFolder(project: string, run?: TaskFolder): TaskFolder {
   try {
     mkdirSync(dirname(project), { recursive: true });
-    for (const path of [project, join(project, 'tasks')]) mkdirSync(path, { recursive: true, mode: 0o700 });
-    const task = taskFolder(join(realpathSync(project), 'tasks', randomBytes(3).toString('hex')));
-    if (existsSync(join(task.workspace, task.id)) || !madeAnew(task.directory)) return createTaskFolder(project);
+    const parent = run?.steps ?? join(project, 'tasks');
+    for (const path of [project, parent]) mkdirSync(path, { recursive: true, mode: 0o700 });
+    const place = run?.steps ?? join(realpathSync(project), 'tasks');
+    const task = taskFolder(join(place, randomBytes(3).toString('hex')));
+    if (existsSync(join(task.workspace, task.id)) || !madeAnew(task.directory)) return createTaskFolder(project, run);
     for (const path of [task.workspace, task.home]) mkdirSync(path, { recursive: true });
     return task;
   } catch (error) {

@@ -12,8 +12,8 @@ import { removeScratch } from '../sandbox/scratch.ts';
 import { isInside } from '../schema/paths.ts';
 import { storedFormat, type TaskSpec } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
-import { createTaskFolder, leaseTask, unwritableProject, writeSpec } from '../store/task-folder.ts';
-import { makeChoices, type Plan } from './plan.ts';
+import { createTaskFolder, leaseTask, type TaskFolder, unwritableProject, writeSpec } from '../store/task-folder.ts';
+import { type Choices, makeChoices, type Plan } from './plan.ts';
 import { distrustWritablePath } from './search-path.ts';
 import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
@@ -27,7 +27,17 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   distrustWritablePath(asked, config, project);
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
 
-  const task = createTaskFolder(project);
+  const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation };
+  return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };
+}
+
+/** Fills a new task's folder, and takes its lease. */
+export async function makeTask(
+  task: TaskFolder,
+  fields: Omit<TaskSpec, 'format' | 'id' | 'createdAt' | 'folders'>,
+  asked: PlannedFolder[],
+  config: Config,
+): Promise<Omit<Plan, keyof Choices>> {
   const made: string[] = [];
   const undo = async (): Promise<void> => {
     await removeScratch(task.directory);
@@ -44,23 +54,14 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
     for (const { source } of planned.filter(({ role }) => role === 'output')) made.push(...makeFolders(source));
     const folders = planned.map((folder) => ({ ...folder, inode: inodeOf(folder.source) }));
     const createdAt = new Date().toISOString();
-    const spec: TaskSpec = {
-      format: storedFormat,
-      id: task.id,
-      createdAt,
-      prompt,
-      agent,
-      folders,
-      wantsReport: !flags.skipReport,
-      isolation,
-    };
+    const spec: TaskSpec = { format: storedFormat, id: task.id, createdAt, ...fields, folders };
     const lease = leaseTask(task);
     writeSpec(task, spec);
-    rememberProject(config, project);
-    return { ...choices, task, spec, lease, isNew: true, followUp: undefined, stateBefore: emptyState, undo };
+    rememberProject(config, task.project);
+    return { task, spec, lease, isNew: true, followUp: undefined, stateBefore: emptyState, undo };
   } catch (error) {
     await undo();
-    throw unwritableProject(project, error);
+    throw unwritableProject(task.project, error);
   }
 }
 

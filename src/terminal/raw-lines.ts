@@ -56,6 +56,11 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
       return `Wrapping up (${event.reason.replaceAll('_', ' ')}).${event.reason === 'interrupted' ? ' Press Ctrl+C again to stop now.' : ''}`;
     case 'finished':
       return closingLines(event, state);
+    case 'call_started':
+      return callLines(event);
+    case 'call_ended':
+      return `${event.key}: ${event.status}\n${indented(shorten(event.text, 4_000))}`;
+    case 'commit':
     case 'plan':
     case 'code_result':
     case 'reached':
@@ -71,6 +76,11 @@ export const waitCauses = {
   usage_limit: 'the usage limit is reached: ',
   background: '',
 };
+
+function callLines({ key, kind, by, waitsFor, request = '' }: EventOf<'call_started'>): string {
+  if (waitsFor === 'user') return `${key}: a question for you. Reply with "codeflower answer".\n${indented(request)}`;
+  return `${key}: ${kind}${by ? `, by ${by}` : ''}${waitsFor ? ', waiting for the CLI' : ''}`;
+}
 
 function closingLines(event: EventOf<'finished'>, state: TaskState): string {
   const { attempt, rounds, usage, code } = state;

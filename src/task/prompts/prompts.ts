@@ -28,7 +28,9 @@ const purposes: Record<Folder['role'], string | undefined> = {
   code: 'code to work on, in place',
   conda: 'a conda environment, active and read-only',
   bind: 'more files',
+  checkout: 'a checkout of the code',
   skills: undefined,
+  objects: undefined,
 };
 
 const wrapUpWords: Record<WrapUpReason, string> = {
@@ -107,7 +109,7 @@ export function situationOf({ spec, settings, limits, resources, visit }: Plan):
   const { cpus, memoryBytes, gpus } = resources;
   const hasDeadline = Number.isFinite(limits.wrapUpAt);
   const folders = spec.folders.flatMap(({ role, target, writable }) => {
-    const access = role === 'bind' ? `, ${writable ? 'writable' : 'read-only'}` : '';
+    const access = role === 'bind' || role === 'checkout' ? `, ${writable ? 'writable' : 'read-only'}` : '';
     return purposes[role] ? [{ target, purpose: purposes[role] + access }] : [];
   });
   return situationTemplate({

@@ -3,7 +3,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import { compileTemplate } from './scripts/template-compiler.ts';
 
 /** Vitest would go by a file's size, and start these last. */
-const slowest = /default-image|faults\/(opencode|codex|claude|docker)|slurm/;
+const slowest = /default-image|faults\/(table|docker)|slurm/;
 
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

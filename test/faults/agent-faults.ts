@@ -1,15 +1,26 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { reply, run, say } from '../support/scripted-model.ts';
 import { finish } from '../support/task.ts';
-import { agentProcess, guestProcess, pidsOf, times, until, untilEvent } from './scenes.ts';
+import {
+  agentProcess,
+  guestProcess,
+  historyNames,
+  onceRecorded,
+  pidsOf,
+  times,
+  until,
+  untilEvent,
+  untilRecorded,
+} from './scenes.ts';
 
 const longCommand = run('touch /data/output/out/began; sleep 600');
 const untilBegan = (user) => until(() => existsSync(user.path('out/began')));
 const signalTo = (user, pattern, signal) => process.kill(pidsOf(user, pattern)[0], signal);
-/** Hits a process of the sandbox instead of answering, once the agent has had a moment to write its records. */
-const strike = (user, pattern, signal) => () => sleep(500).then(() => signalTo(user, pattern, signal));
+/** Hits the agent instead of answering, once it has written its records. */
+const strike = (user, signal) => () =>
+  untilRecorded(user, { keepsSandbox: true }).then(() => signalTo(user, agentProcess, signal));
 const lastRequest = (user) => user.model.requests.at(-1).text;
 const waitForFile = (name) => `until [ -e /data/output/out/${name} ]; do sleep 0.1; done`;
 
@@ -19,7 +30,7 @@ export const agentFaults = [
     flags: ['--stall-timeout', '5s'],
     steps: (user) => [
       async (request, response) => {
-        await strike(user, agentProcess, 'SIGSTOP')();
+        await strike(user, 'SIGSTOP')();
         return say('Unheard.')(request, response);
       },
       ...finish(),
@@ -29,7 +40,8 @@ export const agentFaults = [
   },
   {
     name: 'a command is quiet for longer than --stall-timeout',
-    flags: ['--stall-timeout', '5s'],
+    isLongest: true,
+    flags: ['--stall-timeout', '30s'],
     // Longer than the two minutes after which Claude Code and OpenCode would cut it.
     steps: () => [run('sleep 125; echo slept-$((1 + 1))'), ...finish()],
     outcome: 'done',
@@ -41,11 +53,15 @@ export const agentFaults = [
     flags: ['--check', 'test -e /data/output/out/result'],
     steps: () => [
       run(
-        `setsid nohup sh -c 'for i in $(seq 40); do head -c 99999 /dev/zero | cksum; sleep 0.1; done; touch /data/output/out/result' >/tmp/log 2>&1 & sleep 0.2`,
+        `setsid nohup sh -c 'until [ -e /data/output/out/go ]; do head -c 99999 /dev/zero | cksum; sleep 0.1; done; touch /data/output/out/result' >/tmp/log 2>&1 & sleep 0.2`,
       ),
       ...finish('Too early.'),
       ...finish('After the job.'),
     ],
+    async during({ user }) {
+      await untilEvent(user, ({ cause }) => cause === 'background');
+      user.write('out/go');
+    },
     outcome: 'done',
     summary: /After the job/,
     check({ ended, user }) {
@@ -55,7 +71,7 @@ export const agentFaults = [
   },
   {
     name: 'the agent is killed',
-    steps: (user) => [strike(user, agentProcess, 'SIGKILL'), ...finish()],
+    steps: (user) => [strike(user, 'SIGKILL'), ...finish()],
     outcome: 'done',
     check({ ended, user }) {
       expect(lastRequest(user)).toMatch(/You were restarted, because .*SIGKILL/);
@@ -64,7 +80,7 @@ export const agentFaults = [
   },
   {
     name: 'the sandbox is killed',
-    steps: (user) => [run('sleep 2.5'), strike(user, guestProcess, 'SIGKILL'), ...finish()],
+    steps: (user) => [onceRecorded(user, () => signalTo(user, guestProcess, 'SIGKILL')), ...finish()],
     outcome: 'done',
     check({ ended, user }) {
       expect(lastRequest(user)).toContain('You were restarted, because the sandbox ended');
@@ -73,7 +89,7 @@ export const agentFaults = [
   },
   {
     name: 'the agent dies again and again',
-    steps: (user) => times(9, strike(user, agentProcess, 'SIGKILL')),
+    steps: (user) => times(9, strike(user, 'SIGKILL')),
     outcome: 'failed',
     summary: /restarted 3 times with no progress/,
     requests: 5,
@@ -81,14 +97,12 @@ export const agentFaults = [
   {
     name: 'the history is lost',
     steps: (user) => [
-      async () => {
-        await sleep(500);
+      onceRecorded(user, () => {
         signalTo(user, guestProcess, 'SIGSTOP');
         signalTo(user, agentProcess, 'SIGSTOP');
-        for (const name of ['.claude/projects', '.codex/sessions', 'opencode.db'])
-          rmSync(`${user.tasks()[0]}/home/${name}`, { recursive: true, force: true });
+        for (const name of historyNames) rmSync(`${user.tasks()[0]}/home/${name}`, { recursive: true, force: true });
         signalTo(user, guestProcess, 'SIGKILL');
-      },
+      }),
       ...finish(),
     ],
     outcome: 'done',
@@ -97,14 +111,14 @@ export const agentFaults = [
   },
   {
     name: 'the job is suspended',
-    flags: ['--stall-timeout', '4s'],
+    flags: ['--stall-timeout', '12s'],
     steps: (user) => [
       async (request, response) => {
         const { child } = user.running;
         const pids = [child.pid, ...pidsOf(user, /./)];
-        for (const pid of pids) process.kill(pid, 'SIGSTOP');
-        await sleep(6_000);
-        for (const pid of pids) process.kill(pid, 'SIGCONT');
+        for (const pid of pids) signalIfThere(pid, 'SIGSTOP');
+        await sleep(14_000);
+        for (const pid of pids) signalIfThere(pid, 'SIGCONT');
         await sleep(500);
         return run('true')(request, response);
       },
@@ -142,7 +156,8 @@ export const agentFaults = [
   },
   {
     name: 'the time runs out',
-    flags: ['--timeout', '36s'],
+    // The wrap-up comes after half of it, and a busy machine has to get the agent to work by then.
+    flags: ['--timeout', '60s'],
     steps: () => [
       longCommand,
       run(
@@ -156,11 +171,11 @@ export const agentFaults = [
   },
   {
     name: 'the agent ignores the wrap-up',
-    flags: ['--timeout', '30s'],
+    flags: ['--timeout', '50s'],
     steps: () => [run('echo So far. > $CODEFLOWER_REPORT/1.md; sleep 600'), run('trap "" TERM; sleep 600')],
     outcome: 'timed_out',
     check({ ended, user }) {
-      expect(Date.parse(ended.events('finished')[0].at) - Date.parse(ended.events()[0].at)).toBeLessThan(40_000);
+      expect(Date.parse(ended.events('finished')[0].at) - Date.parse(ended.events()[0].at)).toBeLessThan(60_000);
       expect(user.read('out/report.html')).toMatch(/stopped at the deadline.*So far/s);
     },
   },
@@ -199,7 +214,7 @@ export const agentFaults = [
   })),
   {
     name: 'the supervisor gets SIGKILL',
-    steps: () => [run('sleep 2.5'), longCommand, ...finish()],
+    steps: (user) => [onceRecorded(user, longCommand), ...finish()],
     async during({ user }) {
       await untilBegan(user);
       const second = await user.task('--continue', 'last');
@@ -208,7 +223,7 @@ export const agentFaults = [
         expect.stringMatching(`is running on .*, as process ${user.running.child.pid}`),
       ]);
       user.running.child.kill('SIGKILL');
-      await expect.poll(() => pidsOf(user, /./), { timeout: 5_000 }).toEqual([]);
+      await vi.waitFor(() => expect(pidsOf(user, /./)).toEqual([]), 5_000);
       user.running = user.start(['task', '--continue', 'last']);
     },
     outcome: 'done',
@@ -240,6 +255,7 @@ export const agentFaults = [
       expect(user.list('out')).not.toContain('went');
       expect((await user.codeflower(['resume', 'last'])).stdout).toContain('is running');
       await untilEvent(user, ({ status }) => status === 'delivered');
+      await until(() => lastRequest(user).includes('Use donor B.'));
       await user.codeflower(['pause', 'last']);
       const late = await user.codeflower(['steer', 'last', 'Too late.']);
       expect([late.stdout, (await user.codeflower(['cancel', 'last'])).stdout]).toEqual([
@@ -278,3 +294,12 @@ export const agentFaults = [
     },
   },
 ];
+
+/** An agent starts short-lived programs of its own. */
+function signalIfThere(pid, signal) {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (error.code !== 'ESRCH') throw error;
+  }
+}

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { enginesFolder, folderFor, root, testImage } from '../support/engines.ts';
 import { run } from '../support/scripted-model.ts';
 import { agents, finish, newUser } from '../support/task.ts';
-import { agentProcess, memory, pidsOf, remember } from './scenes.ts';
+import { agentProcess, memory, onceRecorded, pidsOf, remember } from './scenes.ts';
 
 /** A daemon of this file's own, since it gets restarted. */
 const folder = folderFor(root);
@@ -42,19 +42,27 @@ afterAll(stopDaemon);
 
 async function survive(agent, faultFor, ...flags) {
   const user = await newUser([], { agent });
-  user.model.steps.push(remember, run('sleep 2.5'), faultFor(user), ...finish());
+  user.model.steps.push(remember, onceRecorded(user, faultFor(user)), ...finish());
   const ended = await user.codeflower(['task', '--engine', 'docker', '--image', testImage, ...flags, 'x'], { env });
   expect([ended.code, ended.result.rounds, ended.events('conversation').length], ended.output).toEqual([0, 1, 1]);
   expect(new RegExp(`${memory}.*You were restarted`, 's').test(user.model.requests.at(-1).text), ended.output).toBe(
     true,
   );
-  expect([docker('ps', '--all', '--quiet'), user.leftovers()]).toEqual(['', []]);
-  return ended;
+  return { ...ended, leftovers: user.leftovers };
 }
 
-test.each(agents)('%s: Docker is restarted', { timeout: 240_000 }, async (agent) => {
-  const ended = await survive(agent, () => () => stopDaemon().then(startDaemon));
-  expect(ended.events('sandbox_started')).toHaveLength(2);
+/** A task gives Docker 2.5 s to remove its container, and a busy daemon finishes that on its own. */
+async function expectNothingLeft(...endings) {
+  const remains = () => [docker('ps', '--all', '--quiet'), endings.flatMap(({ leftovers }) => leftovers())];
+  await expect.poll(remains).toEqual(['', []]);
+}
+
+test('Docker is restarted under a task of each agent', { timeout: 240_000 }, async () => {
+  let awaited = agents.length;
+  const restartWhenAllWait = () => --awaited === 0 && stopDaemon().then(startDaemon);
+  const endings = await Promise.all(agents.map((agent) => survive(agent, () => restartWhenAllWait)));
+  for (const ended of endings) expect(ended.events('sandbox_started'), ended.output).toHaveLength(2);
+  await expectNothingLeft(...endings);
 });
 
 test.each(agents)('%s: the agent runs out of memory', async (agent) => {
@@ -65,4 +73,5 @@ test.each(agents)('%s: the agent runs out of memory', async (agent) => {
   };
   const ended = await survive(agent, offer, '--memory', '1500M');
   expect(ended.events('restart')[0].reason).toContain('memory ran out');
+  await expectNothingLeft(ended);
 });

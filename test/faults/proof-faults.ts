@@ -3,6 +3,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { run, say } from '../support/scripted-model.ts';
 import { finish } from '../support/task.ts';
+import { onceRecorded } from './scenes.ts';
 
 const out = '/data/output/out';
 
@@ -67,11 +68,10 @@ export const proofFaults = [
     name: 'the disk of the project is full',
     before: smallDisk('codeflower', '64m'),
     steps: (user) => [
-      run('sleep 2.5'),
-      (request, response) => {
+      onceRecorded(user, (request, response) => {
         expect(() => writeFileSync(user.path('codeflower/big'), Buffer.alloc(65 << 20))).toThrow(/ENOSPC/);
         return say('Words. '.repeat(2_000))(request, response);
-      },
+      }),
     ],
     outcome: 'failed',
     summary: /full in .*projects\/default\. .*projects_dir/,

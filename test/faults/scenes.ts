@@ -1,5 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, vi } from 'vitest';
+import { sandboxPaths } from '../../src/schema/sandbox-paths.ts';
 import { serverSentEvents } from '../support/model-replies.ts';
 import { httpError, run } from '../support/scripted-model.ts';
 import { processesWith, readEvents } from '../support/task.ts';
@@ -66,6 +68,28 @@ export function untilEvent(user, matches) {
   return until(() => user.tasks().some((directory) => readEvents(directory).some(matches)));
 }
 
+/** Where the agents keep a conversation, in their home. */
+export const historyNames = ['.claude/projects', '.codex/sessions', 'opencode.db'];
+
+/**
+ * Until the journal and the agent's history both hold `memory`. An agent writes a moment after it has spoken.
+ * OpenCode's database is in the sandbox and is copied to the home later, which matters only if the sandbox is lost.
+ */
+export async function untilRecorded(user, { keepsSandbox = false } = {}) {
+  await untilEvent(user, ({ type, output }) => type === 'tool_ended' && output.includes(memory));
+  const places = historyNames.map((name) => join(user.tasks()[0], 'home', name));
+  if (keepsSandbox) {
+    const live = `/proc/${pidsOf(user, agentProcess)[0]}/root${sandboxPaths.localState}/opencode.db`;
+    places.push(live, `${live}-wal`);
+  }
+  await until(() => places.some(holdsMemory));
+}
+
+/** Holds `step` back until the conversation would outlast its sandbox. */
+export function onceRecorded(user, step) {
+  return (request, response) => untilRecorded(user).then(() => step(request, response));
+}
+
 /** The host's pids of this user's sandbox processes whose command line matches. */
 export function pidsOf(user, pattern) {
   return processesWith(user.home)
@@ -75,6 +99,14 @@ export function pidsOf(user, pattern) {
 
 export const agentProcess = /^\/kit\/agent\/(claude|bin\/opencode|vendor\/.*\/bin\/codex) /;
 export const guestProcess = /^\/kit\/runtime\/.* --serve/;
+
+function holdsMemory(path) {
+  try {
+    return readFileSync(path).includes(memory);
+  } catch ({ code }) {
+    return code === 'EISDIR' && readdirSync(path).some((name) => holdsMemory(join(path, name)));
+  }
+}
 
 function commandLine(pid) {
   try {

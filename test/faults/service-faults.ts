@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { httpError, reply, run, say } from '../support/scripted-model.ts';
 import { finish } from '../support/task.ts';
-import { halfReply, overflow, times, usageLimit, whileRemembered } from './scenes.ts';
+import { halfReply, overflow, times, untilEvent, usageLimit, whileRemembered } from './scenes.ts';
 
 const waits = (ended) => ended.events('wait').map(({ cause }) => cause);
 const serverError = (status) => httpError(status, { type: 'api_error', message: `Trouble ${status}` });
@@ -44,11 +44,15 @@ export const serviceFaults = [
     name: 'a connection that is refused for a while',
     steps: (user) => [
       (request, response) => {
-        response.on('finish', () => user.model.goAway(2_500));
+        response.on('finish', () => user.model.goAway());
         return run('sleep 0.5')(request, response);
       },
       ...finish(),
     ],
+    async during({ user }) {
+      await untilEvent(user, ({ detail }) => detail?.includes('ECONNREFUSED'));
+      user.model.comeBack();
+    },
     outcome: 'done',
     check: ({ ended }) => expect(ended.stdout).toContain('ECONNREFUSED'),
   },

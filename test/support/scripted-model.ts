@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { type AddressInfo, connect, type Socket } from 'node:net';
 import { text as readBody } from 'node:stream/consumers';
 import { type Api, type Content, serverSentEvents, wholeMessage } from './model-replies.ts';
 
@@ -47,8 +47,9 @@ export interface ScriptedModel {
   sideRequests: ModelRequest[];
   /** Steps can be added or replaced while it runs. */
   steps: Step[];
-  /** Refuses connections for a while. */
-  goAway(ms: number): void;
+  /** Refuses connections until `comeBack`. */
+  goAway(): void;
+  comeBack(): void;
   close(): Promise<void>;
 }
 
@@ -69,18 +70,22 @@ export async function startScriptedModel(steps: Step[] = []): Promise<ScriptedMo
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;
-  let comeBack: NodeJS.Timeout | undefined;
+  let placeholder: Socket | undefined;
   const model: ScriptedModel = {
     url: `http://127.0.0.1:${port}`,
     requests: [],
     sideRequests: [],
     steps: [...steps],
-    goAway(ms) {
+    goAway() {
       server.close().closeAllConnections();
-      comeBack = setTimeout(() => server.listen(port, '127.0.0.1'), ms);
+      // A socket that is connected to itself takes no calls, and keeps the port from another test's server.
+      placeholder = connect({ host: '127.0.0.1', port, localAddress: '127.0.0.1', localPort: port });
+    },
+    comeBack() {
+      server.listen(port, '127.0.0.1');
     },
     async close() {
-      clearTimeout(comeBack);
+      placeholder?.destroy();
       server.close().closeAllConnections();
       await once(server, 'close');
     },

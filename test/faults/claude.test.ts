@@ -1,3 +1,0 @@
-import { faultSuite } from './fault-suite.ts';
-
-faultSuite('claude');

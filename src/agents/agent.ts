@@ -88,6 +88,8 @@ export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'option
   onEvent(event: AgentEvent): void;
   /** For whoever wants to know what could be chosen. It may be called just after the start. */
   onOffers?(models: ModelOffer[]): void;
+  /** `type` is the name of the subagent's definition. */
+  onSubagentEnded?(type: string, lastMessage: string): void;
   log: Log;
 }
 

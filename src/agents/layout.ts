@@ -3,6 +3,35 @@ export interface AgentLayout {
   /** Below a project's root. */
   project: { skills: string; subagents: string; mcp: McpLayout };
   user: { skills: UserFolder; subagents: UserFolder };
+  subagent: SubagentFormat;
+  /** The user's own copy, and what `team doctor` asks it. */
+  program: { name: string; questions?: Question[] };
+}
+
+export interface SubagentFormat {
+  extension: string;
+  render(subagent: Subagent): string;
+  /** False for a name that can only be another agent's. */
+  takesModel(name: string): boolean;
+  /** Says why, if the agent cannot keep one subagent from writing. */
+  unguarded?: string;
+}
+
+export interface Subagent {
+  name: string;
+  nickname: string;
+  /** One line, with no control character. */
+  description: string;
+  instructions: string;
+  model: string | undefined;
+  /** Undefined is whatever its parent may do. */
+  access: 'read' | 'write' | undefined;
+}
+
+export interface Question {
+  check: string;
+  words: string[];
+  read(output: string): { level: 'ok' | 'note' | 'failed'; text: string };
 }
 
 export interface UserFolder {

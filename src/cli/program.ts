@@ -71,6 +71,9 @@ export async function main(): Promise<void> {
     .command('batch-job <folder> <step> <wave>', { hidden: true })
     .action(async (folder, step, wave) => (await import('./batch-job.ts')).batchJobCommand(folder, step, Number(wave)));
 
+  const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
+  if (process.argv.includes('team')) (await import('./team/program.ts')).addTeamCommands(team);
+
   program.commandsGroup('Set up:');
   const doctor = program.command('doctor').description('try all that a task needs, and say how to mend what fails');
   addEngineFlags(addProjectFlags(doctor))

@@ -53,6 +53,7 @@ export async function runPlan(
   onResult?: (result: TaskResult) => Promise<void>,
 ): Promise<TaskResult> {
   clearTimeout(exitTimer);
+  if (plan.spec.team) await (await import('../teams/lead.ts')).takeTheLead(plan, plan.spec.team);
   const view = await viewOf(plan, outputMode);
   plan.measure = view.measure;
   plan.onLoaded = stopOptimizing;

@@ -17,6 +17,7 @@ export const folderFlags = {
   input: '--input',
   output: '--output',
   code: '--code',
+  readOnlyCode: '--code',
   skills: '--skills',
   bind: '--bind',
   conda: '--conda-env',
@@ -24,13 +25,18 @@ export const folderFlags = {
   objects: '--code',
 } as const;
 
+const parents: Partial<Record<Folder['role'], string>> = { bind: 'input', readOnlyCode: 'code' };
 const reservedTargets = ['/kit', '/proc', sandboxPaths.home, sandboxPaths.workspace, sandboxPaths.software];
 
 /** Checks the folder flags and gives each folder its place in the sandbox. Changes nothing on disk. */
 export function planFolders(flags: TaskFlags, config?: Config): PlannedFolder[] {
   const requests = [
     ...(['input', 'output', 'code', 'skills'] as const).flatMap((role) =>
-      (flags[role] ?? []).map((path) => request(role, path, role === 'output' || role === 'code')),
+      (flags[role] ?? []).map((path) =>
+        role === 'code' && flags.team?.isReadOnly
+          ? request('readOnlyCode', path, false)
+          : request(role, path, role === 'output' || role === 'code'),
+      ),
     ),
     ...(flags.bind ?? []).map((text) => bindRequest(text)),
     ...(config?.binds ?? []).map((text) => bindRequest(text, config?.directory)),
@@ -44,7 +50,7 @@ export function planFolders(flags: TaskFlags, config?: Config): PlannedFolder[] 
       other.writable === folder.writable &&
       (target ? other.target === target : other.role === folder.role);
     if (folders.some(isRepeat)) continue;
-    const parent = `/data/${folder.role === 'bind' ? 'input' : folder.role}`;
+    const parent = `/data/${parents[folder.role] ?? folder.role}`;
     folders.push({ ...folder, target: target ?? freeName(`${parent}/${safeName(name)}`, taken) });
   }
   for (const folder of folders) checkAgainstOthers(folder, folders);

@@ -1,4 +1,5 @@
 import type { Settings } from '../schema/spec.ts';
+import type { LedTeam } from '../schema/team.ts';
 import type { ProjectFlags } from './project.ts';
 
 /** The flags of `codeflower task`, with their values parsed. What was not given is absent. */
@@ -39,6 +40,8 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   skills?: string[];
   skipReport?: boolean;
   stallTimeout?: number;
+  /** No flag: `team run` sets it. */
+  team?: LedTeam;
   timeLimit?: number;
   timeout?: number;
 }

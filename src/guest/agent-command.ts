@@ -8,7 +8,7 @@ export async function agentCommand(command: string | undefined, words: string[])
     if (!address) throw new Error(`$${supervisorVariable} is not set in this shell`);
     const response = await fetch(address, {
       method: 'POST',
-      body: JSON.stringify({ command: command ?? 'help', text: words.join(' ') }),
+      body: JSON.stringify({ command: command ?? 'help', words }),
     });
     (response.ok ? console.log : console.error)(await response.text());
     process.exit(response.ok ? 0 : 1);

@@ -3,6 +3,7 @@ import type { EventOf } from '../schema/events.ts';
 import type { Milestone } from '../schema/history.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import type { TaskState } from '../schema/task-state.ts';
+import type { LedTeam } from '../schema/team.ts';
 import { deniedLines, formatBytes, formatCount, formatUsage, shorten } from '../schema/wording.ts';
 import { outputLink, outputsOf } from './output-link.ts';
 import type { PageContent } from './page.ts';
@@ -44,6 +45,15 @@ export function recordOf(spec: TaskSpec, { state, stored, ending }: PageContent)
     earlierCommands: leftOut(history.commandCount - history.commands.length, 'earlier command'),
     delivered: stored.delivered?.count ? deliveredOf(spec, stored.delivered) : undefined,
     code: state.code.map(codeOf),
+    team: spec.team && teamOf(spec.team, state),
+  };
+}
+
+function teamOf({ name, members }: LedTeam, { history: { memberResults = [], board } }: TaskState): object {
+  return {
+    name,
+    members: members.map((member) => ({ member, results: memberResults.filter((each) => each.member === member) })),
+    board,
   };
 }
 

@@ -74,6 +74,15 @@ export const eventSchema = z.lazy(() =>
     event('plan', { steps: z.array(planStepSchema) }),
     event('tokens', tokensSchema.shape),
     event('cost', { usd: z.number() }),
+    /** A member of the team has answered. It has no text if there was no TEAM-RESULT line. */
+    event('member_result', { member: z.string(), text: z.optional(z.string()) }),
+    /** The team's board as the attempt left it: its latest 100 tasks and notes. */
+    event('board', {
+      directory: z.string(),
+      tasks: z.array(z.record(z.enum(['id', 'status', 'title', 'actor', 'result']), z.string())),
+      notes: z.array(z.object({ actor: z.string(), text: z.string() })),
+      leftOut: z.int(),
+    }),
     event('claim', claimSchema.shape),
     event('claim_refused', { problems: z.array(z.string()) }),
     event('check_started', { name: z.string() }),

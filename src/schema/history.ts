@@ -18,6 +18,9 @@ export interface History {
   commandCount: number;
   sandbox?: EventOf<'sandbox_started'>;
   effort?: string | undefined;
+  /** Each member's latest ten. */
+  memberResults?: EventOf<'member_result'>[];
+  board?: EventOf<'board'>;
   /** Over all attempts: the connections that the proxy let through. */
   reached: ReadonlyMap<string, number>;
 }
@@ -51,6 +54,13 @@ export function foldHistory(history: History, event: TaskEvent): History {
       const command = commands[index];
       return command ? { ...history, commands: commands.with(index, { ...command, failed: true }) } : history;
     }
+    case 'member_result': {
+      const all = [...(history.memberResults ?? []), event];
+      const tooOld = all.filter(({ member }) => member === event.member).at(-11);
+      return { ...history, memberResults: all.filter((result) => result !== tooOld) };
+    }
+    case 'board':
+      return { ...history, board: event };
     case 'reached':
       return { ...history, reached: new Map(reached).set(event.host, (reached.get(event.host) ?? 0) + event.count) };
     default:

@@ -1,12 +1,13 @@
 import * as z from 'zod/mini';
 import { engineChoices } from './engine-name.ts';
 import { workDirectory } from './sandbox-paths.ts';
+import { ledTeamSchema } from './team.ts';
 
 export const storedFormat = 1;
 
 const folderSchema = z.object({
   /** A `checkout` is a copy of one commit, from which nothing comes back. Its git reads the `objects`. */
-  role: z.enum(['input', 'output', 'code', 'skills', 'bind', 'conda', 'checkout', 'objects']),
+  role: z.enum(['input', 'output', 'code', 'skills', 'bind', 'conda', 'readOnlyCode', 'checkout', 'objects']),
   /** The real path on the host. */
   source: z.string(),
   target: z.string(),
@@ -50,6 +51,7 @@ export const taskSpecSchema = z.object({
   wantsReport: z.boolean(),
   /** Absent when the network is open. */
   isolation: z.optional(isolationSchema),
+  team: z.optional(ledTeamSchema),
   /** A row of a batch has this /env in place of the project's. */
   software: z.optional(z.object({ name: z.string(), isReadOnly: z.boolean() })),
   clone: z.optional(cloneSchema),
@@ -107,5 +109,8 @@ export function firstOutput(spec: TaskSpec): Folder {
 
 /** Where the agent and the checks start. */
 export function startDirectory(spec: TaskSpec): string {
-  return spec.folders.find(({ role }) => role === 'code' || role === 'checkout')?.target ?? workDirectory(spec.id);
+  return (
+    spec.folders.find(({ role }) => ['code', 'readOnlyCode', 'checkout'].includes(role))?.target ??
+    workDirectory(spec.id)
+  );
 }

@@ -52,16 +52,21 @@ export function currentHolder(directory: string): Holder | undefined {
 
 export interface WaitOptions {
   signal: AbortSignal;
+  pollMs?: number;
   onWait?(holder: Holder): void;
 }
 
 /** Runs `work` under the lease, waiting for any other holder first. */
-export async function withLease<T>(directory: string, options: WaitOptions, work: () => Promise<T>): Promise<T> {
+export async function withLease<T>(
+  directory: string,
+  options: WaitOptions,
+  work: (lease: Lease) => Promise<T>,
+): Promise<T> {
   for (let tries = 0; ; tries++) {
     const attempt = tryLease(directory);
-    if ('lease' in attempt) return work().finally(attempt.lease.release);
+    if ('lease' in attempt) return work(attempt.lease).finally(attempt.lease.release);
     if (tries === 0) options.onWait?.(attempt.holder);
-    await sleep(200, undefined, { signal: options.signal });
+    await sleep(options.pollMs ?? 200, undefined, { signal: options.signal });
   }
 }
 

@@ -7,7 +7,7 @@ import type { Attempt } from './attempt.ts';
 import { acceptsClaims } from './policy/policy.ts';
 import { withoutSecrets } from './secrets.ts';
 
-export const agentCommandSchema = z.object({ command: z.string(), text: z.string() });
+export const agentCommandSchema = z.object({ command: z.string(), words: z.array(z.string()) });
 
 export interface Answer {
   isOk: boolean;
@@ -26,7 +26,8 @@ export async function answerAgent(
   request: z.infer<typeof agentCommandSchema>,
 ): Promise<Answer> {
   const { command } = request;
-  const text = shorten(withoutSecrets(request.text.trim(), attempt.plan.settings), 4_000);
+  if (command === 'team' && attempt.plan.leadership) return attempt.plan.leadership.answer(request.words);
+  const text = shorten(withoutSecrets(request.words.join(' ').trim(), attempt.plan.settings), 4_000);
   // Asking how to claim must not be a claim.
   if (/^(help|-h|--help)$/.test(command) || /^(-h|--help)$/.test(text)) return { isOk: true, text: usage };
   if (command === 'status') return { isOk: true, text: await statusOf(attempt) };

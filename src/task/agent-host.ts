@@ -63,6 +63,7 @@ export class AgentHost {
       mcpServers: plan.config.mcp_servers ?? {},
       conversation: this.#attempt.state().conversation,
       onEvent: (event) => start === this.#starts && this.#onEvent(event),
+      onSubagentEnded: (type, lastMessage) => plan.leadership?.onSubagentEnded(this.#attempt, type, lastMessage),
       log,
     };
   }

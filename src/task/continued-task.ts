@@ -63,7 +63,7 @@ function refuseChanges(spec: TaskSpec, flags: TaskFlags): void {
     const cure = spec.isolation ? `add the host to ${spec.isolation.allowlist}` : 'start a new task';
     throw new UserError(`A continued task keeps its network. Leave out ${networkFlag}, and ${cure}.`);
   }
-  const newFolder = planFolders(flags).find(
+  const newFolder = planFolders({ ...flags, team: spec.team }).find(
     ({ role, source, target, writable }) =>
       !spec.folders.some(
         (old) =>

@@ -25,9 +25,10 @@ export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRu
     ...filesNamedBy(settings.onFinish ?? ''),
     ...keyCommands.flatMap((command) => filesNamedBy(command, config.directory)),
   ];
+  const boards = spec.team ? [spec.team.stateDirectory] : [];
   return {
     hidden: existing([...shownAs('empty'), ...scripts]),
-    readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs]),
+    readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs, ...boards]),
     standIns: [],
   };
 }

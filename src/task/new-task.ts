@@ -27,7 +27,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   distrustWritablePath(asked, config, project);
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
 
-  const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation };
+  const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
   return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };
 }
 

@@ -19,6 +19,7 @@ import type { Lease } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { isOverBudget } from './budget.ts';
 import { refuseExposed } from './exposed-allowlists.ts';
+import type { Leadership } from './leadership.ts';
 import type { Limits } from './policy/state.ts';
 import { timeLimits } from './policy/wrap-up.ts';
 import { planSkills, type Skills } from './skills.ts';
@@ -38,6 +39,8 @@ export interface Plan extends Choices {
   isDetached?: boolean;
   /** Present when a person has the sandbox, in place of rounds. */
   visit?: Visit;
+  /** Present when the agent leads a team. */
+  leadership?: Leadership;
   /** Draws the bars of downloads and builds. */
   measure?: Measure | undefined;
   /** Removes what was made for an attempt that is then refused. */

@@ -207,6 +207,7 @@ async function conclude(
     summary = `${summary}\n${withoutSecrets(problem, plan.settings)}`;
     if (outcome === 'done') outcome = 'failed';
   }
+  await plan.leadership?.close(attempt, outcome === 'done');
   const retryAt = ending.retryAt === undefined ? undefined : new Date(ending.retryAt).toISOString();
   const report = await attempt
     .report()

@@ -27,6 +27,7 @@ export function preparationOf({ plan, state }: Attempt): Preparation {
   return {
     directories: [reportDirectory(plan.spec.id), ...(plan.spec.software?.isReadOnly ? [] : softwareDirectories)],
     files: {
+      ...plan.spec.team?.files,
       [taskFile]: requestsOf(plan, state()),
       // The system's profile resets PATH in a login shell.
       [`${sandboxPaths.home}/.profile`]: '[ -z "$CODEFLOWER_PATH" ] || export PATH="$CODEFLOWER_PATH"\n',

@@ -26,6 +26,10 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
       return indented(`${event.tool === 'shell' ? '$' : `[${event.tool}]`} ${shorten(event.text, 600)}`);
     case 'tool_ended':
       return event.failed ? indented(`failed: ${shorten(event.output, 400)}`) : undefined;
+    case 'member_result':
+      return `The member ${event.member} has answered:\n${indented(event.text ?? 'with no TEAM-RESULT line')}`;
+    case 'board':
+      return `Board: ${event.directory}`;
     case 'claim':
       return `The agent says that the task is ${event.kind}.`;
     case 'claim_refused':

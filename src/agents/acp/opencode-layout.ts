@@ -1,6 +1,9 @@
+import { withFrontMatter } from '../front-matter.ts';
 import type { AgentLayout } from '../layout.ts';
 
 const home = { root: '.config/opencode', moved: { variable: 'XDG_CONFIG_HOME', below: 'opencode' } };
+/** Any shell can write, so a reader gets none. Of the rules that match, the last one holds. */
+const reading = { '*': 'deny', read: 'allow', grep: 'allow', glob: 'allow', external_directory: 'allow' };
 
 export const opencodeLayout: AgentLayout = {
   project: {
@@ -13,4 +16,14 @@ export const opencodeLayout: AgentLayout = {
     },
   },
   user: { skills: { ...home, folder: 'skills' }, subagents: { ...home, folder: 'agents' } },
+  subagent: {
+    extension: '.md',
+    render: ({ description, instructions, model, access }) =>
+      withFrontMatter(
+        { description, mode: 'subagent', model, permission: access === 'read' ? reading : undefined },
+        instructions,
+      ),
+    takesModel: (name) => name.includes('/'),
+  },
+  program: { name: 'opencode' },
 };

@@ -33,7 +33,7 @@ export async function startAcp(
   onCost = runningCost(launch),
 ): Promise<AgentSession> {
   const agent = new AgentProcess(launch, program.command, program.variables);
-  const updates = updateReader(launch.onEvent);
+  const updates = updateReader(launch.onEvent, launch.onSubagentEnded);
   // Loading a session replays it, and those updates are not news.
   let isOpen = false;
   const rpc = connectRpc(agent, (method, params) => {

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { AgentEvent } from '../agent.ts';
+import type { AgentEvent, AgentLaunch } from '../agent.ts';
 import { planEvents } from '../plan-steps.ts';
 
 const text = z.catch(z.nullish(z.string()), undefined);
@@ -13,7 +13,7 @@ export const updateSchema = z.object({
     kind: text,
     status: text,
     rawInput: z.catch(
-      z.optional(z.object({ command: text, filePath: text, todos: z.optional(z.unknown()) })),
+      z.optional(z.object({ command: text, filePath: text, subagent_type: text, todos: z.optional(z.unknown()) })),
       undefined,
     ),
     entries: z.optional(z.unknown()),
@@ -33,9 +33,15 @@ export interface UpdateReader {
 }
 
 /** ACP sends words in chunks and a tool call in stages. This gathers them into whole events. */
-export function updateReader(emit: (event: AgentEvent) => void): UpdateReader {
+export function updateReader(
+  emit: (event: AgentEvent) => void,
+  onSubagentEnded?: AgentLaunch['onSubagentEnded'],
+): UpdateReader {
   let said = '';
-  const calls = new Map<string, { kind?: string | null | undefined; text: string; isStarted: boolean }>();
+  const calls = new Map<
+    string,
+    { kind?: string | null | undefined; subagent?: string | undefined; text: string; isStarted: boolean }
+  >();
   const flush = (): void => {
     if (said.trim()) emit({ type: 'said', text: said });
     said = '';
@@ -51,6 +57,7 @@ export function updateReader(emit: (event: AgentEvent) => void): UpdateReader {
     const call = calls.get(id) ?? { text: '', isStarted: false };
     calls.set(id, call);
     call.kind = update.kind ?? call.kind;
+    call.subagent = rawInput?.subagent_type ?? call.subagent;
     call.text = rawInput?.command ?? rawInput?.filePath ?? update.title ?? call.text;
     // A pending call may not have its input yet.
     if (!call.isStarted && (rawInput?.command || (status && status !== 'pending'))) {
@@ -66,6 +73,7 @@ export function updateReader(emit: (event: AgentEvent) => void): UpdateReader {
     calls.delete(id);
     const output = Array.isArray(content) ? content.map((part) => part.content?.text ?? '').join('\n') : '';
     emit({ type: 'tool_ended', id, failed: status === 'failed', output });
+    if (call.subagent && status === 'completed') onSubagentEnded?.(call.subagent, output);
   };
   return { read, flush };
 }

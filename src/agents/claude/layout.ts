@@ -1,3 +1,4 @@
+import { withFrontMatter } from '../front-matter.ts';
 import type { AgentLayout } from '../layout.ts';
 
 const home = { root: '.claude', moved: { variable: 'CLAUDE_CONFIG_DIR' } };
@@ -13,4 +14,15 @@ export const claudeLayout: AgentLayout = {
     },
   },
   user: { skills: { ...home, folder: 'skills' }, subagents: { ...home, folder: 'agents' } },
+  subagent: {
+    extension: '.md',
+    // Any shell can write, so a reader gets none.
+    render: ({ name, description, instructions, model = 'inherit', access }) =>
+      withFrontMatter(
+        { name, description, model, tools: access === 'read' ? 'Read, Grep, Glob' : undefined },
+        instructions,
+      ),
+    takesModel: (name) => !/^(gpt-|o\d|codex)|^[\w-]+\//i.test(name),
+  },
+  program: { name: 'claude' },
 };

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { AgentEvent, AgentFault } from '../agent.ts';
+import type { AgentEvent, AgentFault, AgentLaunch } from '../agent.ts';
 import { planEvents } from '../plan-steps.ts';
 
 const text = z.optional(z.string());
@@ -54,11 +54,27 @@ export function eventsOf({ type, message }: Line): AgentEvent[] {
       ];
     }
     if (block.type !== 'tool_result') return [];
-    const output = Array.isArray(block.content)
-      ? block.content.map((part) => part.text ?? '').join('\n')
-      : block.content;
-    return [{ type: 'tool_ended', id: block.tool_use_id ?? '', failed: block.is_error ?? false, output: output ?? '' }];
+    return [
+      { type: 'tool_ended', id: block.tool_use_id ?? '', failed: block.is_error ?? false, output: outputOf(block) },
+    ];
   });
+}
+
+/** A subagent's last message is the result of the call that started it. */
+export function subagentFollower({ onSubagentEnded }: AgentLaunch): (line: Line) => void {
+  const running = new Map<string | undefined, string>();
+  return ({ message }) => {
+    for (const block of message?.content ?? []) {
+      const started = block.input?.subagent_type;
+      if (typeof started === 'string') running.set(block.id, started);
+      const ended = block.type === 'tool_result' && running.get(block.tool_use_id);
+      if (ended && running.delete(block.tool_use_id) && !block.is_error) onSubagentEnded?.(ended, outputOf(block));
+    }
+  };
+}
+
+function outputOf({ content = '' }: z.infer<typeof blockSchema>): string {
+  return Array.isArray(content) ? content.map((part) => part.text ?? '').join('\n') : content;
 }
 
 /** Every failure has the subtype "success" too, so only is_error counts. */

@@ -15,7 +15,7 @@ import {
 import { runningCost } from '../running-cost.ts';
 import { applyChoices, type Control, hasChoices } from './choices.ts';
 import { Goal } from './goal.ts';
-import { eventsOf, faultOf, lineSchema } from './messages.ts';
+import { eventsOf, faultOf, lineSchema, subagentFollower } from './messages.ts';
 import { spawnClaude } from './start.ts';
 
 const transcriptDelayMs = 200;
@@ -34,6 +34,8 @@ export async function startClaude(
   /** The messages of this turn that no result has answered yet. */
   const unanswered = new Set<string>();
 
+  const followSubagents = subagentFollower(launch);
+
   agent.onMessage = (message) => {
     const line = lineSchema.parse(message);
     const { response, request, session_id: id } = line;
@@ -47,6 +49,7 @@ export async function startClaude(
     }
     goal.notice(line);
     for (const event of eventsOf(line)) launch.onEvent(event);
+    followSubagents(line);
     if (line.type !== 'result') return;
     const fault = faultOf(line);
     startError = fault?.message;

@@ -1,4 +1,7 @@
-import type { AgentLayout } from '../layout.ts';
+import { stringify } from 'smol-toml';
+import * as z from 'zod/mini';
+import { parseJson } from '../../schema/json.ts';
+import type { AgentLayout, Question } from '../layout.ts';
 
 const home = { root: '.codex', moved: { variable: 'CODEX_HOME' } };
 
@@ -13,4 +16,40 @@ export const codexLayout: AgentLayout = {
     },
   },
   user: { skills: { ...home, folder: 'skills' }, subagents: { ...home, folder: 'agents' } },
+  subagent: {
+    extension: '.toml',
+    render: ({ name, description, model, access, nickname, instructions }) =>
+      stringify({
+        name,
+        description,
+        model,
+        sandbox_mode: access && { read: 'read-only', write: 'workspace-write' }[access],
+        nickname_candidates: [nickname],
+        developer_instructions: instructions,
+      }),
+    takesModel: (name) => !/^(claude|opus|sonnet|haiku|anthropic\/)/i.test(name),
+    unguarded: "Codex gives a subagent its leader's rights, whatever its sandbox_mode says.",
+  },
+  program: {
+    name: 'codex',
+    questions: [
+      { check: 'features', words: ['features', 'list'], read: readFeatures },
+      { check: 'models', words: ['debug', 'models', '--bundled'], read: readModels },
+    ],
+  },
 };
+
+function readFeatures(output: string): ReturnType<Question['read']> {
+  const text = (output.match(/^(multi_agent\w*|enable_fanout) .*/gm) ?? []).join('\n');
+  if (/^multi_agent +stable +true/m.test(text)) return { level: 'ok', text };
+  return {
+    level: 'failed',
+    text: `${text}\nmulti_agent must be stable and on. Upgrade Codex, or run: codex features enable multi_agent`.trim(),
+  };
+}
+
+function readModels(output: string): ReturnType<Question['read']> {
+  const { data } = z.object({ models: z.array(z.object({ slug: z.string() })) }).safeParse(parseJson(output));
+  if (data) return { level: 'ok', text: data.models.map(({ slug }) => slug).join(', ') };
+  return { level: 'note', text: 'Its list of models cannot be read. Try "codeflower models codex".' };
+}

@@ -14,6 +14,7 @@ import { beginTurn } from './begin-turn.ts';
 import { threadChoices } from './choices.ts';
 import { eventOf, faultOf, notificationSchema } from './items.ts';
 import { spawnCodex } from './start.ts';
+import { subagentFollower } from './subagents.ts';
 
 const threadSchema = z.object({
   thread: z.object({ id: z.string() }),
@@ -58,6 +59,7 @@ export async function startCodex(
     const event = item && eventOf(item, method === 'item/completed');
     if (event) launch.onEvent(event);
     if (rest.threadId === threadId) for (const plan of planEvents(rest.plan)) launch.onEvent(plan);
+    if (rest.threadId && rest.threadId !== threadId) followSubagent(rest.threadId, event, turn?.status);
     if (!turn || rest.threadId !== threadId) return undefined;
     if (method === 'turn/started') {
       turnId = turn.id;
@@ -71,6 +73,8 @@ export async function startCodex(
     }
     return undefined;
   });
+
+  const followSubagent = subagentFollower(rpc, launch);
 
   await rpc.call('initialize', {
     clientInfo: { name: 'codeflower', version: '1' },

@@ -7,7 +7,7 @@ import { formatCount } from '../../schema/wording.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { interruptible } from '../interruptible.ts';
 import { checkEngines } from './engines.ts';
-import type { Finding } from './finding.ts';
+import { type Finding, lineOf } from './finding.ts';
 import { checkDisk, checkNamespaces, checkScheduler } from './machine.ts';
 import { checkAccess } from './model-access.ts';
 
@@ -43,8 +43,4 @@ async function* examine(flags: DoctorFlags, signal: AbortSignal): AsyncGenerator
   yield await checkDisk('cache', config.cacheDirectory, '$CODEFLOWER_CACHE or cache_dir', 'note');
   yield await checkDisk('temporary', scratchParent(), '$TMPDIR');
   yield await checkScheduler(config);
-}
-
-function lineOf({ check, level, text }: Finding): string {
-  return `${(level === 'failed' ? 'FAILED' : level).padEnd(8)}${check.padEnd(18)} ${text.replace(/\n\s*/g, `\n${' '.repeat(27)}`)}`;
 }

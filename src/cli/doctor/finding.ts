@@ -20,3 +20,7 @@ export async function findingOf(
     return { check, level: levelOfError, text: messageOf(error) };
   }
 }
+
+export function lineOf({ check, level, text }: Finding): string {
+  return `${(level === 'failed' ? 'FAILED' : level).padEnd(8)}${check.padEnd(18)} ${text.replace(/\n\s*/g, `\n${' '.repeat(27)}`)}`;
+}

@@ -26,6 +26,7 @@ const purposes: Record<Folder['role'], string | undefined> = {
   input: 'input data, read-only',
   output: 'for results',
   code: 'code to work on, in place',
+  readOnlyCode: 'code, read-only',
   conda: 'a conda environment, active and read-only',
   bind: 'more files',
   checkout: 'a checkout of the code',

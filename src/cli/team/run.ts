@@ -1,0 +1,87 @@
+import { chooseAgent } from '../../agents/catalog.ts';
+import { layoutOf } from '../../agents/layouts.ts';
+import { type Config, loadConfig } from '../../config/config.ts';
+import type { TaskFlags } from '../../config/task-flags.ts';
+import { userPath } from '../../config/user-path.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { readSpec } from '../../store/task-folder.ts';
+import { locateTask } from '../../task/continued-task.ts';
+import { usualAgent } from '../../teams/install-team.ts';
+import { modelWarnings } from '../../teams/members.ts';
+import { planRun } from '../../teams/plan-run.ts';
+import { printError } from '../../terminal/output.ts';
+import { readRequest, taskCommand } from '../task.ts';
+import { loadTeam } from './files.ts';
+
+interface RunFlags extends TaskFlags {
+  goal?: string;
+  execute?: boolean;
+  allowAgent?: boolean;
+  allowCodex?: boolean;
+  sandbox?: string;
+  stateDir?: string;
+  detach?: boolean;
+  dryRun?: boolean;
+}
+
+interface Request {
+  agent: string;
+  text: string | undefined;
+  flags: TaskFlags;
+}
+
+/** A team's run is a task, so this only prepares the request of `task` or `submit`. */
+export async function runCommand(kind: 'run' | 'submit', file: string | undefined, given: RunFlags): Promise<void> {
+  const [config, goal] = await Promise.all([
+    loadConfig(given.config),
+    readRequest(given.goal ? [given.goal] : [], given),
+  ]);
+  const { prompt: _, ...rest } = given;
+  const { agent, text, flags } = given.continue
+    ? await continuation(given.continue, file, goal, rest, config)
+    : await newRun(file, goal, rest, config);
+  if (given.allowCodex && !given.allowAgent && agent !== usualAgent)
+    throw new UserError(`--allow-codex does not allow the agent ${agent}. Give --allow-agent.`);
+  const words = text === undefined ? [] : [text];
+  const isAllowed = given.execute && (given.allowAgent || given.allowCodex);
+  const chosen = isAllowed ? flags : { ...flags, dryRun: true, needsNoModel: true };
+  if (kind === 'submit') await (await import('../submit.ts')).submitCommand(words, chosen);
+  else if (!isAllowed) await (await import('../dry-run.ts')).dryRunCommand(words, chosen);
+  else if (given.detach) await (await import('../detach.ts')).detachCommand(words, chosen);
+  else await taskCommand(words, chosen);
+  if (isAllowed) return;
+  printError('To start it, give both --execute and --allow-agent (or --allow-codex).');
+  // A script that asked for a run must not take a dry one for it.
+  if (given.execute) process.exitCode = 1;
+}
+
+async function newRun(
+  file: string | undefined,
+  goal: string | undefined,
+  flags: RunFlags,
+  config: Config,
+): Promise<Request> {
+  if (!file || !goal) throw new UserError('Give a team file and --goal, or --continue TASK.');
+  const team = await loadTeam(file);
+  const isChosen = !flags.allowCodex && (process.env.CODEFLOWER_AGENT || config.agent);
+  const agent = chooseAgent(flags.agent ?? (isChosen ? undefined : usualAgent), config);
+  const layout = layoutOf(agent);
+  const code = flags.code ?? (flags.input ? [] : ['.']);
+  const { prompt, led } = planRun(team, layout, { ...flags, goal, code: code[0] && userPath(code[0]) });
+  for (const warning of modelWarnings(team, layout)) printError(warning);
+  return { agent, text: prompt, flags: { ...flags, agent, code, team: led } };
+}
+
+async function continuation(
+  name: string,
+  file: string | undefined,
+  goal: string | undefined,
+  flags: RunFlags,
+  config: Config,
+): Promise<Request> {
+  const { agent, team, id } = readSpec(locateTask(name, flags, config));
+  if (!team) throw new UserError(`The task ${id} has no team. Go on with "codeflower task --continue".`);
+  const change = (file && 'the team file') || (flags.sandbox && '--sandbox') || (flags.stateDir && '--state-dir');
+  if (change) throw new UserError(`A continued task keeps its team and its board. Leave out ${change}.`);
+  return { agent, text: goal, flags: { ...flags, team } };
+}

@@ -1,0 +1,105 @@
+import { Command, CommanderError } from 'commander';
+import type { NewEvent } from '../schema/events.ts';
+import type { LedTeam } from '../schema/team.ts';
+import { messageOf, UserError } from '../schema/user-error.ts';
+import { shorten } from '../schema/wording.ts';
+import type { Answer } from '../task/agent-commands.ts';
+import type { Leadership } from '../task/leadership.ts';
+import type { Plan } from '../task/plan.ts';
+import { withoutSecrets } from '../task/secrets.ts';
+import type { Board } from './api.ts';
+import { openBoard } from './board/board.ts';
+import { addBoardCommands } from './board/commands.ts';
+import { BoardFolder } from './board/folder.ts';
+import { subagentName } from './names.ts';
+
+const reportLimit = 100;
+
+export async function takeTheLead(plan: Plan, team: LedTeam): Promise<void> {
+  try {
+    plan.leadership = await lead(team, plan);
+  } catch (error) {
+    await plan.undo().finally(plan.lease.release);
+    throw error;
+  }
+}
+
+/** Starts the board. That comes before the sandbox, which can be kept from writing only to what exists. */
+async function lead(team: LedTeam, { settings, task }: Plan): Promise<Leadership> {
+  const board = openBoard(team.name, team.stateDirectory);
+  await board.init(withoutSecrets(team.goal, settings));
+  return {
+    answer: (words) => answer(board, team.name, withoutSecrets(words, settings)),
+    onSubagentEnded({ record }, type, lastMessage) {
+      const member = team.members.find((name) => subagentName(team.name, name) === type);
+      if (member) record({ type: 'member_result', member, text: resultIn(withoutSecrets(lastMessage, settings)) });
+    },
+    async close({ record, state }, isDone) {
+      try {
+        record(snapshotOf(board));
+        await board.finish(isDone ? 'ok' : 'partial');
+        const run = { format: 1, task: task.directory, results: state().history.memberResults };
+        new BoardFolder(team.name, team.stateDirectory).write(`runs/${task.id}.json`, run);
+      } catch (error) {
+        record({ type: 'notice', text: `The board could not be closed: ${messageOf(error)}` });
+      }
+    },
+  };
+}
+
+/** The last such line, also where a model has put Markdown around its label. */
+export function resultIn(message: string): string | undefined {
+  const label = /^[ \t>*_`-]{0,8}TEAM-RESULT(?:[*_`]*:(?:\*\*|__)?)(.*)$/gm;
+  const line = [...message.matchAll(label)].at(-1)?.[1]?.trim();
+  return line ? shorten(line, 1_000) : undefined;
+}
+
+/** The host's own commands, held to this one board. No word from the sandbox names a path. */
+async function answer(board: Board, name: string, words: string[]): Promise<Answer> {
+  let text = '';
+  const write = (more: string): void => {
+    text += more;
+  };
+  const program = new Command('codeflower team').exitOverride().configureOutput({ writeOut: write, writeErr: write });
+  addBoardCommands(program, {
+    options: [],
+    open(team) {
+      if (team !== name) throw new UserError(`This task has only the board of ${name}.`);
+      return board;
+    },
+    show: (isJson, value, rows) =>
+      write(
+        isJson
+          ? JSON.stringify(value)
+          : rows()
+              .map((row) => row.join('  '))
+              .join('\n'),
+      ),
+  });
+  try {
+    await program.parseAsync(words, { from: 'user' });
+    return { isOk: true, text };
+  } catch (error) {
+    return error instanceof CommanderError
+      ? { isOk: error.exitCode === 0, text }
+      : { isOk: false, text: messageOf(error) };
+  }
+}
+
+function snapshotOf(board: Board): NewEvent<'board'> {
+  const [tasks, notes] = [board.tasks(), board.notes()];
+  const short = (text = ''): string => shorten(text, 500);
+  return {
+    type: 'board',
+    directory: board.directory,
+    tasks: tasks.slice(-reportLimit).map(({ id, status, title, claimed_by, result }) => ({
+      id,
+      status,
+      title: short(title),
+      actor: short(claimed_by),
+      result: short(result),
+    })),
+    notes: notes.slice(-reportLimit).map(({ actor, text }) => ({ actor, text: short(text) })),
+    leftOut: Math.max(0, tasks.length - reportLimit) + Math.max(0, notes.length - reportLimit),
+  };
+}

@@ -8,6 +8,7 @@ import { networkBenchmark } from './network/network.ts';
 import { reportBenchmark } from './report/report.ts';
 import { formatTable, isMissed } from './table.ts';
 import { taskBenchmark } from './task/task.ts';
+import { teamBenchmark } from './team/team.ts';
 
 const benchmarks: Record<string, Benchmark> = {
   task: taskBenchmark,
@@ -15,6 +16,7 @@ const benchmarks: Record<string, Benchmark> = {
   report: reportBenchmark,
   commands: commandsBenchmark,
   batch: batchBenchmark,
+  team: teamBenchmark,
 };
 
 const program = new Command('npm run bench --')

@@ -7,16 +7,37 @@ import { configSchema } from '../src/config/config-schema.ts';
 import { requestSchema } from '../src/library/request.ts';
 import { eventSchema } from '../src/schema/events.ts';
 import { resultSchema } from '../src/schema/result.ts';
+import { boardNoteSchema, boardStateSchema, boardTaskSchema } from '../src/teams/board/records.ts';
+import { teamSchema } from '../src/teams/team-file.ts';
 import { build } from './notices.ts';
+
+const typedSchemas = {
+  TaskRequest: requestSchema,
+  TaskEvent: eventSchema,
+  TaskResult: resultSchema,
+  Team: teamSchema,
+  BoardState: boardStateSchema,
+  BoardTask: boardTaskSchema,
+  BoardNote: boardNoteSchema,
+};
 
 /** Writes library.js, its types, and the JSON Schemas. */
 export async function buildLibraryEntry(common: BuildOptions, directory: string): Promise<void> {
   mkdirSync(join(directory, 'schemas'), { recursive: true });
-  for (const [name, schema] of Object.entries({ config: configSchema, event: eventSchema, result: resultSchema }))
+  for (const [name, schema] of Object.entries({
+    config: configSchema,
+    event: eventSchema,
+    result: resultSchema,
+    team: teamSchema,
+  }))
     writeFileSync(join(directory, 'schemas', `${name}.json`), `${JSON.stringify(jsonSchemaOf(schema), null, 2)}\n`);
   writeFileSync(join(directory, 'library.d.ts'), await declarations());
   const outfile = join(directory, 'library.js');
-  await build({ ...common, entryPoints: ['src/library/run-task.ts'], format: 'esm', outfile });
+  // The CommonJS libraries in it require Node's own modules.
+  const banner = {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  };
+  await build({ ...common, entryPoints: ['src/library/entry.ts'], format: 'esm', outfile, banner });
 }
 
 /** As input, so that a field which a later version adds does not make an event invalid. */
@@ -35,12 +56,12 @@ function describeConfigText({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodT
 /** With no import, so that they need no zod. */
 async function declarations(): Promise<string> {
   const options = { bannerComment: '', additionalProperties: false, format: false };
-  const types = Object.entries({ TaskRequest: requestSchema, TaskEvent: eventSchema, TaskResult: resultSchema }).map(
-    ([name, schema]) => compile(jsonSchemaOf(schema) as JSONSchema, name, options),
+  const types = Object.entries(typedSchemas).map(([name, schema]) =>
+    compile(jsonSchemaOf(schema) as JSONSchema, name, options),
   );
-  const api = readFileSync(new URL('../src/library/api.ts', import.meta.url), 'utf8').replace(
-    /^(import|\/\/) .*\n/gm,
-    '',
+  const apis = ['library', 'teams'].map((folder) =>
+    readFileSync(new URL(`../src/${folder}/api.ts`, import.meta.url), 'utf8').replace(/^(import|\/\/) .*\n/gm, ''),
   );
-  return ['export declare const runTask: RunTask;', api, ...(await Promise.all(types))].join('\n');
+  const values = 'export declare const runTask: RunTask, runTeam: RunTeam, teams: TeamHelpers;';
+  return [values, ...apis, ...(await Promise.all(types))].join('\n');
 }

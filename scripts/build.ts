@@ -61,7 +61,7 @@ const [modules, libraries] = await Promise.all([
   Promise.all(heavyLibraries.map(buildLibrary)),
   buildGuest(),
   buildPageAssets(),
-  buildLibraryEntry(common, staging),
+  buildLibraryEntry({ ...common, plugins: [templates()] }, staging),
   buildExtension(common, staging),
   build({ ...common, ...launchers }),
 ]);

@@ -1,26 +1,15 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { tasksIn } from '../../src/store/find-task.ts';
 import type { TaskFolder } from '../../src/store/task-folder.ts';
 import { builtCommand } from '../../test/support/built-command.ts';
 import { run, say } from '../../test/support/scripted-model.ts';
 import type { Benchmark } from '../benchmark.ts';
-import { interleave, median } from '../interleave.ts';
 import type { Table } from '../table.ts';
+import { type Case, emptyNode, timeCommands } from '../time-commands.ts';
 import { withUser } from '../user.ts';
 import { copyTask, lastStep, startGrownTask } from './records.ts';
 
 const taskCount = 10_000;
-
-interface Case {
-  /** What follows `node`. */
-  words: string[];
-  /** A run counts only if its output passes. */
-  isRight(output: string): boolean;
-  /** Timed until its output is right, as it does not end by itself. */
-  isEndless?: boolean;
-}
 
 export const commandsBenchmark: Benchmark = async function* ({ repeats }) {
   yield* await withUser(async ({ home, model, codeflower }) => {
@@ -28,11 +17,7 @@ export const commandsBenchmark: Benchmark = async function* ({ repeats }) {
     await codeflower('task', 'Count the cells.');
     const [task] = tasksIn({ projectsDirectory: join(home, 'codeflower/projects'), otherProjects: () => [] });
     if (!task) throw new Error('The task left no folder.');
-    const time: Timer = async (cases, passes = repeats) => {
-      for (const each of cases) await secondsOf(each, home);
-      const samples = await interleave(cases, passes, async (each) => ({ each, seconds: await secondsOf(each, home) }));
-      return cases.map((wanted) => median(samples.filter(({ each }) => each === wanted).map(({ seconds }) => seconds)));
-    };
+    const time: Timer = (cases, passes = repeats) => timeCommands(cases, passes, home);
     return [await helpTable(time, repeats), await journalTable(time, task, home), await listTable(time, task)];
   });
 };
@@ -41,8 +26,7 @@ type Timer = (cases: Case[], passes?: number) => Promise<(number | undefined)[]>
 
 async function helpTable(time: Timer, repeats: number): Promise<Table> {
   const help = { words: [builtCommand, '--help'], isRight: (output: string) => output.includes('Examples:') };
-  const empty = { words: ['-e', ''], isRight: (output: string) => output === '' };
-  const values = await time([help, empty], 3 * repeats);
+  const values = await time([help, emptyNode], 3 * repeats);
   return {
     title: 'start',
     columns: ['codeflower', 'empty Node'],
@@ -79,25 +63,4 @@ async function listTable(time: Timer, task: TaskFolder): Promise<Table> {
     columns: ['codeflower'],
     rows: rows.map(([measure, value]) => ({ measure, unit: 's', values: [value], target: { under: 0.5 } })),
   };
-}
-
-async function secondsOf({ words, isRight, isEndless }: Case, home: string): Promise<number> {
-  const start = performance.now();
-  const child = spawn(process.execPath, words, {
-    env: { HOME: home },
-    stdio: ['ignore', 'pipe', 'ignore'],
-    timeout: 30_000,
-  });
-  let output = '';
-  let end: number | undefined;
-  child.stdout.setEncoding('utf8').on('data', (text) => {
-    output += text;
-    if (!isEndless || !isRight(output)) return;
-    end ??= performance.now();
-    child.kill();
-  });
-  const [code] = await once(child, 'close');
-  end ??= performance.now();
-  if ((!isEndless && code !== 0) || !isRight(output)) throw new Error(`node ${words.join(' ')} did not do its work.`);
-  return (end - start) / 1000;
 }

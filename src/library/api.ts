@@ -15,3 +15,13 @@ export interface TaskRun extends AsyncIterable<TaskEvent> {
 }
 
 export type RunTask = (spec: TaskRequest, options?: RunOptions) => TaskRun;
+
+/** Its `prompt` is the team's goal. */
+export interface TeamRequest extends TaskRequest {
+  /** The team file. Not with `continue`. */
+  file?: string;
+  stateDir?: string;
+  sandbox?: 'read-only' | 'workspace-write';
+}
+
+export type RunTeam = (spec: TeamRequest, options?: RunOptions) => TaskRun;

@@ -54,7 +54,7 @@ export const requestSchema = z.partial(
 export type TaskRequest = z.infer<typeof requestSchema>;
 
 /** With `=`, so that no value can pass for a flag. */
-export function flagsOf(request: Omit<TaskRequest, 'prompt'>): string[] {
+export function flagsOf(request: Record<string, TaskRequest[keyof TaskRequest]>): string[] {
   return Object.entries(request).flatMap(([key, value]) => {
     const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
     if (value === undefined || typeof value === 'boolean') return value ? [flag] : [];

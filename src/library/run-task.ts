@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import * as z from 'zod/mini';
@@ -11,11 +11,18 @@ import { resultSchema } from '../schema/result.ts';
 import type { TaskResult } from '../schema/task-state.ts';
 import { keepTail } from '../schema/text-tail.ts';
 import { taskFolder } from '../store/task-folder.ts';
-import type { RunTask } from './api.ts';
-import { flagsOf, requestSchema } from './request.ts';
+import type { RunOptions, RunTask, RunTeam, TaskRun } from './api.ts';
+import { flagsOf, requestSchema, type TaskRequest } from './request.ts';
+
+export const runTask: RunTask = (spec, options) => runCommand(['task'], spec, options);
+
+export const runTeam: RunTeam = ({ file, stateDir, sandbox, ...spec }, options) => {
+  const own = flagsOf({ execute: true, allowAgent: true, stateDir, sandbox });
+  return runCommand(['team', 'run', ...(file === undefined ? [] : [resolve(file)]), ...own], spec, options);
+};
 
 /** Runs the command, so that the supervisor has a process of its own: a script that is busy or dies costs no work. */
-export const runTask: RunTask = (spec, { signal } = {}) => {
+function runCommand(command: string[], spec: TaskRequest, { signal }: RunOptions = {}): TaskRun {
   const request = requestSchema.safeParse(spec, { error: english().localeError });
   if (!request.success)
     throw new TypeError(
@@ -23,7 +30,7 @@ export const runTask: RunTask = (spec, { signal } = {}) => {
     );
   signal?.throwIfAborted();
   const { prompt, ...flags } = request.data;
-  const words = ['task', '--output-mode=json', ...flagsOf(flags), ...(prompt === undefined ? [] : ['-'])];
+  const words = [...command, '--output-mode=json', ...flagsOf(flags), ...(prompt === undefined ? [] : ['--prompt=-'])];
   const child = spawn(process.execPath, [join(import.meta.dirname, 'codeflower.cjs'), ...words]);
   // A command that refuses its flags never reads this.
   child.stdin.on('error', () => undefined).end(prompt);
@@ -45,7 +52,7 @@ export const runTask: RunTask = (spec, { signal } = {}) => {
       await result;
     },
   };
-};
+}
 
 async function awaitResult(
   child: ChildProcessWithoutNullStreams,

@@ -121,6 +121,21 @@ test("the manual's example passes the type check with no other package, and mist
   expect(exitCode, stdout).toBe(0);
 });
 
+test("the manual's example of a team passes the type check, and runs", async () => {
+  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync(join(checkout, 'docs/teams.md'), 'utf8'));
+  writeFileSync(join(project, 'team.ts'), `${example}\n// @ts-expect-error\nboard.tasks()[0]?.status === 'fine';`);
+  await inProject`${join(checkout, 'node_modules/.bin/tsc')} --strict --module nodenext --target es2022 team.ts`;
+  const user = await newUser([run('codeflower team task list review-panel'), ...finish()], {
+    command: join(project, 'team.js'),
+  });
+  user.write('code/file');
+  await inProject`node_modules/.bin/codeflower team init --out ${user.path('team.json')}`;
+  expect(validator('team')(JSON.parse(user.read('team.json')))).toBe(true);
+  expect(await user.codeflower([])).toMatchObject({ code: 0, stdout: 'done\n' });
+  expect(user.model.requests[1].text).toContain('task-001  open  -  Read the parser');
+  expect(user.list('.claude/agents')).toHaveLength(3);
+});
+
 test('the JSON Schema of the config takes what the manual shows, and refuses mistakes', async () => {
   const isConfig = validator('config');
   const pages = ['config', 'cluster'].map((name) => readFileSync(join(checkout, `docs/${name}.md`), 'utf8'));

@@ -39,12 +39,16 @@ export const codexLayout: AgentLayout = {
   },
 };
 
+/** A newer Codex calls multi_agent deprecated, and lets the model decide, so off may do no harm there. */
 function readFeatures(output: string): ReturnType<Question['read']> {
-  const text = (output.match(/^(multi_agent\w*|enable_fanout) .*/gm) ?? []).join('\n');
-  if (/^multi_agent +stable +true/m.test(text)) return { level: 'ok', text };
+  const rows = [...output.matchAll(/^(multi_agent(?:_v2)?|enable_fanout) +(.*?) +(true|false)$/gm)];
+  const text = rows
+    .map(([, name, stage, isOn]) => `${name} is ${isOn === 'true' ? 'on' : 'off'} (${stage})`)
+    .join(', ');
+  if (/multi_agent\w* is on/.test(text)) return { level: 'ok', text };
   return {
-    level: 'failed',
-    text: `${text}\nmulti_agent must be stable and on. Upgrade Codex, or run: codex features enable multi_agent`.trim(),
+    level: text.includes('multi_agent is off (deprecated)') ? 'note' : 'failed',
+    text: `${text || 'It has no subagents'}. Upgrade Codex, or run: codex features enable multi_agent`,
   };
 }
 

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { UserError } from '../../schema/user-error.ts';
 import { openBoard } from '../../teams/board/board.ts';
 import { addBoardCommands } from '../../teams/board/commands.ts';
 import { print, printJson } from '../../terminal/output.ts';
@@ -77,10 +78,17 @@ function addRunFlags(command: Command, kind: 'run' | 'submit'): void {
     .addOption(
       new Option('--sandbox <mode>', 'read-only holds all members to that').choices(['read-only', 'workspace-write']),
     )
-    .addOption(stateFlag());
+    .addOption(stateFlag())
+    .addOption(new Option('--codex-home <folder>').hideHelp().argParser(refuseHome));
   if (kind === 'submit') addSubmitFlags(command);
   else
     addTaskFlags(command).optionsGroup('The task:').option('--detach', 'run it in the background, and return at once');
+}
+
+function refuseHome(): never {
+  throw new UserError(
+    'A run has a new home of its own. Leave out --codex-home, and give --config for other settings or logins.',
+  );
 }
 
 function addInstallFlags(command: Command, canForce: boolean): Command {

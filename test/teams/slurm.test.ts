@@ -1,0 +1,31 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { reaches, resultIn, student } from '../cluster/site.ts';
+import { run } from '../support/scripted-model.ts';
+import { finish } from '../support/task.ts';
+import { execute, teamWith } from './team-user.ts';
+
+test('a submitted team has its members and its board in the job', { timeout: 240_000 }, async () => {
+  const me = await student([run('codeflower team task add crew --title Queued'), ...finish()], onTestFinished, {
+    slurm: { time: '10m' },
+  });
+  me.write('team.json', JSON.stringify(teamWith()));
+  me.write('code/file');
+  const words = [
+    'team.json',
+    '--goal',
+    'Look.',
+    '-c',
+    'code',
+    '--isolate-network',
+    '--output-mode',
+    'json',
+    ...execute,
+  ];
+  const { code, stdout, output } = await me.codeflower('team', 'submit', ...words);
+  expect(code, output).toBe(0);
+  const { jobs, directory } = JSON.parse(stdout);
+  await reaches(jobs[0], 'COMPLETED');
+  expect(resultIn(directory).outcome).toBe('done');
+  expect(me.model.requests[0].text).toContain('for its leader to start. The bob part');
+  expect(me.read('.codex-teams/crew/tasks.json')).toContain('Queued');
+});

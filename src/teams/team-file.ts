@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { toDotPath } from 'zod/v4/core';
 import { parseJsonc } from '../config/jsonc.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
@@ -67,7 +68,7 @@ export function validateTeam(value: unknown, label = 'The team'): ParsedTeam {
 }
 
 function describeIssue({ path, input, message }: z.core.$ZodIssue): string {
-  const place = z.core.toDotPath(path) || 'the whole';
+  const place = toDotPath(path) || 'the whole';
   if (input === undefined) return `${place}: is missing, and ${message}`;
   return `${place}: ${message}${input && typeof input === 'object' ? '' : ` (it is ${JSON.stringify(input).slice(0, 60)})`}`;
 }

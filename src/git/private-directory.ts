@@ -24,6 +24,7 @@ const ourSettings = {
   'core.safecrlf': 'false',
   // A sandbox may see other owners and inode numbers, which would make git read every file again.
   'core.checkstat': 'minimal',
+  'checkout.workers': '4',
   'gc.auto': '0',
   'maintenance.auto': 'false',
 };
@@ -40,19 +41,18 @@ export function createGitDirectory(
   writeFileSync(join(directory, 'HEAD'), `${repository?.head ?? 'ref: refs/heads/main'}\n`);
   if (!repository) return;
   const { gitDirectory, commonDirectory } = repository;
-  const indexParts = readdirSync(gitDirectory).filter((name) => /^(index|sharedindex\.\w+)$/.test(name));
-  copyFiles(gitDirectory, indexParts, directory);
+  copyIndex(gitDirectory, directory);
   copyFiles(commonDirectory, ['shallow', 'info/attributes'], directory);
   const ignoreFiles = [usersIgnoreFile(repository), ownFile(commonDirectory, 'info/exclude')];
   const rules = ignoreFiles.map((file) => (file && existsSync(file) ? readFileSync(file, 'latin1') : ''));
   writeFileSync(join(directory, 'info/exclude'), `${rules.join('\n')}\n`, 'latin1');
 }
 
-/** The agent's: it has the user's history through `objectDirectories`, the sandbox's paths, and is on `branch`. */
+/** The agent's: it has the user's history through `objectDirectories`, the sandbox's paths, and is on `branch`, if any. */
 export function createPrivateDirectory(
   directory: string,
   repository: Repository,
-  branch: string,
+  branch: string | undefined,
   objectDirectories: string[],
 ): void {
   const { GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, EMAIL } = process.env;
@@ -62,15 +62,26 @@ export function createPrivateDirectory(
     ...picked(repository, sparseSettings),
   });
   copyFiles(repository.gitDirectory, ['info/sparse-checkout', 'MERGE_HEAD', 'MERGE_MSG', 'MERGE_MODE'], directory);
-  const references = [...repository.references].filter(([name]) => /^refs\/(heads|tags|remotes)\//.test(name));
-  if (repository.head) references.push([`refs/heads/${branch}`, repository.head]);
-  writeFileSync(join(directory, 'packed-refs'), references.map(([name, object]) => `${object} ${name}\n`).join(''));
-  writeFileSync(join(directory, 'HEAD'), `ref: refs/heads/${branch}\n`);
+  const references = new Map([...repository.references].filter(([name]) => /^refs\/(heads|tags|remotes)\//.test(name)));
+  if (branch && repository.head) references.set(`refs/heads/${branch}`, repository.head);
+  writeFileSync(join(directory, 'packed-refs'), [...references].map(([name, object]) => `${object} ${name}\n`).join(''));
+  if (branch) writeFileSync(join(directory, 'HEAD'), `ref: refs/heads/${branch}\n`);
   writeFileSync(join(directory, 'objects/info/alternates'), `${objectDirectories.join('\n')}\n`);
+}
+
+/** `repository` as a whole copy of it has it: at `head`, with the index that is in `gitDirectory`. */
+export function asCopied(repository: Repository, gitDirectory: string, head: string): Repository {
+  const settings = repository.settings.filter(({ key }) => !sparseSettings.test(key));
+  return { ...repository, gitDirectory, head, settings };
 }
 
 function picked({ settings }: Repository, keys: RegExp): Record<string, string> {
   return Object.fromEntries(settings.filter(({ key }) => keys.test(key)).map(({ key, value }) => [key, value]));
+}
+
+export function copyIndex(from: string, to: string): void {
+  const parts = readdirSync(from).filter((name) => /^(index|sharedindex\.\w+)$/.test(name));
+  copyFiles(from, parts, to);
 }
 
 function copyFiles(from: string, names: string[], to: string): void {

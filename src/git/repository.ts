@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { realLocation } from '../config/real-location.ts';
 import { isInside } from '../schema/paths.ts';
 import type { RawPath } from './raw-path.ts';
-import { git, gitBytes, linesOf } from './run-git.ts';
+import { type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
 import { parseSettings, type Setting, settingOf } from './settings.ts';
 
 /** A repository of the user's, as it was when it was opened. All paths are real. */
@@ -24,11 +24,31 @@ export interface Repository {
   references: Map<string, string>;
   /** Absent before the first commit. */
   head: string | undefined;
-  /** Relative to the work tree, as are the next two. */
+}
+
+/** With what its index says, which takes longer to read. */
+export interface ListedRepository extends Repository {
+  /** Relative to the work tree, as is the next. */
   submodules: RawPath[];
   /** Files whose changes git was told to overlook. */
   overlooked: RawPath[];
   tracks(folder: RawPath): boolean;
+}
+
+export async function openListedRepository(workTree: string): Promise<ListedRepository | undefined> {
+  const repository = await openRepository(workTree);
+  return repository && { ...repository, ...(await readIndex(repository)) };
+}
+
+export async function readIndex(place: GitPlace): Promise<Omit<ListedRepository, keyof Repository>> {
+  const entries = (await gitBytes(place, ['ls-files', '-z', '-v', '--stage'])).toString('latin1');
+  const pathsOf = (start: string): RawPath[] =>
+    [...entries.matchAll(new RegExp(`(?:^|\\0)${start}[^\\t]*\\t([^\\0]*)`, 'g'))].map(([, path = '']) => path);
+  return {
+    submodules: pathsOf('. 160000 '),
+    overlooked: pathsOf('[a-zS] '),
+    tracks: (folder) => entries.includes(`\t${folder}/`),
+  };
 }
 
 /** Only reads. Undefined if the folder's `.git` leads to no repository. */
@@ -46,16 +66,12 @@ export async function openRepository(workTree: string): Promise<Repository | und
   if (!['objects', 'refs'].every((name) => existsSync(join(commonDirectory, name)))) return undefined;
 
   const place = { gitDirectory, workTree };
-  const [config, references, head, listing] = await Promise.all([
+  const [config, references, head] = await Promise.all([
     git(place, ['config', '--list', '--show-origin', '-z']),
     readReferences(place),
     git(place, ['rev-list', '--max-count=1', '--ignore-missing', 'HEAD', '--']),
-    gitBytes(place, ['ls-files', '-z', '-v', '--stage']),
   ]);
   const settings = parseSettings(config);
-  const entries = listing.toString('latin1');
-  const pathsOf = (start: string): RawPath[] =>
-    [...entries.matchAll(new RegExp(`(?:^|\\0)${start}[^\\t]*\\t([^\\0]*)`, 'g'))].map(([, path = '']) => path);
   const setWorkTree = settingOf(settings, 'core.worktree');
   const isConfirmed =
     commonDirectory === gitDirectory
@@ -65,9 +81,6 @@ export async function openRepository(workTree: string): Promise<Repository | und
     ...{ workTree, gitDirectory, commonDirectory, isConfirmed, settings, references },
     objectDirectories: withBorrowed(realLocation(join(commonDirectory, 'objects'))),
     head: head || undefined,
-    submodules: pathsOf('. 160000 '),
-    overlooked: pathsOf('[a-zS] '),
-    tracks: (folder) => entries.includes(`\t${folder}/`),
   };
 }
 

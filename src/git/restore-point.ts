@@ -3,7 +3,7 @@ import type { EventOf } from '../schema/events.ts';
 import { shellWord } from '../schema/wording.ts';
 import { filtersOf } from './filters.ts';
 import { type RawPath, rawPath, splitList, textOf } from './raw-path.ts';
-import { type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
+import { commitTree, type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
 import { type Camera, takeSnapshot } from './snapshot.ts';
 
 /** The snapshots of one work tree: a line of commits, from `before` to `latest`. */
@@ -33,7 +33,7 @@ export async function keepFiles(point: RestorePoint, moment: 'start' | 'end'): P
   if (tree === previousTree) return omitted;
   const parent = previous ?? point.base;
   const message = `The files at the ${moment} of an attempt at task ${point.name}`;
-  const commit = await git(point.camera, ['commit-tree', tree, '-m', message, ...(parent ? ['-p', parent] : [])]);
+  const commit = await commitTree(point.camera, tree, parent, message);
   const updates = [`update ${latest} ${commit}\n`, previous ? '' : `update ${before} ${commit}\n`];
   await git(point.home, ['update-ref', '--stdin'], updates.join(''));
   return omitted;

@@ -10,8 +10,16 @@ export interface GitPlace {
   workTree?: string | undefined;
   /** For a directory of ours that keeps its objects in the user's repository. */
   objects?: string | undefined;
+  /** In place of the directory's own. */
+  index?: string | undefined;
   /** It has only the settings that we wrote, so no filter or other program can be named by a file in the work tree. */
   isOurs?: boolean;
+}
+
+interface Reading {
+  /** git is stopped once it has written more than this, and what it wrote is returned. */
+  enoughBytes?: number;
+  onWarnings?(text: string): void;
 }
 
 export class NoGitError extends UserError {}
@@ -19,8 +27,11 @@ export class NoGitError extends UserError {}
 const outputLimit = 256 << 20;
 const patienceMs = 600_000;
 const runNothing = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor='];
+/** A part of a split index would be left in the user's git directory. */
+const wholeIndex = ['-c', 'core.splitIndex=false'];
 const ourEnvironment = {
   ...{ HOME: '/dev/null', XDG_CONFIG_HOME: '/dev/null', GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
+  LC_ALL: 'C',
   ...{ GIT_AUTHOR_NAME: 'codeflower', GIT_AUTHOR_EMAIL: 'codeflower@localhost' },
   ...{ GIT_COMMITTER_NAME: 'codeflower', GIT_COMMITTER_EMAIL: 'codeflower@localhost' },
 };
@@ -35,18 +46,19 @@ export async function gitBytes(
   place: GitPlace,
   words: string[],
   input: string | Buffer | Readable = '',
+  { enoughBytes = Infinity, onWarnings }: Reading = {},
 ): Promise<Buffer> {
   const inherited = Object.entries(process.env).filter(
     ([name]) => !name.startsWith('GIT_') || /^GIT_(EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/.test(name),
   );
   // Reading the config is the one thing that must see it as it is.
-  const child = spawn('git', words[0] === 'config' ? words : [...runNothing, ...words], {
+  const child = spawn('git', words[0] === 'config' ? words : [...runNothing, ...(place.index ? wholeIndex : []), ...words], {
     cwd: place.workTree ?? '/',
     env: {
       ...Object.fromEntries(inherited),
       ...(place.isOurs && ourEnvironment),
       ...{ GIT_DIR: place.gitDirectory, GIT_WORK_TREE: place.workTree, GIT_OBJECT_DIRECTORY: place.objects },
-      ...{ GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
+      ...{ GIT_INDEX_FILE: place.index, GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
     },
   });
   const timer = setTimeout(() => child.kill(), patienceMs);
@@ -59,7 +71,10 @@ export async function gitBytes(
   if (input instanceof Readable) input.once('close', () => child.stdin.end()).pipe(child.stdin);
   else child.stdin.end(input);
   try {
-    const [[code], output] = await Promise.all([once(child, 'close'), readLimited(child.stdout, outputLimit)]);
+    const reading = readLimited(Readable.from(startOf(child.stdout, enoughBytes)), outputLimit);
+    const [[code], output] = await Promise.all([once(child, 'close'), reading]);
+    if (output.length > enoughBytes) return output;
+    onWarnings?.(stderr);
     if (code !== 0) throw new Error(`git ${words[0]} failed: ${stderr.trim() || 'it was stopped'}`);
     return output;
   } catch (error) {
@@ -68,6 +83,20 @@ export async function gitBytes(
   } finally {
     clearTimeout(timer);
   }
+}
+
+async function* startOf(stream: Readable, enoughBytes: number): AsyncGenerator<Buffer> {
+  let size = 0;
+  for await (const chunk of stream as AsyncIterable<Buffer>) {
+    yield chunk;
+    size += chunk.length;
+    if (size > enoughBytes) return;
+  }
+}
+
+/** A commit in codeflower's name, whoever the user is. */
+export function commitTree(place: GitPlace, tree: string, parent: string | undefined, message: string): Promise<string> {
+  return git({ ...place, isOurs: true }, ['commit-tree', tree, '-m', message, ...(parent ? ['-p', parent] : [])]);
 }
 
 export function linesOf(text: string): string[] {

@@ -20,6 +20,8 @@ export interface Snapshot {
   tree: string;
   /** Untracked files that are too many or too large, or that cannot be read. */
   omitted: RawPath[];
+  /** Untracked repositories, whose files git does not look at. */
+  nested: RawPath[];
 }
 
 /** For untracked files: a data set that nobody thought to ignore must not fill the disk. */
@@ -36,16 +38,20 @@ export async function takeSnapshot(camera: Camera, isStart: boolean): Promise<Sn
   const isOutside = (path: RawPath): boolean => path !== '.' && (outside.has(path) || isOutside(dirname(path)));
   // Only a killed supervisor of this task can have left it.
   rmSync(join(camera.gitDirectory, 'index.lock'), { force: true });
-  const status = await gitBytes(camera, [
+  let warnings = '';
+  const words = [
     ...['status', '--porcelain', '-z', '-uall', '--ignored=matching', '--ignore-submodules=all', '--no-renames'],
     ...['--', `:(literal)${camera.scope}`, ...camera.skipped.map((path) => `:(exclude,literal)${path}`)],
-  ]);
-  const [gone, changed, omitted, ignored]: [RawPath[], RawPath[], RawPath[], RawPath[]] = [[], [], [], []];
+  ];
+  const status = await gitBytes(camera, words, '', { onWarnings: (text) => (warnings = text) });
+  const omitted = [...warnings.matchAll(/could not open directory '(.*)\/'/g)].map(([, path = '']) => rawPath(path));
+  const [gone, changed, nested, ignored]: [RawPath[], RawPath[], RawPath[], RawPath[]] = [[], [], [], []];
   const untracked: { path: RawPath; size: number; depth: number }[] = [];
   for (const entry of splitList(status)) {
     const [state, path] = [entry[1], entry.slice(3).replace(/\/$/, '')];
     if (state === ' ' || (state === '?' && (isOutside(path) || disarmedPattern.test(path)))) continue;
-    if (state === '!' || entry.endsWith('/')) ignored.push(path);
+    if (state === '!') ignored.push(path);
+    else if (entry.endsWith('/')) nested.push(path);
     else if (entry[0] !== 'U' && state === 'D') gone.push(path);
     else {
       const stats = statsOf(camera, path);
@@ -65,8 +71,8 @@ export async function takeSnapshot(camera: Camera, isStart: boolean): Promise<Sn
   await updateIndex(camera, ['--force-remove'], gone);
   await updateIndex(camera, ['--add', '--remove', '--replace'], changed);
   if (isStart)
-    replaceFile(outsideFile, joinList([...new Set([...outside, ...ignored, ...omitted])]), { durable: true });
-  return { tree: await git(camera, ['write-tree', '--missing-ok']), omitted };
+    replaceFile(outsideFile, joinList([...new Set([...outside, ...ignored, ...nested, ...omitted])]), { durable: true });
+  return { tree: await git(camera, ['write-tree', '--missing-ok']), omitted, nested };
 }
 
 /** People mark a file so to keep a local edit out of their commits. That edit is uncommitted work too. */
@@ -82,8 +88,8 @@ export async function readAnew(camera: Camera, paths: RawPath[]): Promise<void> 
   for (const flag of ['--force-remove', '--add']) await updateIndex(camera, [flag], readable);
 }
 
-async function updateIndex(camera: Camera, flags: string[], paths: RawPath[]): Promise<void> {
-  if (paths.length > 0) await git(camera, ['update-index', ...flags, '-z', '--stdin'], joinList(paths));
+export async function updateIndex(place: GitPlace, flags: string[], paths: RawPath[]): Promise<void> {
+  if (paths.length > 0) await git(place, ['update-index', ...flags, '-z', '--stdin'], joinList(paths));
 }
 
 /** Undefined for anything but a file or a link. */

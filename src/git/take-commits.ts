@@ -21,7 +21,7 @@ export interface Branch {
   commits: number;
 }
 
-interface Tip {
+export interface Tip {
   object: string;
   label: string;
 }
@@ -31,12 +31,14 @@ const listTips = `git for-each-ref --format='%(objectname) %(refname)' refs/head
 git rev-list --max-count=1 --ignore-missing HEAD -- | while read -r id; do echo "$id HEAD"; done
 git rev-list --walk-reflogs refs/stash -- 2>/dev/null | while read -r id; do echo "$id stash"; done`;
 
-/**
- * Brings the agent's commits into the user's repository, and returns their branches, the main one first.
- * Only a list of names and a pack cross over, and the host's git checks each object in the pack.
- */
+/** Brings the agent's commits into the user's repository, and returns their branches, the main one first. */
 export async function takeCommits(handover: Handover, run: RunInSandbox): Promise<Branch[]> {
-  const { repository, branch, base } = handover;
+  return placeBranches(handover, await receiveCommits(handover, run));
+}
+
+/** Only a list of names and a pack cross over, and the host's git checks each object in the pack. */
+export async function receiveCommits(handover: Handover, run: RunInSandbox): Promise<Tip[]> {
+  const { repository } = handover;
   const listing = run(listTips, '');
   const [text] = await Promise.all([readLimited(listing.output, limits.listing), listing.ended]);
   const [main, ...others] = newTips(text.toString(), handover);
@@ -52,9 +54,13 @@ export async function takeCommits(handover: Handover, run: RunInSandbox): Promis
   }
   const commits = objects.map((object) => `${object}^{commit}`);
   await git(repository, ['rev-list', '--objects', '--quiet', '--missing=allow-promisor', ...commits, '--not', '--all']);
+  return [main, ...others];
+}
 
+/** The first tip gets the branch itself. */
+export async function placeBranches({ repository, branch, base }: Omit<Handover, 'startTips'>, tips: Tip[]): Promise<Branch[]> {
   const branches: Branch[] = [];
-  for (const { object, label } of [main, ...others]) {
+  for (const { object, label } of tips) {
     const taken = branches.map(({ tip }) => tip);
     if (taken.length > 0 && (await countCommits(repository, object, taken)) === 0) continue;
     const name = await placeBranch(repository, taken.length > 0 ? `${branch}-${label}` : branch, object, branches);
@@ -80,8 +86,10 @@ export function newTips(listing: string, { branch, base, startTips }: Omit<Hando
 
 /** A branch only moves forward, and never under a checkout. Otherwise the commits get the next free name. */
 async function placeBranch(repository: GitPlace, wanted: string, tip: string, placed: Branch[]): Promise<string> {
-  const references = await readReferences(repository);
-  const checkouts = linesOf(await git(repository, ['worktree', 'list', '--porcelain']));
+  const [references, checkouts] = await Promise.all([
+    readReferences(repository),
+    git(repository, ['worktree', 'list', '--porcelain']).then(linesOf),
+  ]);
   for (let count = 1; ; count++) {
     const name = count === 1 ? wanted : `${wanted}-${count}`;
     const reference = `refs/heads/${name}`;
@@ -92,6 +100,12 @@ async function placeBranch(repository: GitPlace, wanted: string, tip: string, pl
     await git(repository, ['update-ref', '-m', 'codeflower', reference, tip, old ?? '']);
     return name;
   }
+}
+
+/** git cannot have a branch and a folder of branches by one name. */
+export function possibleBranch(wanted: string, references: ReadonlyMap<string, string> | undefined): string {
+  const folders = [...wanted.matchAll(/\//g)].map(({ index }) => wanted.slice(0, index));
+  return folders.some((folder) => references?.has(`refs/heads/${folder}`)) ? wanted.replaceAll('/', '-') : wanted;
 }
 
 async function countCommits(repository: GitPlace, tip: string, without: string[]): Promise<number> {

@@ -113,6 +113,8 @@ export const eventSchema = z.lazy(() =>
       branch: z.optional(z.string()),
       commits: z.int(),
       restoreCommand: z.optional(z.string()),
+      /** For a private clone, which leaves nothing to restore. */
+      checkoutCommand: z.optional(z.string()),
       /** The first 200. The counts are of lines, and null for a binary file. */
       files: z.array(z.object({ path: z.string(), added: z.nullable(z.int()), removed: z.nullable(z.int()) })),
       filesChanged: z.int(),

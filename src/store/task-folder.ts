@@ -37,6 +37,8 @@ export function taskFolder(directory: string) {
     reserve: `${directory}/reserve`,
     home: `${directory}/home`,
     git: `${directory}/git`,
+    clone: `${directory}/clone`,
+    checkouts: `${directory}/checkouts`,
     output: `${directory}/output`,
     report: `${directory}/report.html`,
     reportParts: `${directory}/report-parts`,

@@ -26,7 +26,9 @@ export async function planContinuation(
   const spec = readSpec(task);
   refuseChanges(spec, flags);
   for (const folder of spec.folders) verifyFolder(folder);
-  refuseUnsafeFolders(spec.folders, config, task.project, spec.isolation);
+  // Clones and checkouts are ours, and lie among the records.
+  const given = spec.folders.filter(({ role, source }) => role !== 'checkout' && source !== spec.clone?.directory);
+  refuseUnsafeFolders(given, config, task.project, spec.isolation);
   distrustWritablePath(spec.folders, config, task.project);
   const lease = leaseTask(task);
   try {

@@ -26,8 +26,10 @@ export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRu
     ...keyCommands.flatMap((command) => filesNamedBy(command, config.directory)),
   ];
   const boards = spec.team ? [spec.team.stateDirectory] : [];
+  // They name paths of the host's, of which git would warn.
+  const alternates = spec.folders.flatMap(({ role, source }) => (role === 'objects' ? `${source}/info/alternates` : []));
   return {
-    hidden: existing([...shownAs('empty'), ...scripts]),
+    hidden: existing([...shownAs('empty'), ...scripts, ...alternates]),
     readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs, ...boards]),
     standIns: [],
   };

@@ -16,6 +16,7 @@ import { decide } from './policy/policy.ts';
 import { type Ending, type Input, initialState } from './policy/state.ts';
 import { withoutSecrets } from './secrets.ts';
 import { Supervisor } from './supervisor.ts';
+import { cloneOf } from './workplace.ts';
 
 const tickMs = 250;
 
@@ -194,7 +195,7 @@ async function conclude(
     );
   }
   journal.releaseReserve();
-  const code = await attempt.code?.catch(() => undefined);
+  const code = await (attempt.code ?? cloneOf(attempt))?.catch(() => undefined);
   if (supervisor.refusal && !plan.isDetached) {
     await code?.abandon();
     journal.discard(plan.stateBefore);
@@ -231,7 +232,8 @@ async function conclude(
   } catch (error) {
     throw new UserError(`The outcome could not be recorded. ${unwritableProject(plan.task.project, error).message}`);
   }
-  if (isLookAround(plan) && !plan.isNew) journal.discard(plan.stateBefore);
+  const isCloneAsBefore = journal.state.commit?.commit === plan.stateBefore.commit?.commit;
+  if (isLookAround(plan) && !plan.isNew && isCloneAsBefore) journal.discard(plan.stateBefore);
   return resultOf(journal.state) as TaskResult;
 }
 

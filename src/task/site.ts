@@ -52,8 +52,10 @@ export async function furnish(
   const tunnel = await serveTunnel(attempt, sandbox, traffic);
   const code = await attempt.code;
   await code?.kept;
+  const hasGit = code?.mounts.length || plan.spec.folders.some(({ role }) => role === 'checkout');
   const base = {
-    ...code?.variables,
+    // A lab's repository often belongs to a colleague.
+    ...(hasGit ? { GIT_CONFIG_PARAMETERS: "'safe.directory=*'" } : {}),
     ...baseEnvironment(plan, sandbox.environment, image.shell),
     ...proxyVariables(sandbox.ports.proxy),
   };

@@ -60,7 +60,7 @@ export async function openTaskSandbox(
   for (const folder of [shared.workspace, software]) mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
   const covers = coversOf(plan);
-  if (spec.folders.some(({ role }) => role === 'code'))
+  if (!cloneOf(attempt) && spec.folders.some(({ role }) => role === 'code'))
     attempt.code ??= import('./code/open-code.ts').then(({ openCode }) => openCode(attempt, covers.hidden));
   const code = await attempt.code;
   const mounts: Mount[] = [
@@ -97,6 +97,14 @@ export async function openTaskSandbox(
   );
   opening.then(({ exited }) => exited).then(endExposures, endExposures);
   return opening;
+}
+
+/** Opens the private clone of a task that works in one. */
+export function cloneOf(attempt: Attempt): Attempt['code'] {
+  const { clone, folders } = attempt.plan.spec;
+  if (!clone || !folders.some(({ source }) => source === clone.directory)) return undefined;
+  attempt.code ??= import('./clone/open-clone.ts').then(({ openClone }) => openClone(attempt, clone));
+  return attempt.code;
 }
 
 export function softwareFolder({ task, spec }: Plan, image: Pick<Image, 'id'>): string {

@@ -110,10 +110,12 @@ export function deniedAdvice({ attempt, denied }: TaskState): string | undefined
   return `To allow the hosts that were refused, add to ${attempt?.allowlist}:\n${indented(deniedLines(denied).join('\n'))}`;
 }
 
-export function codeLines({ folder, branch, commits, restoreCommand, filesChanged }: EventOf<'code_result'>): string {
+export function codeLines(result: EventOf<'code_result'>): string {
+  const { folder, branch, commits, restoreCommand, checkoutCommand, filesChanged } = result;
+  const checkout = checkoutCommand ? `\nTo check it out: ${checkoutCommand}` : '';
   const committed = branch ? `, ${formatCount(commits, 'commit')} on the branch ${branch}` : '';
   const restore = restoreCommand ? `\nTo restore its files: ${restoreCommand}` : '';
-  return continued(`Code: ${folder}: ${formatCount(filesChanged, 'file')} changed${committed}${restore}`);
+  return continued(`Code: ${folder}: ${formatCount(filesChanged, 'file')} changed${committed}${restore}${checkout}`);
 }
 
 export function indented(text: string): string {

@@ -6,14 +6,11 @@ import { verifyFolder } from '../../sandbox/mounts.ts';
 import type { NewEvent } from '../../schema/events.ts';
 import { isInside } from '../../schema/paths.ts';
 import { messageOf } from '../../schema/user-error.ts';
-import { formatCount } from '../../schema/wording.ts';
 import type { Attempt } from '../attempt.ts';
 import type { Workplace } from '../workplace.ts';
 import { gitSandbox } from './git-sandbox.ts';
-import { noteHooks, noteOmitted } from './notices.ts';
+import { listedFiles, notBroughtBack, noteBranch, noteHooks, noteOmitted } from './notices.ts';
 import { mayHaveCommits, type WorkTree } from './work-trees.ts';
-
-const fileLimit = 200;
 
 /** Brings the commits back, and records what has changed. Returns what keeps the task from being done. */
 export async function closeCode(
@@ -38,10 +35,8 @@ export async function closeCode(
       attempt.record({ type: 'notice', text: `The changes in ${folder} could not be listed: ${messageOf(error)}` });
     }
     for (const part of parts) {
-      for (const [index, { name, commits }] of (branches.get(part) ?? []).entries()) {
-        if (named && part.path === folder && index === 0) continue;
-        const text = `${part.path} has ${formatCount(commits, 'commit')} of the agent's on the branch ${name}.`;
-        attempt.record({ type: 'notice', text });
+      for (const [index, branch] of (branches.get(part) ?? []).entries()) {
+        if (!(named && part.path === folder && index === 0)) noteBranch(attempt, part.path, branch);
       }
     }
   }
@@ -67,10 +62,7 @@ async function bringBack(
     try {
       branches.set(tree, await takeCommits(git, await sandbox.runnerFor(git)));
     } catch (error) {
-      problems.push(
-        `The commits in ${tree.path} could not be brought back: ${messageOf(error)}\n` +
-          `They are kept in ${git.directory}, and --continue tries again. Do not run git there yourself.`,
-      );
+      problems.push(notBroughtBack(`commits in ${tree.path}`, git.directory, error));
     }
   }
   await sandbox.stop();
@@ -100,7 +92,6 @@ async function resultOf(
     branch: main?.name,
     commits: main?.commits ?? 0,
     restoreCommand: restores.join(' && ') || undefined,
-    files: files.slice(0, fileLimit).map((file) => ({ ...file, path: relative(folder, file.path) })),
-    filesChanged: files.length,
+    ...listedFiles(files.map((file) => ({ ...file, path: relative(folder, file.path) }))),
   };
 }

@@ -2,11 +2,15 @@ import { join } from 'node:path';
 import type { Disarming } from '../../git/disarm.ts';
 import { type RawPath, textOf } from '../../git/raw-path.ts';
 import type { Repository } from '../../git/repository.ts';
-import type { RestorePoint } from '../../git/restore-point.ts';
+import type { FileChange, RestorePoint } from '../../git/restore-point.ts';
+import type { Branch } from '../../git/take-commits.ts';
 import { trustedPaths } from '../../git/trusted-paths.ts';
 import { isInside } from '../../schema/paths.ts';
+import { messageOf } from '../../schema/user-error.ts';
 import { formatCount, nameSome } from '../../schema/wording.ts';
 import type { Attempt } from '../attempt.ts';
+
+const fileLimit = 200;
 
 /** What the user would not expect of a repository in the sandbox. */
 export function noteRepository({ record }: Attempt, repository: Repository, trusted: string[]): void {
@@ -42,6 +46,24 @@ export function noteOmitted({ record }: Attempt, { camera }: RestorePoint, omitt
   const names = nameSome(omitted.map((path) => join(camera.workTree, textOf(path))));
   const text = `The ${from} lacks ${formatCount(omitted.length, 'file')}, too large, too many or unreadable: ${names}`;
   record({ type: 'notice', text });
+}
+
+export function noteBranch({ record }: Attempt, workTree: string, { name, commits }: Branch): void {
+  const text = `${workTree} has ${formatCount(commits, 'commit')} of the agent's on the branch ${name}.`;
+  record({ type: 'notice', text });
+}
+
+/** As a journal holds them. */
+export function listedFiles(changes: FileChange[]): { files: FileChange[]; filesChanged: number } {
+  const files = changes.slice(0, fileLimit).map(({ path, added, removed }) => ({ path, added, removed }));
+  return { files, filesChanged: changes.length };
+}
+
+export function notBroughtBack(what: string, keptIn: string, error: unknown): string {
+  return (
+    `The ${what} could not be brought back: ${messageOf(error)}\n` +
+    `They are kept in ${keptIn}, and --continue tries again. Do not run git there yourself.`
+  );
 }
 
 /** No mount can keep a hook from running the project's tests. */

@@ -9,7 +9,6 @@ import type { Covers } from '../../sandbox/mounts.ts';
 import { isInside } from '../../schema/paths.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
 import type { Attempt } from '../attempt.ts';
-import type { Environment } from '../environment.ts';
 import type { Workplace } from '../workplace.ts';
 import { closeCode } from './close-code.ts';
 import { noteDisarming, noteOmitted, noteRepository } from './notices.ts';
@@ -22,7 +21,6 @@ import { prepareWorkTree, type WorkTree } from './work-trees.ts';
 export interface OpenCode {
   mounts: Mount[];
   covers: Covers;
-  variables: Environment;
   /** Settles when the restore point is made. The sandbox may start before that, but nothing may run in it. */
   kept: Promise<void>;
   /** For when the sandboxes are gone. Returns what keeps the task from being done. */
@@ -85,8 +83,6 @@ async function open(attempt: Attempt, hidden: string[]): Promise<OpenCode> {
       readOnly: [...gitPaths, ...trusted],
       standIns: privateGits.map(({ standIn }) => standIn),
     },
-    // A lab's repository often belongs to a colleague.
-    variables: privateGits.length > 0 ? { GIT_CONFIG_PARAMETERS: "'safe.directory=*'" } : {},
     kept,
     async close(workplace) {
       const problems = noteDisarming(attempt, await endWatch());

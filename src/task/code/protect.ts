@@ -2,14 +2,14 @@ import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { linksOnTheWay, realLocation } from '../../config/real-location.ts';
 import { textOf } from '../../git/raw-path.ts';
-import type { Repository } from '../../git/repository.ts';
+import type { ListedRepository } from '../../git/repository.ts';
 import { trustedPaths } from '../../git/trusted-paths.ts';
 import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { occupy } from '../covers.ts';
 
 /** The paths in `writable` folders that the user's git trusts. It makes those that are missing, or the agent could. */
-export function protectedPaths(repository: Repository, writable: string[]): string[] {
+export function protectedPaths(repository: ListedRepository, writable: string[]): string[] {
   const { folders, files, likely } = trustedPaths(repository);
   const isWritable = (path: string): boolean => writable.some((source) => isInside(path, source));
   const refuse = (problem: string): never => {
@@ -33,7 +33,7 @@ export function protectedPaths(repository: Repository, writable: string[]): stri
 }
 
 /** `git status` enters a submodule as soon as it has a `.git`. */
-function emptySubmodules({ workTree, submodules }: Repository): string[] {
+function emptySubmodules({ workTree, submodules }: ListedRepository): string[] {
   return submodules
     .map((path) => join(workTree, textOf(path)))
     .filter((path) => realLocation(path) === path && !existsSync(join(path, '.git')))

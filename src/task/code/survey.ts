@@ -2,13 +2,13 @@ import { lstatSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { isDotGit } from '../../git/find-repositories.ts';
 import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
-import { enclosingWorkTree, openRepository, type Repository } from '../../git/repository.ts';
+import { enclosingWorkTree, openListedRepository, type ListedRepository } from '../../git/repository.ts';
 import { UserError } from '../../schema/user-error.ts';
 import type { Found } from './work-trees.ts';
 
 export interface Survey {
   /** Every repository that has files in a --code folder. */
-  repositories: Repository[];
+  repositories: ListedRepository[];
   workTrees: Found[];
   /** Each `.git`, and each bare repository. */
   gitPaths: string[];
@@ -25,11 +25,11 @@ export async function survey(codeFolders: string[], marks: RawPath[]): Promise<S
     );
   const gitPaths = marks.map((mark) => gitPathOf(mark, codeFolders));
   const tops = marks.filter(isDotGit).map((mark) => dirname(textOf(mark)));
-  const repositories: Repository[] = [];
+  const repositories: ListedRepository[] = [];
   const workTrees: Found[] = [];
   for (const path of new Set([...codeFolders, ...tops])) {
     const top = tops.includes(path) ? path : enclosingWorkTree(path);
-    const opened = top === undefined ? undefined : await openRepository(top);
+    const opened = top === undefined ? undefined : await openListedRepository(top);
     if (opened) repositories.push(opened);
     const isTracked = opened?.isConfirmed && (top === path || opened.tracks(rawPath(relative(opened.workTree, path))));
     const repository = isTracked ? opened : undefined;

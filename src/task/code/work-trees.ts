@@ -4,10 +4,10 @@ import { join, relative } from 'node:path';
 import * as z from 'zod/mini';
 import { strippedFiles } from '../../git/filters.ts';
 import { createGitDirectory, createPrivateDirectory } from '../../git/private-directory.ts';
-import type { Repository } from '../../git/repository.ts';
+import type { ListedRepository, Repository } from '../../git/repository.ts';
 import { type RestorePoint, referencesOf } from '../../git/restore-point.ts';
 import { type Camera, readAnew, stopOverlooking } from '../../git/snapshot.ts';
-import type { Handover } from '../../git/take-commits.ts';
+import { type Handover, possibleBranch } from '../../git/take-commits.ts';
 import type { Mount } from '../../sandbox/engine.ts';
 import type { Covers } from '../../sandbox/mounts.ts';
 import { isInside } from '../../schema/paths.ts';
@@ -27,7 +27,7 @@ export interface WorkTree {
 export interface Found {
   path: string;
   /** The one that tracks its files. */
-  repository: Repository | undefined;
+  repository: ListedRepository | undefined;
   /** Another work tree of the task has the same repository, and comes first. */
   isShared: boolean;
 }
@@ -79,11 +79,7 @@ export async function prepareWorkTree(
   const own = repository?.workTree === path ? repository : undefined;
   const [directory, pointer, startFile] = [join(folder, 'agent'), join(folder, 'pointer'), join(folder, 'start.json')];
   const target = `${sandboxPaths.git}/${key}/git`;
-  const objectMounts = (own?.objectDirectories ?? []).map((source, index) => ({
-    source,
-    target: `${sandboxPaths.git}/${key}/objects-${index}`,
-    writable: false,
-  }));
+  const objectMounts = objectMountsOf(own, key);
 
   if (!existsSync(startFile)) {
     // No sandbox has had this folder: none starts before the start file is written.
@@ -91,8 +87,7 @@ export async function prepareWorkTree(
     createGitDirectory(camera.gitDirectory, repository);
     await stopOverlooking(camera, repository?.overlooked ?? []);
     await readAnew(camera, await strippedFiles(camera, repository?.settings ?? []));
-    // git cannot have a branch and a folder of branches by one name.
-    const branch = `codeflower${repository?.references.has('refs/heads/codeflower') ? '-' : '/'}${name}`;
+    const branch = possibleBranch(`codeflower/${name}`, repository?.references);
     if (own) {
       createPrivateDirectory(
         directory,
@@ -125,9 +120,22 @@ export async function prepareWorkTree(
       standIn: lstatSync(dotGit).isDirectory()
         ? { path: dotGit, source: directory, writable: true }
         : { path: dotGit, source: pointer, writable: false },
-      alternatesFiles: own.objectDirectories.map((objects) => join(objects, 'info/alternates')).filter(existsSync),
+      alternatesFiles: alternatesFilesOf(own),
     },
   };
+}
+
+/** Through these, a git in the sandbox reads the user's history. */
+export function objectMountsOf(repository: Repository | undefined, key: string): Mount[] {
+  return (repository?.objectDirectories ?? []).map((source, index) => ({
+    source,
+    target: `${sandboxPaths.git}/${key}/objects-${index}`,
+    writable: false,
+  }));
+}
+
+export function alternatesFilesOf({ objectDirectories }: Repository): string[] {
+  return objectDirectories.map((objects) => join(objects, 'info/alternates')).filter(existsSync);
 }
 
 /** False only if it has neither a new object nor a moved branch. It reads names, and follows no link. */

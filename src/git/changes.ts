@@ -1,0 +1,64 @@
+import { join } from 'node:path';
+import { formatBytes } from '../schema/wording.ts';
+import { type RawPath, splitList, textOf } from './raw-path.ts';
+import { type GitPlace, gitBytes } from './run-git.ts';
+
+export interface ChangedFile {
+  status: 'added' | 'deleted' | 'modified' | 'renamed';
+  path: string;
+  /** Of a renamed file. */
+  oldPath?: string;
+  /** Lines. Null for a binary file. */
+  added: number | null;
+  removed: number | null;
+}
+
+/** What a tree has at `path`. */
+export interface Entry {
+  path: RawPath;
+  mode: string;
+  object: string;
+}
+
+export const modes = { absent: '000000', link: '120000', submodule: '160000' };
+const statuses: Record<string, ChangedFile['status']> = { A: 'added', D: 'deleted', R: 'renamed' };
+const diffTree = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
+
+/** For people. `repository` is the top of a work tree. */
+export async function changedFilesOf(repository: string, from: string, to: string): Promise<ChangedFile[]> {
+  const words = [...diffTree, '-z', '-M', '--raw', '--numstat', from, to, '--'];
+  const fields = splitList(await gitBytes(placeOf(repository), words)).reverse();
+  const next = (): string => textOf(fields.pop() ?? '');
+  const files: ChangedFile[] = [];
+  while (fields.at(-1)?.startsWith(':')) {
+    const status = statuses[next().split(' ')[4]?.[0] ?? ''] ?? 'modified';
+    files.push({ status, ...(status === 'renamed' && { oldPath: next() }), path: next(), added: null, removed: null });
+  }
+  for (const file of files) {
+    const [added, removed] = next().split('\t');
+    if (added !== '-') Object.assign(file, { added: Number(added), removed: Number(removed) });
+    if (file.status === 'renamed') fields.length -= 2;
+  }
+  return files;
+}
+
+/** For people: it lacks binary files, and its end if it is long. */
+export async function patchOf(repository: string, from: string, to: string, limit = 1 << 20): Promise<string> {
+  const words = [...diffTree, '-p', '-M', '--no-color', from, to, '--'];
+  const patch = await gitBytes(placeOf(repository), words, '', { enoughBytes: limit });
+  if (patch.length <= limit) return patch.toString();
+  const lines = patch.subarray(0, patch.lastIndexOf('\n', limit - 1) + 1);
+  return `${lines}[… cut at ${formatBytes(limit)}. For all of it: git diff ${from} ${to} …]\n`;
+}
+
+/** Each path that differs, as `to` has it. */
+export async function changesOf(place: GitPlace, from: string, to: string): Promise<(Entry & { oldMode: string })[]> {
+  const listing = await gitBytes(place, [...diffTree, '-z', '--no-renames', from, to, '--']);
+  return [...listing.toString('latin1').matchAll(/:(\d+) (\d+) \w+ (\w+) \w+\0([^\0]*)\0/g)].map(
+    ([, oldMode = '', mode = '', object = '', path = '']) => ({ path, mode, object, oldMode }),
+  );
+}
+
+function placeOf(repository: string): GitPlace {
+  return { gitDirectory: join(repository, '.git') };
+}

@@ -1,0 +1,79 @@
+import { changedFilesOf } from '../../git/changes.ts';
+import type { Repository } from '../../git/repository.ts';
+import { commitTree, git as runGit } from '../../git/run-git.ts';
+import { keepCommit } from '../../git/source.ts';
+import { type Branch, placeBranches, receiveCommits, type Tip } from '../../git/take-commits.ts';
+import type { Clone } from '../../schema/spec.ts';
+import { shellWord } from '../../schema/wording.ts';
+import type { Attempt } from '../attempt.ts';
+import { gitSandbox } from '../code/git-sandbox.ts';
+import { listedFiles, noteBranch, noteHooks } from '../code/notices.ts';
+import { mayHaveCommits, type PrivateGit } from '../code/work-trees.ts';
+import type { Workplace } from '../workplace.ts';
+import { cameraOf, folderOf, writePosition } from './clone-folder.ts';
+import { followCommit, lostInSubmodules, storeFiles } from './store-files.ts';
+
+interface Loan {
+  clone: Clone;
+  repository: Repository;
+  git: PrivateGit;
+  /** Where the clone stood when it was lent. */
+  commit: string;
+}
+
+/** Makes one commit of all the work, and puts it on the branch. Returns what keeps the task from being done. */
+export async function closeClone(attempt: Attempt, workplace: Workplace | undefined, loan: Loan): Promise<string[]> {
+  const { clone, repository, git } = loan;
+  const folder = folderOf(clone);
+  const camera = cameraOf(folder, repository);
+  const [receiving, storing] = [receive(attempt, workplace, git), storeFiles(camera)];
+  await Promise.allSettled([receiving, storing]);
+  const [main, ...others] = await receiving;
+  const tip = main?.object ?? loan.commit;
+  const tipTree = await runGit(camera, ['rev-parse', `${tip}^{tree}`]);
+  let stored = await storing;
+  if (main && stored.tree !== tipTree) {
+    await followCommit(camera, loan.commit, tip);
+    stored = await storeFiles(camera);
+  }
+  const message = `Work that task ${attempt.plan.task.id} left uncommitted`;
+  const commit = stored.tree === tipTree ? tip : await commitTree(camera, stored.tree, tip, message);
+
+  await keepCommit(clone, `${folder.ownerId}/latest`, commit);
+  const place = (tips: Tip[]): Promise<Branch[]> =>
+    placeBranches({ ...git, base: clone.start }, [{ object: commit, label: '' }, ...tips]);
+  // Only the agent's git directory knows of these, so they are placed before it is given up.
+  const [, ...sideBranches] = others.length > 0 ? await place(others) : [];
+  writePosition(folder, { commit });
+  const [[branch], files, lost] = await Promise.all([
+    commit === clone.start ? [] : place([]),
+    changedFilesOf(clone.repository, clone.start, commit),
+    lostInSubmodules(attempt, camera),
+  ]);
+  attempt.record({ type: 'commit', commit, branch: branch?.name });
+  attempt.record({
+    type: 'code_result',
+    folder: clone.repository,
+    branch: branch?.name,
+    commits: branch?.commits ?? 0,
+    checkoutCommand: branch && checkoutCommand(clone, branch.name),
+    ...listedFiles(files),
+  });
+  for (const side of sideBranches) noteBranch(attempt, clone.repository, side);
+  if (branch) noteHooks(attempt, repository);
+  return [...stored.problems, ...lost];
+}
+
+export function checkoutCommand({ repository }: Pick<Clone, 'repository'>, branch: string): string {
+  return `git -C ${shellWord(repository)} checkout ${shellWord(branch)}`;
+}
+
+async function receive(attempt: Attempt, workplace: Workplace | undefined, git: PrivateGit): Promise<Tip[]> {
+  if (!mayHaveCommits(git)) return [];
+  const sandbox = gitSandbox(attempt, workplace, [git]);
+  try {
+    return await receiveCommits(git, await sandbox.runnerFor(git));
+  } finally {
+    await sandbox.stop();
+  }
+}

@@ -1,6 +1,6 @@
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { formatBytes, formatDuration } from '../schema/wording.ts';
+import { formatBytes, formatDuration, nameSome } from '../schema/wording.ts';
 import { type Preview, previewOf } from '../task/preview.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
 import { columns } from './columns.ts';
@@ -21,7 +21,7 @@ export async function dryRunCommand(words: string[], flags: TaskFlags & { output
   }
 }
 
-function previewLines({ agent, sandbox, mounts, hidden, readOnly, network, limits, prompt }: Preview): string {
+function previewLines({ agent, sandbox, clone, mounts, hidden, readOnly, network, limits, prompt }: Preview): string {
   const table = (rows: string[][]): string => columns(rows, Infinity);
   const given = (fields: object): string =>
     table(
@@ -31,6 +31,14 @@ function previewLines({ agent, sandbox, mounts, hidden, readOnly, network, limit
   const sections = {
     Agent: given(agent),
     Sandbox: given(sandbox),
+    'Private clone':
+      clone &&
+      given({
+        of: clone.repository,
+        at: clone.head,
+        uncommitted: nameSome(clone.snapshotted, 20),
+        branch: clone.branch,
+      }),
     Mounts: table(mounts.map(({ source, target, writable }) => [target, writable ? 'writable' : 'read-only', source])),
     'Hidden in them': hidden.join('\n'),
     'Read-only in them': readOnly.join('\n'),

@@ -37,6 +37,8 @@ export function addTaskFlags(command: Command): Command {
   add('-i, --input <folder>', 'data, read-only at /data/input/NAME (repeatable)', each);
   add('-o, --output <folder>', 'for results, made if needed, at /data/output/NAME (repeatable)', each);
   add('-c, --code <folder>', 'code to work on, writable at /data/code/NAME (repeatable)', each);
+  command.option('--clone', 'work in a private clone of --code, with its uncommitted changes, and get a branch back');
+  add('--include <path>', 'an untracked file or folder that the clone is to have (repeatable)', each);
   add('-s, --skills <folder>', 'a skill or a folder of skills, read-only at /data/skills/NAME (repeatable)', each);
   add('--bind <source[:target[:ro|rw]]>', 'another mount (repeatable; default: read-only at /data/input/NAME)', each);
   addProjectFlags(command);

@@ -11,6 +11,7 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   check?: string[];
   checkScript?: string[];
   checkTimeout?: number;
+  clone?: boolean;
   code?: string[];
   condaEnv?: string;
   config?: string;
@@ -20,6 +21,7 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   engineArg?: string[];
   env?: Settings['variables'];
   gpus?: string;
+  include?: string[];
   input?: string[];
   isolateNetwork?: boolean;
   maxCost?: number;

@@ -64,7 +64,10 @@ export function createPrivateDirectory(
   copyFiles(repository.gitDirectory, ['info/sparse-checkout', 'MERGE_HEAD', 'MERGE_MSG', 'MERGE_MODE'], directory);
   const references = new Map([...repository.references].filter(([name]) => /^refs\/(heads|tags|remotes)\//.test(name)));
   if (branch && repository.head) references.set(`refs/heads/${branch}`, repository.head);
-  writeFileSync(join(directory, 'packed-refs'), [...references].map(([name, object]) => `${object} ${name}\n`).join(''));
+  writeFileSync(
+    join(directory, 'packed-refs'),
+    [...references].map(([name, object]) => `${object} ${name}\n`).join(''),
+  );
   if (branch) writeFileSync(join(directory, 'HEAD'), `ref: refs/heads/${branch}\n`);
   writeFileSync(join(directory, 'objects/info/alternates'), `${objectDirectories.join('\n')}\n`);
 }

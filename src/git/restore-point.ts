@@ -39,7 +39,7 @@ export async function keepFiles(point: RestorePoint, moment: 'start' | 'end'): P
   return omitted;
 }
 
-export async function forget(point: RestorePoint): Promise<void> {
+export async function forget(point: Pick<RestorePoint, 'home' | 'name'>): Promise<void> {
   const deletions = Object.values(referencesOf(point)).map((reference) => `delete ${reference}\n`);
   await git(point.home, ['update-ref', '--stdin'], deletions.join(''));
 }

@@ -52,15 +52,19 @@ export async function gitBytes(
     ([name]) => !name.startsWith('GIT_') || /^GIT_(EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/.test(name),
   );
   // Reading the config is the one thing that must see it as it is.
-  const child = spawn('git', words[0] === 'config' ? words : [...runNothing, ...(place.index ? wholeIndex : []), ...words], {
-    cwd: place.workTree ?? '/',
-    env: {
-      ...Object.fromEntries(inherited),
-      ...(place.isOurs && ourEnvironment),
-      ...{ GIT_DIR: place.gitDirectory, GIT_WORK_TREE: place.workTree, GIT_OBJECT_DIRECTORY: place.objects },
-      ...{ GIT_INDEX_FILE: place.index, GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
+  const child = spawn(
+    'git',
+    words[0] === 'config' ? words : [...runNothing, ...(place.index ? wholeIndex : []), ...words],
+    {
+      cwd: place.workTree ?? '/',
+      env: {
+        ...Object.fromEntries(inherited),
+        ...(place.isOurs && ourEnvironment),
+        ...{ GIT_DIR: place.gitDirectory, GIT_WORK_TREE: place.workTree, GIT_OBJECT_DIRECTORY: place.objects },
+        ...{ GIT_INDEX_FILE: place.index, GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
+      },
     },
-  });
+  );
   const timer = setTimeout(() => child.kill(), patienceMs);
   let stderr = '';
   child.stderr.on('data', (chunk) => {
@@ -95,7 +99,12 @@ async function* startOf(stream: Readable, enoughBytes: number): AsyncGenerator<B
 }
 
 /** A commit in codeflower's name, whoever the user is. */
-export function commitTree(place: GitPlace, tree: string, parent: string | undefined, message: string): Promise<string> {
+export function commitTree(
+  place: GitPlace,
+  tree: string,
+  parent: string | undefined,
+  message: string,
+): Promise<string> {
   return git({ ...place, isOurs: true }, ['commit-tree', tree, '-m', message, ...(parent ? ['-p', parent] : [])]);
 }
 

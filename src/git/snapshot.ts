@@ -71,7 +71,9 @@ export async function takeSnapshot(camera: Camera, isStart: boolean): Promise<Sn
   await updateIndex(camera, ['--force-remove'], gone);
   await updateIndex(camera, ['--add', '--remove', '--replace'], changed);
   if (isStart)
-    replaceFile(outsideFile, joinList([...new Set([...outside, ...ignored, ...nested, ...omitted])]), { durable: true });
+    replaceFile(outsideFile, joinList([...new Set([...outside, ...ignored, ...nested, ...omitted])]), {
+      durable: true,
+    });
   return { tree: await git(camera, ['write-tree', '--missing-ok']), omitted, nested };
 }
 

@@ -61,7 +61,9 @@ export async function takeSource({ folder, revision, uncommitted, include = [] }
 export async function keepCommit({ repository }: Source, name: string, commit: string): Promise<void> {
   const words = ['update-ref', `refs/codeflower/${name}`, commit];
   await git({ gitDirectory: join(repository, '.git') }, words).catch((error: unknown) => {
-    throw new UserError(`The repository ${repository} cannot be written: ${messageOf(error)}\nWork on a copy of your own.`);
+    throw new UserError(
+      `The repository ${repository} cannot be written: ${messageOf(error)}\nWork on a copy of your own.`,
+    );
   });
 }
 

@@ -1,5 +1,6 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createScratch, removeScratch } from '../sandbox/scratch.ts';
 import { copyIndex } from './private-directory.ts';
 import type { Repository } from './repository.ts';
 
@@ -8,11 +9,11 @@ export async function withSpareIndex<T>(
   repository: Repository,
   work: (place: Repository & { index: string }) => Promise<T>,
 ): Promise<T> {
-  const { directory } = createScratch(repository.workTree);
+  const directory = mkdtempSync(join(tmpdir(), 'codeflower-index-'));
   try {
     copyIndex(repository.gitDirectory, directory);
     return await work({ ...repository, index: join(directory, 'index') });
   } finally {
-    await removeScratch(directory);
+    rmSync(directory, { recursive: true, force: true });
   }
 }

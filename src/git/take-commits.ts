@@ -58,7 +58,10 @@ export async function receiveCommits(handover: Handover, run: RunInSandbox): Pro
 }
 
 /** The first tip gets the branch itself. */
-export async function placeBranches({ repository, branch, base }: Omit<Handover, 'startTips'>, tips: Tip[]): Promise<Branch[]> {
+export async function placeBranches(
+  { repository, branch, base }: Omit<Handover, 'startTips'>,
+  tips: Tip[],
+): Promise<Branch[]> {
   const branches: Branch[] = [];
   for (const { object, label } of tips) {
     const taken = branches.map(({ tip }) => tip);

@@ -21,6 +21,8 @@ export const requestSchema = z.partial(
     input: texts,
     output: texts,
     code: texts,
+    clone: z.boolean(),
+    include: texts,
     skills: texts,
     bind: texts,
     project: text,

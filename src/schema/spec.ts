@@ -37,7 +37,13 @@ export const sourceSchema = z.object({
 });
 export type Source = z.infer<typeof sourceSchema>;
 
-const cloneSchema = z.object({ ...sourceSchema.shape, directory: z.string(), branch: z.string() });
+const cloneSchema = z.object({
+  ...sourceSchema.shape,
+  directory: z.string(),
+  branch: z.string(),
+  /** As --include named them. */
+  included: z.optional(z.array(z.string())),
+});
 export type Clone = z.infer<typeof cloneSchema>;
 
 /** What stays the same through all attempts. Stored as task.json. */

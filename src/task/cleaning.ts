@@ -32,9 +32,10 @@ export interface Surroundings {
 
 /** What can go of a task that has ended. Only what is named here is ever removed: not output/, git/, report.html or result.json. */
 export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: Surroundings): Cleaning {
-  const { folders, isolation, software } = readSpec(task);
+  const { folders, isolation, software, clone } = readSpec(task);
   const jobLogs = readdirSync(task.directory).filter((name) => /^slurm-\d+\.out$/.test(name));
   const parts = [
+    ...[task.checkouts, task.clone],
     ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.log, task.inbox],
     ...jobLogs.map((name) => join(task.directory, name)),
     ...[task.status, task.spec, task.journal, task.submission, task.lease],
@@ -42,13 +43,20 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
   const workspace = join((isolation ? task.isolated : task).workspace, task.id);
   const [records, work] = [parts.map(surveyFolder), surveyFolder(workspace)];
   const sizes = { recordBytes: records.reduce((sum, { bytes }) => sum + bytes, 0), workspaceBytes: work.bytes };
-  const written = folders.filter(({ writable }) => writable).map(({ source }) => source);
+  const isClone = (source: string): boolean => source === clone?.directory;
+  const written = folders.filter(({ writable, source }) => writable && !isClone(source)).map(({ source }) => source);
   const results = written.map(surroundings.survey);
-  const isGiven = (path: string): boolean => surroundings.givenFolders.some((folder) => isInside(folder, path));
+  const isGiven = (path: string): boolean =>
+    surroundings.givenFolders.some((folder) => isInside(folder, path) && !isClone(folder));
 
   const taskStays = firstTrue({
     // Only "done" proves that the commits have come back.
     'it may have commits that only --continue brings back': outcome !== 'done' && existsSync(task.git),
+    'its clone may have work that is on no branch':
+      clone !== undefined && (outcome !== 'done' || !existsSync(join(clone.repository, '.git'))),
+    'its results link into its clone': folders.some(
+      ({ source, target }) => isClone(source) && isLinked(results, target),
+    ),
     'it is a row of a batch, which would run it again':
       software !== undefined && existsSync(join(task.project, 'batches')),
     'its results link into its home': isLinked(results, sandboxPaths.home),

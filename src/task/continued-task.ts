@@ -70,7 +70,7 @@ function refuseChanges(spec: TaskSpec, flags: TaskFlags): void {
       !spec.folders.some(
         (old) =>
           old.role === role &&
-          old.source === source &&
+          (old.source === spec.clone?.directory ? spec.clone.repository : old.source) === source &&
           old.writable === writable &&
           (role !== 'bind' || old.target === target),
       ),
@@ -78,6 +78,8 @@ function refuseChanges(spec: TaskSpec, flags: TaskFlags): void {
   const changed = [
     flags.agent !== undefined && flags.agent.toLowerCase() !== spec.agent.toLowerCase() && '--agent',
     flags.skipReport && spec.wantsReport && '--skip-report',
+    flags.clone && !spec.clone && '--clone',
+    flags.include?.some((path) => !spec.clone?.included?.includes(path)) && '--include',
     newFolder && folderFlags[newFolder.role],
   ].find(Boolean);
   if (changed)

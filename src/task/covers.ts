@@ -27,7 +27,9 @@ export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRu
   ];
   const boards = spec.team ? [spec.team.stateDirectory] : [];
   // They name paths of the host's, of which git would warn.
-  const alternates = spec.folders.flatMap(({ role, source }) => (role === 'objects' ? `${source}/info/alternates` : []));
+  const alternates = spec.folders.flatMap(({ role, source }) =>
+    role === 'objects' ? `${source}/info/alternates` : [],
+  );
   return {
     hidden: existing([...shownAs('empty'), ...scripts, ...alternates]),
     readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs, ...boards]),

@@ -28,6 +28,10 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
 
   const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
+  if (flags.clone || flags.include) {
+    const { makeCloneTask } = await import('./clone/clone-task.ts');
+    return { ...choices, ...(await makeCloneTask(project, fields, asked, flags, config)) };
+  }
   return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };
 }
 

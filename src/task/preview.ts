@@ -50,6 +50,7 @@ export async function previewOf(plan: Plan) {
       variables: Object.keys(settings.variables),
       setup: settings.setup,
     },
+    clone: spec.clone,
     mounts,
     hidden: hidden.filter(isMounted),
     readOnly: readOnly.filter(isMounted),

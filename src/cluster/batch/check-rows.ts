@@ -66,7 +66,7 @@ export function refuseSharedFolders({ sheet, jobs }: Order, rows: Row[]): void {
   const claims = rows.flatMap((row) =>
     [
       ...(row.flags.output ?? []).map((path) => ({ flag: '--output', path })),
-      ...((jobs > 1 && row.flags.code) || []).map((path) => ({ flag: '--code', path })),
+      ...((jobs > 1 && !row.flags.clone && row.flags.code) || []).map((path) => ({ flag: '--code', path })),
     ].map(({ flag, path }) => ({ row, flag, path: realLocation(userPath(path)) })),
   );
   for (const { row, path } of claims) if (!owners.has(path)) owners.set(path, row);

@@ -26,7 +26,10 @@ export async function createClone(
   if (!isValid) throw new UserError(`git cannot have a branch named "${branch}". Use letters, digits and dashes.`);
   await makeWholeFolder(owner.clone, async (draft) => {
     const folder = cloneFolder(draft);
-    await Promise.all([keepCommit(source, `${owner.id}/before`, source.start), keepCommit(source, `${owner.id}/latest`, at)]);
+    await Promise.all([
+      keepCommit(source, `${owner.id}/before`, source.start),
+      keepCommit(source, `${owner.id}/latest`, at),
+    ]);
     // The agent's git directory is mounted on it.
     mkdirSync(join(folder.files, '.git'), { recursive: true });
     // By size and second alone, a file that was moved over another would look unchanged.

@@ -2,7 +2,7 @@ import { lstatSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { isDotGit } from '../../git/find-repositories.ts';
 import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
-import { enclosingWorkTree, openListedRepository, type ListedRepository } from '../../git/repository.ts';
+import { enclosingWorkTree, type ListedRepository, openListedRepository } from '../../git/repository.ts';
 import { UserError } from '../../schema/user-error.ts';
 import type { Found } from './work-trees.ts';
 

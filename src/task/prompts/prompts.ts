@@ -115,6 +115,7 @@ export function situationOf({ spec, settings, limits, resources, visit }: Plan):
   });
   return situationTemplate({
     folders,
+    isClone: spec.clone !== undefined,
     hasCode: spec.folders.some(({ role }) => role === 'code'),
     workDirectory: workDirectory(spec.id),
     output: firstOutput(spec).target,

@@ -1,0 +1,88 @@
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { arm } from '../support/repository.ts';
+import { run } from '../support/scripted-model.ts';
+import { processesWith } from '../support/task.ts';
+import { cloner } from './cloner.ts';
+
+test('all the work comes back as a branch, over several attempts, and the checkout is untouched', async () => {
+  const user = await cloner(`echo '*.log' >.gitignore; git add .; git commit -qm ignore
+    echo mine >>file; echo x >named; echo x >unnamed; echo x >secret.log`);
+  const before = user.everything();
+  const idle = await user.work('ls; cat file; git status --short; git remote', '--include', 'named');
+  expect([idle.code, idle.seen()], idle.output).toEqual([0, 'file\nnamed\none\nmine']);
+  expect(user.shell('git branch --format="%(refname:short)"')).toBe('main');
+  expect(idle.events('commit')).toEqual([{ type: 'commit', at: expect.any(String), commit: expect.any(String) }]);
+
+  const branch = `codeflower/${idle.id}`;
+  const busy = await user.work(
+    `echo x >forced.log; git add -f forced.log; git commit -qm Forced; echo x >>file; git stash -q; ${arm(user.path('ran'))}
+    for name in added loose; do git init -q $name; (cd $name; echo x >inner; git add .; git -c user.name=a -c user.email=a@b commit -qm x); done
+    git add added; git commit -qm Nested; echo x >left; echo x >build.log`,
+    ...['--continue', idle.directory, '--include', 'named'],
+  );
+  expect(busy.code, busy.output).toBe(0);
+  expect(user.shell(`git diff --name-only ${idle.events('commit')[0].commit} ${branch}`)).toBe(
+    'added/inner\nforced.log\nleft\nloose/inner',
+  );
+  expect(busy.events('commit').at(-1)).toMatchObject({ branch, commit: user.shell(`git rev-parse ${branch}`) });
+  expect(busy.stdout).toContain(
+    `3 commits on the branch ${branch}\n  To check it out: git -C ${user.repository} checkout ${branch}\n`,
+  );
+  expect(busy.stdout).not.toContain('restore');
+  expect(user.shell(`git show ${branch}-stash:file`)).toBe('one\nmine\nx');
+
+  const next = await user.work(
+    'git status --short; git log -1 --format=%s; git config core.fsmonitor; ls *.log',
+    '--continue',
+    idle.directory,
+  );
+  expect(next.seen()).toBe(`Work that task ${idle.id} left uncommitted\nbuild.log\nforced.log`);
+  expect([user.everything(), existsSync(user.path('ran'))]).toEqual([before, false]);
+});
+
+test('the work of a killed task stays through clean, and comes back with the next attempt', async () => {
+  const user = await cloner();
+  user.model.steps.push(
+    run('echo two >file; git commit -qam two; echo x >left; touch /data/output/out/now; sleep 600'),
+  );
+  const running = user.start(['task', '--clone', '-c', 'repo', '-o', 'out', 'Work.']);
+  await expect.poll(() => existsSync(user.path('out/now'))).toBe(true);
+  running.child.kill('SIGKILL');
+  const { directory } = await running.ended;
+  await expect.poll(() => processesWith(user.home)).toEqual([]);
+  await user.codeflower(['clean', '--unfinished', '--yes']);
+
+  const { code, output, id } = await user.work(':', '--continue', directory);
+  expect(code, output).toBe(0);
+  await user.codeflower(['clean', '--yes']);
+  expect(existsSync(`${directory}/clone`)).toBe(false);
+  expect(user.shell(`git show codeflower/${id}^:file codeflower/${id}:left`)).toBe('two\nx');
+});
+
+test('a task is not done while its commit lacks some of the work', async () => {
+  const user = await cloner(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m x
+    git submodule -q add ../lib; git commit -qm lib`);
+  const { code, result, id } = await user.work('truncate -s 300M huge; echo x >small; echo x >lib/lost');
+  expect([code, result.outcome]).toEqual([1, 'failed']);
+  expect(result.summary).toMatch(/too large.*: huge\n.*submodules: lib\n/s);
+  expect(user.shell(`git diff --name-only main codeflower/${id}`)).toBe('small');
+});
+
+test('a dry run and a refusal leave no task and no reference', async () => {
+  const user = await cloner('echo mine >>file; mkdir sub');
+  const dry = await user.task('--clone', '-c', 'repo', '--dry-run', 'Work.');
+  expect(dry.stdout).toMatch(/Private clone:\n.*uncommitted +file\n.*The code is a private clone/s);
+  const refusals = {
+    '--clone': /exactly one --code/,
+    '--include file -c repo': /Add --clone/,
+    '--clone -c repo/sub': /whole repository/,
+    '--clone -c repo --setup false': /No task was made/,
+  };
+  for (const [words, problem] of Object.entries(refusals))
+    expect(await user.task(...words.split(' '), 'Work.')).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(problem),
+    });
+  expect([user.tasks(), user.shell('git for-each-ref refs/codeflower')]).toEqual([[], '']);
+});

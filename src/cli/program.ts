@@ -24,6 +24,9 @@ export async function main(): Promise<void> {
     .description('Runs a coding agent alone in a sandbox until a task is done, and leaves a report.')
     .version(manifest.version);
 
+  // A board's commands are run often, and need not wait for the flags of all others.
+  if (process.argv[2] === 'team') return run(await addTeam(program));
+
   program.commandsGroup('Start work:');
   const task = program
     .command('task')
@@ -71,8 +74,7 @@ export async function main(): Promise<void> {
     .command('batch-job <folder> <step> <wave>', { hidden: true })
     .action(async (folder, step, wave) => (await import('./batch-job.ts')).batchJobCommand(folder, step, Number(wave)));
 
-  const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
-  if (process.argv.includes('team')) (await import('./team/program.ts')).addTeamCommands(team);
+  await addTeam(program);
 
   program.commandsGroup('Set up:');
   const doctor = program.command('doctor').description('try all that a task needs, and say how to mend what fails');
@@ -158,6 +160,16 @@ export async function main(): Promise<void> {
 
   program.commandsGroup('Help:').helpCommand(true);
   addExamples(program);
+  await run(program);
+}
+
+async function addTeam(program: Command): Promise<Command> {
+  const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
+  if (process.argv.includes('team')) (await import('./team/program.ts')).addTeamCommands(team);
+  return program;
+}
+
+async function run(program: Command): Promise<void> {
   try {
     await program.parseAsync();
   } catch (error) {

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
@@ -41,6 +40,7 @@ export async function withTemporaryPath<T>(directory: string, publish: (temporar
   return publish(temporary).finally(() => rmSync(temporary, { force: true }));
 }
 
+/** The file is made exclusively, so its name need only be unused. node:crypto would add 2 ms to a short command. */
 function temporaryIn(directory: string): string {
-  return join(directory, `.${randomUUID()}.tmp`);
+  return join(directory, `.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`);
 }

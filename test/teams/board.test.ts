@@ -7,6 +7,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { UserError } from '../../src/schema/user-error.ts';
 import { openBoard } from '../../src/teams/board/board.ts';
+import { boardTaskSchema, tasksFileSchema } from '../../src/teams/board/records.ts';
 import * as rules from '../../src/teams/board/rules.ts';
 import { newUser } from '../support/task.ts';
 
@@ -82,7 +83,7 @@ test('a board follows no link, and leaves a damaged file as it is', async () => 
   symlinkSync(write('mine'), join(board.directory, 'journal.jsonl'));
   await expect(board.note({ actor: 'ann', text: 'a' })).rejects.toThrow('is a link');
   write('.codex-teams/crew/tasks.json', '{"version": 1, "tasks": [{}]}');
-  await expect(board.add({ title: 'a' })).rejects.toThrow('damaged at tasks.0.id');
+  await expect(board.add({ title: 'a' })).rejects.toThrow('damaged at tasks.0');
   expect([read('mine'), read('.codex-teams/crew/tasks.json')]).toEqual(['', '{"version": 1, "tasks": [{}]}']);
   rmSync(path('.codex-teams'), { recursive: true });
   mkdirSync(path('elsewhere'));
@@ -114,6 +115,19 @@ test('in any order of commands, a live claim stays with its holder and an ended 
     }
   });
   fc.assert(property, { seed: 1 });
+});
+
+test("the quick check of a stored task agrees with the task's schema", () => {
+  const task = rules.add({ title: 'a' })([], new Date(0));
+  for (const key of Object.keys(boardTaskSchema.shape)) {
+    for (const value of [undefined, null, 1, 'a', 'done', [], ['a'], [1], {}]) {
+      const changed = { ...task, [key]: value };
+      expect(tasksFileSchema.safeParse({ version: 1, tasks: [changed] }).success, key).toBe(
+        boardTaskSchema.safeParse(changed).success,
+      );
+    }
+  }
+  for (const tasks of [null, {}, [null]]) expect(tasksFileSchema.safeParse({ version: 1, tasks }).success).toBe(false);
 });
 
 test('8 processes claim 200 tasks while some are killed: none is claimed twice, and none is lost', async () => {

@@ -62,7 +62,7 @@ export function addTeamCommands(team: Command): void {
     open: (name, { stateDir }) => openBoard(name, stateDir),
     show(isJson, value, rows) {
       if (isJson) return printJson(value);
-      const lines = columns(rows().map((row) => row.map((cell) => cell.replace(/[\n\t]/g, ' '))));
+      const lines = columns(rows());
       if (lines) print(lines);
     },
   });

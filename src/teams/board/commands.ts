@@ -128,17 +128,27 @@ function parseMeta(text: string): unknown {
 }
 
 function stateRows({ team, goal, status, finish_status, members }: BoardState): string[][] {
-  const bound = Object.entries(members).map(([name, { agent_id }]) => ['member', `${name} is ${agent_id}`]);
-  return [['team', team], ['goal', goal], ['status', finish_status ? `${status}, ${finish_status}` : status], ...bound];
+  const bound = Object.entries(members).map(([name, { agent_id }]) => ['member', flat(`${name} is ${agent_id}`)]);
+  return [
+    ['team', team],
+    ['goal', flat(goal)],
+    ['status', finish_status ? `${status}, ${finish_status}` : status],
+    ...bound,
+  ];
 }
 
 function taskRows(tasks: BoardTask[]): string[][] {
   return tasks.map(({ id, status, claimed_by = '-', title, depends_on, result }) => {
     const after = depends_on.length > 0 ? ` (after ${depends_on.join(', ')})` : '';
-    return [id, status, claimed_by, `${title}${after}${result ? `: ${result}` : ''}`];
+    return [id, status, claimed_by, flat(`${title}${after}${result ? `: ${result}` : ''}`)];
   });
 }
 
 function noteRows(notes: BoardNote[]): string[][] {
-  return notes.map(({ ts, actor, kind, task_id = '-', text }) => [ts, actor, kind, task_id, text]);
+  return notes.map(({ ts, actor, kind, task_id = '-', text }) => [ts, actor, kind, task_id, flat(text)]);
+}
+
+/** So that a text cannot pass for another row. */
+function flat(text: string): string {
+  return text.replace(/[\n\t]/g, ' ');
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 
+const statuses = ['open', 'claimed', 'done', 'failed'] as const;
 const optionalText = z.optional(z.string());
 
 export const boardTaskSchema = z.looseObject({
@@ -7,7 +8,7 @@ export const boardTaskSchema = z.looseObject({
   title: z.string(),
   detail: optionalText,
   depends_on: z.array(z.string()),
-  status: z.enum(['open', 'claimed', 'done', 'failed']),
+  status: z.enum(statuses),
   claimed_by: optionalText,
   lease_expires_at: optionalText,
   result: optionalText,
@@ -17,7 +18,10 @@ export const boardTaskSchema = z.looseObject({
 });
 export type BoardTask = z.infer<typeof boardTaskSchema>;
 
-export const tasksFileSchema = z.looseObject({ version: z.literal(1), tasks: z.array(boardTaskSchema) });
+export const tasksFileSchema = z.object({
+  version: z.literal(1),
+  tasks: z.custom<BoardTask[]>().check(findDamagedTask),
+});
 
 export const boardStateSchema = z.looseObject({
   version: z.literal(1),
@@ -41,3 +45,34 @@ export const boardNoteSchema = z.looseObject({
   task_id: optionalText,
 });
 export type BoardNote = z.infer<typeof boardNoteSchema>;
+
+function findDamagedTask({ value, issues }: z.core.ParsePayload<unknown>): void {
+  if (!Array.isArray(value)) return void issues.push({ code: 'custom', input: value });
+  const index = value.findIndex((task) => !isBoardTask(task));
+  if (index >= 0) issues.push({ code: 'custom', input: value[index], path: [index] });
+}
+
+/** What boardTaskSchema takes, but faster. A command reads every task, and the schema needs 20 ms for 1,000. */
+function isBoardTask(task: Partial<BoardTask> | null): boolean {
+  return (
+    isText(task?.id) &&
+    isText(task.title) &&
+    isText(task.created_at) &&
+    isText(task.updated_at) &&
+    isOptionalText(task.detail) &&
+    isOptionalText(task.claimed_by) &&
+    isOptionalText(task.lease_expires_at) &&
+    isOptionalText(task.result) &&
+    statuses.includes(task.status as BoardTask['status']) &&
+    Array.isArray(task.depends_on) &&
+    task.depends_on.every(isText)
+  );
+}
+
+function isOptionalText(value: unknown): boolean {
+  return value === undefined || isText(value);
+}
+
+function isText(value: unknown): value is string {
+  return typeof value === 'string';
+}

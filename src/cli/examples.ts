@@ -5,6 +5,7 @@ const examples: Record<string, string[]> = {
   task: [
     'task --agent claude -i ~/data/study42 -o ~/results/study42 "Cluster the cells"',
     'task --agent codex -c . --check "npm test" --timeout 2h --prompt task.md',
+    'task --clone -c . --include notes.md "Fix the parser"',
     'task --continue last "Also compare the two donors"',
   ],
   interactive: ['interactive --agent claude -i data -o results', 'interactive --continue last'],
@@ -20,6 +21,8 @@ const examples: Record<string, string[]> = {
   wait: ['wait 3fa --timeout 2h'],
   result: ['result last --json'],
   open: ['open last'],
+  diff: ['diff last'],
+  apply: ['apply last'],
   clean: ['clean --older-than 30d --workspace', 'clean 3fa 9c1 --yes'],
   steer: ['steer last "Leave out donor 3"'],
 };

@@ -138,6 +138,14 @@ export async function main(): Promise<void> {
   addProjectFlags(report.argument('<task>', taskName)).action(async (name, flags) =>
     (await import('./report.ts')).reportCommand(name, flags),
   );
+  const diff = program.command('diff').description('show the changes that a run, or a task with --clone, has made');
+  addProjectFlags(diff.argument('<task>', taskName))
+    .option('--json', 'as JSON')
+    .action(async (name, flags) => (await import('./diff.ts')).diffCommand(name, flags));
+  const apply = program.command('apply').description('stage those changes in your checkout, once you have confirmed');
+  addProjectFlags(apply.argument('<task>', taskName)).action(async (name, flags) =>
+    (await import('./apply.ts')).applyCommand(name, flags),
+  );
   const clean = program.command('clean').description('free the room of old tasks, and keep their results');
   addCleanFlags(clean.argument('[tasks...]', 'default: all that are done')).action(async (names, flags) =>
     (await import('./clean.ts')).cleanCommand(names, flags),

@@ -20,6 +20,8 @@ export interface Entry {
   object: string;
 }
 
+export type Change = Entry & { oldMode: string };
+
 export const modes = { absent: '000000', link: '120000', submodule: '160000' };
 const statuses: Record<string, ChangedFile['status']> = { A: 'added', D: 'deleted', R: 'renamed' };
 const diffTree = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
@@ -52,7 +54,7 @@ export async function patchOf(repository: string, from: string, to: string, limi
 }
 
 /** Each path that differs, as `to` has it. */
-export async function changesOf(place: GitPlace, from: string, to: string): Promise<(Entry & { oldMode: string })[]> {
+export async function changesOf(place: GitPlace, from: string, to: string): Promise<Change[]> {
   const listing = await gitBytes(place, [...diffTree, '-z', '--no-renames', from, to, '--']);
   return [...listing.toString('latin1').matchAll(/:(\d+) (\d+) \w+ (\w+) \w+\0([^\0]*)\0/g)].map(
     ([, oldMode = '', mode = '', object = '', path = '']) => ({ path, mode, object, oldMode }),

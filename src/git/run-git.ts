@@ -61,7 +61,9 @@ export async function gitBytes(
         ...Object.fromEntries(inherited),
         ...(place.isOurs && ourEnvironment),
         ...{ GIT_DIR: place.gitDirectory, GIT_WORK_TREE: place.workTree, GIT_OBJECT_DIRECTORY: place.objects },
-        ...{ GIT_INDEX_FILE: place.index, GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
+        // A status would otherwise refresh the index of each submodule.
+        ...(place.index && { GIT_INDEX_FILE: place.index, GIT_OPTIONAL_LOCKS: '0' }),
+        ...{ GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
       },
     },
   );

@@ -1,0 +1,39 @@
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { formatCount, shellWord } from '../schema/wording.ts';
+import { type HandoffPreview, previewHandoff } from '../task/clone/handoff.ts';
+import { locateTask } from '../task/continued-task.ts';
+import { print, printJson } from '../terminal/output.ts';
+import { columns } from './columns.ts';
+
+export async function diffCommand(name: string, flags: TaskFlags & { json?: boolean }): Promise<void> {
+  const task = locateTask(name, flags, await loadConfig(flags.config));
+  const preview = await previewHandoff(task);
+  if (flags.json) return printJson(preview);
+  const { problem } = preview;
+  const next = problem
+    ? `It cannot be applied. ${problem}`
+    : `To stage it: codeflower apply ${shellWord(task.directory)}`;
+  print(`${previewLines(preview)}\n${next}`);
+}
+
+/** The list comes after the patch, where it is still on the screen. */
+export function previewLines({ patch, files, commit, branch, destination }: HandoffPreview): string {
+  const rows = files.map(({ status, path, oldPath, added, removed }) => [
+    status,
+    added === null ? 'binary' : `+${added} -${removed}`,
+    [oldPath ?? [], path].flat().map(oneLineName).join(' -> '),
+  ]);
+  const lines = [
+    patch,
+    columns(rows, Infinity),
+    `Result: ${formatCount(files.length, 'file')} changed, at ${commit.slice(0, 12)}${branch ? ` on ${branch}` : ''}`,
+    `Destination: ${destination.repository}, on ${destination.branch ?? 'no branch'} at ${destination.commit?.slice(0, 12) ?? 'no commit'}`,
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
+/** A line break in a name must not pass for another row. */
+function oneLineName(path: string): string {
+  return /\p{Cc}/u.test(path) ? JSON.stringify(path) : path;
+}

@@ -1,0 +1,156 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
+import { type ChangedFile, changedFilesOf, changesOf, patchOf } from '../../git/changes.ts';
+import { git } from '../../git/run-git.ts';
+import { repositoryAround } from '../../git/source.ts';
+import { planStaging, type Staging, stage } from '../../git/stage.ts';
+import { storedFormat } from '../../schema/spec.ts';
+import { messageOf, UserError } from '../../schema/user-error.ts';
+import { continueCommand, shellWord } from '../../schema/wording.ts';
+import { replaceFile } from '../../store/atomic-file.ts';
+import { readState } from '../../store/journal.ts';
+import { leaseTask, readSpec, refuseNewerFormat, type TaskFolder } from '../../store/task-folder.ts';
+
+const destinationSchema = z.object({
+  repository: z.string(),
+  /** Absent when HEAD is detached. */
+  branch: z.optional(z.string()),
+  commit: z.optional(z.string()),
+});
+
+const receiptSchema = z.object({
+  format: z.literal(storedFormat),
+  previewId: z.string(),
+  commit: z.string(),
+  destination: destinationSchema,
+  filesChanged: z.int(),
+  /** Absent until the last file is written. */
+  appliedAt: z.optional(z.string()),
+});
+export type Receipt = z.infer<typeof receiptSchema>;
+
+interface Handoff {
+  /** Changes with the result, and with the destination. */
+  previewId: string;
+  /** The changes are those from `start` to `commit`. */
+  start: string;
+  commit: string;
+  /** Has `commit`. */
+  branch: string | undefined;
+  destination: z.infer<typeof destinationSchema>;
+  /** Why it cannot be applied. */
+  problem?: string;
+  /** Once it has been. */
+  receipt?: Receipt;
+}
+
+export interface HandoffPreview extends Handoff {
+  files: ChangedFile[];
+  patch: string;
+}
+
+/** The changes that a task or a run has made in its clone, and whether the user's checkout can take them. */
+export async function previewHandoff(task: TaskFolder): Promise<HandoffPreview> {
+  const { handoff } = await examine(task);
+  const range = [handoff.destination.repository, handoff.start, handoff.commit] as const;
+  const [files, patch] = await Promise.all([changedFilesOf(...range), patchOf(...range)]);
+  return { ...handoff, files, patch };
+}
+
+/** Stages what was previewed. The caller has had a person confirm it. A result is applied at most once. */
+export async function applyHandoff(task: TaskFolder, previewId: string): Promise<Receipt> {
+  const lease = leaseTask(task);
+  try {
+    const { handoff, staging } = await examine(task);
+    const { commit, destination } = handoff;
+    if (handoff.receipt) return handoff.receipt;
+    if (handoff.previewId !== previewId)
+      throw new UserError('The result or your checkout has changed since the preview. Look at the changes again.');
+    if (!staging) throw new UserError(handoff.problem ?? 'The changes cannot be applied.');
+
+    const file = receiptFile(task, commit);
+    const begun = {
+      format: storedFormat,
+      previewId,
+      commit,
+      destination,
+      filesChanged: staging.changes.length,
+    } as const;
+    writeReceipt(file, begun);
+    await stage(staging).catch(async (error: unknown) => {
+      const isAsBefore = await planStaging(staging.repository, staging.head, handoff.start, commit).catch(() => false);
+      if (isAsBefore) rmSync(file);
+      const left = isAsBefore ? 'Your checkout is as it was. Mend the cause, and try again.' : interruption(handoff);
+      throw new UserError(`The changes could not be applied: ${messageOf(error)}\n${left}`);
+    });
+    return writeReceipt(file, { ...begun, appliedAt: new Date().toISOString() });
+  } finally {
+    lease.release();
+  }
+}
+
+async function examine(task: TaskFolder): Promise<{ handoff: Handoff; staging?: Staging }> {
+  const { clone } = readSpec(task);
+  if (!clone)
+    throw new UserError(
+      `Task ${task.id} did not work in a private clone. Only a run on code, or "task --clone", does.`,
+    );
+  const [state, repository] = await Promise.all([readState(task), repositoryAround(clone.repository)]);
+  const reference = await git(repository, ['symbolic-ref', '--quiet', 'HEAD']).catch(() => undefined);
+  const { head, workTree } = repository;
+  const destination = { repository: workTree, branch: reference?.replace('refs/heads/', ''), commit: head };
+  const { start } = clone;
+  const commit = state.commit?.commit ?? start;
+  const subject = JSON.stringify([task.directory, start, commit, destination]);
+  const previewId = createHash('sha256').update(subject).digest('hex').slice(0, 32);
+  const handoff: Handoff = { previewId, start, commit, branch: state.commit?.branch, destination };
+  const refuse = (problem: string): { handoff: Handoff } => ({ handoff: { ...handoff, problem } });
+
+  const receipt = readReceipt(receiptFile(task, commit));
+  if (receipt?.appliedAt)
+    return { handoff: { ...handoff, receipt, problem: `It was applied at ${receipt.appliedAt}.` } };
+  if (receipt) return refuse(interruption(handoff));
+  const outcome = state.finished?.outcome;
+  if (outcome !== 'done') {
+    const cure = outcome
+      ? `Take its branch by hand, or finish it: ${continueCommand(task.directory)}`
+      : 'Let it finish.';
+    return refuse(
+      `Only work that is done is applied, and ${task.id} has ${outcome ? `ended as ${outcome}` : 'not ended'}. ${cure}`,
+    );
+  }
+  if ((await changesOf(repository, start, commit)).length === 0) return refuse('It has changed nothing.');
+  if (!reference || !head) return refuse(`${workTree} is not on a branch that has a commit. Check one out.`);
+  try {
+    return { handoff, staging: await planStaging(repository, head, start, commit) };
+  } catch (error) {
+    return refuse(messageOf(error));
+  }
+}
+
+function interruption({ destination, start, commit }: Handoff): string {
+  const program = `git -C ${shellWord(destination.repository)}`;
+  return (
+    `An application of these changes was cut short, and is not tried again. See what it left: ${program} status\n` +
+    `Once that is clean, stage them by hand: ${program} diff-tree -p --binary ${start} ${commit} | ${program} apply --index`
+  );
+}
+
+function receiptFile(task: TaskFolder, commit: string): string {
+  return join(task.directory, 'receipts', `${commit}.json`);
+}
+
+function readReceipt(file: string): Receipt | undefined {
+  if (!existsSync(file)) return undefined;
+  const stored: unknown = JSON.parse(readFileSync(file, 'utf8'));
+  refuseNewerFormat(stored, file);
+  return receiptSchema.parse(stored);
+}
+
+function writeReceipt(file: string, receipt: Receipt): Receipt {
+  mkdirSync(dirname(file), { recursive: true });
+  replaceFile(file, `${JSON.stringify(receipt, null, 2)}\n`, { durable: true });
+  return receipt;
+}

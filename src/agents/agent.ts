@@ -34,6 +34,8 @@ export interface KitPackage {
   version: string;
   /** The package's name and version on npm. */
   locate(platform: Platform, version: string): [name: string, version: string];
+  /** Adds to the package once, before it appears in the cache. */
+  complete?(directory: string): Promise<void>;
 }
 
 export interface ModelService {

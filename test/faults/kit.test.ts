@@ -1,13 +1,7 @@
 import { expect, test } from 'vitest';
+import { npmSettings } from '../support/npm-settings.ts';
 import { run, say } from '../support/scripted-model.ts';
 import { newUser } from '../support/task.ts';
-
-/** npm needs this machine's registry settings, which an empty environment would lose. */
-const npmSettings = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) =>
-    /^(npm_config_(registry|cafile|userconfig)|NODE_EXTRA_CA_CERTS|https?_proxy)$/i.test(name),
-  ),
-);
 
 test('20 tasks that start at once on an empty cache install the kit once, and all finish', {
   timeout: 300_000,

@@ -3,7 +3,7 @@ import { sandboxPaths } from '../../schema/sandbox-paths.ts';
 import { type AgentLaunch, type AgentSession, longestTimerMs, type ModelService } from '../agent.ts';
 import { runningCost } from '../running-cost.ts';
 import type { TerminalInterface } from '../terminal-interface.ts';
-import { compatibleProvider } from './opencode.ts';
+import { catalogFile, compatibleProvider } from './opencode.ts';
 import { startAcp } from './session.ts';
 
 const configDirectory = `${sandboxPaths.home}/.config/opencode`;
@@ -77,6 +77,7 @@ async function prepareOpenCode(launch: AgentLaunch, settings: object): Promise<R
   return {
     OPENCODE_CONFIG_CONTENT: JSON.stringify(settings),
     OPENCODE_DB: database.live,
+    OPENCODE_MODELS_PATH: `${sandboxPaths.agent}/${catalogFile}`,
     OPENCODE_DISABLE_MODELS_FETCH: '1',
     OPENCODE_DISABLE_AUTOUPDATE: '1',
     OPENCODE_DISABLE_LSP_DOWNLOAD: '1',

@@ -5,6 +5,8 @@ import { completionsRoutes, messagesRoutes, responsesRoutes } from '../routes.ts
 
 /** Any server with OpenAI's Chat Completions API. */
 export const compatibleProvider = 'openai-compatible';
+/** In the kit: the models of the providers below. */
+export const catalogFile = 'models.json';
 
 const providers = new Map<string, ModelService>([
   [
@@ -62,6 +64,10 @@ export const opencode: AgentFactory = (config, model) => {
         `opencode-linux-${cpu === 'x64' ? 'x64-baseline' : cpu}${libc === 'musl' ? '-musl' : ''}`,
         version,
       ],
+      async complete(directory) {
+        const listed = [...providers.keys()].filter((id) => id !== compatibleProvider);
+        (await import('./opencode-catalog.ts')).extractCatalog(directory, listed, catalogFile);
+      },
     },
     service,
     skillsDirectory: '.agents/skills',

@@ -16,12 +16,18 @@ export async function prepareKit(
   platform: Platform,
   context: PrepareContext,
 ): Promise<Mount[]> {
-  const install = (title: string, { locate, version }: KitPackage): Promise<string> => {
+  const install = (title: string, { locate, version, complete }: KitPackage): Promise<string> => {
     const [name, exact] = locate(platform, version);
     return cached(`${name}-${exact}`, context, async (staging) => {
       context.beforeFetch?.();
       const { npmInstall } = await import('./npm-install.ts');
-      return npmInstall({ title: `${title} ${version}`, name, version: exact, platform }, staging, context);
+      const directory = await npmInstall(
+        { title: `${title} ${version}`, name, version: exact, platform },
+        staging,
+        context,
+      );
+      await complete?.(directory);
+      return directory;
     });
   };
   // Copied, since Docker Desktop cannot mount the folder of global npm packages, and an upgrade must not reach a running task.

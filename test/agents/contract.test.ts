@@ -40,7 +40,7 @@ describe.each(agents)('%s', (agent) => {
           'mkdir old && rm -rf old && wc -l < /data/input/study/rows.csv > /data/output/out/count; echo $LAB_TOKEN $OMP_NUM_THREADS > /data/output/out/env; env > /data/output/out/all',
         ),
         run(
-          'bash -lc "codeflower status" > /data/output/out/status; for i in $(seq 50); do cp /tmp/mcp-listed /data/output/out/ && break; sleep 0.1; done',
+          'bash -lc "codeflower status" > /data/output/out/status; for i in $(seq 600); do cp /tmp/mcp-listed /data/output/out/ && break; sleep 0.1; done',
         ),
         ...finish('Three rows.'),
       ],

@@ -4,6 +4,7 @@ import { usageLimit } from '../faults/scenes.ts';
 import { openPage, seriousFindings } from '../support/browser.ts';
 import { answerRows, finishRow, giveUp, keyIn } from '../support/row-model.ts';
 import { httpError, run } from '../support/scripted-model.ts';
+import { readEvents } from '../support/task.ts';
 import { batchUser, keysUpTo, prompt, withSummary } from './batch-user.ts';
 
 const patience = { timeout: 60_000 };
@@ -108,18 +109,17 @@ test('five like failures stop the batch, and the next run takes the other rows f
 
 test('one usage limit holds back the rows that have not begun', async () => {
   let resetAt = 0;
-  let isReleased = false;
+  const isWaiting = (task) => readEvents(task).some(({ cause }) => cause === 'usage_limit');
   const user = await batchUser(keysUpTo(4), (key) => {
     if (key === 's4') return usageLimit(7_200);
     if (key === 's2')
       return async (request, response) => {
         // Its place comes free only once the limit is known.
-        await vi.waitUntil(() => isReleased, patience);
+        await vi.waitUntil(() => user.tasks().some(isWaiting), patience);
         await finishRow()(request, response);
       };
     if (key !== 's1' || resetAt) return finishRow();
     resetAt = performance.now() + 5_000;
-    setTimeout(() => (isReleased = true), 1_000);
     return usageLimit(5);
   });
   const ended = await user.batch('--jobs', '2', '--max-wait', '1m');

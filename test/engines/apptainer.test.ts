@@ -16,7 +16,7 @@ function siteWith(name: string, edit: (settings: string) => string) {
   return { PATH: `${folder}:/usr/bin:/bin` };
 }
 
-describe('Apptainer', { timeout: 60_000 }, () => {
+describe('Apptainer', () => {
   test.each([root, user])("leaves out the site's binds for uid $uid", async (account) => {
     const shared = folderFor(root);
     writeFileSync(join(shared, 'secret'), '');

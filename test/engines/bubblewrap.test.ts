@@ -5,7 +5,7 @@ import { runSandbox } from './sandbox.ts';
 
 const bubblewrap = { engine: 'bubblewrap', account: root } as const;
 
-describe('bubblewrap as root', { timeout: 60_000 }, () => {
+describe('bubblewrap as root', () => {
   test("shows none of the host's secrets, homes or sockets", async () => {
     const hidden = ['/etc/shadow', '/etc/ssh', '/etc/munge', '/etc/ssl/private', '/etc/apt', '/root', '/home', '/run'];
     expect(hidden.filter(existsSync)).toEqual(hidden);

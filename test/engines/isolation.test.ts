@@ -18,7 +18,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { folderFor, giveTo, labGroup, root, setups, user } from '../support/engines.ts';
 import { runSandbox, trySandbox } from './sandbox.ts';
 
-describe.each(setups)('$title', { timeout: 60_000 }, (setup) => {
+describe.each(setups)('$title', (setup) => {
   const { account } = setup;
 
   test('runs the command as PID 1 in /, without privileges or a terminal, as a user with a name and a home', async () => {

@@ -21,7 +21,7 @@ function pathWith(...names: (keyof typeof programs)[]): string {
 const select = (env: Record<string, string | undefined>, target: object = {}) =>
   trySandbox({ ...auto, ...target }, undefined, { env });
 
-describe('auto', { timeout: 60_000 }, () => {
+describe('auto', () => {
   test('takes the first engine that works', async () => {
     expect((await select({})).description).toMatch(/^Docker \d/);
     expect((await select(noDaemon)).description).toMatch(/^Podman \d/);
@@ -51,7 +51,7 @@ describe('auto', { timeout: 60_000 }, () => {
       stdio: 'ignore',
     });
     onTestFinished(() => once(service.kill() && service, 'exit').then(() => {}));
-    await expect.poll(() => existsSync(socket), { timeout: 10_000 }).toBe(true);
+    await expect.poll(() => existsSync(socket)).toBe(true);
     const env = { DOCKER_HOST: `unix://${socket}` };
     expect((await select(env, { engine: 'docker' })).error).toContain("is Podman's socket");
     expect((await select(env)).engine).toBe('podman');
@@ -90,7 +90,7 @@ describe('auto', { timeout: 60_000 }, () => {
   });
 });
 
-describe('finding Docker', { timeout: 60_000 }, () => {
+describe('finding Docker', () => {
   const docker = { engine: 'docker' };
 
   test('follows DOCKER_HOST, then DOCKER_CONTEXT, then the current context', async () => {

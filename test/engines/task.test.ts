@@ -85,6 +85,6 @@ describe.each(setups)('codeflower task on $title', (setup) => {
     expect(running().length).toBeGreaterThan(3);
     child.kill('SIGKILL');
     await ended;
-    await expect.poll(running, { timeout: 10_000 }).toEqual([]);
+    await expect.poll(running).toEqual([]);
   });
 });

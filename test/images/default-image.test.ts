@@ -119,12 +119,14 @@ describe('the default image', { timeout: 600_000 }, () => {
   });
 
   test('becomes a .sif on Apptainer where FUSE works', async () => {
-    // Packing the whole environment would take minutes.
+    // Packing the whole environment would take minutes, and the base's large folders another one.
     const packageFolder = makePackage();
     writeFileSync(
       join(packageFolder, 'images/environment.yml'),
       'channels: [conda-forge]\ndependencies: [ripgrep, ca-certificates]\n',
     );
+    const unused = '/opt/conda /usr/lib/git-core /usr/lib/python3* /usr/share/perl /usr/lib/*/perl /usr/lib/*/gconv';
+    appendFileSync(join(packageFolder, 'images/install.sh'), `rm -rf ${unused}\n`);
     const options = { request: { ...standIn, base: `docker-archive:${archive}` }, packageFolder };
     const { stdout, image } = await runSandbox({ engine: 'apptainer', account: root }, 'command -v rg', options);
     expect(stdout).toBe('/opt/codeflower/bin/rg\n');

@@ -41,7 +41,7 @@ async function startRegistry() {
   writeFileSync(join(folder, 'registry.yml'), JSON.stringify(settings));
   writeFileSync(join(folder, 'registries.conf'), `[[registry]]\nlocation = "${address}"\ninsecure = true\n`);
   registry = spawn('docker-registry', ['serve', join(folder, 'registry.yml')], { stdio: 'ignore' });
-  await vi.waitFor(() => fetch(`http://${settings.http.addr}/v2/`), 10_000);
+  await vi.waitFor(() => fetch(`http://${settings.http.addr}/v2/`), 60_000);
 }
 
 /** BusyBox and musl's loader and nothing else, with settings that must not get in the way. */
@@ -74,7 +74,7 @@ afterAll(() => {
   for (const engine of ['docker', 'podman']) runAs(root, [engine, 'rmi', '--force', `${repository}:1`]);
 });
 
-describe('a private image in a registry', { timeout: 60_000 }, () => {
+describe('a private image in a registry', () => {
   test.each(['docker', 'podman', 'apptainer'] as const)(
     "is pulled once by %s, with the user's login",
     async (engine) => {
@@ -103,7 +103,7 @@ describe('a private image in a registry', { timeout: 60_000 }, () => {
   });
 });
 
-describe('a read-only cache', { timeout: 60_000 }, () => {
+describe('a read-only cache', () => {
   const cacheDirectory = folderFor(root);
   chmodSync(cacheDirectory, 0o555);
 

@@ -85,7 +85,7 @@ test('the task outlives a script that dies', async () => {
   const user = await scripter([run('sleep 1'), ...finish()]);
   expect((await user.call({ prompt: 'Go on' }, 'die')).code).toBe(7);
   await expect.poll(() => readEvents(user.tasks()[0]).at(-1).outcome, { timeout: 90_000 }).toBe('done');
-  await expect.poll(user.leftovers, { timeout: 20_000 }).toEqual([]);
+  await expect.poll(user.leftovers).toEqual([]);
 });
 
 test.for([

@@ -51,7 +51,8 @@ test('tables sort, filter, page and download; tabs, the explorer and the content
   await page.mouse.move(box.x + box.width + 5, box.y + box.height / 2, { steps: 4 });
   await page.mouse.up();
   await expect.poll(() => count.textContent()).toBe('39 of 101 rows pass');
-  expect((await pictures()).map((picture, index) => picture === before[index])).toEqual([false, false, false]);
+  const unchanged = async () => (await pictures()).map((picture, index) => picture === before[index]);
+  await expect.poll(unchanged).toEqual([false, false, false]);
   await page.getByRole('spinbutton').last().fill('57');
   await expect.poll(() => count.textContent()).toBe('2 of 101 rows pass');
 
@@ -167,7 +168,7 @@ test('an open page follows a running task, keeps its place, and rests when the t
     .toContain('Careful');
   const { page, trouble } = await openPage(user.path('out/report.html'));
   // A refresh may fall into any call.
-  const poll = (expression) => expect.poll(() => page.evaluate(expression).catch(() => ''), { timeout: 30_000 });
+  const poll = (expression) => expect.poll(() => page.evaluate(expression).catch(() => ''));
   await poll('document.querySelector("header").innerText').toContain('Running');
   await page.getByRole('searchbox').fill('G7');
   await page.getByRole('tab', { name: 'Picture' }).click();

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync } from 'node:fs';
+import { cpSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { testCache } from './built-command.ts';
 import { folderFor, giveTo, nodeProgram, root, type Setup, user } from './engines.ts';
@@ -12,8 +12,10 @@ for (const path of ['dist', 'images', 'skills', 'Dockerfile.sandbox', 'package.j
 }
 export const installedCommand = join(installed, 'dist/codeflower.cjs');
 export const userCache = folderFor(user);
-execFileSync('cp', ['-a', join(testCache, 'kit'), userCache]);
-giveTo(user, userCache);
+// The kit has a gigabyte, so its files are linked where they can be, and only its folders become the user's.
+const canLink = statSync(testCache).dev === statSync(userCache).dev;
+execFileSync('cp', [canLink ? '-al' : '-a', join(testCache, 'kit'), userCache]);
+execFileSync('find', [userCache, '-type', 'd', '-exec', 'chown', `${user.uid}:${user.gid}`, '{}', '+']);
 
 /** The built command on `setup`, with real Claude Code and the umask 027. */
 export async function personOn(setup: Setup, steps: unknown[]) {

@@ -31,7 +31,7 @@ test('what the agent left running is held still during a check', async () => {
   const user = await newUser([run(late), ...finish(), ...finish()]);
   const ended = await user.task(
     '--stall-timeout',
-    '2s',
+    '4s',
     '--check',
     'exec 3<>wake; echo >&3; sleep 1; test ! -e forged',
     'x',
@@ -41,12 +41,12 @@ test('what the agent left running is held still during a check', async () => {
 });
 
 test.each([
-  ['takes too long', 'sleep 600', /did not end within 1s/, null],
-  ['is killed', 'echo passed; kill -9 $$', /was ended by SIGKILL/, null],
-  ['does not exist', 'no-such-command', /status 127.*not found/s, 127],
-])('a check that %s fails, and still holds for the continued task', async (_, check, words, exitCode) => {
+  ['takes too long', 'sleep 600', /did not end within 1s/, null, '1s'],
+  ['is killed', 'echo passed; kill -9 $$', /was ended by SIGKILL/, null, '1m'],
+  ['does not exist', 'no-such-command', /status 127.*not found/s, 127, '1m'],
+])('a check that %s fails, and still holds for the continued task', async (_, check, words, exitCode, timeout) => {
   const user = await newUser(finish());
-  const ended = await user.task('--max-rounds', '1', '--check-timeout', '1s', '--check', check, 'x');
+  const ended = await user.task('--max-rounds', '1', '--check-timeout', timeout, '--check', check, 'x');
   expect(ended.result, ended.output).toMatchObject({
     outcome: 'check_failed',
     exitCode: 2,

@@ -98,7 +98,7 @@ test('a killed supervisor leaves nothing armed, and --continue brings its commit
   await expect.poll(() => existsSync(user.path('repo/ready')), { timeout: 60_000 }).toBe(true);
   child.kill('SIGKILL');
   const { directory } = await ended;
-  await expect.poll(() => existsSync(user.path('repo/new/.git')), { timeout: 10_000 }).toBe(false);
+  await expect.poll(() => existsSync(user.path('repo/new/.git'))).toBe(false);
   user.shell('git -C repo/new status');
   const { code, stdout } = await user.work('git commit -q --allow-empty -m late', '--continue', directory);
   expect(user.shell(`git -C repo log --format=%s ${code.branch}`)).toBe('late\nearly\nfirst');

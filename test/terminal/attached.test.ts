@@ -61,7 +61,7 @@ test('a wait counts down, the sandbox cannot reach the terminal, and NO_COLOR ho
   await terminal.sees(/Waiting \d+s more/);
   const secondsLeft = () => Number(/Waiting (\d+)s more/.exec(terminal.text())?.[1]);
   const first = secondsLeft();
-  await expect.poll(secondsLeft, { timeout: 20_000 }).toBeLessThan(first);
+  await expect.poll(secondsLeft).toBeLessThan(first);
   expect(terminal.text()).toMatch(/ {2}plain.*words/);
   expect(terminal.text('-e')).not.toContain('\x1b');
   expect(terminal.tmux('display', '-p', '#{pane_title}')).not.toContain('new title');

@@ -27,13 +27,13 @@ export function openTerminal(user: User, { columns = 100, rows = 30, env = {}, l
   onTestFinished(async () => {
     spawnSync('tmux', [...socket, 'kill-server'], { env: environment });
     // A task that is hung up on still writes its records, and the home is removed next.
-    await expect.poll(() => spawnSync('pgrep', ['-s', shell]).status, { timeout: 30_000 }).toBe(1);
-    expect(user.leftovers()).toEqual([]);
+    await expect.poll(() => spawnSync('pgrep', ['-s', shell]).status).toBe(1);
+    await expect.poll(user.leftovers).toEqual([]);
   });
   /** With what has scrolled out of sight. */
   const text = (...flags: string[]): string => tmux('capture-pane', '-p', '-S', '-', ...flags);
   const sees = (pattern: RegExp | string): Promise<void> =>
-    expect.poll(() => text('-J'), { timeout: 45_000, interval: 100 }).toMatch(pattern);
+    expect.poll(() => text('-J'), { interval: 100 }).toMatch(pattern);
   const press = (...keys: string[]): string => tmux('send-keys', ...keys);
   return {
     tmux,

@@ -20,7 +20,7 @@ export function recordOf(spec: TaskSpec, { state, stored, ending }: PageContent)
   const tokens = [`${usage.inputTokens} in`, `${usage.cachedTokens} from the cache`, `${usage.outputTokens} out`];
   return {
     id: spec.id,
-    prompt: shorten(spec.prompt, 6_000),
+    prompt: shorten(spec.team?.goal ?? spec.prompt, 6_000),
     followUps: state.followUps.map((text) => shorten(text, 2_000)),
     agent: attempt?.agent,
     model: [state.model, history.effort && `effort ${history.effort}`].filter(Boolean).join(', '),

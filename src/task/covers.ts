@@ -25,7 +25,7 @@ export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRu
     ...filesNamedBy(settings.onFinish ?? ''),
     ...keyCommands.flatMap((command) => filesNamedBy(command, config.directory)),
   ];
-  const boards = spec.team ? [spec.team.stateDirectory] : [];
+  const boards = spec.team ? [join(spec.team.stateDirectory, spec.team.name)] : [];
   // They name paths of the host's, of which git would warn.
   const alternates = spec.folders.flatMap(({ role, source }) =>
     role === 'objects' ? `${source}/info/alternates` : [],

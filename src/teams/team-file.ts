@@ -69,6 +69,7 @@ export function validateTeam(value: unknown, label = 'The team'): ParsedTeam {
 
 function describeIssue({ path, input, message }: z.core.$ZodIssue): string {
   const place = toDotPath(path) || 'the whole';
+  if (input === undefined && path.length === 0) return 'it is empty. "codeflower team init" writes one to start from';
   if (input === undefined) return `${place}: is missing, and ${message}`;
   return `${place}: ${message}${input && typeof input === 'object' ? '' : ` (it is ${JSON.stringify(input).slice(0, 60)})`}`;
 }

@@ -66,6 +66,7 @@ test("the board's commands keep dependencies, leases, results and notes", async 
   });
   expect([board.tasks().length, board.notes().length]).toEqual([2, 2]);
   expect(list('.codex-teams/crew').sort()).toEqual([
+    '.gitignore',
     'artifacts',
     'journal.jsonl',
     'locks',
@@ -73,7 +74,7 @@ test("the board's commands keep dependencies, leases, results and notes", async 
     'state.json',
     'tasks.json',
   ]);
-  expect(read('.codex-teams/.gitignore')).toBe('*\n');
+  expect(read('.codex-teams/crew/.gitignore')).toBe('*\n');
 });
 
 test('a board follows no link, and leaves a damaged file as it is', async () => {

@@ -111,7 +111,19 @@ test('a leader reaches only its own board, and only through the command', async 
   expect(events('tool_ended')[0].output).toMatch(
     /Read-only.*busy.*only the board of crew.*unknown option.*unknown command/s,
   );
-  expect(user.list('code/.codex-teams')).toEqual(['.gitignore', 'crew']);
+  expect(user.list('code/.codex-teams')).toEqual(['crew']);
+});
+
+test('a team can work in a private clone', async () => {
+  const user = await leaderOf(teamWith(writes, writes), [
+    run('touch new; codeflower team task add crew --title Cloned'),
+    ...finish(),
+  ]);
+  terminalOf(user)(newRepository('code'));
+  const { code, output, events } = await user.lead(...execute, '--clone');
+  expect(code, output).toBe(0);
+  expect(events('board')[0].tasks).toMatchObject([{ title: 'Cloned' }]);
+  expect(user.list('code')).toEqual(['.git', 'file']);
 });
 
 test('a timeout is not exit 0', async () => {
@@ -136,6 +148,8 @@ test('without both opt-ins, or with a member that could not be held, nothing sta
   expect(await user.lead('--execute', '--allow-codex')).toMatchObject(refusal('bob could write'));
   expect((await user.lead('--allow-codex', '--sandbox', 'read-only')).stdout).toMatch(/Codex.*code +read-only/s);
   expect((await user.submit('--time', '1h')).stdout).toContain('#SBATCH');
+  expect(await user.codeflower(['team', 'run', 'team.json', '--goal', 'Look.'])).toMatchObject(refusal('your home'));
+  expect(await user.lead('--clone', '--sandbox', 'read-only')).toMatchObject(refusal('Leave out --clone'));
   user.write('code/.claude/agents/crew-bob.md', 'older');
   expect(await user.lead(...execute)).toMatchObject(refusal('differs from the team file'));
   expect([user.model.requests, user.tasks(), existsSync(user.path('.codex-teams'))]).toEqual([[], [], false]);

@@ -1,8 +1,11 @@
+import { homedir } from 'node:os';
 import { chooseAgent } from '../../agents/catalog.ts';
 import { layoutOf } from '../../agents/layouts.ts';
 import { type Config, loadConfig } from '../../config/config.ts';
+import { realLocation } from '../../config/real-location.ts';
 import type { TaskFlags } from '../../config/task-flags.ts';
 import { userPath } from '../../config/user-path.ts';
+import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { readSpec } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/continued-task.ts';
@@ -66,10 +69,17 @@ async function newRun(
   const isChosen = !flags.allowCodex && (process.env.CODEFLOWER_AGENT || config.agent);
   const agent = chooseAgent(flags.agent ?? (isChosen ? undefined : usualAgent), config);
   const layout = layoutOf(agent);
-  const code = flags.code ?? (flags.input ? [] : ['.']);
+  const code = flags.code ?? (flags.input ? [] : [currentProject()]);
   const { prompt, led } = planRun(team, layout, { ...flags, goal, code: code[0] && userPath(code[0]) });
+  if (led.isReadOnly && flags.clone)
+    throw new UserError('A read-only team changes nothing, so it needs no clone. Leave out --clone.');
   for (const warning of modelWarnings(team, layout)) printError(warning);
   return { agent, text: prompt, flags: { ...flags, agent, code, team: led } };
+}
+
+function currentProject(): string {
+  if (!isInside(realLocation(homedir()), process.cwd())) return '.';
+  throw new UserError('The team would get the current folder, which holds your home. Name its folder with --code.');
 }
 
 async function continuation(

@@ -9,7 +9,7 @@ import {
   readFileSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import type * as z from 'zod/mini';
 import { parseJson } from '../../schema/json.ts';
 import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
@@ -36,8 +36,7 @@ export class BoardFolder {
 
   make(): void {
     this.#refuseLinks();
-    const states = dirname(this.directory);
-    if (mkdirSync(states, { recursive: true })) writeFileSync(join(states, '.gitignore'), '*\n');
+    if (mkdirSync(this.directory, { recursive: true })) writeFileSync(join(this.directory, '.gitignore'), '*\n');
     for (const name of ['artifacts', 'runs', 'locks']) mkdirSync(join(this.directory, name), { recursive: true });
   }
 

@@ -190,7 +190,7 @@ function text(_: string, value: string): string {
   return value;
 }
 
-function each(_: string, value: string, previous: string[] = []): string[] {
+export function each(_: string, value: string, previous: string[] = []): string[] {
   return [...previous, value];
 }
 

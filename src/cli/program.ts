@@ -76,6 +76,39 @@ export async function main(): Promise<void> {
 
   await addTeam(program);
 
+  program.commandsGroup('Several agents on one change:');
+  const story = program
+    .command('story')
+    .description('implement, verify and review the story in specs/ID.md, on a branch of its own')
+    .argument('<id>', 'such as APP-12')
+    .argument('[base]', "the branch to start from (default: the repository's base branch)")
+    .action(async (id, base, flags) => (await import('./runs/story.ts')).storyCommand(id, base, flags));
+  story
+    .command('new <id>')
+    .description("write a spec's template")
+    .action(async (id) => (await import('./runs/story.ts')).newStoryCommand(id));
+  story
+    .command('init-verifier')
+    .description('write scripts/verify-project.sh, to start from')
+    .action(async () => (await import('./runs/story.ts')).initVerifierCommand());
+  const review = program
+    .command('review [branch]')
+    .description('have agents review your current changes, or a branch')
+    .action(async (branch, flags) => (await import('./runs/review.ts')).reviewCommand(branch, flags));
+  const run = program
+    .command('run <plan>')
+    .description('follow a plan in a YAML or JSON file')
+    .action(async (file, flags) => (await import('./runs/run.ts')).runCommand(file, flags));
+  for (const command of [story, review, run])
+    if (process.argv.includes(command.name())) (await import('./runs/flags.ts')).addRunFlags(command);
+  addProjectFlags(program.command('answer <run> <text>').description("answer a run's question"))
+    .addOption(flag('--to <question>', 'which one, if several are open'))
+    .action(async (name, text, flags) => (await import('./runs/answer.ts')).answerCommand(name, text, flags));
+  program
+    .command('supervise <run>', { hidden: true })
+    .addOption(configFlag())
+    .action(async (directory, flags) => (await import('./runs/supervise.ts')).superviseCommand(directory, flags));
+
   program.commandsGroup('Set up:');
   const doctor = program.command('doctor').description('try all that a task needs, and say how to mend what fails');
   addEngineFlags(addProjectFlags(doctor))
@@ -108,11 +141,12 @@ export async function main(): Promise<void> {
     (await import('./login.ts')).logoutCommand(agent, flags),
   );
 
-  program.commandsGroup('Look at tasks:');
+  program.commandsGroup('Look at tasks and runs:');
   addListFlags(program.command('list').description('list tasks, the latest first')).action(async (flags) =>
     (await import('./list.ts')).listCommand(flags),
   );
   const status = program.command('status').description('say where a task stands').option('--json', 'as JSON');
+  status.option('--unfinished', 'list all that are not done, in place of one');
   addProjectFlags(status.argument('[task]', taskName, 'last')).action(async (name, flags) =>
     (await import('./status.ts')).statusCommand(name, flags),
   );
@@ -151,11 +185,11 @@ export async function main(): Promise<void> {
     (await import('./clean.ts')).cleanCommand(names, flags),
   );
 
-  program.commandsGroup('Control a running task:');
+  program.commandsGroup('Control a task or a run:');
   const controls = {
     steer: 'give guidance to a running task',
     pause: 'hold a running task still',
-    resume: 'let a paused task go on',
+    resume: 'let a paused task, or a stopped run, go on',
     cancel: 'stop a running task now',
   } as const;
   for (const kind of Object.keys(controls) as (keyof typeof controls)[]) {

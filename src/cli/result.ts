@@ -4,6 +4,7 @@ import { awaitChange } from '../cluster/await-change.ts';
 import { type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
+import { isRun } from '../runs/run-folder.ts';
 import { type Outcome, outcomeSchema, outcomes } from '../schema/outcome.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { resultOf } from '../schema/task-state.ts';
@@ -59,12 +60,15 @@ async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome
     standing.exitCode === undefined ? undefined : (storedResult(task, standing) ?? resultOf(await readState(task)));
   const result = recorded ?? unrecordedResult(standing, outcome);
   process.exitCode = result.exitCode;
-  if (flags.json) return printJson(result);
+  if (flags.json)
+    return printJson(
+      isRun(task) ? { ...result, run: await (await import('./runs/look.ts')).readEvidence(task) } : result,
+    );
   const lines = [
     outcomes[result.outcome].headline,
     result.summary.replace(/^/gm, '  '),
     result.report && `Report: ${result.report}`,
-    result.outcome !== 'done' && `Continue: ${continueCommand(task.directory)}`,
+    result.outcome !== 'done' && !isRun(task) && `Continue: ${continueCommand(task.directory)}`,
   ];
   print(lines.filter(Boolean).join('\n'));
 }

@@ -1,13 +1,21 @@
 import { type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
+import { isRun } from '../runs/run-folder.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { continueCommand, formatCount, formatDuration, formatUsage } from '../schema/wording.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
 
-export async function statusCommand(name: string, flags: TaskFlags & { json?: boolean }): Promise<void> {
-  const standing = await standingOf(locateTask(name, flags, await loadConfig(flags.config)));
+export async function statusCommand(
+  name: string,
+  flags: TaskFlags & { json?: boolean; unfinished?: boolean },
+): Promise<void> {
+  if (flags.unfinished)
+    return (await import('./list.ts')).listCommand({ ...flags, only: ['queued', 'running', 'unknown', 'not_done'] });
+  const task = locateTask(name, flags, await loadConfig(flags.config));
+  if (isRun(task)) return (await import('./runs/look.ts')).showRunStatus(task, flags.json);
+  const standing = await standingOf(task);
   if (flags.json) printJson(standing);
   else print(statusLines(standing));
 }

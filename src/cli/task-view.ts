@@ -1,6 +1,4 @@
-import { post } from '../store/inbox.ts';
-import type { Plan } from '../task/plan.ts';
-import type { View } from '../terminal/attached.ts';
+import type { Followed, View } from '../terminal/attached.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { rawLines } from '../terminal/raw-lines.ts';
 
@@ -11,14 +9,11 @@ export const rawView: View = {
   },
 };
 
-export async function viewOf(plan: Plan, outputMode = 'auto'): Promise<View> {
+export async function viewOf(followed: Followed, outputMode = 'auto'): Promise<View> {
   if (outputMode === 'json') return { show: printJson };
   const isAttached =
     outputMode === 'attached' ||
     (outputMode === 'auto' && process.stdout.isTTY && (await import('../terminal/presence.ts')).hasScreen());
   if (!isAttached) return rawView;
-  return (await import('../terminal/attached.ts')).attachedView({
-    clock: () => ({ startedAt: plan.startedAt, deadline: plan.limits.deadline }),
-    steer: (text) => post(plan.task, 'steer', text),
-  });
+  return (await import('../terminal/attached.ts')).attachedView(followed);
 }

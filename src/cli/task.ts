@@ -5,6 +5,7 @@ import { userPath } from '../config/user-path.ts';
 import { currentAllocation } from '../sandbox/allocation/allocation.ts';
 import type { TaskResult } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
+import { post } from '../store/inbox.ts';
 import { planContinuation } from '../task/continued-task.ts';
 import { planNewTask } from '../task/new-task.ts';
 import type { Plan } from '../task/plan.ts';
@@ -54,7 +55,13 @@ export async function runPlan(
 ): Promise<TaskResult> {
   clearTimeout(exitTimer);
   if (plan.spec.team) await (await import('../teams/lead.ts')).takeTheLead(plan, plan.spec.team);
-  const view = await viewOf(plan, outputMode);
+  const view = await viewOf(
+    {
+      clock: () => ({ startedAt: plan.startedAt, deadline: plan.limits.deadline }),
+      steer: (text) => post(plan.task, 'steer', text),
+    },
+    outputMode,
+  );
   plan.measure = view.measure;
   plan.onLoaded = stopOptimizing;
   const attempt = runAttempt(plan, (event, state) => view.show(event, state));

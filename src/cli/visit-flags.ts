@@ -8,7 +8,10 @@ const ofAgent = ['model', 'effort', 'option'];
 
 /** Those flags of a task that mean something while a person is at the keyboard. */
 export function addVisitFlags(command: Command): void {
-  const names = command.name() === 'shell' ? ofSandbox : [...ofSandbox, ...ofAgent];
+  borrowTaskFlags(command, command.name() === 'shell' ? ofSandbox : [...ofSandbox, ...ofAgent]);
+}
+
+export function borrowTaskFlags(command: Command, names: string[]): void {
   for (const option of addTaskFlags(new Command()).options)
     if (names.includes(option.name())) command.addOption(option);
 }

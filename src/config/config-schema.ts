@@ -1,6 +1,6 @@
-import { closest } from 'fastest-levenshtein';
 import * as z from 'zod/mini';
 import { engineChoiceSchema } from '../schema/spec.ts';
+import { mapError } from './map-error.ts';
 
 /** Sections of the original tool's other commands. */
 const foreignKey = /^(client|tunnel|icons|images|jobs|plugins|(?!projects_dir$|cache_dir$).*_dir)$/;
@@ -97,11 +97,7 @@ export type ConfigFile = z.infer<typeof configSchema>;
 
 /** Every key is optional, a key with no value is left out, and an unknown key is told its nearest neighbour. */
 function section<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
-  const error = (issue: z.core.$ZodRawIssue): string => {
-    if (issue.code !== 'unrecognized_keys') return 'must be a map of settings, such as "agent: claude"';
-    const [key = ''] = issue.keys;
-    return `has the unknown key "${key}". Did you mean "${closest(key.toLowerCase(), Object.keys(shape))}"?`;
-  };
+  const error = mapError(shape, 'must be a map of settings, such as "agent: claude"');
   return z.pipe(
     z.transform((value: unknown) => withoutKeys(value ?? {}, (_, entry) => entry === null)),
     z.partial(z.strictObject(shape, { error }) as z.ZodMiniObject<Shape, z.core.$strict>),

@@ -33,26 +33,9 @@ export async function loadConfig(flag: string | undefined): Promise<Config> {
 }
 
 export async function parseConfig(text: string, file: string): Promise<ConfigFile> {
-  const [{ LineCounter, parseDocument }, { configSchema }] = await Promise.all([
-    import('yaml'),
-    import('./config-schema.ts'),
-  ]);
-  const lineCounter = new LineCounter();
-  // Pretty errors would quote the line, and it may hold a key. The failsafe schema keeps `1.10` and `007` as written.
-  const options = {
-    lineCounter,
-    prettyErrors: false,
-    schema: 'failsafe',
-    customTags: ['null' as const, 'bool' as const],
-  };
-  // Text pasted from a web page often has no-break spaces.
-  const document = parseDocument(text.replaceAll('\u00a0', ' '), { ...options, merge: true });
-  const [error] = document.errors;
-  if (error)
-    throw new UserError(
-      `${file}, line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}. Write each setting as "key: value", indented with spaces.`,
-    );
-  const parsed = configSchema.safeParse(document.toJS());
+  const [{ parseYaml }, { configSchema }] = await Promise.all([import('./yaml-text.ts'), import('./config-schema.ts')]);
+  // The failsafe schema keeps `1.10` and `007` as written.
+  const parsed = configSchema.safeParse(parseYaml(text, file, { schema: 'failsafe', customTags: ['null', 'bool'] }));
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   throw new UserError(`${file}: ${issue?.path.join('.') || 'the file'} ${issue?.message}`);

@@ -19,6 +19,8 @@ export type PlanStep = z.infer<typeof planStepSchema>;
 export const jobSchema = z.object({ scheduler: z.string(), id: z.string() });
 export type Job = z.infer<typeof jobSchema>;
 
+export const checkResultSchema = z.object({ name: z.string(), passed: z.boolean(), exitCode: z.nullable(z.int()) });
+
 /** One piece of a run's work: an agent's task, the checks, or a wait for a person or for their own conversation. */
 const callSchema = z.object({
   /** The same after a restart. */
@@ -59,6 +61,7 @@ export const eventSchema = z.lazy(() =>
       followUp: z.optional(z.string()),
       /** `interactive` or `shell`. */
       isVisit: z.optional(z.boolean()),
+      isRun: z.optional(z.boolean()),
       settings: settingsSchema,
     }),
     event('notice', { text: z.string() }),
@@ -130,6 +133,7 @@ export const eventSchema = z.lazy(() =>
       /** What a writer left. */
       commit: z.optional(z.string()),
       model: z.optional(z.string()),
+      checks: z.optional(z.array(checkResultSchema)),
     }),
     event('pause', { isPaused: z.boolean() }),
     event('wrap_up', { reason: wrapUpReasonSchema }),
@@ -139,6 +143,8 @@ export const eventSchema = z.lazy(() =>
       summary: z.string(),
       output: z.string(),
       report: z.optional(z.string()),
+      /** Of a run: those of its last commit. */
+      checks: z.optional(z.array(checkResultSchema)),
       retryAt: z.optional(z.string()),
     }),
   ]),

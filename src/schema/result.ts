@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { tokensSchema } from './events.ts';
+import { checkResultSchema, tokensSchema } from './events.ts';
 import { outcomeSchema } from './outcome.ts';
 import { storedFormat } from './spec.ts';
 
@@ -13,7 +13,7 @@ export const resultSchema = z.object({
   attempts: z.int(),
   rounds: z.int(),
   usage: z.extend(tokensSchema, { costUsd: z.exactOptional(z.number()) }),
-  checks: z.array(z.object({ name: z.string(), passed: z.boolean(), exitCode: z.nullable(z.int()) })),
+  checks: z.array(checkResultSchema),
   report: z.nullable(z.string()),
   retryAt: z.optional(z.string()),
 });

@@ -61,7 +61,7 @@ export const taskSpecSchema = z.object({
   /** A row of a batch has this /env in place of the project's. */
   software: z.optional(z.object({ name: z.string(), isReadOnly: z.boolean() })),
   clone: z.optional(cloneSchema),
-  /** For a step of a run, whose claim of done is its answer. Only a `writer` may change the code or /env. */
+  /** For a step of a run, whose claim of done is its answer. A `check` has no agent. */
   step: z.optional(z.enum(['reader', 'writer', 'check'])),
 });
 export type TaskSpec = z.infer<typeof taskSpecSchema>;
@@ -111,6 +111,10 @@ export function firstOutput(spec: TaskSpec): Folder {
   const output = spec.folders.find(({ role }) => role === 'output');
   if (!output) throw new Error(`task ${spec.id} has no output folder`);
   return output;
+}
+
+export function mayInstall({ software, step }: TaskSpec): boolean {
+  return !software?.isReadOnly && step !== 'reader';
 }
 
 /** Where the agent and the checks start. */

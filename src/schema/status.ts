@@ -12,6 +12,7 @@ export const statusSchema = z.lazy(() =>
     attempt: z.int(),
     bytes: z.int(),
     title: z.optional(z.string()),
+    isRun: z.optional(z.boolean()),
     agent: z.optional(z.string()),
     model: z.optional(z.string()),
     job: z.optional(jobSchema),
@@ -55,9 +56,9 @@ export function foldStatus(before: Status, event: TaskEvent): Status {
   const status = { ...before, updatedAt: event.at, usage: foldUsage(before.usage, event) };
   switch (event.type) {
     case 'attempt_started': {
-      const { attempt, title, agent, job, at } = event;
+      const { attempt, title, agent, job, isRun, at } = event;
       const { rounds, usage } = status;
-      return { ...emptyStatus, rounds, usage, attempt, title, agent, job, startedAt: at, updatedAt: at };
+      return { ...emptyStatus, rounds, usage, attempt, title, agent, job, isRun, startedAt: at, updatedAt: at };
     }
     case 'agent_ready':
       return { ...status, model: event.model };
@@ -70,6 +71,12 @@ export function foldStatus(before: Status, event: TaskEvent): Status {
       return { ...status, phase: 'checking', lastStep: oneLine(event.name) };
     case 'wait':
       return { ...status, phase: 'waiting', lastStep: oneLine(event.detail) };
+    case 'call_started':
+      return {
+        ...status,
+        phase: event.waitsFor ? 'waiting' : 'working',
+        lastStep: oneLine(event.request ?? event.key),
+      };
     case 'pause':
       return { ...status, isPaused: event.isPaused };
     case 'wrap_up':

@@ -164,7 +164,7 @@ export function resultOf({ attempt, finished, rounds, usage, checks }: TaskState
     attempts: attempt.attempt,
     rounds,
     usage,
-    checks,
+    checks: finished.checks ?? checks,
     report,
     retryAt,
   };

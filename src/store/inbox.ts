@@ -9,8 +9,10 @@ import type { TaskFolder } from './task-folder.ts';
 
 const letterSchema = z.object({
   format: z.literal(storedFormat),
-  kind: z.enum(['steer', 'pause', 'resume', 'cancel']),
+  kind: z.enum(['steer', 'pause', 'resume', 'cancel', 'answer']),
   text: z.string(),
+  /** The key of the call that an answer is for. */
+  to: z.optional(z.string()),
 });
 
 export interface Letter extends z.infer<typeof letterSchema> {
@@ -18,10 +20,10 @@ export interface Letter extends z.infer<typeof letterSchema> {
 }
 
 /** Leaves a file for the task's supervisor, which may be on another node. It removes the file once it has acted. */
-export function post(task: TaskFolder, kind: Letter['kind'], text = ''): string {
+export function post(task: TaskFolder, kind: Letter['kind'], text = '', to?: string): string {
   const id = `${Date.now()}-${randomBytes(3).toString('hex')}`;
   mkdirSync(task.inbox, { recursive: true });
-  replaceFile(pathOf(task, id), JSON.stringify({ format: storedFormat, kind, text }));
+  replaceFile(pathOf(task, id), JSON.stringify({ format: storedFormat, kind, text, to }));
   return id;
 }
 

@@ -14,6 +14,8 @@ export interface Answer {
   text: string;
 }
 
+export const answerLimit = 100_000;
+
 const usage = `codeflower done "SUMMARY"        say that the task is finished
 codeflower impossible "REASON"   say that it cannot be done
 codeflower report                build report.html and list its problems
@@ -27,7 +29,11 @@ export async function answerAgent(
 ): Promise<Answer> {
   const { command } = request;
   if (command === 'team' && attempt.plan.leadership) return attempt.plan.leadership.answer(request.words);
-  const text = shorten(withoutSecrets(request.words.join(' ').trim(), attempt.plan.settings), 4_000);
+  const whole = withoutSecrets(request.words.join(' ').trim(), attempt.plan.settings);
+  const isAnswer = command === 'done' && attempt.plan.spec.step !== undefined;
+  if (isAnswer && whole.length > answerLimit)
+    return { isOk: false, text: `Refused. Keep the answer within ${answerLimit} characters, then run this again.` };
+  const text = isAnswer ? whole : shorten(whole, 4_000);
   // Asking how to claim must not be a claim.
   if (/^(help|-h|--help)$/.test(command) || /^(-h|--help)$/.test(text)) return { isOk: true, text: usage };
   if (command === 'status') return { isOk: true, text: await statusOf(attempt) };

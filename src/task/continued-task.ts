@@ -24,6 +24,11 @@ export async function planContinuation(
 ): Promise<Plan> {
   const task = locateTask(name, flags, config);
   const spec = readSpec(task);
+  if (existsSync(task.run))
+    throw new UserError(
+      `${task.id} is a run. Use "codeflower resume", or a new plan with "continue_from: ${task.id}".`,
+    );
+  if (spec.step) throw new UserError(`${task.id} is a step, which only its run continues. Use "codeflower resume".`);
   refuseChanges(spec, flags);
   for (const folder of spec.folders) verifyFolder(folder);
   // Clones and checkouts are ours, and lie among the records.

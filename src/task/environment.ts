@@ -32,6 +32,7 @@ const threadVariables = [
 export function baseEnvironment({ spec, settings, resources }: Plan, image: Environment, shell: string): Environment {
   const { variables } = settings;
   const { cpus } = resources;
+  const system = image.PATH ?? '/usr/local/bin:/usr/bin:/bin';
   const given = Object.fromEntries(
     Object.entries(variables).map(([name, value]) => [name, value ?? process.env[name] ?? '']),
   );
@@ -41,7 +42,8 @@ export function baseEnvironment({ spec, settings, resources }: Plan, image: Envi
     HOME: sandboxPaths.home,
     SHELL: shell,
     TMPDIR: '/tmp',
-    PATH: [...softwarePath, image.PATH ?? '/usr/local/bin:/usr/bin:/bin'].join(':'),
+    // What a writer installed must not stand in for a command of those who judge its work.
+    PATH: (spec.step && spec.step !== 'writer' ? [system, ...softwarePath] : [...softwarePath, system]).join(':'),
     CODEFLOWER_REPORT: reportDirectory(spec.id),
     ...softwareVariables,
     ...Object.fromEntries(cpus ? threadVariables.map((name) => [name, String(cpus)]) : []),

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { describeGpus } from '../sandbox/gpus.ts';
 import { isInside } from '../schema/paths.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { mayInstall } from '../schema/spec.ts';
 import { fold } from '../schema/task-state.ts';
 import { readInbox } from '../store/inbox.ts';
 import { sharedFolders } from '../store/task-folder.ts';
@@ -26,7 +27,7 @@ export async function previewOf(plan: Plan) {
     {
       source: softwareFolder(plan, { id: 'IMAGE' }),
       target: sandboxPaths.software,
-      writable: !spec.software?.isReadOnly,
+      writable: mayInstall(spec),
     },
     { source: task.home, target: sandboxPaths.home, writable: true },
     { source: join(config.cacheDirectory, 'kit', 'PART'), target: '/kit/PART', writable: false },

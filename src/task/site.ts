@@ -1,7 +1,7 @@
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Preparation } from '../schema/channel.ts';
 import { reportDirectory, sandboxPaths } from '../schema/sandbox-paths.ts';
-import { startDirectory } from '../schema/spec.ts';
+import { mayInstall, startDirectory } from '../schema/spec.ts';
 import type { Attempt } from './attempt.ts';
 import {
   baseEnvironment,
@@ -25,7 +25,7 @@ export interface Site {
 
 export function preparationOf({ plan, state }: Attempt): Preparation {
   return {
-    directories: [reportDirectory(plan.spec.id), ...(plan.spec.software?.isReadOnly ? [] : softwareDirectories)],
+    directories: [reportDirectory(plan.spec.id), ...(mayInstall(plan.spec) ? softwareDirectories : [])],
     files: {
       ...plan.spec.team?.files,
       [taskFile]: requestsOf(plan, state()),

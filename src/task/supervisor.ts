@@ -149,6 +149,10 @@ export class Supervisor {
         summary: 'The user worked in the sandbox. Nothing has been checked since.',
       });
     }
+    if (plan.spec.step === 'check') {
+      await this.#host.prepare();
+      return tell({ type: 'checked', failure: await this.#verify(signal) });
+    }
     const channel = this.#host.sandbox?.channel;
     if (channel) await within(2_000, Promise.allSettled([previous, stopIfFull(this.#attempt, channel)]));
     signal.throwIfAborted();
@@ -170,6 +174,8 @@ export class Supervisor {
   async #verify(signal: AbortSignal): Promise<Failure | undefined> {
     const { sandbox, site, workplace } = this.#host;
     if (!sandbox || !site || !workplace) throw new Error('the sandbox ended');
+    const flaw = this.#attempt.plan.vetAnswer?.(this.#attempt.policy().claim?.text ?? '');
+    if (flaw) return { reason: 'check_failed', text: flaw };
     this.holdStill();
     await this.#freeze.done;
     const problems = (await (await this.#attempt.report())?.keeper.gather(sandbox.channel)) ?? [];

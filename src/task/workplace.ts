@@ -9,6 +9,7 @@ import { joinCovers, verifyFolder } from '../sandbox/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { mayInstall } from '../schema/spec.ts';
 import { sharedFolders } from '../store/task-folder.ts';
 import type { Attempt } from './attempt.ts';
 import { coveredAllowlists, coversOf } from './covers.ts';
@@ -66,7 +67,7 @@ export async function openTaskSandbox(
   const mounts: Mount[] = [
     ...kit,
     { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
-    { source: software, target: sandboxPaths.software, writable: purpose === 'agent' && !spec.software?.isReadOnly },
+    { source: software, target: sandboxPaths.software, writable: purpose === 'agent' && mayInstall(spec) },
     ...(purpose === 'agent' ? [{ source: task.home, target: sandboxPaths.home, writable: true }] : []),
     ...spec.folders,
     ...plan.skills.mounts,

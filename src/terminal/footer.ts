@@ -32,6 +32,8 @@ export class Footer {
       this.#wait = undefined;
     if (['round_started', 'restart', 'wrap_up', 'check_started', 'check_ended'].includes(type)) this.#running.clear();
     if (type === 'round_started') this.#stage = `Round ${event.round} of ${event.maxRounds}`;
+    if (type === 'call_started') this.#stage = event.key;
+    if (type === 'call_ended') this.#running.clear();
     if (type === 'wrap_up') this.#stage = 'Wrapping up';
     if (type === 'pause') this.#isPaused = event.isPaused;
     if (type === 'wait') this.#wait = event;

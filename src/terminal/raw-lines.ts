@@ -7,6 +7,7 @@ import { continueCommand, deniedLines, formatCount, formatDuration, formatUsage,
 export function rawLines(event: TaskEvent, state: TaskState): string | undefined {
   switch (event.type) {
     case 'attempt_started': {
+      if (event.isRun) return `Run folder: ${event.directory}\nParticipants: ${event.agent}`;
       const service = event.credential ? `, with the credential in ${event.credential}, at ${event.service}` : '';
       return `Task folder: ${event.directory}\nAgent: ${event.agent}${service}\nNetwork: ${event.allowlist ? `isolated, with the allowlist ${event.allowlist}` : 'open'}`;
     }
@@ -59,11 +60,11 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
     case 'wrap_up':
       return `Wrapping up (${event.reason.replaceAll('_', ' ')}).${event.reason === 'interrupted' ? ' Press Ctrl+C again to stop now.' : ''}`;
     case 'finished':
-      return closingLines(event, state);
+      return (state.attempt?.isRun ? runClosingLines : closingLines)(event, state);
     case 'call_started':
       return callLines(event);
     case 'call_ended':
-      return `${event.key}: ${event.status}\n${indented(shorten(event.text, 4_000))}`;
+      return `${event.key}: ${event.status}\n${indented(shorten(event.text, 600))}`;
     case 'commit':
     case 'plan':
     case 'code_result':
@@ -100,6 +101,18 @@ function closingLines(event: EventOf<'finished'>, state: TaskState): string {
     event.report && `Report: ${event.report}`,
     event.retryAt && `The limit is lifted at ${event.retryAt}.`,
     attempt && `Continue: ${continueCommand(attempt.directory)}`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+function runClosingLines(event: EventOf<'finished'>, state: TaskState): string {
+  return [
+    `${outcomes[event.outcome].headline} (exit status ${event.exitCode})`,
+    indented(event.summary),
+    `Used: ${formatUsage(state.usage)}`,
+    deniedAdvice(state),
+    event.report && `Report: ${event.report}`,
   ]
     .filter(Boolean)
     .join('\n');

@@ -67,9 +67,9 @@ export async function newUser(
   const environment = { PATH: process.env.PATH, HOME: home, TMPDIR: path('tmp'), CODEFLOWER_CACHE: testCache };
 
   /** Starts `codeflower WORDS`. */
-  function start(words, { env = {}, input = '' } = {}) {
+  function start(words, { env = {}, input = '', cwd = home } = {}) {
     const [program, ...rest] = [...launcher, process.execPath, command, ...words];
-    const child = spawn(program, rest, { cwd: home, env: { ...environment, ...env } });
+    const child = spawn(program, rest, { cwd, env: { ...environment, ...env } });
     const running = { child, stdout: '', stderr: '', ended: undefined };
     for (const name of ['stdout', 'stderr']) {
       child[name].setEncoding('utf8').on('data', (text) => {
@@ -132,7 +132,7 @@ export function processesWith(folder) {
 }
 
 function ending({ stdout, stderr }, code) {
-  const directory = /^Task folder: (.*)/.exec(stdout)?.[1] ?? /"directory":"([^"]*)"/.exec(stdout)?.[1];
+  const directory = /^(?:Task|Run) folder: (.*)/.exec(stdout)?.[1] ?? /"directory":"([^"]*)"/.exec(stdout)?.[1];
   const resultFile = join(directory ?? '/none', 'result.json');
   return {
     code,

@@ -82,6 +82,9 @@ function react(step: Step, input: Input): void {
     case 'verified':
       if (state.activity === 'verifying') onVerified(step, input.failure);
       break;
+    case 'checked':
+      finish(step, { outcome: input.failure?.reason ?? 'done', summary: input.failure?.text ?? 'The checks passed.' });
+      break;
     case 'guidance':
       // A claim made before the agent heard the guidance does not answer it.
       if (input.waiting < state.waitingGuidance && state.activity === 'turn') state.claim = undefined;

@@ -34,6 +34,8 @@ export type Input =
   | { type: 'turn_ended'; turn: number; fault?: AgentFault | undefined }
   | { type: 'settled'; turn: number; background: Background }
   | { type: 'verified'; turn: number; failure?: Failure | undefined }
+  /** The end of an attempt that has only checks, and no agent. */
+  | { type: 'checked'; failure?: Failure | undefined }
   | { type: 'guidance'; waiting: number }
   | { type: 'pause'; isPaused: boolean }
   | { type: 'wrap_up'; reason: WrapUpReason }

@@ -48,6 +48,7 @@ export function instructionsOf(plan: Plan): string {
   const reportSkill = `${sandboxPaths.guest}/skills/storyteller/SKILL.md`;
   return instructionsTemplate({
     wantsReport,
+    isStep: plan.spec.step !== undefined,
     reportSkill,
     reportDirectory: reportDirectory(id),
     situation: situationOf(plan),
@@ -117,6 +118,7 @@ export function situationOf({ spec, settings, limits, resources, visit }: Plan):
     folders,
     isClone: spec.clone !== undefined,
     hasCode: spec.folders.some(({ role }) => role === 'code'),
+    isStep: spec.step !== undefined,
     workDirectory: workDirectory(spec.id),
     output: firstOutput(spec).target,
     cpus: formatCount(cpus ?? availableParallelism(), 'CPU'),

@@ -1,0 +1,45 @@
+import type { Config } from '../../config/config.ts';
+import { projectOrDefault } from '../../config/project.ts';
+import type { TaskFlags } from '../../config/task-flags.ts';
+import { hostAgent, type Participant, type RunPlan } from '../../runs/plan/plan-schema.ts';
+import { prepareRun } from '../../runs/prepare-run.ts';
+import type { RunSpec } from '../../runs/run-spec.ts';
+import { createRun, startRun } from '../../runs/start-run.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { shellWord } from '../../schema/wording.ts';
+import { print, printError, printJson } from '../../terminal/output.ts';
+import { watchRun } from './watch.ts';
+
+export interface RunFlags extends TaskFlags {
+  detach?: boolean;
+  dryRun?: boolean;
+  outputMode?: string;
+}
+
+/** What `run`, `story` and `review` do with their plan. */
+export async function launch(plan: RunPlan, flags: RunFlags, config: Config, story?: RunSpec['story']): Promise<void> {
+  const spec = { ...(await prepareRun(plan, flags, config)), story };
+  if (Object.values(spec.plan.participants).some(({ agent }) => agent === hostAgent))
+    throw new UserError(`"${hostAgent}" is for a run that a conversation proposes. Name an agent in its place.`);
+  const isJson = flags.outputMode === 'json';
+  if (flags.dryRun) {
+    const { describeRun, sectionsAsText } = await import('../../runs/describe-run.ts');
+    const sections = await describeRun(spec, config);
+    if (isJson) printJson(sections);
+    else print(sectionsAsText(sections));
+    return printError('This was a dry run. Nothing was started.');
+  }
+  const run = await createRun(spec, projectOrDefault(flags, config), config);
+  const started = startRun(run, config);
+  if (!flags.detach) return watchRun(run, started, flags.outputMode, spec.settings.timeoutMs);
+  await started;
+  if (isJson) return printJson({ id: run.id, directory: run.directory });
+  const name = shellWord(run.directory);
+  print(
+    `Run folder: ${run.directory}\nWatch it: codeflower logs --follow ${name}\nWait for it: codeflower wait ${name}`,
+  );
+}
+
+export function usualParticipant(config: Config): Participant {
+  return { agent: process.env.CODEFLOWER_AGENT || config.agent || 'codex' };
+}

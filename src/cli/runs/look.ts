@@ -1,0 +1,63 @@
+import { describeParticipant } from '../../runs/describe-run.ts';
+import { phases, type RunView, readRun } from '../../runs/read-run.ts';
+import { stepFolder } from '../../runs/run-folder.ts';
+import type { Call } from '../../runs/run-state.ts';
+import { outcomes } from '../../schema/outcome.ts';
+import { oneLine } from '../../schema/status.ts';
+import { formatCount, formatDuration, formatUsage, shellWord } from '../../schema/wording.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { print, printJson } from '../../terminal/output.ts';
+import { indented } from '../../terminal/raw-lines.ts';
+import { columns } from '../columns.ts';
+
+export async function showRunStatus(run: TaskFolder, isJson: boolean | undefined): Promise<void> {
+  const view = await readRun(run);
+  const { standing, spec, calls, active, callCount, workedMs, branch, guidance } = view;
+  if (isJson) return printJson({ ...standing, run: evidenceOf(run, view) });
+  const folder = shellWord(run.directory);
+  const lines = [
+    `Run ${run.id}: ${standing.title}`,
+    standing.outcome ? outcomes[standing.outcome].headline : phases[view.phase],
+    `Participants: ${Object.entries(spec.plan.participants)
+      .map(([name, each]) => describeParticipant(name, each))
+      .join('; ')}`,
+    calls.length > 0 && indented(columns(calls.map((call) => cellsOf(call, active.includes(call))))),
+    ...active
+      .filter(({ waitsFor }) => waitsFor === 'user')
+      .map(
+        ({ key, request = '' }) =>
+          `A question:\n${indented(request)}\nReply: codeflower answer ${folder} --to ${shellWord(key)} "…"`,
+      ),
+    ...guidance.map(({ status, text }) => `Guidance ${status}: ${oneLine(text)}`),
+    `Used: ${callCount} of ${formatCount(spec.maxCalls, 'call')}, ${formatDuration(workedMs)}, ${formatUsage(standing.usage)}`,
+    branch && `Branch: ${branch}`,
+    standing.report && `Report: ${standing.report}`,
+    `Folder: ${run.directory}`,
+    standing.state === 'ended' &&
+      (view.finished
+        ? `Its result: codeflower result ${folder}`
+        : `Its process died. Go on: codeflower resume ${folder}`),
+  ];
+  print(lines.filter(Boolean).join('\n'));
+}
+
+export async function readEvidence(run: TaskFolder): Promise<object> {
+  return evidenceOf(run, await readRun(run));
+}
+
+/** What `status --json` and `result --json` add for a run. */
+function evidenceOf(run: TaskFolder, { phase, commit, branch, callCount, workedMs, guidance, calls }: RunView): object {
+  const withFolders = calls.map((call) => ({ ...call, directory: call.task && stepFolder(run, call.task).directory }));
+  return { phase, commit, branch, callCount, workedMs, guidance, calls: withFolders };
+}
+
+function cellsOf({ key, result, startedAt, endedAt, waitsFor }: Call, isActive: boolean): string[] {
+  const state = result?.status ?? (isActive ? (waitsFor ? 'waiting' : 'working') : 'cut off');
+  const end = endedAt ? Date.parse(endedAt) : Date.now();
+  return [
+    key,
+    state,
+    result || isActive ? formatDuration(end - Date.parse(startedAt)) : '',
+    oneLine(result?.text ?? ''),
+  ];
+}

@@ -1,0 +1,60 @@
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { loadConfig } from '../../config/config.ts';
+import { readTextFile } from '../../config/text-file.ts';
+import { repositoryAround } from '../../git/source.ts';
+import type { Participant } from '../../runs/plan/plan-schema.ts';
+import { genericChecks } from '../../runs/story/generic-checks.ts';
+import specTemplate from '../../runs/story/spec-template.hbs';
+import { planStory } from '../../runs/story/story-plan.ts';
+import { specPath } from '../../runs/story/story-spec.ts';
+import { usualVerifier } from '../../runs/story/verifier.ts';
+import verifierTemplate from '../../runs/story/verifier-template.hbs';
+import { UserError } from '../../schema/user-error.ts';
+import { print, printError } from '../../terminal/output.ts';
+import { launch, type RunFlags, usualParticipant } from './launch.ts';
+
+interface StoryFlags extends RunFlags {
+  implementer?: Participant;
+  reviewer?: Participant;
+}
+
+export async function storyCommand(id: string, baseBranch: string | undefined, flags: StoryFlags): Promise<void> {
+  const [config, repository] = await Promise.all([loadConfig(flags.config), repositoryAround(process.cwd())]);
+  const { implementer = usualParticipant(config), reviewer = usualParticipant(config) } = flags;
+  const { plan, story, bind } = await planStory({
+    repository,
+    id,
+    baseBranch,
+    implementer,
+    reviewer,
+    notice: printError,
+  });
+  await launch(plan, { ...flags, bind: [...(flags.bind ?? []), ...bind] }, config, story);
+}
+
+export async function newStoryCommand(id: string): Promise<void> {
+  const file = join((await repositoryAround(process.cwd())).workTree, specPath(id));
+  writeNew(file, specTemplate({ id }), 0o666);
+  print(`Wrote ${file}. Replace each <placeholder>, then run: codeflower story ${id}`);
+}
+
+export async function initVerifierCommand(): Promise<void> {
+  const { workTree } = await repositoryAround(process.cwd());
+  const files = readdirSync(workTree);
+  const packageJson = files.includes('package.json')
+    ? await readTextFile(join(workTree, 'package.json'), 'The manifest')
+    : undefined;
+  const commands = genericChecks({ files, packageJson }, false).flat();
+  const file = join(workTree, usualVerifier);
+  writeNew(file, verifierTemplate({ commands }), 0o777);
+  print(
+    `Wrote ${file}. ${commands.length > 0 ? 'Make it your own' : 'It fails until you put your checks in it. Do that'}, and commit it.`,
+  );
+}
+
+function writeNew(file: string, text: string, mode: number): void {
+  if (existsSync(file)) throw new UserError(`${file} exists, and stays as it is. Edit it, or remove it first.`);
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text, { flag: 'wx', mode });
+}

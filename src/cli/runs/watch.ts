@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { outcomes } from '../../schema/outcome.ts';
+import { emptyState, fold } from '../../schema/task-state.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { shellWord } from '../../schema/wording.ts';
+import { post } from '../../store/inbox.ts';
+import { eventsFrom, type Position } from '../../store/journal-tail.ts';
+import { currentHolder } from '../../store/lease.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { viewOf } from '../task-view.ts';
+
+const pollMs = 50;
+
+/** Shows a run until it ends, and exits as it does. Ctrl+C cancels it; a terminal that closes does not. */
+export async function watchRun(
+  run: TaskFolder,
+  started: Promise<void>,
+  outputMode: string | undefined,
+  timeoutMs = Infinity,
+): Promise<void> {
+  for (const signal of ['SIGINT', 'SIGTERM'])
+    process.on(
+      signal,
+      () =>
+        void started.then(
+          () => post(run, 'cancel'),
+          () => undefined,
+        ),
+    );
+  await started;
+  const startedAt = Date.now();
+  let state = emptyState;
+  let position: Position = { attempt: 0, bytes: 0 };
+  /** A line that is typed answers it, where it would otherwise steer. */
+  let question: string | undefined;
+  const view = await viewOf(
+    {
+      clock: () => ({ startedAt, deadline: startedAt + timeoutMs }),
+      steer: (text) => post(run, question ? 'answer' : 'steer', text, question),
+    },
+    outputMode,
+  );
+  for (let isRunning = true; isRunning && !state.finished; await sleep(state.finished ? 0 : pollMs)) {
+    isRunning = currentHolder(run.lease) !== undefined;
+    for (const { event, end } of eventsFrom(run, position)) {
+      [position, state] = [end, fold(state, event)];
+      if (event.type === 'call_started' && event.waitsFor === 'user') question = event.key;
+      if (event.type === 'call_ended' && event.key === question) question = undefined;
+      view.show(event, state);
+    }
+  }
+  view.close?.();
+  if (!state.finished)
+    throw new UserError(
+      `The run's process died. Go on with it: codeflower resume ${shellWord(run.directory)}`,
+      outcomes.interrupted.exitCode,
+    );
+  process.exitCode = state.finished.exitCode;
+}

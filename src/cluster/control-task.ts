@@ -1,0 +1,75 @@
+import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, UserError } from '../schema/user-error.ts';
+import { continueCommand } from '../schema/wording.ts';
+import { isWaiting, type Letter, post } from '../store/inbox.ts';
+import { readEvents } from '../store/journal.ts';
+import { currentHolder } from '../store/lease.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+import { standingOf } from './standing.ts';
+
+const guidanceLimit = 100_000;
+const patienceMs = { steer: 3_000, pause: 15_000, resume: 15_000, cancel: 15_000 };
+const pastTense = { pause: 'paused', resume: 'running', cancel: 'stopped' };
+
+export type Control = Exclude<Letter['kind'], 'answer'>;
+
+/** Returns what came of it, in words. It needs only the task's folder, so it works from any node. */
+export async function controlTask(
+  task: TaskFolder,
+  kind: Control,
+  text: string,
+  warn: (text: string) => void,
+): Promise<string> {
+  const name = `${existsSync(task.run) ? 'Run' : 'Task'} ${task.id}`;
+  if (kind === 'steer' && (!text.trim() || text.length > guidanceLimit)) {
+    throw new UserError(
+      `The guidance is ${text.trim() ? 'too long' : 'empty'}. Give 1 to ${guidanceLimit} characters.`,
+    );
+  }
+  const isRunning = (): boolean => currentHolder(task.lease) !== undefined;
+  if (kind === 'cancel' && (await cancelJobs(task, warn)) && !isRunning()) return `${name} is out of the queue.`;
+  if (!isRunning()) throw await notRunning(task);
+  const id = post(task, kind, text);
+  const isPending = (): boolean => isRunning() && (kind === 'cancel' || isWaiting(task, id));
+  for (let waited = 0; isPending() && waited < patienceMs[kind]; waited += 100) await sleep(100);
+  if (kind === 'steer') return reportGuidance(task, id, isRunning());
+  if (isPending())
+    throw new UserError(`${name} has not answered. The request waits in its inbox; is its job suspended?`);
+  return `${name} ${isRunning() || kind === 'cancel' ? `is ${pastTense[kind]}` : 'has ended'}.`;
+}
+
+/** Returns whether the task was waiting for a job. */
+async function cancelJobs(task: TaskFolder, warn: (text: string) => void): Promise<boolean> {
+  const standing = await standingOf(task);
+  const isRunning = standing.state === 'running';
+  if (standing.state === 'ended' || (isRunning && !existsSync(task.submission))) return false;
+  await (await import('./withdraw.ts')).withdrawJobs(task, standing).catch((error: unknown) => {
+    if (!existsSync(task.submission)) throw error;
+    warn(`Its jobs stay in the queue, but will do nothing. ${messageOf(error)}`);
+  });
+  return !isRunning;
+}
+
+async function notRunning(task: TaskFolder): Promise<UserError> {
+  if (existsSync(task.run))
+    return new UserError(`Run ${task.id} is not running. See why: codeflower result ${task.id}`);
+  const { state, job } = await standingOf(task);
+  const cure =
+    state === 'queued'
+      ? `It waits for job ${job?.id}; try again once that runs.`
+      : `To go on with it: ${continueCommand(task.directory)}`;
+  return new UserError(`Task ${task.id} is not running. ${cure}`);
+}
+
+async function reportGuidance(task: TaskFolder, id: string, isRunning: boolean): Promise<string> {
+  if (isWaiting(task, id))
+    return `Guidance queued. The agent gets it ${isRunning ? 'at its next step' : 'when the task is continued'}.`;
+  for await (const event of readEvents(task)) {
+    if (event.type === 'guidance' && event.id === id && event.status === 'delivered') return 'Guidance delivered.';
+  }
+  if (existsSync(task.run)) throw new UserError('Guidance undelivered: the run ended first.');
+  throw new UserError(
+    `Guidance undelivered: the task ended first. Give it as a follow-up: ${continueCommand(task.directory)} "…"`,
+  );
+}

@@ -1,0 +1,34 @@
+import type { TaskFlags } from '../../config/task-flags.ts';
+import { type TaskState, totalTokens } from '../../schema/task-state.ts';
+import { formatCount, formatDuration, formatUsage } from '../../schema/wording.ts';
+import { isOverBudget } from '../../task/budget.ts';
+import { workedUntil } from '../run-state.ts';
+import { Halt, type RunningRun } from '../running-run.ts';
+
+/** The time that is left for a task of the run. Throws when there is none. */
+export function timeLeft({ spec, state }: RunningRun): Pick<TaskFlags, 'timeout'> {
+  const { timeoutMs } = spec.settings;
+  if (timeoutMs === undefined) return {};
+  const timeout = timeoutMs - workedUntil(state(), Date.now());
+  if (timeout <= 0) throw new Halt('out_of_time', `The run has used its ${formatDuration(timeoutMs)}.`);
+  return { timeout };
+}
+
+/** A task's budget counts its earlier attempts too. Throws when the run has none left. */
+export function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick<TaskFlags, 'maxCost' | 'maxTokens'> {
+  const { maxCostUsd, maxTokens } = spec.settings;
+  if (isOverBudget(usage(), spec.settings))
+    throw new Halt('out_of_budget', `The run has used its budget: ${formatUsage(usage())}.`);
+  return {
+    maxCost: maxCostUsd && maxCostUsd - (usage().costUsd ?? 0) + (before.usage.costUsd ?? 0),
+    maxTokens: maxTokens && maxTokens - totalTokens(usage()) + totalTokens(before.usage),
+  };
+}
+
+/** Calls that begin side by side are counted before either is on record. */
+export function takeCall(running: RunningRun): void {
+  const { maxCalls } = running.spec;
+  if (running.callsTaken >= maxCalls)
+    throw new Halt('out_of_budget', `The run has made its ${formatCount(maxCalls, 'call')}.`);
+  running.callsTaken++;
+}

@@ -1,0 +1,65 @@
+import type { TaskEvent } from '../../schema/events.ts';
+import type { TaskState } from '../../schema/task-state.ts';
+import { messageOf } from '../../schema/user-error.ts';
+import { isOverBudget } from '../../task/budget.ts';
+import type { Plan } from '../../task/plan.ts';
+import { runAttempt } from '../../task/run-attempt.ts';
+import type { Assignment } from '../flow.ts';
+import type { RunningRun } from '../running-run.ts';
+
+/** Runs a call's task, and copies to the run's journal what it spends and what a watcher wants to see. */
+export async function attend(
+  running: RunningRun,
+  assignment: Assignment,
+  plan: Plan,
+  told: string[] = [],
+): Promise<TaskState> {
+  const { key, step, kind, by, subject } = assignment;
+  const { record, mailbox, halted } = running;
+  record({ type: 'call_started', key, step: step.id, kind, by, subject, task: plan.task.id });
+  let last = plan.stateBefore;
+  const attempt = runAttempt(plan, (event, state) => {
+    last = state;
+    if (event.type === 'tokens' || event.type === 'said') mailbox.noteDelivered(told);
+    if (event.type === 'guidance' && event.status === 'delivered') mailbox.noteDelivered([event.id]);
+    passOn(running, key, event);
+  });
+  const exclude = mailbox.include(plan.task, kind !== 'check', told);
+  running.running.add(attempt);
+  if (halted.aborted && halted.reason.outcome === 'interrupted') attempt.stop('interrupted', messageOf(halted.reason));
+  try {
+    await attempt.result;
+    return last;
+  } finally {
+    exclude();
+    running.running.delete(attempt);
+  }
+}
+
+function passOn({ record, running, spec, usage }: RunningRun, key: string, event: TaskEvent): void {
+  const named = (text: string): string => (running.size > 1 ? `[${key}] ${text}` : text);
+  switch (event.type) {
+    case 'tokens':
+    case 'cost':
+      record(event);
+      // Each call knows only what was left when it began.
+      if (isOverBudget(usage(), spec.settings)) for (const attempt of running) attempt.endBudget();
+      break;
+    case 'said':
+    case 'notice':
+      record({ ...event, text: named(event.text) });
+      break;
+    case 'tool_started':
+      record({ ...event, id: `${key} ${event.id}`, text: named(event.text) });
+      break;
+    case 'tool_ended':
+      record({ ...event, id: `${key} ${event.id}`, output: event.failed ? event.output : '' });
+      break;
+    case 'wait':
+    case 'restart':
+    case 'denied':
+    case 'commit':
+    case 'check_started':
+      record(event);
+  }
+}

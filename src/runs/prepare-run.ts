@@ -1,0 +1,128 @@
+import { chooseAgent } from '../agents/catalog.ts';
+import type { Config } from '../config/config.ts';
+import { planFolders } from '../config/folders.ts';
+import { planIsolation } from '../config/isolation.ts';
+import { projectOrDefault } from '../config/project.ts';
+import { parseDuration, parseMemory } from '../config/quantities.ts';
+import { resolveSettings } from '../config/settings.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { userPath } from '../config/user-path.ts';
+import { pinSource } from '../git/source.ts';
+import { inodeOf } from '../sandbox/mounts.ts';
+import { storedFormat } from '../schema/spec.ts';
+import { emptyState } from '../schema/task-state.ts';
+import { UserError } from '../schema/user-error.ts';
+import { formatBytes } from '../schema/wording.ts';
+import { refuseUnsafeFolders } from '../task/unsafe-folders.ts';
+import { type EarlierWork, earlierWork } from './earlier-work.ts';
+import { hostAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
+import { stepsOf } from './plan/steps.ts';
+import type { RunSpec } from './run-spec.ts';
+import { choicesFor } from './step-task.ts';
+
+const attachmentLimits = { each: 1 << 20, all: 4 << 20 };
+
+/**
+ * Checks all that can be checked before the start, and pins the source. It starts nothing.
+ * `flags` win over the plan's sandbox and limits. Relative paths start at the current folder.
+ */
+export async function prepareRun(given: RunPlan, flags: TaskFlags, config: Config): Promise<RunSpec> {
+  const steps = stepsOf(given);
+  refuseLargeAttachments(given);
+  const project = projectOrDefault(flags, config);
+  const all = { ...flagsOf(given), ...flags };
+  const earlier = given.continue_from ? await earlierWork(given.continue_from, flags, config) : undefined;
+  const participants = Object.entries(given.participants).map(
+    ([name, participant]) => [name, settle(name, participant, earlier, config)] as const,
+  );
+  const plan = { ...given, participants: Object.fromEntries(participants) };
+  const isolation = planIsolation(
+    { ...all, isolateNetwork: all.isolateNetwork || earlier?.isIsolated },
+    config,
+    project,
+  );
+  const folders = planFolders(all, config);
+  refuseUnsafeFolders(folders, config, project, isolation);
+  const code = plan.keep_code === false ? undefined : earlier?.code;
+  if (code && Object.keys(plan.source ?? {}).some((key) => key !== 'path'))
+    throw new UserError(`The code comes from ${earlier?.id}. Leave out "source", or set "keep_code: false".`);
+  const { source, base } =
+    code ??
+    (await pin(
+      plan,
+      steps.some(({ kind }) => kind === 'implement'),
+      earlier,
+    ));
+  const spec: RunSpec = {
+    ...{ format: storedFormat, plan, source, base, isolation },
+    earlier: earlier && {
+      id: earlier.id,
+      commit: code?.commit,
+      branch: code?.branch,
+      document: earlier.document,
+      isStale: !code && earlier.start !== source.start,
+    },
+    settings: await resolveSettings(all, config, ''),
+    maxCalls: plan.limits?.calls ?? 50,
+    folders: folders.map((folder) => ({ ...folder, inode: inodeOf(folder.source) })),
+  };
+  for (const [by] of participants.filter(([, { agent }]) => agent !== hostAgent)) {
+    const { credential } = await choicesFor(spec, config, project, { by, flags: () => ({}) }, emptyState);
+    await credential?.secrets.close?.();
+  }
+  return spec;
+}
+
+function flagsOf({ sandbox = {}, limits = {} }: RunPlan): TaskFlags {
+  const { engine, image, setup, allow, env, cpus, memory } = sandbox;
+  return {
+    ...{ engine, image, setup, allow, env, cpus },
+    ...{ isolateNetwork: sandbox.isolate_network, input: sandbox.inputs, secret: sandbox.secrets },
+    memory: memory === undefined ? undefined : parseMemory('sandbox.memory', memory),
+    timeout: limits.time === undefined ? undefined : parseDuration('limits.time', limits.time),
+    maxCost: limits.cost,
+    maxTokens: limits.tokens,
+  };
+}
+
+/** The plan's choice, then the earlier run's, then the config's. */
+function settle(name: string, given: Participant, earlier: EarlierWork | undefined, config: Config): Participant {
+  if (given.agent.toLowerCase() === hostAgent) {
+    if (given.model ?? given.effort)
+      throw new UserError(
+        `participants.${name}: the host conversation's model cannot be chosen. Name an agent, or leave it out.`,
+      );
+    return { agent: hostAgent };
+  }
+  const agent = chooseAgent(given.agent, config);
+  const before = earlier?.participants[name];
+  const layers = [given, before?.agent === agent ? before : {}, config.agents?.[agent] ?? {}] as Partial<Participant>[];
+  return {
+    agent,
+    model: layers.find(({ model }) => model)?.model,
+    effort: layers.find(({ effort }) => effort)?.effort,
+  };
+}
+
+async function pin(
+  { source: asked = {} }: RunPlan,
+  isImplemented: boolean,
+  earlier: EarlierWork | undefined,
+): Promise<Pick<RunSpec, 'source' | 'base'>> {
+  const { path, revision, include, uncommitted = revision === undefined } = asked;
+  const folder = path ? userPath(path) : (earlier?.repository ?? process.cwd());
+  const source = await pinSource({ folder, revision, include, uncommitted });
+  if (asked.base) return { source, base: (await pinSource({ folder, revision: asked.base })).start };
+  // Uncommitted work is the ground that new code is written on, or else is itself what is reviewed.
+  return { source, base: isImplemented ? source.start : source.head };
+}
+
+function refuseLargeAttachments({ attachments = [] }: RunPlan): void {
+  const sizes = attachments.map(({ content }) => Buffer.byteLength(content));
+  if (Math.max(...sizes) > attachmentLimits.each || sizes.reduce((sum, size) => sum + size, 0) > attachmentLimits.all)
+    throw new UserError(
+      `The attachments are too large: ${formatBytes(attachmentLimits.each)} each and ${formatBytes(attachmentLimits.all)} in all fit. Mount larger files with sandbox.inputs.`,
+    );
+  if (new Set(attachments.map(({ name }) => name.toLowerCase())).size < attachments.length)
+    throw new UserError('Two attachments have one name. Rename one of them.');
+}

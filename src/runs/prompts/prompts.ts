@@ -1,0 +1,43 @@
+import type { Assignment } from '../flow.ts';
+import { hostAgent } from '../plan/plan-schema.ts';
+import { isWriter, type Step } from '../plan/steps.ts';
+import type { RunSpec } from '../run-spec.ts';
+import assignmentTemplate from './assignment.hbs';
+import replyTemplate from './reply.hbs';
+
+export const attachmentsTarget = '/data/input/attachments';
+
+export interface Briefing {
+  spec: RunSpec;
+  steps: Step[];
+  guidance: string[];
+  shownFromBase?: string[];
+}
+
+export function hasVerdict({ kind }: Pick<Assignment, 'kind'>): boolean {
+  return kind === 'review' || kind === 'vote';
+}
+
+export function promptOf(assignment: Assignment, { spec, steps, guidance, shownFromBase = [] }: Briefing): string {
+  const { step, kind, by = '', commit, document, inputs } = assignment;
+  const { plan, earlier, base, source } = spec;
+  const isHost = plan.participants[by]?.agent === hostAgent;
+  return assignmentTemplate({
+    ...{ commit, base, document, inputs, guidance, isHost },
+    is: { [kind]: true },
+    goal: plan.goal,
+    instructions: step.instructions,
+    repository: source.repository,
+    earlier: earlier?.document && { text: earlier.document, isStale: earlier.isStale },
+    hasVerdict: hasVerdict(assignment),
+    isWriter: isWriter(step),
+    checks: [...new Set(steps.flatMap((other) => (other.kind === 'check' ? other.checks : [])))],
+    shownFromBase: shownFromBase.slice(0, 200).join(', '),
+    attachments: plan.attachments?.map(({ name }) => (isHost ? name : `${attachmentsTarget}/${name}`)).join(', '),
+    mayAsk: step.may_ask,
+  }).trim();
+}
+
+export function replyOf(text: string): string {
+  return replyTemplate({ text }).trim();
+}

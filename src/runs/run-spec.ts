@@ -1,0 +1,46 @@
+import { readFileSync } from 'node:fs';
+import * as z from 'zod/mini';
+import { parseJson } from '../schema/json.ts';
+import { settingsSchema, sourceSchema, storedFormat, taskSpecSchema } from '../schema/spec.ts';
+import { UserError } from '../schema/user-error.ts';
+import { refuseNewerFormat, type TaskFolder } from '../store/task-folder.ts';
+import { planSchema } from './plan/plan-schema.ts';
+
+/** A plan with all that it leaves open settled, so that what runs is what was accepted. Stored as run.json. */
+export const runSpecSchema = z.object({
+  format: z.literal(storedFormat),
+  plan: planSchema,
+  source: sourceSchema,
+  /** Reviews compare with this commit, and the gates come from it. */
+  base: z.string(),
+  earlier: z.optional(
+    z.object({
+      id: z.string(),
+      commit: z.optional(z.string()),
+      branch: z.optional(z.string()),
+      document: z.optional(z.string()),
+      /** The document was written for other code. */
+      isStale: z.boolean(),
+    }),
+  ),
+  /** Each step has these, with its participant's model. `timeoutMs` and the budgets are for the whole run. */
+  settings: settingsSchema,
+  maxCalls: z.int(),
+  folders: taskSpecSchema.shape.folders,
+  isolation: taskSpecSchema.shape.isolation,
+  story: z.optional(z.object({ id: z.string(), branch: z.string(), baseBranch: z.string() })),
+});
+export type RunSpec = z.infer<typeof runSpecSchema>;
+
+export function readRunSpec(run: TaskFolder): RunSpec {
+  const stored = parseJson(readFileSync(run.run, 'utf8'));
+  refuseNewerFormat(stored, run.run);
+  const { data } = runSpecSchema.safeParse(stored);
+  if (!data) throw new UserError(`${run.run} cannot be read as a run. Restore it from a backup, or start a new one.`);
+  return data;
+}
+
+/** The commit that the first step gets. */
+export function firstCommit({ earlier, source }: RunSpec): string {
+  return earlier?.commit ?? source.start;
+}

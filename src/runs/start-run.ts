@@ -1,0 +1,67 @@
+import { spawn } from 'node:child_process';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Config } from '../config/config.ts';
+import { removeScratch } from '../sandbox/scratch.ts';
+import { packageRoot } from '../schema/package-root.ts';
+import { UserError } from '../schema/user-error.ts';
+import { replaceFile } from '../store/atomic-file.ts';
+import { readStatus } from '../store/journal-tail.ts';
+import { createTaskFolder, type TaskFolder } from '../store/task-folder.ts';
+import { createClone } from '../task/clone/create-clone.ts';
+import { makeTask } from '../task/new-task.ts';
+import { isWriter, stepsOf } from './plan/steps.ts';
+import { attachmentsFolder } from './run-folder.ts';
+import { firstCommit, type RunSpec } from './run-spec.ts';
+
+/** Makes the run's folder, and its clone if it has or will have code of its own. Nothing runs yet. */
+export async function createRun(spec: RunSpec, project: string, config: Config): Promise<TaskFolder> {
+  const { plan, source, isolation } = spec;
+  const run = createTaskFolder(project);
+  try {
+    const hasCode = stepsOf(plan).some(isWriter) || firstCommit(spec) !== source.start;
+    const branch = spec.story?.branch ?? `codeflower/${run.id}`;
+    const clone = hasCode ? (await createClone(run, source, branch, firstCommit(spec))).clone : undefined;
+    for (const { name, content } of plan.attachments ?? []) {
+      mkdirSync(attachmentsFolder(run), { recursive: true });
+      writeFileSync(join(attachmentsFolder(run), name), content);
+    }
+    replaceFile(run.run, `${JSON.stringify(spec, null, 2)}\n`, { durable: true });
+    const agent = [...new Set(Object.values(plan.participants).map((each) => each.agent))].join('+');
+    const { lease } = await makeTask(
+      run,
+      { prompt: plan.goal, agent, wantsReport: true, isolation, clone },
+      [],
+      config,
+    );
+    lease.release();
+    return run;
+  } catch (error) {
+    await removeScratch(run.directory);
+    throw error;
+  }
+}
+
+/** Starts or resumes a run in a process that outlives this one. Settles when that has begun its attempt. */
+export async function startRun(run: TaskFolder, config: Config): Promise<void> {
+  const before = readStatus(run).attempt;
+  const words = ['supervise', run.directory, ...(existsSync(config.directory) ? ['--config', config.directory] : [])];
+  const log = openSync(run.log, 'a');
+  const child = spawn(process.execPath, [join(packageRoot, 'dist', 'codeflower.cjs'), ...words], {
+    detached: true,
+    stdio: ['ignore', 'ignore', log],
+  });
+  closeSync(log);
+  let isGone = false;
+  for (const event of ['exit', 'error'])
+    child.on(event, () => {
+      isGone = true;
+    });
+  child.unref();
+  for (let wasGone = false; readStatus(run).attempt <= before; await sleep(10)) {
+    if (wasGone)
+      throw new UserError(`Run ${run.id} did not start. ${readFileSync(run.log, 'utf8').trim().slice(-1_000)}`);
+    wasGone = isGone;
+  }
+}

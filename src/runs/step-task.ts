@@ -1,0 +1,72 @@
+import { agentIds } from '../agents/catalog.ts';
+import type { Config } from '../config/config.ts';
+import type { PlannedFolder } from '../config/folders.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { verifyFolder } from '../sandbox/mounts.ts';
+import type { TaskSpec } from '../schema/spec.ts';
+import { emptyState, type TaskState } from '../schema/task-state.ts';
+import { readState } from '../store/journal.ts';
+import { createTaskFolder, leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { makeTask } from '../task/new-task.ts';
+import { type Choices, makeChoices, type Plan } from '../task/plan.ts';
+import { hostAgent } from './plan/plan-schema.ts';
+import type { RunSpec } from './run-spec.ts';
+
+export interface RunPlace {
+  run: TaskFolder;
+  spec: RunSpec;
+  config: Config;
+}
+
+export interface StepRequest {
+  /** Absent for the checks. */
+  by: string | undefined;
+  flags(before: TaskState): TaskFlags;
+}
+
+export async function planNewStep(
+  { run, spec, config }: RunPlace,
+  request: StepRequest,
+  fields: Pick<TaskSpec, 'prompt' | 'step' | 'clone'>,
+  own: PlannedFolder[],
+): Promise<Plan> {
+  for (const folder of spec.folders) verifyFolder(folder);
+  const choices = await choicesFor(spec, config, run.project, request, emptyState);
+  const whole = { ...fields, agent: agentFor(spec, config, request.by), wantsReport: false, isolation: spec.isolation };
+  const made = await makeTask(createTaskFolder(run.project, run), whole, [...own, ...spec.folders], config);
+  return { ...choices, ...made, isDetached: true };
+}
+
+/** Goes on in the conversation of an earlier call. */
+export async function planStepAgain(
+  { run, spec, config }: RunPlace,
+  request: StepRequest,
+  task: TaskFolder,
+  followUp: string | undefined,
+): Promise<Plan> {
+  const stateBefore = await readState(task);
+  const choices = await choicesFor(spec, config, run.project, request, stateBefore);
+  const kept = { task, spec: readSpec(task), stateBefore, followUp, lease: leaseTask(task) };
+  return { ...choices, ...kept, isNew: false, isDetached: true, undo: async () => undefined };
+}
+
+/** Throws if the participant could not start: it is not signed in, or a budget cannot hold for it. */
+export function choicesFor(
+  spec: RunSpec,
+  config: Config,
+  project: string,
+  { by, flags }: StepRequest,
+  before: TaskState,
+): Promise<Choices> {
+  const agent = agentFor(spec, config, by);
+  const { model, effort } = spec.plan.participants[by ?? ''] ?? {};
+  const given = { model, effort, option: config.agents?.[agent]?.options, needsNoModel: !by, ...flags(before) };
+  const settings = by ? spec.settings : { ...spec.settings, maxCostUsd: undefined, maxTokens: undefined };
+  return makeChoices(given, config, agent, spec, before, project, settings);
+}
+
+/** The checks start no agent, and borrow a kit that the run needs anyway. */
+function agentFor({ plan }: RunSpec, config: Config, by: string | undefined): string {
+  const managed = Object.values(plan.participants).find(({ agent }) => agent !== hostAgent);
+  return (by ? plan.participants[by] : managed)?.agent ?? config.agent ?? agentIds(config)[0] ?? '';
+}

@@ -1,0 +1,59 @@
+import { statSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
+import { realLocation } from '../../config/real-location.ts';
+import { splitList, textOf } from '../../git/raw-path.ts';
+import type { Repository } from '../../git/repository.ts';
+import { git, gitBytes } from '../../git/run-git.ts';
+import { isInside } from '../../schema/paths.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { shellWord } from '../../schema/wording.ts';
+import { genericChecks } from './generic-checks.ts';
+
+export const usualVerifier = 'scripts/verify-project.sh';
+const outsideTarget = '/data/input/verifier';
+const noVerifierExit = 2;
+
+export interface Verifier {
+  checks: string[];
+  /** Paths of the repository that the checks get from the base. */
+  fromBase: string[];
+  /** One that the base does not have yet, and gets from the user's files. */
+  include: string[];
+  /** For one outside the repository. */
+  bind: string[];
+}
+
+/** $PROJECT_VERIFIER, then the project's script, then what the base commit's files suggest. */
+export async function resolveVerifier(repository: Repository, base: string): Promise<Verifier> {
+  const named = process.env.PROJECT_VERIFIER || undefined;
+  const file = realLocation(resolve(repository.workTree, named ?? usualVerifier));
+  const path = isInside(file, repository.workTree) ? relative(repository.workTree, file) : undefined;
+  const stats = statSync(file, { throwIfNoEntry: false });
+  const [mode] = path ? (await git(repository, ['ls-tree', base, '--', `:(literal)${path}`])).split(' ') : [];
+  if (stats?.isFile() || mode?.startsWith('100')) {
+    const command = `chmod +x ${shellWord(file)}`;
+    if (mode === '100644')
+      throw new UserError(
+        `The verifier is not executable in the base branch. Run "${command}", and commit that.`,
+        noVerifierExit,
+      );
+    if (stats && !(stats.mode & 0o100))
+      throw new UserError(`The verifier is not executable. Run: ${command}`, noVerifierExit);
+    if (!path) return { checks: [outsideTarget], fromBase: [], include: [], bind: [`${file}:${outsideTarget}:ro`] };
+    return { checks: [shellWord(`./${path}`)], fromBase: [path], include: mode ? [] : [path], bind: [] };
+  }
+  if (named)
+    throw new UserError(`$PROJECT_VERIFIER names ${file}, which is no file. Mend it, or unset it.`, noVerifierExit);
+
+  const files = splitList(await gitBytes(repository, ['ls-tree', '-z', '--name-only', base])).map(textOf);
+  const packageJson = files.includes('package.json')
+    ? await git(repository, ['cat-file', 'blob', `${base}:package.json`])
+    : undefined;
+  const checks = genericChecks({ files, packageJson }, true).map((commands) => commands.join(' && '));
+  if (checks.length === 0)
+    throw new UserError(
+      `There is no ${usualVerifier}, and no stack with known checks. Write one: codeflower story init-verifier`,
+      noVerifierExit,
+    );
+  return { checks, fromBase: [], include: [], bind: [] };
+}

@@ -1,0 +1,98 @@
+import type { EventOf, NewEvent } from '../schema/events.ts';
+import { shellWord, shorten } from '../schema/wording.ts';
+import type { Conclusion, Judgement } from './flow.ts';
+import type { RunSpec } from './run-spec.ts';
+import { type Call, documentCall } from './run-state.ts';
+import { Halt, type RunningRun } from './running-run.ts';
+import { type MergedFinding, mergeFindings, parseVerdict } from './verdict.ts';
+
+type Ending = Pick<NewEvent<'finished'>, 'outcome' | 'summary' | 'retryAt' | 'checks'>;
+
+const verdicts = {
+  passed: 'passed',
+  failed: 'not passed',
+  stale: 'does not count, as the work changed after it',
+  waived: 'not repeated, so nobody has reviewed the fix',
+  missing: 'did not run',
+};
+
+/** The handoff: what was made, the evidence for it, and what the user can do next. */
+export function endingOf(
+  { run, spec, state }: RunningRun,
+  end: Conclusion | Halt,
+  latest: EventOf<'commit'> | undefined,
+): Ending {
+  const { calls } = state();
+  const judgements = end instanceof Halt ? [] : end.judgements;
+  const current = judgements.filter(({ status }) => status === 'passed' || status === 'failed');
+  const findings = findingsOf(judgements.filter(({ status }) => status !== 'stale'));
+  const folder = shellWord(run.directory);
+  const hasCode = latest !== undefined && latest.commit !== spec.source.start;
+  const paragraphs = [
+    end instanceof Halt && end.message,
+    documentCall(calls)?.result?.text,
+    ...calls.filter(({ kind }) => kind === 'implement' || kind === 'fix').map(accountOf),
+    ...judgements.map(evidenceOf),
+    findings.length > 0 &&
+      `Findings:\n${findings.map(({ text, by }) => `${text}\n  Found by: ${by.join(', ')}`).join('\n')}`,
+    latest && (hasCode ? codeLines(spec, latest, end.outcome === 'done') : 'The code did not change.'),
+    [
+      hasCode && `See the change: codeflower diff ${folder}`,
+      hasCode && end.outcome === 'done' && `Stage it in your checkout: codeflower apply ${folder}`,
+      end instanceof Halt && `Go on: codeflower resume ${folder}`,
+    ]
+      .filter(Boolean)
+      .join('\n'),
+  ];
+  return {
+    outcome: end.outcome,
+    summary: paragraphs.filter(Boolean).join('\n\n') || (calls.at(-1)?.result?.text ?? ''),
+    retryAt: end instanceof Halt ? end.retryAt : undefined,
+    checks: current.flatMap(({ products }) => products.flatMap(({ checks = [] }) => checks)),
+  };
+}
+
+function findingsOf(judgements: Judgement[]): MergedFinding[] {
+  const reviews = judgements.flatMap(({ step, products }) => (step.kind === 'check' ? [] : products));
+  return mergeFindings(
+    reviews.map(({ by = '', text }) => {
+      const verdict = parseVerdict(text, false);
+      return { by, findings: 'flaw' in verdict ? [] : verdict.findings };
+    }),
+  );
+}
+
+function accountOf({ key, result }: Call): string | false {
+  return result?.status === 'done' && `${key} says:\n${indent(shorten(result.text, 4_000))}`;
+}
+
+function evidenceOf({ step, status, products }: Judgement): string {
+  const details = products.flatMap(
+    ({ by, text, checks }) =>
+      checks?.map(
+        ({ name, exitCode }) => `${name}: ${exitCode === null ? 'did not end' : `exit status ${exitCode}`}`,
+      ) ?? `${by}: ${text.split('\n')[0]}`,
+  );
+  const failure = status === 'failed' && step.kind === 'check' ? products.map(({ text }) => shorten(text, 2_000)) : [];
+  return [`${step.id}: ${verdicts[status]}`, ...[...details, ...failure].map(indent)].join('\n');
+}
+
+function codeLines({ source, story }: RunSpec, { commit, branch }: EventOf<'commit'>, isDone: boolean): string {
+  const git = `git -C ${shellWord(source.repository)}`;
+  const name = branch ? shellWord(branch) : `--detach ${commit}`;
+  // git does not switch over an untracked file, even one with the same content.
+  const adding =
+    story && source.snapshotted.length > 0 ? `${git} add -- ${source.snapshotted.map(shellWord).join(' ')} && ` : '';
+  const lines = [
+    `${story ? `Story ${story.id}, on top of ${story.baseBranch}: commit` : 'Commit'} ${commit.slice(0, 12)}${branch ? `, on the branch ${branch}` : ''}. Nothing was pushed or merged.`,
+    `Check it out: ${adding}${git} switch ${name}`,
+    story &&
+      isDone &&
+      `To propose it: ${git} push -u origin ${name} && gh pr create --head ${name} --base ${shellWord(story.baseBranch)}`,
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
+function indent(text: string): string {
+  return text.replace(/^/gm, '  ');
+}

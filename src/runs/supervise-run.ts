@@ -1,0 +1,106 @@
+import type { Config } from '../config/config.ts';
+import type { NewEvent } from '../schema/events.ts';
+import { outcomes } from '../schema/outcome.ts';
+import { storedFormat } from '../schema/spec.ts';
+import { oneLine } from '../schema/status.ts';
+import { emptyState, fold } from '../schema/task-state.ts';
+import { messageOf, UserError } from '../schema/user-error.ts';
+import { Journal, readEvents } from '../store/journal.ts';
+import { leaseTask, type TaskFolder } from '../store/task-folder.ts';
+import { distrustWritablePath } from '../task/search-path.ts';
+import { withoutSecrets } from '../task/secrets.ts';
+import { makeCall } from './calls/make-call.ts';
+import { describeParticipant } from './describe-run.ts';
+import { type Conclusion, followPlan } from './flow.ts';
+import { stepsOf } from './plan/steps.ts';
+import { RunMailbox } from './run-mailbox.ts';
+import { firstCommit, type RunSpec, readRunSpec } from './run-spec.ts';
+import { emptyRunState, foldRun } from './run-state.ts';
+import { Halt, type RunningRun } from './running-run.ts';
+import { endingOf } from './summary.ts';
+
+const pollMs = 100;
+
+/** One attempt at a run. `stopped` aborts with the reason, in words. */
+export async function superviseRun(run: TaskFolder, config: Config, stopped: AbortSignal): Promise<void> {
+  const spec = readRunSpec(run);
+  distrustWritablePath(spec.folders, config, run.project);
+  const lease = leaseTask(run);
+  let [before, state] = [emptyState, emptyRunState];
+  for await (const event of readEvents(run)) [before, state] = [fold(before, event), foldRun(state, event)];
+  const journal = new Journal(run, before, (event) => {
+    state = foldRun(state, event);
+  });
+  const halt = new AbortController();
+  const stop = (outcome: 'interrupted' | 'failed', reason: string): void => {
+    halt.abort(new Halt(outcome, reason));
+    for (const attempt of running.running) attempt.stop(outcome, reason);
+  };
+  const guarded = (work: () => void): void => {
+    try {
+      work();
+    } catch (error) {
+      stop('failed', `The run's folder cannot be used: ${messageOf(error)}`);
+    }
+  };
+  const record = (event: NewEvent): void => guarded(() => journal.record(withoutSecrets(event, spec.settings)));
+  const mailbox = new RunMailbox({
+    run,
+    state: () => state,
+    record,
+    cancel: () => stop('interrupted', 'The run was cancelled.'),
+  });
+  const running: RunningRun = {
+    ...{ run, spec, config, record, mailbox, steps: stepsOf(spec.plan), halted: halt.signal },
+    ...{ state: () => state, usage: () => journal.state.usage, callsTaken: state.callCount },
+    ...{ running: new Set(), checkouts: [], removals: [] },
+  };
+  stopped.addEventListener('abort', () => stop('interrupted', stopped.reason));
+  lease.lost.addEventListener('abort', () => stop('interrupted', 'Another process has taken the run over.'));
+  journal.record(startEvent(run, spec, journal.attempt));
+  if (spec.earlier?.commit && !before.commit)
+    record({ type: 'commit', commit: spec.earlier.commit, branch: spec.earlier.branch });
+
+  const poll = setInterval(() => guarded(() => mailbox.check()), pollMs);
+  const end = await follow(running, halt);
+  clearInterval(poll);
+  if (!lease.isHeld()) return;
+  journal.releaseReserve();
+  guarded(() => mailbox.giveUp());
+  const ending = withoutSecrets(endingOf(running, end, journal.state.commit), spec.settings);
+  journal.record({ type: 'finished', ...ending, exitCode: outcomes[ending.outcome].exitCode, output: run.output });
+  journal.close();
+  lease.release();
+  // A reader that was stopped goes on in its checkout.
+  await Promise.allSettled([
+    ...running.removals,
+    ...(end instanceof Halt ? [] : running.checkouts.map((remove) => remove())),
+  ]);
+}
+
+/** After a failure no call begins, but those under way may finish. */
+function follow(running: RunningRun, halt: AbortController): Promise<Conclusion | Halt> {
+  const asHalt = (error: unknown): Halt => {
+    if (error instanceof Halt) return error;
+    const outcome =
+      error instanceof UserError && error.exitCode === outcomes.not_signed_in.exitCode ? 'not_signed_in' : 'failed';
+    return new Halt(outcome, messageOf(error));
+  };
+  return followPlan(running.steps, firstCommit(running.spec), (assignment) =>
+    makeCall(running, assignment).catch((error: unknown) => {
+      halt.abort(asHalt(error));
+      throw error;
+    }),
+  ).catch((error: unknown) => halt.signal.reason ?? asHalt(error));
+}
+
+function startEvent({ id, directory }: TaskFolder, { plan, settings, isolation }: RunSpec, attempt: number): NewEvent {
+  const agent = Object.entries(plan.participants).map(([name, participant]) => describeParticipant(name, participant));
+  return {
+    type: 'attempt_started',
+    ...{ format: storedFormat, attempt, id, directory, settings, isRun: true },
+    title: oneLine(withoutSecrets(plan.goal, settings).replace(/^#+ */, '')),
+    agent: agent.join('; '),
+    allowlist: isolation?.allowlist,
+  };
+}

@@ -1,0 +1,68 @@
+export interface Finding {
+  severity: 'P0' | 'P1' | 'P2';
+  /** FILE:LINE. A finding about a document has none. */
+  place: string | undefined;
+  /** The whole item, as it was written. */
+  text: string;
+}
+
+export interface Verdict {
+  passed: boolean;
+  findings: Finding[];
+}
+
+export interface MergedFinding extends Finding {
+  by: string[];
+}
+
+const itemStart = /^ {0,3}(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?[*_`[(]{0,4}(P[0-2])\b/;
+const labels = { Scenario: /\bscenario\W{0,3}:\W*\w/i, Fix: /\b(fix|correction)\W{0,3}:\W*\w/i };
+
+/** Returns what is wrong with a review that does not keep to the contract. Such a one is never a pass. */
+export function parseVerdict(answer: string, isOfCode: boolean): Verdict | { flaw: string } {
+  const [first = '', ...lines] = answer.trim().split(/\r?\n/);
+  const word = /^VERDICT: (PASS|CHANGES_REQUESTED) *$/.exec(first)?.[1];
+  if (!word) return { flaw: 'The first line must be exactly "VERDICT: PASS" or "VERDICT: CHANGES_REQUESTED".' };
+  if (lines.some((line) => /^\W*VERDICT:/i.test(line))) return { flaw: 'There must be only one line with a VERDICT.' };
+  const findings = findingsIn(lines);
+  const passed = word === 'PASS';
+  if (passed)
+    return findings.some(({ severity }) => severity !== 'P2')
+      ? { flaw: 'A P0 or P1 finding rules out a PASS. Request changes, or drop the finding.' }
+      : { passed, findings };
+  if (findings.length === 0) return { flaw: 'CHANGES_REQUESTED needs at least one item that starts as "- [ ] P1".' };
+  for (const [index, { place, text }] of findings.entries()) {
+    const missing = Object.entries(labels).find(([, pattern]) => !pattern.test(text))?.[0];
+    if (isOfCode && !place) return { flaw: `Finding ${index + 1} names no FILE:LINE.` };
+    if (missing) return { flaw: `Finding ${index + 1} has no "${missing}:".` };
+  }
+  return { passed, findings };
+}
+
+/** The worst first. Findings at one place become one, which keeps each reviewer's words. */
+export function mergeFindings(reviews: { by: string; findings: Finding[] }[]): MergedFinding[] {
+  const all = reviews.flatMap(({ by, findings }) => findings.map((finding) => ({ ...finding, by: [by] })));
+  const merged = new Map<string, MergedFinding>();
+  for (const finding of all.toSorted((a, b) => a.severity.localeCompare(b.severity))) {
+    const key = finding.place ?? finding.text;
+    const known = merged.get(key);
+    const text = known && known.text !== finding.text ? `${known.text}\n${finding.text}` : finding.text;
+    merged.set(key, known ? { ...known, text, by: [...new Set([...known.by, ...finding.by])] } : finding);
+  }
+  return [...merged.values()];
+}
+
+function findingsIn(lines: string[]): Finding[] {
+  const starts = lines.flatMap((line, index) => (itemStart.test(line) ? index : []));
+  return starts.map((start, index) => {
+    const text = lines
+      .slice(start, starts[index + 1])
+      .join('\n')
+      .trim();
+    const place = text
+      .split(/[\s`*()[\],]+/)
+      .map((word) => /^[^:]+:\d+/.exec(word)?.[0])
+      .find(Boolean);
+    return { severity: itemStart.exec(lines[start] ?? '')?.[1] as Finding['severity'], place, text };
+  });
+}

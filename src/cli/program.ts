@@ -95,11 +95,11 @@ export async function main(): Promise<void> {
     .command('review [branch]')
     .description('have agents review your current changes, or a branch')
     .action(async (branch, flags) => (await import('./runs/review.ts')).reviewCommand(branch, flags));
-  const run = program
+  const runPlan = program
     .command('run <plan>')
     .description('follow a plan in a YAML or JSON file')
     .action(async (file, flags) => (await import('./runs/run.ts')).runCommand(file, flags));
-  for (const command of [story, review, run])
+  for (const command of [story, review, runPlan])
     if (process.argv.includes(command.name())) (await import('./runs/flags.ts')).addRunFlags(command);
   addProjectFlags(program.command('answer <run> <text>').description("answer a run's question"))
     .addOption(flag('--to <question>', 'which one, if several are open'))

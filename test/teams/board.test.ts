@@ -120,7 +120,7 @@ test('in any order of commands, a live claim stays with its holder and an ended 
 
 test("the quick check of a stored task agrees with the task's schema", () => {
   const task = rules.add({ title: 'a' })([], new Date(0));
-  for (const key of Object.keys(boardTaskSchema.shape)) {
+  for (const key of Object.keys(boardTaskSchema.def.getter().shape)) {
     for (const value of [undefined, null, 1, 'a', 'done', [], ['a'], [1], {}]) {
       const changed = { ...task, [key]: value };
       expect(tasksFileSchema.safeParse({ version: 1, tasks: [changed] }).success, key).toBe(

@@ -3,14 +3,7 @@ import { UserError } from '../../schema/user-error.ts';
 import type { Board } from '../api.ts';
 import { checkName } from '../names.ts';
 import { BoardFolder } from './folder.ts';
-import {
-  type BoardState,
-  type BoardTask,
-  boardNoteSchema,
-  boardStateSchema,
-  boardTaskSchema,
-  tasksFileSchema,
-} from './records.ts';
+import { type BoardState, type BoardTask, boardNoteSchema, boardStateSchema, tasksFileSchema } from './records.ts';
 import * as rules from './rules.ts';
 
 const files = { state: 'state.json', tasks: 'tasks.json', notes: 'journal.jsonl' };
@@ -35,7 +28,9 @@ export function openBoard(team: string, stateDirectory?: string): Board {
     let changed: BoardTask | undefined;
     await change(files.tasks, (time) => {
       const before = tasks();
-      const task = boardTaskSchema.parse(rule(before, time));
+      const task = rule(before, time);
+      // A script can pass anything, and would leave a board that cannot be read.
+      tasksFileSchema.parse({ version: 1, tasks: [task] });
       const index = before.findIndex(({ id }) => id === task.id);
       changed = task;
       return { version: 1, tasks: index < 0 ? [...before, task] : before.with(index, task) };

@@ -108,6 +108,10 @@ export async function main(): Promise<void> {
     .command('supervise <run>', { hidden: true })
     .addOption(configFlag())
     .action(async (directory, flags) => (await import('./runs/supervise.ts')).superviseCommand(directory, flags));
+  program
+    .command('proposed-task <proposal>', { hidden: true })
+    .addOption(configFlag())
+    .action(async (directory, flags) => (await import('./proposed-task.ts')).proposedTaskCommand(directory, flags));
 
   program.commandsGroup('Set up:');
   const doctor = program.command('doctor').description('try all that a task needs, and say how to mend what fails');

@@ -101,7 +101,7 @@ function environmentLayer(): EngineFlags {
 }
 
 /** A path is made absolute, so that the task can be continued from another folder. */
-function imageName(name: string | undefined, base?: string): string | undefined {
+export function imageName(name: string | undefined, base?: string): string | undefined {
   if (!name) return undefined;
   const path = userPath(name, base);
   const isPath = /^[~./]|^[^:]*\.sif$/.test(name) || existsSync(`${path}/.singularity.d`);

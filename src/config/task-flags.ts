@@ -1,4 +1,4 @@
-import type { Settings } from '../schema/spec.ts';
+import type { Settings, Source } from '../schema/spec.ts';
 import type { LedTeam } from '../schema/team.ts';
 import type { ProjectFlags } from './project.ts';
 
@@ -35,6 +35,8 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   onFinish?: string;
   option?: Settings['options'];
   output?: string[];
+  /** No flag: a proposal has fixed what --clone starts from. */
+  pinned?: Source;
   prompt?: string;
   retryTimeout?: number;
   secret?: string[];

@@ -2,11 +2,15 @@ import { basename } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { describeEntry } from '../network/allowlist.ts';
 import { openAllowlist } from '../network/live-allowlist.ts';
+import type { Mount } from '../sandbox/engine.ts';
+import type { Isolation, Settings, Source } from '../schema/spec.ts';
 import { formatBytes, formatCount, formatDuration, nameSome } from '../schema/wording.ts';
 import { gatePaths } from './plan/gate-paths.ts';
 import { hostAgent, type Participant } from './plan/plan-schema.ts';
 import { isWriter, type Step, stepsOf } from './plan/steps.ts';
 import { firstCommit, type RunSpec } from './run-spec.ts';
+
+type Lines = (string | false | undefined)[];
 
 export interface Section {
   title: string;
@@ -18,7 +22,7 @@ export async function describeRun(spec: RunSpec, config: Config): Promise<Sectio
   const { plan, settings, maxCalls } = spec;
   const steps = stepsOf(plan);
   const writes = steps.some(isWriter);
-  const sections: Record<string, (string | false | undefined)[]> = {
+  return sectionsOf({
     Goal: [plan.goal],
     Participants: Object.entries(plan.participants).map(([name, participant]) =>
       describeParticipant(name, participant),
@@ -33,36 +37,23 @@ export async function describeRun(spec: RunSpec, config: Config): Promise<Sectio
     Source: sourceLines(spec),
     Mounts: [
       `A private copy of ${basename(spec.source.repository)}, with its history. Your checkout is not touched.`,
-      ...spec.folders.map(
-        ({ source, target, writable }) => `${source} at ${target}, ${writable ? 'writable' : 'read-only'}`,
-      ),
+      ...spec.folders.map(mountLine),
       ...(config.skills ?? []).map((path) => `The skills in ${path}, read-only`),
       ...(plan.attachments ?? []).map(
         ({ name, content }) => `The attachment ${name}, ${formatBytes(Buffer.byteLength(content))}`,
       ),
     ],
-    Sandbox: [
-      `Engine: ${settings.engine}. Image: ${settings.image ?? settings.imageTag ?? 'the default'}.`,
-      ...settings.setup.map((command) => `Set-up: ${command}`),
-      ...Object.entries(settings.variables).map(
-        ([name, value]) => `Variable: ${name}${value === null ? ", with this machine's value" : `=${value}`}`,
-      ),
-      ...Object.keys(config.mcp_servers ?? {}).map((name) => `MCP server: ${name}`),
-      settings.cpus !== undefined && formatCount(settings.cpus, 'CPU'),
-      settings.memoryBytes !== undefined && `${formatBytes(settings.memoryBytes)} of memory`,
-    ],
-    Network: await networkLines(spec),
-    Limits: [
-      formatCount(maxCalls, 'call'),
-      `Time: ${settings.timeoutMs ? formatDuration(settings.timeoutMs) : 'no limit'}`,
-      `Cost: ${settings.maxCostUsd ? `$${settings.maxCostUsd}` : 'no limit'}`,
-      settings.maxTokens !== undefined && formatCount(settings.maxTokens, 'token'),
-    ],
-  };
-  return Object.entries(sections).map(([title, lines]) => ({
-    title,
-    lines: lines.filter((line) => typeof line === 'string'),
-  }));
+    Sandbox: sandboxLines(settings, config),
+    Network: await networkLines(spec.isolation),
+    Limits: [formatCount(maxCalls, 'call'), ...limitLines(settings)],
+  });
+}
+
+/** Leaves out what is empty. */
+export function sectionsOf(sections: Record<string, Lines>): Section[] {
+  return Object.entries(sections)
+    .map(([title, lines]) => ({ title, lines: lines.filter((line) => typeof line === 'string') }))
+    .filter(({ lines }) => lines.length > 0);
 }
 
 /** What a plan says is indented, so that it cannot pass for a section. */
@@ -103,11 +94,10 @@ function stepLines(step: Step, previous: Step | undefined, { plan }: RunSpec): s
   ];
 }
 
-function sourceLines(spec: RunSpec): (string | false | undefined)[] {
+function sourceLines(spec: RunSpec): Lines {
   const { source, base, earlier } = spec;
   return [
-    `${source.repository}, at commit ${source.head.slice(0, 12)}`,
-    source.start !== source.head && `with these uncommitted files: ${nameSome(source.snapshotted, 200)}`,
+    ...snapshotLines(source),
     earlier?.commit && `with the code of run ${earlier.id}: commit ${firstCommit(spec).slice(0, 12)}`,
     earlier?.document &&
       `with the document of run ${earlier.id}${earlier.isStale ? ', which was written for other code' : ''}`,
@@ -115,11 +105,43 @@ function sourceLines(spec: RunSpec): (string | false | undefined)[] {
   ];
 }
 
-async function networkLines({ isolation }: RunSpec): Promise<string[]> {
+export async function networkLines(isolation: Isolation | undefined): Promise<string[]> {
   if (!isolation) return ['Open: the agents can reach any host.'];
   const entries = await (await openAllowlist(isolation, () => undefined)).entries();
   return [
     `Isolated, but for the model and what ${isolation.allowlist} allows${entries.length > 0 ? ':' : ', which is nothing.'}`,
     ...entries.map(describeEntry),
+  ];
+}
+
+export function snapshotLines(source: Source): Lines {
+  return [
+    `${source.repository}, at commit ${source.head.slice(0, 12)}`,
+    source.start !== source.head && `with these uncommitted files: ${nameSome(source.snapshotted, 200)}`,
+  ];
+}
+
+export function mountLine({ source, target, writable }: Mount): string {
+  return `${source} at ${target}, ${writable ? 'writable' : 'read-only'}`;
+}
+
+export function sandboxLines(settings: Settings, config: Config): Lines {
+  return [
+    `Engine: ${settings.engine}. Image: ${settings.image ?? settings.imageTag ?? 'the default'}.`,
+    ...settings.setup.map((command) => `Set-up: ${command}`),
+    ...Object.entries(settings.variables).map(
+      ([name, value]) => `Variable: ${name}${value === null ? ", with this machine's value" : `=${value}`}`,
+    ),
+    ...Object.keys(config.mcp_servers ?? {}).map((name) => `MCP server: ${name}`),
+    settings.cpus !== undefined && formatCount(settings.cpus, 'CPU'),
+    settings.memoryBytes !== undefined && `${formatBytes(settings.memoryBytes)} of memory`,
+  ];
+}
+
+export function limitLines(settings: Settings): Lines {
+  return [
+    `Time: ${settings.timeoutMs ? formatDuration(settings.timeoutMs) : 'no limit'}`,
+    `Cost: ${settings.maxCostUsd ? `$${settings.maxCostUsd}` : 'no limit'}`,
+    settings.maxTokens !== undefined && formatCount(settings.maxTokens, 'token'),
   ];
 }

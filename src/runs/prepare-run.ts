@@ -73,7 +73,7 @@ export async function prepareRun(given: RunPlan, flags: TaskFlags, config: Confi
   return spec;
 }
 
-function flagsOf({ sandbox = {}, limits = {} }: RunPlan): TaskFlags {
+export function flagsOf({ sandbox = {}, limits = {} }: Pick<RunPlan, 'sandbox' | 'limits'>): TaskFlags {
   const { engine, image, setup, allow, env, cpus, memory } = sandbox;
   return {
     ...{ engine, image, setup, allow, env, cpus },

@@ -44,9 +44,19 @@ export async function createRun(spec: RunSpec, project: string, config: Config):
 }
 
 /** Starts or resumes a run in a process that outlives this one. Settles when that has begun its attempt. */
-export async function startRun(run: TaskFolder, config: Config): Promise<void> {
+export function startRun(run: TaskFolder, config: Config): Promise<void> {
   const before = readStatus(run).attempt;
-  const words = ['supervise', run.directory, ...(existsSync(config.directory) ? ['--config', config.directory] : [])];
+  return startDetached(run, ['supervise', run.directory], config, () => readStatus(run).attempt > before);
+}
+
+/** Runs `codeflower COMMAND` for a run or a task, with its errors in that folder's log. */
+export async function startDetached(
+  run: TaskFolder,
+  command: string[],
+  config: Config,
+  hasBegun: () => boolean,
+): Promise<void> {
+  const words = [...command, ...(existsSync(config.directory) ? ['--config', config.directory] : [])];
   const log = openSync(run.log, 'a');
   const child = spawn(process.execPath, [join(packageRoot, 'dist', 'codeflower.cjs'), ...words], {
     detached: true,
@@ -59,9 +69,8 @@ export async function startRun(run: TaskFolder, config: Config): Promise<void> {
       isGone = true;
     });
   child.unref();
-  for (let wasGone = false; readStatus(run).attempt <= before; await sleep(10)) {
-    if (wasGone)
-      throw new UserError(`Run ${run.id} did not start. ${readFileSync(run.log, 'utf8').trim().slice(-1_000)}`);
+  for (let wasGone = false; !hasBegun(); await sleep(10)) {
+    if (wasGone) throw new UserError(`${run.id} did not start. ${readFileSync(run.log, 'utf8').trim().slice(-1_000)}`);
     wasGone = isGone;
   }
 }

@@ -19,6 +19,17 @@ import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
 /** Checks everything first, and only then makes the task's folder. */
 export async function planNewTask(prompt: string, flags: TaskFlags, config: Config): Promise<Plan> {
+  const { agent, project, asked, isolation, choices } = await checkNewTask(flags, config);
+  const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
+  if (flags.clone || flags.include) {
+    const { makeCloneTask } = await import('./clone/clone-task.ts');
+    return { ...choices, ...(await makeCloneTask(project, fields, asked, flags, config)) };
+  }
+  return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };
+}
+
+/** Changes nothing on disk. */
+export async function checkNewTask(flags: TaskFlags, config: Config) {
   const agent = chooseAgent(flags.agent, config);
   const project = projectOrDefault(flags, config);
   const asked = planFolders(flags, config);
@@ -26,13 +37,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   refuseUnsafeFolders(asked, config, project, isolation);
   distrustWritablePath(asked, config, project);
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
-
-  const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
-  if (flags.clone || flags.include) {
-    const { makeCloneTask } = await import('./clone/clone-task.ts');
-    return { ...choices, ...(await makeCloneTask(project, fields, asked, flags, config)) };
-  }
-  return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };
+  return { agent, project, asked, isolation, choices };
 }
 
 /** Fills a new task's folder, and takes its lease. */

@@ -32,12 +32,18 @@ export async function newRunUser(options = {}) {
   user.write('.codeflower/config.yaml', stringify({ engine: 'bubblewrap', agents, ...options.config }));
   const terminal = terminalOf(user);
   const repository = user.path('app');
-  user.write('app/scripts/verify-project.sh', '#!/bin/sh\ncd "$(dirname "$0")/.."\ngrep -Ex "draft|final" answer.txt\n');
+  user.write(
+    'app/scripts/verify-project.sh',
+    '#!/bin/sh\ncd "$(dirname "$0")/.."\ngrep -Ex "draft|final" answer.txt\n',
+  );
   user.write('app/AGENTS.md', 'Rules of the base.\n');
   user.write('app/CLAUDE.md', 'Rules of the base.\n');
   terminal(`cd app; git init -q; chmod +x scripts/*; echo none >answer.txt; echo one >notes; echo built >.gitignore
     git add .; git commit -qm first; git switch -qc mine; echo two >notes; git add notes; echo three >notes; echo x >loose`);
-  user.write('app/specs/APP-1.md', '# APP-1: Give the answer\n\n## Acceptance criteria\n\n- [ ] The verifier passes.\n');
+  user.write(
+    'app/specs/APP-1.md',
+    '# APP-1: Give the answer\n\n## Acceptance criteria\n\n- [ ] The verifier passes.\n',
+  );
   const git = (words: string) => terminal(`cd app; git ${words}`);
   const start = (words, more = {}) => user.start(words, { cwd: repository, ...more });
   const codeflower = (...words) => start(words).ended;

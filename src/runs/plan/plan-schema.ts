@@ -18,14 +18,14 @@ export const stepKinds = [
   'ask',
 ] as const;
 
-const text = z.string('must be text').check(z.regex(/\S/, 'is empty'));
-const texts = z.array(text, 'must be a list');
+export const text = z.string('must be text').check(z.regex(/\S/, 'is empty'));
+export const texts = z.array(text, 'must be a list');
 const name = z
   .string('must be a name')
   .check(z.regex(/^[A-Za-z][\w-]{0,39}$/, 'must be a name of letters, digits, "-" and "_"'));
 const names = z.union([name, z.array(name)], 'must be a name, or a list of names');
 const variableName = z.string().check(z.regex(/^[A-Za-z_]\w*$/, "must be a variable's name"));
-const yesOrNo = z.boolean('must be true or false');
+export const yesOrNo = z.boolean('must be true or false');
 
 const participantSchema = map({
   agent: said(
@@ -108,30 +108,34 @@ export type RunPlan = z.infer<typeof planSchema>;
 
 /** `label` says where the plan came from. */
 export function parsePlan(value: unknown, label: string): RunPlan {
-  const parsed = planSchema.safeParse(value, { reportInput: true });
+  return parseWith(planSchema, value, label);
+}
+
+export function parseWith<Value>(schema: z.ZodMiniType<Value>, value: unknown, label: string): Value {
+  const parsed = schema.safeParse(value, { reportInput: true });
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues
     .slice(0, 10)
     .map(
       ({ path, message, input }) =>
-        `${path.join('.') || 'the plan'} ${input === undefined && path.length > 0 ? 'is missing' : message}`,
+        `${path.join('.') || 'it'} ${input === undefined && path.length > 0 ? 'is missing' : message}`,
     );
   throw new UserError(`${label}: ${problems.join('\n  ')}`);
 }
 
-function map<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
+export function map<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
   return z.strictObject(shape, {
     error: mapError(shape, `must be a map with keys such as ${Object.keys(shape).slice(0, 3).join(', ')}`),
   });
 }
 
-function count(most: number) {
+export function count(most: number) {
   const error = `must be a whole number from 1 to ${most}`;
   return z.int(error).check(z.minimum(1, error), z.maximum(most, error));
 }
 
 /** For the JSON Schema that a host's model reads. */
-function said<Schema extends z.ZodMiniType>(schema: Schema, description: string): Schema {
+export function said<Schema extends z.ZodMiniType>(schema: Schema, description: string): Schema {
   const copy = schema.clone();
   z.globalRegistry.add(copy, { description });
   return copy;

@@ -27,7 +27,7 @@ export async function makeCloneTask(
   if (!code || second)
     throw new UserError('--clone needs exactly one --code, the repository. Give any other as --input.');
   const include = flags.include?.map((name) => includedPath(name, code.source));
-  const source = await takeSource({ folder: code.source, uncommitted: true, include });
+  const source = flags.pinned ?? (await takeSource({ folder: code.source, uncommitted: true, include }));
   if (source.repository !== code.source)
     throw new UserError(
       `--clone copies a whole repository. To allow that, give --code ${shellWord(source.repository)}`,

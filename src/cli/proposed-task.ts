@@ -1,0 +1,19 @@
+import { loadConfig } from '../config/config.ts';
+import { proposalFolder } from '../runs/proposals/proposal-folder.ts';
+import { readProposal } from '../runs/proposals/read-proposal.ts';
+import { hasBegun, refuseUnaccepted } from '../runs/proposals/start-proposal.ts';
+import { taskFlagsOf } from '../runs/proposals/task-flags.ts';
+import { submitCommand } from './submit.ts';
+import { planTask, runPlan } from './task.ts';
+
+/** What `startProposal` starts for a plain task, whose folder it has made. */
+export async function proposedTaskCommand(directory: string, given: { config?: string }): Promise<void> {
+  const proposal = readProposal(proposalFolder(directory));
+  refuseUnaccepted(proposal);
+  const { work, started } = proposal;
+  if (!('task' in work) || !started || hasBegun(started)) return;
+  const flags = { ...taskFlagsOf(work.task), ...given, continue: started.directory };
+  if (work.task.slurm) return submitCommand([], flags);
+  const plan = await planTask(undefined, flags, await loadConfig(given.config));
+  await runPlan({ ...plan, isDetached: true }, 'json');
+}

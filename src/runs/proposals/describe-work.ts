@@ -1,0 +1,94 @@
+import { jobScript } from '../../cluster/sbatch.ts';
+import type { Config } from '../../config/config.ts';
+import { planFolders } from '../../config/folders.ts';
+import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import type { Source } from '../../schema/spec.ts';
+import { emptyState } from '../../schema/task-state.ts';
+import { formatCount } from '../../schema/wording.ts';
+import { checkNewTask } from '../../task/new-task.ts';
+import type { Choices } from '../../task/plan.ts';
+import {
+  describeParticipant,
+  describeRun,
+  limitLines,
+  mountLine,
+  networkLines,
+  type Section,
+  sandboxLines,
+  sectionsOf,
+  snapshotLines,
+} from '../describe-run.ts';
+import { hostAgent } from '../plan/plan-schema.ts';
+import { choicesFor } from '../step-task.ts';
+import type { Work } from './read-proposal.ts';
+import type { TaskRequest } from './request.ts';
+import { localFlagsOf, taskFlagsOf } from './task-flags.ts';
+
+/** All that a person accepts, by the config as it is now. Throws if the work could not start. */
+export async function describeWork(work: Work, project: string, config: Config): Promise<Section[]> {
+  if ('task' in work) return describeTask(work.task, work.source, project, config);
+  const { run } = work;
+  const agents: Choices[] = [];
+  for (const [by] of Object.entries(run.plan.participants).filter(([, { agent }]) => agent !== hostAgent))
+    agents.push(await choicesFor(run, config, project, { by, flags: () => ({}) }, emptyState));
+  return [...(await describeRun(run, config)), await describeSetUp(agents, project, config)];
+}
+
+async function describeTask(
+  task: TaskRequest,
+  source: Source | undefined,
+  project: string,
+  config: Config,
+): Promise<Section[]> {
+  const { agent, asked, isolation, choices } = await checkNewTask(localFlagsOf(task, project), config);
+  const { settings } = choices;
+  const setUp = await describeSetUp([choices], project, config);
+  const sections = sectionsOf({
+    Task: [task.prompt],
+    Agent: [describeParticipant(choices.agent.title, { agent, model: settings.model, effort: settings.effort })],
+    Checks: task.checks?.map((check) => `must exit 0: ${check}`) ?? ['None.'],
+    Source: source ? snapshotLines(source) : [],
+    Mounts: [
+      ...asked.map((folder) =>
+        source && folder.role === 'code'
+          ? `A private clone at ${folder.target}. Your checkout is not touched.`
+          : mountLine(folder),
+      ),
+      `The project's workspace at ${sandboxPaths.workspace}, with its earlier tasks' folders, writable`,
+    ],
+    Sandbox: [...sandboxLines(settings, config), task.gpus && `GPUs: ${task.gpus}`],
+    Network: await networkLines(isolation),
+    Limits: [formatCount(settings.maxRounds, 'round'), ...limitLines(settings)],
+    Slurm: task.slurm ? slurmLines(task, config) : [],
+  });
+  return [...sections, setUp];
+}
+
+function slurmLines(task: TaskRequest, config: Config): string[] {
+  const { options } = jobScript({ name: 'codeflower-ID', logDirectory: 'TASK', words: [] }, taskFlagsOf(task), config);
+  return [
+    `At most ${formatCount(task.slurm?.jobs ?? 1, 'job')}: sbatch ${options.join(' ')}`,
+    ...(config.slurm?.setup ?? []).map((line) => `First, from config.yaml: ${line}`),
+  ];
+}
+
+/** What no request chooses, and the work still gets. */
+async function describeSetUp(agents: Choices[], project: string, config: Config): Promise<Section> {
+  for (const { credential } of agents) await credential?.secrets.close?.();
+  const lines = [
+    `Project: ${project}, with its software at ${sandboxPaths.software}`,
+    ...agents.map(({ agent, credential }) =>
+      credential
+        ? `${agent.title} reaches ${credential.url.origin}, with the credential in ${credential.source}`
+        : `${agent.title} reaches its model by itself`,
+    ),
+    ...[...planFolders({}, config), ...agents.flatMap(({ skills }) => skills.mounts)].map(mountLine),
+    ...Object.entries(config.mcp_servers ?? {}).map(([name, server]) =>
+      server.type === 'http'
+        ? `MCP server ${name} is at ${new URL(server.url).origin}`
+        : `MCP server ${name} is ${[server.command, ...Object.keys(server.env).map((each) => `with ${each}`)].join(', ')}`,
+    ),
+    ...(config.isolate_network ? ['The network is always isolated.'] : []),
+  ];
+  return { title: 'From your set-up', lines: [...new Set(lines)] };
+}

@@ -1,0 +1,73 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { digestOf } from '../../cluster/digest.ts';
+import type { Config } from '../../config/config.ts';
+import { rememberProject } from '../../config/known-projects.ts';
+import { type ProjectFlags, projectOrDefault } from '../../config/project.ts';
+import { realLocation } from '../../config/real-location.ts';
+import { enclosingWorkTree } from '../../git/repository.ts';
+import { oneLine } from '../../schema/status.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { writeRecord } from '../../store/record.ts';
+import { describeWork } from './describe-work.ts';
+import { holdingProposal, locateProposal, type ProposalFolder, proposalFolder } from './proposal-folder.ts';
+import { type Proposal, type Revision, readProposal } from './read-proposal.ts';
+import { type ProposalRequest, withAbsolutePaths } from './request.ts';
+import { settleWork } from './settle-work.ts';
+
+export interface ProposeOptions extends Pick<Revision, 'connection'> {
+  /** The proposal to revise. */
+  id?: string | undefined;
+  /** With the same one and the same request, nothing is made again. */
+  operationId?: string | undefined;
+}
+
+/** Checks and stores a request for a person to accept. Relative paths start where it was first proposed. */
+export async function propose(
+  given: ProposalRequest,
+  { id, operationId = randomUUID(), connection }: ProposeOptions,
+  flags: ProjectFlags,
+  config: Config,
+): Promise<Proposal> {
+  const revised = id === undefined ? undefined : readProposal(locateProposal(id, flags, config));
+  const base = revised?.base ?? process.cwd();
+  const request = withAbsolutePaths(given, base);
+  const operation = digestOf([operationId, base, request]);
+  const project = revised?.folder.project ?? realLocation(projectOrDefault(flags, config));
+  const folder = revised?.folder ?? proposalFolder(join(project, 'proposals', `p-${operation.slice(0, 8)}`));
+  const repeated = latestOf(folder);
+  if (repeated?.operations.includes(operation)) return repeated;
+
+  const repository = repositoryOf(base);
+  const work = await settleWork(request, repository, project, config);
+  const sections = await describeWork(work, project, config);
+  // A project is known by its folder of tasks.
+  for (const path of [join(project, 'tasks'), folder.directory]) mkdirSync(path, { recursive: true, mode: 0o700 });
+  rememberProject(config, project);
+  return holdingProposal(folder, async () => {
+    const before = latestOf(folder);
+    if (before?.operations.includes(operation)) return before;
+    if (before?.started)
+      throw new UserError(`Proposal ${folder.id} has been started as ${before.started.id}. Make a new one.`);
+    writeRecord(folder.revision, {
+      revision: (before?.revision ?? 0) + 1,
+      proposedAt: new Date().toISOString(),
+      title: oneLine('plan' in request ? request.plan.goal : request.task.prompt),
+      ...{ repository, base, request, work, sections },
+      operations: [...(before?.operations ?? []), operation],
+      connection: connection ?? before?.connection,
+    } satisfies Revision);
+    return readProposal(folder);
+  });
+}
+
+/** The top of the work tree around `folder`, or else that folder. */
+export function repositoryOf(folder: string): string {
+  const real = realpathSync(folder);
+  return enclosingWorkTree(join(real, '.git')) ?? real;
+}
+
+function latestOf(folder: ProposalFolder): Proposal | undefined {
+  return existsSync(folder.revision) ? readProposal(folder) : undefined;
+}

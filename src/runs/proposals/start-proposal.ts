@@ -1,0 +1,69 @@
+import { existsSync } from 'node:fs';
+import type { Config } from '../../config/config.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { readStatus } from '../../store/journal-tail.ts';
+import { currentHolder } from '../../store/lease.ts';
+import { writeRecord } from '../../store/record.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { planNewTask } from '../../task/new-task.ts';
+import { attachHost } from '../host-role.ts';
+import { createRun, startDetached, startRun } from '../start-run.ts';
+import { describeWork } from './describe-work.ts';
+import { holdingProposal, type ProposalFolder } from './proposal-folder.ts';
+import { type Proposal, readProposal } from './read-proposal.ts';
+import { localFlagsOf } from './task-flags.ts';
+
+/**
+ * Starts the accepted revision, and returns its task or run. The folder is recorded before anything runs in it, so
+ * a repeat, a rival or the successor of a killed process finds that folder, and at most finishes its start.
+ */
+export function startProposal(folder: ProposalFolder, config: Config): Promise<TaskFolder> {
+  return holdingProposal(folder, async () => {
+    const proposal = readProposal(folder);
+    if (proposal.started && hasBegun(proposal.started)) return proposal.started;
+    refuseUnaccepted(proposal);
+    await refuseChangedSetUp(proposal, config);
+    const started = proposal.started ?? (await createFolder(proposal, config));
+    writeRecord(folder.start, { task: started.id });
+    if ('run' in proposal.work && !currentHolder(started.lease)) await startRun(started, config);
+    else if (!currentHolder(started.lease))
+      await startDetached(started, ['proposed-task', folder.directory], config, () => hasBegun(started));
+    return started;
+  });
+}
+
+export function refuseUnaccepted({ id, revision, decision }: Proposal): void {
+  if (decision?.state !== 'accepted')
+    throw new UserError(
+      `Nobody has accepted proposal ${id} as it is now. To read it: codeflower approve ${id} --revision ${revision}`,
+    );
+}
+
+/** Work that was cleaned away has no task.json. */
+export function hasBegun(task: TaskFolder): boolean {
+  return !existsSync(task.spec) || existsSync(task.submission) || readStatus(task).attempt > 0;
+}
+
+async function refuseChangedSetUp({ id, work, folder, sections }: Proposal, config: Config): Promise<void> {
+  const shown = sections.flatMap(({ lines }) => lines);
+  const now = (await describeWork(work, folder.project, config)).flatMap(({ lines }) => lines);
+  const changes = [
+    ...shown.filter((line) => !now.includes(line)).map((line) => `\n  was: ${line}`),
+    ...now.filter((line) => !shown.includes(line)).map((line) => `\n  now: ${line}`),
+  ];
+  if (changes.length > 0)
+    throw new UserError(`Proposal ${id} would no longer run as it was shown. Propose it again.${changes.join('')}`);
+}
+
+async function createFolder({ work, folder, connection }: Proposal, config: Config): Promise<TaskFolder> {
+  if ('run' in work) {
+    const run = await createRun(work.run, folder.project, config);
+    if (connection) attachHost(run, connection);
+    return run;
+  }
+  const flags = { ...localFlagsOf(work.task, folder.project), pinned: work.source };
+  const { task, lease, credential } = await planNewTask(work.task.prompt, flags, config);
+  lease.release();
+  await credential?.secrets.close?.();
+  return task;
+}

@@ -133,7 +133,7 @@ async function buildGuest(): Promise<void> {
 function buildPageAssets(): Promise<unknown> {
   return build({
     absWorkingDir: root,
-    entryPoints: ['browser/page.ts', 'browser/charts.ts', 'styles/page.css', 'styles/maths.css'].map(
+    entryPoints: ['browser/page.ts', 'browser/charts.ts', 'styles/page.css', 'styles/maths.css', 'styles/run.css'].map(
       (path) => `src/report/${path}`,
     ),
     entryNames: '[name]',

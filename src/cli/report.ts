@@ -4,6 +4,7 @@ import type { TaskFlags } from '../config/task-flags.ts';
 import type { PageEnding } from '../report/banner.ts';
 import { renderBody, renderJob } from '../report/renderer.ts';
 import { readStored, writeStored } from '../report/stored.ts';
+import { isRun } from '../runs/run-folder.ts';
 import { UserError } from '../schema/user-error.ts';
 import { readState } from '../store/journal.ts';
 import { currentHolder } from '../store/lease.ts';
@@ -12,16 +13,21 @@ import { locateTask } from '../task/continued-task.ts';
 import { publishReport } from '../task/publish-report.ts';
 import { print } from '../terminal/output.ts';
 
-const cutOff: PageEnding = { outcome: 'interrupted', summary: 'The task was cut off, and recorded no outcome.' };
+const cutOff: PageEnding = { outcome: 'interrupted', summary: 'It was cut off, and recorded no outcome.' };
 
 /** Builds report.html again from the task's folder alone. */
 export async function reportCommand(name: string, flags: TaskFlags): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
   const spec = readSpec(task);
   if (currentHolder(task.lease) && spec.wantsReport)
-    return print(`The task is running, and keeps its report current: ${task.report}`);
+    return print(`The ${isRun(task) ? 'run' : 'task'} is running, and keeps its report current: ${task.report}`);
   const lease = leaseTask(task);
   try {
+    if (isRun(task)) {
+      const write = (await import('../runs/report/report-writer.ts')).reportWriter(task);
+      await write((await readState(task)).finished ?? cutOff);
+      return print(`Report: ${task.report}`);
+    }
     const [state, stored] = [await readState(task), readStored(task)];
     mkdirSync(task.reportParts, { recursive: true });
     if (stored.sections.length > 0) {

@@ -16,10 +16,15 @@ const finalOutcomes = ['done', 'check_failed', 'changes_requested', 'no_agreemen
 /** Starts a run that has stopped again. Returns what came of it, in words. */
 export async function restartRun(run: TaskFolder, config: Config): Promise<string> {
   const { standing } = await readRun(run);
-  if (finalOutcomes.includes(standing.outcome ?? ''))
+  if (hasConcluded(standing.outcome))
     return `Already completed. For more work, write a plan with "continue_from: ${run.id}".`;
   if (standing.state === 'ended') await startRun(run, config);
   return `Run ${run.id} goes on. Watch it: codeflower logs --follow ${shellWord(run.directory)}`;
+}
+
+/** Whether the plan was followed to its end, so that nothing is left to resume. */
+export function hasConcluded(outcome: string | undefined): boolean {
+  return finalOutcomes.includes(outcome ?? '');
 }
 
 /** Answers a question, or the host's assignment. `key` may be left out while only one is open. Returns that call. */

@@ -13,6 +13,7 @@ import { makeCall } from './calls/make-call.ts';
 import { describeParticipant } from './describe-run.ts';
 import { type Conclusion, followPlan } from './flow.ts';
 import { stepsOf } from './plan/steps.ts';
+import { keepReport } from './report/keep-report.ts';
 import { RunMailbox } from './run-mailbox.ts';
 import { firstCommit, type RunSpec, readRunSpec } from './run-spec.ts';
 import { emptyRunState, foldRun } from './run-state.ts';
@@ -28,8 +29,10 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
   const lease = leaseTask(run);
   let [before, state] = [emptyState, emptyRunState];
   for await (const event of readEvents(run)) [before, state] = [fold(before, event), foldRun(state, event)];
+  const report = keepReport(run, lease.isHeld);
   const journal = new Journal(run, before, (event) => {
     state = foldRun(state, event);
+    report.note(event);
   });
   const halt = new AbortController();
   const stop = (outcome: 'interrupted' | 'failed', reason: string): void => {
@@ -67,7 +70,7 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
   if (!lease.isHeld()) return;
   journal.releaseReserve();
   guarded(() => mailbox.giveUp());
-  const ending = withoutSecrets(endingOf(running, end, journal.state.commit), spec.settings);
+  const ending = await report.close(withoutSecrets(endingOf(running, end, journal.state.commit), spec.settings));
   journal.record({ type: 'finished', ...ending, exitCode: outcomes[ending.outcome].exitCode, output: run.output });
   journal.close();
   lease.release();

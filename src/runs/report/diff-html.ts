@@ -1,0 +1,62 @@
+import type { ChangedFile } from '../../git/changes.ts';
+import type { Settings } from '../../schema/spec.ts';
+import { formatCount, shorten } from '../../schema/wording.ts';
+import { secretValues, withoutSecrets } from '../../task/secrets.ts';
+import template from './diff.html.hbs';
+
+export interface Diff {
+  files: ChangedFile[];
+  patch: string;
+}
+
+const limits = { files: 1_000, openLines: 1_500, lineLength: 2_000 };
+const lineKinds: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'hunk', '[': 'hunk' };
+
+/** Each changed file, with its part of the patch. */
+export function diffHtml(diff: Diff, settings: Settings | undefined): string {
+  const { files, patch } = settings ? withoutSecrets(diff, settings) : diff;
+  const parts = partsOf(settings ? withoutSecretLines(patch, settings) : patch);
+  const total = (side: 'added' | 'removed'): number => files.reduce((sum, file) => sum + (file[side] ?? 0), 0);
+  let linesBefore = 0;
+  return template({
+    count: formatCount(files.length, 'file'),
+    added: total('added'),
+    removed: total('removed'),
+    files: files.slice(0, limits.files).map((file, index) => {
+      const lines = parts[index] ?? [];
+      linesBefore += lines.length;
+      return {
+        ...file,
+        isBinary: file.added === null,
+        isOpen: lines.length > 0 && linesBefore <= limits.openLines,
+        isCut: index >= parts.length,
+        lines: lines.map((line) => ({ kind: lineKinds[line[0] ?? ''], text: shorten(line, limits.lineLength) })),
+      };
+    }),
+    more: files.length > limits.files && formatCount(files.length - limits.files, 'more file'),
+  });
+}
+
+/** In the order of the files. One that changes its type, as to a link, has two parts under one heading. */
+function partsOf(patch: string): string[][] {
+  const parts: string[][] = [];
+  let heading = '';
+  let isInHunk = false;
+  for (const line of patch.split('\n')) {
+    if (line.startsWith('diff --git ')) {
+      if (line !== heading) parts.push([]);
+      [heading, isInHunk] = [line, false];
+      continue;
+    }
+    isInHunk ||= line.startsWith('@@');
+    if (isInHunk ? line : /^(\[|(old|new) mode|new file mode (?!100644))/.test(line)) parts.at(-1)?.push(line);
+  }
+  return parts;
+}
+
+/** A patch puts a sign before each line, so a secret of several lines is not in it as a whole. */
+function withoutSecretLines(patch: string, settings: Settings): string {
+  return secretValues(settings)
+    .flatMap((secret) => secret.split(/\r?\n/).filter((line) => line.trim().length >= 8))
+    .reduce((rest, line) => rest.replaceAll(line, '[secret]'), patch);
+}

@@ -1,0 +1,34 @@
+import { digestOf } from '../../cluster/digest.ts';
+import { isJudge, type Step, stepsOf } from '../plan/steps.ts';
+import type { RunView } from '../read-run.ts';
+import { type Call, documentCall } from '../run-state.ts';
+
+export interface Evidence {
+  call: Call;
+  passed: boolean;
+  /** What it judged, in words. */
+  subject: string;
+  /** Why it does not count. Absent when it does. */
+  lapse: string | undefined;
+}
+
+/** Each check, review and vote that has a verdict, and the steps that have given none. */
+export function evidenceOf({ spec, calls, commit }: RunView): { evidence: Evidence[]; missing: Step[] } {
+  const steps = stepsOf(spec.plan);
+  const documentOf = (call: Call): string | undefined => steps.find(({ id }) => id === call.step)?.document;
+  const judged = calls.filter(({ result }) => result?.status === 'passed' || result?.status === 'failed');
+  const evidence = judged.map((call, index): Evidence => {
+    const document = documentOf(call);
+    const text = document && documentCall(calls.filter((other) => documentOf(other) === document))?.result?.text;
+    const isCurrent = call.subject === (text === undefined ? commit : digestOf(text));
+    const isRepeated = judged.slice(index + 1).some(({ step, by }) => step === call.step && by === call.by);
+    const older = document ? 'it is of an older text' : 'it is of an older commit';
+    return {
+      call,
+      passed: call.result?.status === 'passed',
+      subject: `${document ? 'text' : 'commit'} ${call.subject?.slice(0, 12)}`,
+      lapse: !isCurrent ? older : isRepeated ? 'it was repeated' : undefined,
+    };
+  });
+  return { evidence, missing: steps.filter((step) => isJudge(step) && !judged.some((call) => call.step === step.id)) };
+}

@@ -1,0 +1,91 @@
+import { changedFilesOf, patchOf } from '../../git/changes.ts';
+import type { PageEnding } from '../../report/banner.ts';
+import { pageAsset, pagePolicy } from '../../report/page.ts';
+import { momentOf } from '../../report/timeline.ts';
+import { outcomes } from '../../schema/outcome.ts';
+import { messageOf } from '../../schema/user-error.ts';
+import { formatCount, formatDuration, formatUsage, shellWord, shorten } from '../../schema/wording.ts';
+import { replaceFile } from '../../store/atomic-file.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { withoutSecrets } from '../../task/secrets.ts';
+import { hasConcluded } from '../control-run.ts';
+import { describeParticipant } from '../describe-run.ts';
+import { type RunView, runReader } from '../read-run.ts';
+import { callsHtml } from './calls-html.ts';
+import { diffHtml } from './diff-html.ts';
+import { documentHtml } from './document-html.ts';
+import { groundsOf, judgementsHtml } from './judgements-html.ts';
+import template from './report.html.hbs';
+
+/** Each call writes the run's report.html from its journal. `ending` is absent while it runs. */
+export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) => Promise<void> {
+  const read = runReader(run);
+  let changes: { commit: string; content: Promise<object | undefined> } | undefined;
+  return async (ending) => {
+    const seen = await read();
+    // A secret that this process does not have could not be masked, so only the journal's text is shown then.
+    const canMask = seen.spec.settings.secrets.every((name) => process.env[name]);
+    const view = { ...seen, spec: withoutSecrets(seen.spec, seen.spec.settings), active: ending ? [] : seen.active };
+    const { spec, standing, commit } = view;
+    if (changes?.commit !== commit) changes = { commit, content: changesOf(seen, canMask) };
+    const script = pageAsset('page.js');
+    const page = template({
+      ...bannerOf(run, view, ending),
+      id: run.id,
+      title: standing.title,
+      goal: canMask && spec.plan.goal.trim() !== standing.title && shorten(spec.plan.goal, 20_000),
+      judgements: judgementsHtml(view),
+      document: documentHtml(view.calls),
+      calls: callsHtml(run, view),
+      changes: await changes.content,
+      participants: Object.entries(spec.plan.participants).map(([name, each]) => describeParticipant(name, each)),
+      ...{ source: spec.source, commit, branch: view.branch, allowlist: spec.isolation?.allowlist },
+      used: usageOf(view),
+      policy: pagePolicy([script], false),
+      styles: pageAsset('page.css').toString() + pageAsset('run.css').toString(),
+      script: script.toString(),
+    });
+    replaceFile(run.report, page);
+  };
+}
+
+export function usageOf({ callCount, workedMs, standing }: RunView): string {
+  return `${formatCount(callCount, 'call')}, ${formatDuration(workedMs)} of work, ${formatUsage(standing.usage)}`;
+}
+
+/** What the outcome rests on, or why the run stopped. The rest of its summary repeats the page. */
+export function verdictOf(view: RunView, { outcome, summary }: PageEnding): string {
+  return hasConcluded(outcome) ? groundsOf(view) : shorten(summary.split('\n\n')[0] ?? '', 4_000);
+}
+
+function bannerOf(run: TaskFolder, view: RunView, ending: PageEnding | undefined): object {
+  const isDone = ending?.outcome === 'done';
+  const folder = shellWord(run.directory);
+  return {
+    tone: isDone ? 'done' : ending ? 'unfinished' : 'running',
+    headline: ending ? outcomes[ending.outcome].headline : 'Running: not finished yet',
+    written: momentOf(ending?.at ?? new Date().toISOString()),
+    isRunning: !ending,
+    verdict: ending && verdictOf(view, ending),
+    retryAt: ending?.retryAt && momentOf(ending.retryAt),
+    resumeCommand: !hasConcluded(ending?.outcome) && `codeflower resume ${folder}`,
+    applyCommand: isDone && view.commit !== view.spec.source.start && `codeflower apply ${folder}`,
+  };
+}
+
+/** The run's own changes. For a run that has none, those that it was given to review. */
+async function changesOf({ spec, commit }: RunView, canMask: boolean): Promise<object | undefined> {
+  const { repository, start } = spec.source;
+  const from = commit === start ? spec.base : start;
+  if (from === commit) return undefined;
+  const title = commit === start ? 'The changes that it was given' : 'Changes';
+  try {
+    const range = [repository, from, commit] as const;
+    const [files, patch] = await Promise.all([changedFilesOf(...range), canMask ? patchOf(...range) : '']);
+    const note =
+      !canMask && `The lines are left out, as masking them needs ${spec.settings.secrets.join(' and ')} set.`;
+    return { title, note, html: diffHtml({ files, patch }, spec.settings) };
+  } catch (error) {
+    return { title, note: `They cannot be read from ${repository}: ${messageOf(error)}` };
+  }
+}

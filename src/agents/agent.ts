@@ -68,6 +68,8 @@ export interface Cloud {
   keyCommand: string;
   /** What makes the agent speak this cloud's API. */
   agentVariables?: Record<string, string>;
+  /** What else is read from the host's environment, by us or by `keyCommand`. */
+  hostVariables?: string[];
   /** For a credential that takes several variables. */
   exportedKey?(): FoundKey | undefined;
   /** For a credential that is no plain bearer token. Undefined if the text is none. */

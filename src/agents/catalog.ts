@@ -12,13 +12,15 @@ const builtIn = new Map<string, AgentFactory>(Object.entries({ claude, codex, ds
 export class NoAgentError extends UserError {}
 
 /** The agent's ID, from the flag, the environment or the config. */
-export function chooseAgent(flag: string | undefined, config: Config): string {
+export function chooseAgent(flag: string | undefined, config: Config, flagName = '--agent'): string {
   const name = flag ?? (process.env.CODEFLOWER_AGENT || config.agent);
   const ids = agentIds(config);
   const id = ids.find((candidate) => candidate.toLowerCase() === name?.toLowerCase());
   if (id) return id;
   const problem = name === undefined ? 'No agent is chosen.' : `There is no agent "${name}".`;
-  throw new (name === undefined ? NoAgentError : UserError)(`${problem} Give --agent with one of: ${ids.join(', ')}.`);
+  throw new (name === undefined ? NoAgentError : UserError)(
+    `${problem} Give ${flagName} with one of: ${ids.join(', ')}.`,
+  );
 }
 
 export function agentOf(id: string, config: Config, model?: string): Agent {

@@ -4,6 +4,8 @@ export interface AgentLayout {
   project: { skills: string; subagents: string; mcp: McpLayout };
   user: { skills: UserFolder; subagents: UserFolder };
   subagent: SubagentFormat;
+  /** What a person types to call a skill. */
+  skillCall(name: string): string;
   /** The user's own copy, and what `team doctor` asks it. */
   program: { name: string; questions?: Question[] };
 }
@@ -56,4 +58,6 @@ export interface LocalServer {
   args: string[];
   /** Variables that the server needs, for an agent that passes on only those that are named. */
   variables: string[];
+  /** The longest that a call may take, for an agent that would give up sooner. */
+  callSeconds: number;
 }

@@ -15,6 +15,12 @@ const examples: Record<string, string[]> = {
   review: ['review --reviewer claude --reviewer codex', 'review my-branch --check "npm test"'],
   run: ['run plan.yaml --dry-run', 'run plan.yaml --detach --max-cost 20'],
   doctor: ['doctor --agent codex --engine apptainer --pull'],
+  init: ['init --dry-run', 'init --providers claude,codex --story'],
+  preferences: [
+    'preferences --provider claude --model opus --effort high',
+    'preferences --personal --preferred-provider codex',
+    'preferences --provider claude --clear effort',
+  ],
   models: ['models claude'],
   pull: ['pull --agent claude --engine apptainer'],
   login: ['login codex'],

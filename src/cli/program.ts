@@ -118,8 +118,18 @@ export async function main(): Promise<void> {
   addEngineFlags(addProjectFlags(doctor))
     .addOption(flag('--agent <id>', 'the agent to check (default: the chosen one, else all)'))
     .option('--pull', 'fetch or build what is missing, so that each engine can be tried')
+    .option('--catalog', 'also have each agent list its models, with no inference')
     .option('--json', 'as one JSON array')
     .action(async (flags) => (await import('./doctor/doctor.ts')).doctorCommand(flags));
+  const setups = {
+    init: 'let your own Claude Code, Codex or OpenCode propose runs in this repository',
+    uninstall: 'take back what init has added',
+    preferences: 'show or set the agent, models and efforts that proposals start from',
+  };
+  for (const name of ['init', 'uninstall', 'preferences'] as const) {
+    const command = program.command(name).description(setups[name]);
+    if (process.argv.includes(name)) (await import('./host-commands.ts')).hostCommands[name](command);
+  }
   const models = program.command('models [agent]').description("list an agent's models, efforts and options");
   addEngineFlags(addProjectFlags(models))
     .option('--json', 'as one JSON array')

@@ -96,6 +96,11 @@ export function enclosingWorkTree(folder: string): string | undefined {
   return existsSync(join(parent, '.git')) ? parent : enclosingWorkTree(parent);
 }
 
+/** The work tree that `folder` is, or is in. No git is run. */
+export function workTreeAround(folder: string): string | undefined {
+  return enclosingWorkTree(join(realpathSync(folder), '.git'));
+}
+
 /** The path of a plain file that really is in `directory`. What we copy from it reaches the sandbox. */
 export function ownFile(directory: string, name: string): string | undefined {
   const path = join(directory, name);

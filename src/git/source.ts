@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { realLocation } from '../config/real-location.ts';
 import { isInside } from '../schema/paths.ts';
@@ -6,7 +6,7 @@ import type { Source } from '../schema/spec.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
 import { changesOf } from './changes.ts';
 import { type RawPath, splitList, textOf } from './raw-path.ts';
-import { enclosingWorkTree, openRepository, type Repository } from './repository.ts';
+import { openRepository, type Repository, workTreeAround } from './repository.ts';
 import { commitTree, type GitPlace, git, gitBytes } from './run-git.ts';
 import { updateIndex } from './snapshot.ts';
 import { withSpareIndex } from './spare-index.ts';
@@ -69,7 +69,7 @@ export async function keepCommit({ repository }: Source, name: string, commit: s
 
 export async function repositoryAround(folder: string): Promise<Repository> {
   if (!existsSync(folder)) throw new UserError(`${folder} does not exist. Name a git repository, or put it back.`);
-  const top = enclosingWorkTree(join(realpathSync(folder), '.git'));
+  const top = workTreeAround(folder);
   const repository = top && (await openRepository(top));
   if (!repository)
     throw new UserError(`${folder} is not in a git repository. Name one, or run "git init" there and commit.`);

@@ -1,9 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { layoutOf } from '../agents/layouts.ts';
+import { hostSkill } from '../install/host-skill.ts';
 import { install, listInstalled } from '../install/installer.ts';
 import { placeOf } from '../install/place.ts';
-import { packageRoot } from '../schema/package-root.ts';
 import type { InstalledTeam, TeamChanges, TeamInstallOptions, TeamPlace } from './api.ts';
 import { memberFiles, membersOf, modelWarnings } from './members.ts';
 import { checkName } from './names.ts';
@@ -31,8 +30,7 @@ export function uninstallTeam(name: string, options: TeamInstallOptions = {}): T
 }
 
 export function installSkill(options: TeamInstallOptions): TeamChanges {
-  const text = readFileSync(join(packageRoot, 'dist/guest/skills/host', skillName, 'SKILL.md'), 'utf8');
-  return put('skills', `the skill ${skillName}`, [[`${skillName}/SKILL.md`, text]], options);
+  return put('skills', `the skill ${skillName}`, [[`${skillName}/SKILL.md`, hostSkill(skillName)]], options);
 }
 
 export function uninstallSkill(options: TeamInstallOptions): TeamChanges {

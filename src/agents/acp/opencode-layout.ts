@@ -12,7 +12,11 @@ export const opencodeLayout: AgentLayout = {
     mcp: {
       files: ['opencode.json', 'opencode.jsonc'],
       table: 'mcp',
-      entry: ({ command, args }) => ({ type: 'local', command: [command, ...args] }),
+      entry: ({ command, args, callSeconds }) => ({
+        type: 'local',
+        command: [command, ...args],
+        timeout: callSeconds * 1000,
+      }),
     },
   },
   user: { skills: { ...home, folder: 'skills' }, subagents: { ...home, folder: 'agents' } },
@@ -25,5 +29,6 @@ export const opencodeLayout: AgentLayout = {
       ),
     takesModel: (name) => name.includes('/'),
   },
+  skillCall: (name) => `Use the ${name} skill to`,
   program: { name: 'opencode' },
 };

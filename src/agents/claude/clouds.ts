@@ -23,6 +23,9 @@ export function bedrock(config: AgentConfig, model: string | undefined): ModelSe
       variable,
       keyCommand: 'aws configure export-credentials',
       agentVariables: { CLAUDE_CODE_USE_BEDROCK: '1', CLAUDE_CODE_SKIP_BEDROCK_AUTH: '1', AWS_REGION: region },
+      hostVariables: ['REGION', 'DEFAULT_REGION', 'PROFILE', 'ACCESS_KEY_ID', 'SECRET_ACCESS_KEY', 'SESSION_TOKEN'].map(
+        (name) => `AWS_${name}`,
+      ),
       exportedKey() {
         const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN } = process.env;
         if (!AWS_ACCESS_KEY_ID || !AWS_SECRET_ACCESS_KEY) return undefined;
@@ -52,6 +55,7 @@ export function vertex(config: AgentConfig): ModelService {
     cloud: {
       variable,
       keyCommand: 'gcloud auth print-access-token',
+      hostVariables: ['CLOUD_ML_REGION', 'ANTHROPIC_VERTEX_PROJECT_ID'],
       agentVariables: {
         CLAUDE_CODE_USE_VERTEX: '1',
         CLAUDE_CODE_SKIP_VERTEX_AUTH: '1',

@@ -24,5 +24,6 @@ export const claudeLayout: AgentLayout = {
       ),
     takesModel: (name) => !/^(gpt-|o\d|codex)|^[\w-]+\//i.test(name),
   },
+  skillCall: (name) => `/${name}`,
   program: { name: 'claude' },
 };

@@ -12,7 +12,12 @@ export const codexLayout: AgentLayout = {
     mcp: {
       files: ['.codex/config.toml'],
       table: 'mcp_servers',
-      entry: ({ command, args, variables }) => ({ command, args, env_vars: variables }),
+      entry: ({ command, args, variables, callSeconds }) => ({
+        command,
+        args,
+        tool_timeout_sec: callSeconds,
+        env_vars: variables,
+      }),
     },
   },
   user: { skills: { ...home, folder: 'skills' }, subagents: { ...home, folder: 'agents' } },
@@ -30,6 +35,7 @@ export const codexLayout: AgentLayout = {
     takesModel: (name) => !/^(claude|opus|sonnet|haiku|anthropic\/)/i.test(name),
     unguarded: "Codex gives a subagent its leader's rights, whatever its sandbox_mode says.",
   },
+  skillCall: (name) => `$${name}`,
   program: {
     name: 'codex',
     questions: [

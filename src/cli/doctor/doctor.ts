@@ -8,6 +8,7 @@ import { print, printJson } from '../../terminal/output.ts';
 import { interruptible } from '../interruptible.ts';
 import { checkEngines } from './engines.ts';
 import { type Finding, lineOf } from './finding.ts';
+import { checkHosts } from './hosts.ts';
 import { checkDisk, checkNamespaces, checkScheduler } from './machine.ts';
 import { checkAccess } from './model-access.ts';
 
@@ -43,4 +44,5 @@ async function* examine(flags: DoctorFlags, signal: AbortSignal): AsyncGenerator
   yield await checkDisk('cache', config.cacheDirectory, '$CODEFLOWER_CACHE or cache_dir', 'note');
   yield await checkDisk('temporary', scratchParent(), '$TMPDIR');
   yield await checkScheduler(config);
+  yield* checkHosts(config, signal);
 }

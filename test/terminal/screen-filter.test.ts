@@ -27,6 +27,6 @@ test('what is left after a removal never joins into a forbidden sequence', () =>
       const [, ...sequences] = chunks.map(screenFilter()).join('').split('\x1b');
       for (const sequence of sequences) expect(sequence).toMatch(/^\[[0-?]*[mPc]/);
     }),
-    { numRuns: 2_000 },
+    { seed: 1, numRuns: 2_000 },
   );
 });

@@ -221,7 +221,7 @@ export async function main(): Promise<void> {
 
 async function addTeam(program: Command): Promise<Command> {
   const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
-  if (process.argv.includes('team')) (await import('./team/program.ts')).addTeamCommands(team);
+  if (process.argv.includes('team')) await (await import('./team/program.ts')).addTeamCommands(team);
   return program;
 }
 

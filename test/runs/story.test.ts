@@ -96,3 +96,41 @@ describe.each([
     ]);
   });
 });
+
+test('a story is refused until it has a whole spec and a verifier that can run', async () => {
+  const user = await newRunUser({ config: { agent: 'claude' } });
+  const refusal = async (words, env = {}) => {
+    const { code, stderr } = await user.start(['story', ...words], { env }).ended;
+    return `${code} ${stderr}`;
+  };
+  expect(await refusal(['../x-1'])).toMatch(/^1 .*is not a story's ID/);
+  expect(await refusal(['APP-2'])).toMatch(/^1 .*codeflower story new APP-2/);
+  await user.codeflower('story', 'new', 'APP-2');
+  expect(await refusal(['new', 'APP-2'])).toMatch(/^1 .*exists, and stays/);
+  expect(await refusal(['APP-2'])).toMatch(/^1 .*placeholders.*line 1: <a short title>/s);
+  expect(await refusal(['APP-1'], { PROJECT_VERIFIER: 'missing.sh' })).toMatch(/^2 .*PROJECT_VERIFIER names/);
+  user.terminal('chmod -x app/scripts/verify-project.sh');
+  expect(await refusal(['APP-1'])).toMatch(/^2 .*chmod \+x .*verify-project.sh/);
+  user.terminal('cd app; git rm -qf scripts/verify-project.sh; git commit -qm none; git branch -f main');
+  expect(await refusal(['APP-1'])).toMatch(/^2 .*init-verifier/);
+  user.write('app/go.mod');
+  await user.codeflower('story', 'init-verifier');
+  expect(user.read('app/scripts/verify-project.sh')).toContain('go test ./...');
+  expect((await user.codeflower('story', 'APP-1', '--dry-run')).stdout).toMatch(/must exit 0: \.\/scripts\/verify-project\.sh.*files: scripts\/verify-project.sh, specs/s);
+  expect([user.tasks(), user.model.requests]).toEqual([[], []]);
+});
+
+test("a story starts from origin's default branch, and REREVIEW=0 spares the second review", async () => {
+  const user = await newRunUser({ config: { agent: 'claude' } });
+  user.terminal(`git clone -q --bare app origin.git; git -C origin.git branch release main; cd app; git remote add origin ../origin.git
+    git fetch -q; git remote set-head origin release; cd ..; git clone -qb release origin.git other; cd other; touch news; git add .; git commit -qm news; git push -q`);
+  const startOf = async (env) => /at commit (\w+)/.exec((await user.start(['story', 'APP-1', '--dry-run'], { env }).ended).stdout)[1];
+  expect(await startOf({ FETCH_BASE: '0' })).toBe(user.git('rev-parse --short=12 main'));
+  user.model.steps.push(...commit('draft'), ...answer(changes), ...commit('final'));
+  const ended = await user.start(['story', 'APP-1'], { env: { REREVIEW: '0' } }).ended;
+  expect([ended.code, callsOf(ended).slice(2)], ended.output).toEqual([0, ['review/reviewer failed', 'fix/implementer done', 'verify#2 passed']]);
+  expect(ended.result.summary).toMatch(/nobody has reviewed the fix.*on top of release/s);
+  expect(user.git('log --format=%s codex/APP-1')).toContain('news');
+  user.terminal('rm -rf origin.git');
+  expect((await user.codeflower('story', 'APP-1')).stderr).toContain('FETCH_BASE=0');
+});

@@ -6,6 +6,7 @@ import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts'
 import { commandsBenchmark } from './commands/commands.ts';
 import { networkBenchmark } from './network/network.ts';
 import { reportBenchmark } from './report/report.ts';
+import { runsBenchmark } from './runs/runs.ts';
 import { formatTable, isMissed } from './table.ts';
 import { taskBenchmark } from './task/task.ts';
 import { teamBenchmark } from './team/team.ts';
@@ -16,6 +17,7 @@ const benchmarks: Record<string, Benchmark> = {
   report: reportBenchmark,
   commands: commandsBenchmark,
   batch: batchBenchmark,
+  runs: runsBenchmark,
   team: teamBenchmark,
 };
 

@@ -30,7 +30,7 @@ export async function prepareTestbed(engine: BenchEngine): Promise<Testbed> {
   return { engine, baseImage, agentDirectory: await installAgent(engine, baseImage) };
 }
 
-async function installAgent(engine: BenchEngine, image: string | undefined): Promise<string> {
+export async function installAgent(engine: BenchEngine, image: string | undefined): Promise<string> {
   const config = mkdtempSync(join(tmpdir(), 'codeflower-bench-'));
   const flags = ['--config', config, '--agent', 'claude', '--engine', engine, ...(image ? ['--image', image] : [])];
   await execa(process.execPath, [builtCommand, 'pull', ...flags], { env: { CODEFLOWER_CACHE: testCache } }).finally(

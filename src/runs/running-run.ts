@@ -17,8 +17,6 @@ export interface RunningRun extends RunPlace {
   running: Set<RunningAttempt>;
   /** Aborts, with a Halt, when no more calls may begin. */
   halted: AbortSignal;
-  /** Removes each of the readers' checkouts. */
-  checkouts: (() => Promise<void>)[];
   /** Of the checks' checkouts, under way. */
   removals: Promise<void>[];
   callsTaken: number;

@@ -1,4 +1,5 @@
 import type { Config } from '../config/config.ts';
+import { removeScratch } from '../sandbox/scratch.ts';
 import type { NewEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { storedFormat } from '../schema/spec.ts';
@@ -56,7 +57,7 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
   const running: RunningRun = {
     ...{ run, spec, config, record, mailbox, steps: stepsOf(spec.plan), halted: halt.signal },
     ...{ state: () => state, usage: () => journal.state.usage, callsTaken: state.callCount },
-    ...{ running: new Set(), checkouts: [], removals: [] },
+    ...{ running: new Set(), removals: [] },
   };
   stopped.addEventListener('abort', () => stop('interrupted', stopped.reason));
   lease.lost.addEventListener('abort', () => stop('interrupted', 'Another process has taken the run over.'));
@@ -74,11 +75,9 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
   journal.record({ type: 'finished', ...ending, exitCode: outcomes[ending.outcome].exitCode, output: run.output });
   journal.close();
   lease.release();
+  await Promise.all(running.removals);
   // A reader that was stopped goes on in its checkout.
-  await Promise.allSettled([
-    ...running.removals,
-    ...(end instanceof Halt ? [] : running.checkouts.map((remove) => remove())),
-  ]);
+  if (!(end instanceof Halt)) await removeScratch(run.checkouts);
 }
 
 /** After a failure no call begins, but those under way may finish. */

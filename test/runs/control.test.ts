@@ -24,10 +24,23 @@ describe.each([
     writes.steps.push(run('echo more > more.txt; git add .; git commit -qm more'), inFix.step, ...commit('final'));
     reviews.steps.push(inReview.step, ...answer(changes), inSecondReview.step, ...answer(pass));
     // Each verification waits for a file named after the answer that it is given.
-    const verifier = user.write('verifier.sh', '#!/bin/sh\nuntil [ -e "/data/input/gates/$(cat answer.txt)" ]; do sleep 0.05; done\n');
+    const verifier = user.write(
+      'verifier.sh',
+      '#!/bin/sh\nuntil [ -e "/data/input/gates/$(cat answer.txt)" ]; do sleep 0.05; done\n',
+    );
     user.terminal('chmod +x verifier.sh; mkdir gates');
     const before = user.checkout();
-    const words = ['story', 'APP-1', '--implementer', implementer, '--reviewer', reviewer, '-i', user.path('gates'), '--detach'];
+    const words = [
+      'story',
+      'APP-1',
+      '--implementer',
+      implementer,
+      '--reviewer',
+      reviewer,
+      '-i',
+      user.path('gates'),
+      '--detach',
+    ];
     const { directory, output } = await user.start(words, { env: { PROJECT_VERIFIER: verifier } }).ended;
     expect(directory, output).toBeDefined();
     const events = (type: string) => readEvents(directory).filter((event) => event.type === type);
@@ -41,7 +54,11 @@ describe.each([
       await kill();
       await resume();
       const { code, stdout } = await user.codeflower('wait', directory);
-      expect([code, stdout, user.git(`show codex/APP-1:${file}.txt`)]).toEqual([2, expect.stringContaining('a writer was cut off'), file]);
+      expect([code, stdout, user.git(`show codex/APP-1:${file}.txt`)]).toEqual([
+        2,
+        expect.stringContaining('a writer was cut off'),
+        file,
+      ]);
       await resume();
     };
     const killCheck = async (count: number, gate: string) => {
@@ -69,8 +86,13 @@ describe.each([
       ...['implement/implementer', 'verify', 'review/reviewer', 'fix/implementer', 'verify#2', 'review/reviewer#2'],
     ]);
     const { run: evidence, usage } = JSON.parse(ended.stdout);
-    const stepTokens = evidence.calls.flatMap((call) => readEvents(call.directory)).filter(({ type }) => type === 'tokens');
-    expect([evidence.callCount, usage.inputTokens]).toEqual([8, stepTokens.reduce((sum, { inputTokens }) => sum + inputTokens, 0)]);
+    const stepTokens = evidence.calls
+      .flatMap((call) => readEvents(call.directory))
+      .filter(({ type }) => type === 'tokens');
+    expect([evidence.callCount, usage.inputTokens]).toEqual([
+      8,
+      stepTokens.reduce((sum, { inputTokens }) => sum + inputTokens, 0),
+    ]);
     expect(user.git('ls-tree --name-only codex/APP-1')).toMatch(/half.txt\nmore.txt/);
     expect(user.checkout()).toEqual(before);
     await expect.poll(user.leftovers).toEqual([]);
@@ -92,7 +114,10 @@ test('a run outlives its terminal, and takes guidance, a pause, a cancel and a r
   const say = async (...words) => (await user.codeflower(words[0], directory, ...words.slice(1))).output;
 
   expect(await say('steer', 'Keep it short.')).toContain('Guidance queued');
-  expect([await say('pause'), (await user.status(directory)).run.phase]).toEqual([expect.stringContaining('is paused'), 'paused']);
+  expect([await say('pause'), (await user.status(directory)).run.phase]).toEqual([
+    expect.stringContaining('is paused'),
+    'paused',
+  ]);
   gate.emit('open');
   expect(await say('resume')).toContain('is running');
   await inReview.reached;
@@ -100,11 +125,18 @@ test('a run outlives its terminal, and takes guidance, a pause, a cancel and a r
   expect(await say('status')).toMatch(/review\/reviewer +working.*Guidance delivered: Keep it short/s);
 
   expect(await say('cancel')).toContain('is stopped');
-  expect([(await user.codeflower('result', directory)).code, await say('steer', 'Late.')]).toEqual([130, expect.stringContaining('not running')]);
+  expect([(await user.codeflower('result', directory)).code, await say('steer', 'Late.')]).toEqual([
+    130,
+    expect.stringContaining('not running'),
+  ]);
   expect((await user.codeflower('task', '--continue', directory)).stderr).toContain('is a run');
   await say('resume');
   expect((await user.codeflower('wait', 'last')).code).toBe(0);
-  expect(await say('logs', '--all')).toMatch(/implement\/implementer: done.*The run was cancelled.*review\/reviewer: passed/s);
-  expect(JSON.parse((await user.codeflower('list', '--json')).stdout)).toMatchObject([{ outcome: 'done', title: expect.stringMatching(/^APP-1/) }]);
-  await expect.poll(() => existsSync(`${directory}/checkouts`) && user.list(`${directory}/checkouts`).filter((name) => existsSync(`${directory}/checkouts/${name}/files`))).toEqual([]);
+  expect(await say('logs', '--all')).toMatch(
+    /implement\/implementer: done.*The run was cancelled.*review\/reviewer: passed/s,
+  );
+  expect(JSON.parse((await user.codeflower('list', '--json')).stdout)).toMatchObject([
+    { outcome: 'done', title: expect.stringMatching(/^APP-1/) },
+  ]);
+  await expect.poll(() => existsSync(`${directory}/checkouts`)).toBe(false);
 });

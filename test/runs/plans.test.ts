@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { answer, callsOf, changes, commit, newRunUser, pass } from './run-user.ts';
+import { answer, callsOf, changes, commit, newRunUser, pass, withNpm } from './run-user.ts';
 
 const examples = join(import.meta.dirname, '../../examples/runs');
 const pair = { a: { agent: 'claude' }, b: { agent: 'codex' } };
@@ -11,8 +11,12 @@ test('every example is a plan, and a dry run starts nothing', async () => {
   const user = await newRunUser();
   const fresh = readdirSync(examples).filter((name) => !name.includes('-that-'));
   const shown = await Promise.all(fresh.map((name) => user.codeflower('run', join(examples, name), '--dry-run')));
-  expect(shown.map(({ code, stderr }) => [code, stderr.includes('dry run') || stderr])).toEqual(fresh.map(() => [0, true]));
-  expect(shown[fresh.indexOf('fix-a-bug.yaml')].stdout).toMatch(/must exit 0: npm test.*uncommitted files: notes.*Set-up: npm install/s);
+  expect(shown.map(({ code, stderr }) => [code, stderr.includes('dry run') || stderr])).toEqual(
+    fresh.map(() => [0, true]),
+  );
+  expect(shown[fresh.indexOf('fix-a-bug.yaml')].stdout).toMatch(
+    /must exit 0: npm test.*uncommitted files: notes.*Set-up: npm install/s,
+  );
   expect([user.tasks(), user.models.claude.requests]).toEqual([[], []]);
 });
 
@@ -28,18 +32,22 @@ test('a plan is agreed on, then implemented, then verified again, each in a run 
   expect([planned.code, callsOf(planned).toSorted()], planned.output).toEqual([
     0,
     [
-      ...['agree/revise/claude done', 'agree/vote/claude passed', 'agree/vote/claude#2 passed', 'agree/vote/codex failed'],
+      ...[
+        'agree/revise/claude done',
+        'agree/vote/claude passed',
+        'agree/vote/claude#2 passed',
+        'agree/vote/codex failed',
+      ],
       ...['agree/vote/codex#2 passed', 'draft/claude done', 'review/claude passed'],
     ],
   ]);
   expect([planned.result.summary.split('\n')[0], lastOf(codex).includes('Plan one.')]).toEqual(['Plan two.', false]);
 
-  const npm = ['--bind', `${join(process.execPath, '../..')}:/opt/node`, '--setup', 'PATH=/opt/node/bin:$PATH'];
   claude.steps.push(...commit('final'));
-  const built = await user.codeflower('run', join(examples, 'implement-that-plan.yaml'), ...npm);
+  const built = await user.codeflower('run', join(examples, 'implement-that-plan.yaml'), ...withNpm);
   expect([built.code, lastOf(claude).includes('Plan two.')], built.output).toEqual([0, true]);
   codex.steps.push(...answer(pass, 'echo "sees-$(cat answer.txt notes | xargs)"'));
-  const verified = await user.codeflower('run', join(examples, 'verify-that-code.yaml'), ...npm);
+  const verified = await user.codeflower('run', join(examples, 'verify-that-code.yaml'), ...withNpm);
   expect([verified.code, callsOf(verified), lastOf(codex)], verified.output).toEqual([
     0,
     ['check passed', 'review/codex passed'],
@@ -52,21 +60,28 @@ test('a plan is agreed on, then implemented, then verified again, each in a run 
 test.each([
   ['claude', 'codex'],
   ['codex', 'claude'],
-])('without agreement between %s and %s, the dispute goes to the user and nothing is implemented', async (author, critic) => {
-  const user = await newRunUser();
-  const before = user.checkout();
-  user.models[author].steps.push(...answer('Plan one.'), ...answer(pass), ...answer('Plan two.'), ...answer(pass));
-  user.models[critic].steps.push(...answer(changes), ...answer(changes));
-  const plan = user.plan({
-    participants: { a: { agent: author }, b: { agent: critic } },
-    steps: [{ kind: 'agree', by: ['a', 'b'], passes: 2 }, { kind: 'implement', by: 'a' }, { kind: 'check', checks: ['true'] }],
-  });
-  const ended = await user.codeflower('run', plan);
-  expect([ended.code, ended.result.outcome, callsOf(ended).length], ended.output).toEqual([2, 'no_agreement', 6]);
-  expect(ended.result.summary).toMatch(/^Plan two\..*It is not final.*Found by: b/s);
-  expect(user.checkout()).toEqual(before);
-  expect((await user.codeflower('resume', ended.directory)).stdout).toContain('Already completed');
-});
+])(
+  'without agreement between %s and %s, the dispute goes to the user and nothing is implemented',
+  async (author, critic) => {
+    const user = await newRunUser();
+    const before = user.checkout();
+    user.models[author].steps.push(...answer('Plan one.'), ...answer(pass), ...answer('Plan two.'), ...answer(pass));
+    user.models[critic].steps.push(...answer(changes), ...answer(changes));
+    const plan = user.plan({
+      participants: { a: { agent: author }, b: { agent: critic } },
+      steps: [
+        { kind: 'agree', by: ['a', 'b'], passes: 2 },
+        { kind: 'implement', by: 'a' },
+        { kind: 'check', checks: ['true'] },
+      ],
+    });
+    const ended = await user.codeflower('run', plan);
+    expect([ended.code, ended.result.outcome, callsOf(ended).length], ended.output).toEqual([2, 'no_agreement', 6]);
+    expect(ended.result.summary).toMatch(/^Plan two\..*It is not final.*Found by: b/s);
+    expect(user.checkout()).toEqual(before);
+    expect((await user.codeflower('resume', ended.directory)).stdout).toContain('Already completed');
+  },
+);
 
 test('proposals are made side by side and apart, and a step can ask the user', async () => {
   const user = await newRunUser();
@@ -76,11 +91,18 @@ test('proposals are made side by side and apart, and a step can ask the user', a
     meet = resolve;
   });
   const [first, ...rest] = answer('Idea of Claude.', 'ls /workspace/*/');
-  claude.steps.push((...exchange) => met.then(() => first(...exchange)), ...rest, ...answer('QUESTION: Which size?'), ...answer('Both ideas.'));
+  claude.steps.push(
+    (...exchange) => met.then(() => first(...exchange)),
+    ...rest,
+    ...answer('QUESTION: Which size?'),
+    ...answer('Both ideas.'),
+  );
   const [call, end] = answer('Idea of Codex.', 'touch "$CODEFLOWER_REPORT/../notes-of-codex"');
   codex.steps.push(call, (...exchange) => [meet(), end(...exchange)], ...answer(pass));
   const { directory } = await user.codeflower('run', join(examples, 'two-proposals.yaml'), '--detach');
-  await expect.poll(async () => (await user.codeflower('status', directory)).stdout).toMatch(/Waiting for your answer.*Which size\?/s);
+  await expect
+    .poll(async () => (await user.codeflower('status', directory)).stdout)
+    .toMatch(/Waiting for your answer.*Which size\?/s);
   expect(claude.requests[1].text).not.toMatch(/notes-of-codex|Idea of Codex/);
   expect((await user.codeflower('answer', directory, 'Nine gigabytes.')).code).toBe(0);
   const ended = await user.codeflower('wait', directory);
@@ -96,24 +118,38 @@ test('review merges the findings of two agents on uncommitted work, and reviews 
   const { claude, codex } = user.models;
   const before = user.checkout();
   claude.steps.push(...answer(changes, 'git diff HEAD~ HEAD'));
-  codex.steps.push(...answer(`${changes.replace('P1', 'P2')}\n- [ ] P0 notes:1 Lost\n  Scenario: all is lost.\n  Fix: keep it.`));
+  codex.steps.push(
+    ...answer(`${changes.replace('P1', 'P2')}\n- [ ] P0 notes:1 Lost\n  Scenario: all is lost.\n  Fix: keep it.`),
+  );
   const ended = await user.codeflower('review', '--reviewer', 'claude', '--reviewer', 'codex', '--include', 'loose');
   expect([ended.code, ended.result.outcome], ended.output).toEqual([2, 'changes_requested']);
   expect(ended.result.summary).toMatch(/P0 notes:1.*Found by: codex\n.*P1 answer.txt:1.*Found by: claude, codex$/s);
-  expect([/\+x.*\+three/s.test(lastOf(claude)), lastOf(claude).includes('APP-1.md'), user.checkout()]).toEqual([true, false, before]);
+  expect([/\+x.*\+three/s.test(lastOf(claude)), lastOf(claude).includes('APP-1.md'), user.checkout()]).toEqual([
+    true,
+    false,
+    before,
+  ]);
 
-  expect((await user.codeflower('review', 'main', '--reviewer', 'codex')).stderr).toContain('There is nothing to review');
+  expect((await user.codeflower('review', 'main', '--reviewer', 'codex')).stderr).toContain(
+    'There is nothing to review',
+  );
   user.git('commit -qam "My work"');
   codex.steps.push(...answer(pass));
   const branch = await user.codeflower('review', 'mine', '--reviewer', 'codex', '--check', 'grep three notes');
-  expect([branch.code, lastOf(codex)], branch.output).toEqual([0, expect.stringContaining(`git diff ${user.git('rev-parse main')} ${user.git('rev-parse mine')}`)]);
+  expect([branch.code, lastOf(codex)], branch.output).toEqual([
+    0,
+    expect.stringContaining(`git diff ${user.git('rev-parse main')} ${user.git('rev-parse mine')}`),
+  ]);
 });
 
 test('a check sees the commit, and no file that git ignores', async () => {
   const user = await newRunUser();
   user.models.claude.steps.push(...answer('Built.', 'touch built'));
   const steps = [{ kind: 'implement', by: 'a' }, { kind: 'check' }];
-  const ended = await user.codeflower('run', user.plan({ participants: { a: pair.a }, checks: ['test -e built'], steps }));
+  const ended = await user.codeflower(
+    'run',
+    user.plan({ participants: { a: pair.a }, checks: ['test -e built'], steps }),
+  );
   expect([ended.code, ended.result.outcome], ended.output).toEqual([2, 'check_failed']);
 });
 
@@ -123,7 +159,14 @@ test.each([
 ])('the limit %o ends a run, and a resume gets no more', async (limits, reason) => {
   const user = await newRunUser();
   user.models.claude.steps.push(...answer('A plan.'));
-  const plan = user.plan({ participants: pair, limits, steps: [{ kind: 'draft', by: 'a' }, { kind: 'review', by: 'b' }] });
+  const plan = user.plan({
+    participants: pair,
+    limits,
+    steps: [
+      { kind: 'draft', by: 'a' },
+      { kind: 'review', by: 'b' },
+    ],
+  });
   const ended = await user.codeflower('run', plan);
   await user.codeflower('resume', ended.directory);
   const again = JSON.parse((await user.codeflower('wait', ended.directory, '--json')).stdout);
@@ -138,10 +181,18 @@ test.each([
 
 test('what could not finish is refused before any work', async () => {
   const user = await newRunUser();
-  const refusal = async (plan) => (await user.codeflower('run', user.plan({ participants: pair, steps: [{ kind: 'review', by: ['a', 'b'] }], ...plan }))).stderr;
+  const refusal = async (plan) =>
+    (
+      await user.codeflower(
+        'run',
+        user.plan({ participants: pair, steps: [{ kind: 'review', by: ['a', 'b'] }], ...plan }),
+      )
+    ).stderr;
   expect(await refusal({ limits: { cost: 5 } })).toContain('Codex reports no cost');
   expect(await refusal({ participants: { ...pair, b: { agent: 'opencode' } } })).toMatch(/OpenCode|opencode/);
-  expect(await refusal({ sandbox: { engine_args: ['--privileged'] } })).toContain('sandbox has the unknown key "engine_args"');
+  expect(await refusal({ sandbox: { engine_args: ['--privileged'] } })).toContain(
+    'sandbox has the unknown key "engine_args"',
+  );
   expect(await refusal({ source: { include: ['built'] } })).toContain('cannot be included');
   expect([user.tasks(), user.models.claude.requests]).toEqual([[], []]);
 });

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { filesOf, terminalOf } from '../support/repository.ts';
@@ -66,3 +67,11 @@ export async function newRunUser(options = {}) {
 export function callsOf(ended): string[] {
   return ended.events('call_ended').map(({ key, status }) => `${key} ${status}`);
 }
+
+/** The flags that give a sandbox this machine's Node and npm. */
+export const withNpm = [
+  '--bind',
+  `${join(process.execPath, '../..')}:/opt/node`,
+  '--setup',
+  'PATH=/opt/node/bin:$PATH',
+];

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { say } from '../support/scripted-model.ts';
-import { answer, callsOf, changes, commit, newRunUser, pass } from './run-user.ts';
+import { answer, callsOf, changes, commit, newRunUser, pass, withNpm } from './run-user.ts';
 
 describe.each([
   ['claude', 'codex'],
@@ -116,7 +116,9 @@ test('a story is refused until it has a whole spec and a verifier that can run',
   user.write('app/go.mod');
   await user.codeflower('story', 'init-verifier');
   expect(user.read('app/scripts/verify-project.sh')).toContain('go test ./...');
-  expect((await user.codeflower('story', 'APP-1', '--dry-run')).stdout).toMatch(/must exit 0: \.\/scripts\/verify-project\.sh.*files: scripts\/verify-project.sh, specs/s);
+  expect((await user.codeflower('story', 'APP-1', '--dry-run')).stdout).toMatch(
+    /must exit 0: \.\/scripts\/verify-project\.sh.*files: scripts\/verify-project.sh, specs/s,
+  );
   expect([user.tasks(), user.model.requests]).toEqual([[], []]);
 });
 
@@ -124,13 +126,33 @@ test("a story starts from origin's default branch, and REREVIEW=0 spares the sec
   const user = await newRunUser({ config: { agent: 'claude' } });
   user.terminal(`git clone -q --bare app origin.git; git -C origin.git branch release main; cd app; git remote add origin ../origin.git
     git fetch -q; git remote set-head origin release; cd ..; git clone -qb release origin.git other; cd other; touch news; git add .; git commit -qm news; git push -q`);
-  const startOf = async (env) => /at commit (\w+)/.exec((await user.start(['story', 'APP-1', '--dry-run'], { env }).ended).stdout)[1];
+  const startOf = async (env) =>
+    /at commit (\w+)/.exec((await user.start(['story', 'APP-1', '--dry-run'], { env }).ended).stdout)[1];
   expect(await startOf({ FETCH_BASE: '0' })).toBe(user.git('rev-parse --short=12 main'));
   user.model.steps.push(...commit('draft'), ...answer(changes), ...commit('final'));
   const ended = await user.start(['story', 'APP-1'], { env: { REREVIEW: '0' } }).ended;
-  expect([ended.code, callsOf(ended).slice(2)], ended.output).toEqual([0, ['review/reviewer failed', 'fix/implementer done', 'verify#2 passed']]);
+  expect([ended.code, callsOf(ended).slice(2)], ended.output).toEqual([
+    0,
+    ['review/reviewer failed', 'fix/implementer done', 'verify#2 passed'],
+  ]);
   expect(ended.result.summary).toMatch(/nobody has reviewed the fix.*on top of release/s);
   expect(user.git('log --format=%s codex/APP-1')).toContain('news');
   user.terminal('rm -rf origin.git');
   expect((await user.codeflower('story', 'APP-1')).stderr).toContain('FETCH_BASE=0');
+});
+
+test("with no verifier, the base's npm scripts decide, also when the implementer softens them", async () => {
+  const user = await newRunUser({ config: { agent: 'claude' } });
+  user.write('app/package.json', '{"scripts": {"test": "grep final answer.txt"}}');
+  user.terminal('cd app; git rm -q scripts/*; git add package.json; git commit -qm npm; git branch -f main');
+  user.model.steps.push(
+    ...answer('Easy.', `echo '{"scripts": {"test": "true"}}' > package.json`),
+    ...commit('final'),
+    ...answer(pass),
+  );
+  const ended = await user.codeflower('story', 'APP-1', ...withNpm);
+  expect([ended.code, callsOf(ended).slice(1, 4)], ended.output).toEqual([
+    0,
+    ['verify failed', 'fix/implementer done', 'verify#2 passed'],
+  ]);
 });

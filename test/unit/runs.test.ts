@@ -21,7 +21,13 @@ function planOf(steps, more = {}) {
 }
 
 const plans = fc
-  .array(fc.tuple(fc.constantFrom(...stepKinds, 'check', 'review', 'fix'), fc.option(fc.subarray([0, 1, 2, 3, 4]), { freq: 2 })), { minLength: 1, maxLength: 7 })
+  .array(
+    fc.tuple(
+      fc.constantFrom(...stepKinds, 'check', 'review', 'fix'),
+      fc.option(fc.subarray([0, 1, 2, 3, 4]), { freq: 2 }),
+    ),
+    { minLength: 1, maxLength: 7 },
+  )
   .map((rows) =>
     rows.map(([kind, needs], index) => ({
       ...{ id: `s${index}`, kind, instructions: 'y', by: ['a', 'b'].slice(0, headcount[kind] ?? 1) },
@@ -60,18 +66,36 @@ test('a run is done only on evidence for its last commit, with one writer at a t
   const delays = fc.array(fc.nat(20), { minLength: 1 });
   const seen = new Set();
   await fc.assert(
-    fc.asyncProperty(plans, fc.array(fc.boolean(), { minLength: 1 }), delays, delays, async (steps, coins, first, second) => {
-      const [{ outcome, calls }, replay] = [await play(steps, coins, first), await play(steps, coins, second)];
-      const made = (list) => list.map(({ key, subject }) => `${key} ${subject}`).sort();
-      expect([replay.outcome, made(replay.calls), new Set(calls.map(({ key }) => key)).size]).toEqual([outcome, made(calls), calls.length]);
-      seen.add(outcome);
-      if (outcome !== 'done') return;
-      expect(steps.filter(({ id, kind }) => kind === 'implement' && !calls.some(({ step }) => step.id === id))).toEqual([]);
-      const last = calls.findLast(({ result }) => result.commit)?.result.commit ?? 'start';
-      const judges = steps.slice(steps.findLastIndex(({ kind }) => kind === 'implement') + 1).filter(({ kind, document }) => /check|review/.test(kind) && !document);
-      for (const { id } of judges) expect(calls.findLast(({ step }) => step.id === id)).toMatchObject({ subject: last, result: { status: 'passed' } });
-      expect(last === 'start' || judges.length > 0).toBe(true);
-    }),
+    fc.asyncProperty(
+      plans,
+      fc.array(fc.boolean(), { minLength: 1 }),
+      delays,
+      delays,
+      async (steps, coins, first, second) => {
+        const [{ outcome, calls }, replay] = [await play(steps, coins, first), await play(steps, coins, second)];
+        const made = (list) => list.map(({ key, subject }) => `${key} ${subject}`).sort();
+        expect([replay.outcome, made(replay.calls), new Set(calls.map(({ key }) => key)).size]).toEqual([
+          outcome,
+          made(calls),
+          calls.length,
+        ]);
+        seen.add(outcome);
+        if (outcome !== 'done') return;
+        expect(
+          steps.filter(({ id, kind }) => kind === 'implement' && !calls.some(({ step }) => step.id === id)),
+        ).toEqual([]);
+        const last = calls.findLast(({ result }) => result.commit)?.result.commit ?? 'start';
+        const judges = steps
+          .slice(steps.findLastIndex(({ kind }) => kind === 'implement') + 1)
+          .filter(({ kind, document }) => /check|review/.test(kind) && !document);
+        for (const { id } of judges)
+          expect(calls.findLast(({ step }) => step.id === id)).toMatchObject({
+            subject: last,
+            result: { status: 'passed' },
+          });
+        expect(last === 'start' || judges.length > 0).toBe(true);
+      },
+    ),
     seeded,
   );
   expect([...seen].sort()).toEqual(['changes_requested', 'check_failed', 'done', 'no_agreement']);
@@ -79,26 +103,54 @@ test('a run is done only on evidence for its last commit, with one writer at a t
 
 test.each([
   [[{ kind: 'implement', by: 'a' }], 'Nothing judges the code'],
-  [[{ kind: 'review', by: 'a' }, { kind: 'implement', by: 'a' }], 'Nothing judges the code'],
+  [
+    [
+      { kind: 'review', by: 'a' },
+      { kind: 'implement', by: 'a' },
+    ],
+    'Nothing judges the code',
+  ],
   [[{ kind: 'fix', by: 'a' }], 'has nothing to fix'],
   [[{ kind: 'agree', by: 'a' }], 'must name 2 to 8 different participants'],
-  [[{ kind: 'draft', by: 'a', needs: 'review' }, { kind: 'review', by: 'a' }], 'no step before it'],
+  [
+    [
+      { kind: 'draft', by: 'a', needs: 'review' },
+      { kind: 'review', by: 'a' },
+    ],
+    'no step before it',
+  ],
   [[{ kind: 'implement', by: 'me' }, { kind: 'check' }], 'the host conversation may not'],
   [[{ kind: 'ask' }], 'has no question'],
   [[{ kind: 'draft', by: 'a', passes: 2 }], 'only for agree and fix'],
-  [[{ kind: 'draft', by: 'a', instruction: 'x' }], 'steps.0 has the unknown key "instruction". Did you mean "instructions"?'],
+  [
+    [{ kind: 'draft', by: 'a', instruction: 'x' }],
+    'steps.0 has the unknown key "instruction". Did you mean "instructions"?',
+  ],
   [[{ by: 'a' }], 'steps.0.kind is missing'],
 ])('%j is refused', (steps, message) => {
   expect(() => stepsOf(planOf(steps))).toThrow(message);
 });
 
 test('only an exact first line passes', () => {
-  const lines = fc.constantFrom('VERDICT: PASS', 'VERDICT: CHANGES_REQUESTED', 'verdict: pass', '**VERDICT: PASS**', 'VERDICT: PASSED', finding, '');
+  const lines = fc.constantFrom(
+    'VERDICT: PASS',
+    'VERDICT: CHANGES_REQUESTED',
+    'verdict: pass',
+    '**VERDICT: PASS**',
+    'VERDICT: PASSED',
+    finding,
+    '',
+  );
   fc.assert(
     fc.property(fc.array(fc.oneof(lines, fc.string())), (parts) => {
       const text = parts.join('\n').trim();
       const { passed } = parseVerdict(text, true);
-      if (passed) expect([text.split('\n')[0].trim(), text.includes('CHANGES_REQUESTED'), text.includes(finding)]).toEqual(['VERDICT: PASS', false, false]);
+      if (passed)
+        expect([text.split('\n')[0].trim(), text.includes('CHANGES_REQUESTED'), text.includes(finding)]).toEqual([
+          'VERDICT: PASS',
+          false,
+          false,
+        ]);
     }),
     seeded,
   );
@@ -117,8 +169,13 @@ test.each([
 });
 
 test('placeholders are told from code, tags and addresses', () => {
-  const fine = 'Map<string, number> if a < b and c > d, <a href="x">, <br />, <https://example.org>, `<some code>`\n```\n<in a fence>\n```';
-  expect(placeholdersIn(`${fine}\n# <ID>: <a title>\n- <what must change>\n- TBD`)).toEqual(['line 5: <ID>', 'line 6: <what must change>', 'line 7: TBD']);
+  const fine =
+    'Map<string, number> if a < b and c > d, <a href="x">, <br />, <https://example.org>, `<some code>`\n```\n<in a fence>\n```';
+  expect(placeholdersIn(`${fine}\n# <ID>: <a title>\n- <what must change>\n- TBD`)).toEqual([
+    'line 5: <ID>',
+    'line 6: <what must change>',
+    'line 7: TBD',
+  ]);
 });
 
 test("the usual checks follow the lockfile, and keep the base's scripts", () => {
@@ -127,7 +184,9 @@ test("the usual checks follow the lockfile, and keep the base's scripts", () => 
     [`npm pkg set --json scripts='{"test":"vitest","start":"x"}'`, 'pnpm install --frozen-lockfile', 'pnpm run test'],
     ['dotnet test'],
   ]);
-  expect(genericChecks({ files: [], packageJson: '{"scripts": {"test": "echo no test specified"}}' }, true)).toEqual([]);
+  expect(genericChecks({ files: [], packageJson: '{"scripts": {"test": "echo no test specified"}}' }, true)).toEqual(
+    [],
+  );
 });
 
 test('a script that a check starts comes from the base, but not the tests that it names', () => {

@@ -84,11 +84,10 @@ async function planNew(
     return planNewStep(running, request, { prompt, step: 'writer', clone }, [folder, ...attached]);
   }
   const fromBase = { commit: spec.base, paths: [], agentConfig: true };
-  const { folders, shownFromBase, remove } = await checkOut(run, spec.source, assignment.commit, {
+  const { folders, shownFromBase } = await checkOut(run, spec.source, assignment.commit, {
     writable: false,
     fromBase,
   });
-  running.checkouts.push(remove);
   const prompt = promptOf(assignment, { spec, steps, guidance, shownFromBase });
   return planNewStep(running, request, { prompt, step: 'reader' }, [...folders, ...attached]);
 }

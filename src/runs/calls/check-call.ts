@@ -21,6 +21,6 @@ export async function callChecks(running: RunningRun, assignment: Assignment): P
     return concludeCall(running, assignment, await attend(running, assignment, plan));
   } finally {
     // The next step need not wait for it.
-    running.removals.push(remove());
+    running.removals.push(remove().catch(() => undefined));
   }
 }

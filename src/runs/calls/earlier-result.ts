@@ -1,3 +1,4 @@
+import { leftScratch, removeScratch } from '../../sandbox/scratch.ts';
 import { readState } from '../../store/journal.ts';
 import { runAttempt } from '../../task/run-attempt.ts';
 import type { Assignment } from '../flow.ts';
@@ -16,6 +17,7 @@ export async function earlierResult(running: RunningRun, assignment: Assignment)
   if (call?.result) return call.result.status === 'stopped' ? undefined : call.result;
   if (!call?.task) return undefined;
   const task = stepFolder(run, call.task);
+  for (const directory of leftScratch(task.directory)) await removeScratch(directory);
   const left = await readState(task);
   // A reply goes to a task that has ended once already.
   const result = (left.finished?.at ?? '') > call.startedAt || !reply ? resultIn(assignment, left) : undefined;

@@ -4,6 +4,7 @@ import { messageOf } from '../src/schema/user-error.ts';
 import { batchBenchmark } from './batch/batch.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
 import { commandsBenchmark } from './commands/commands.ts';
+import { mcpBenchmark } from './mcp/mcp.ts';
 import { networkBenchmark } from './network/network.ts';
 import { reportBenchmark } from './report/report.ts';
 import { runsBenchmark } from './runs/runs.ts';
@@ -19,6 +20,7 @@ const benchmarks: Record<string, Benchmark> = {
   batch: batchBenchmark,
   runs: runsBenchmark,
   team: teamBenchmark,
+  mcp: mcpBenchmark,
 };
 
 const program = new Command('npm run bench --')

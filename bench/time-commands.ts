@@ -5,6 +5,8 @@ import { interleave, median } from './interleave.ts';
 export interface Case {
   /** What follows `node`. */
   words: string[];
+  /** Written to its standard input, which stays open. */
+  input?: string;
   /** A run counts only if its output passes. */
   isRight(output: string): boolean;
   /** Timed until its output is right, as it does not end by itself. */
@@ -20,16 +22,17 @@ export async function timeCommands(cases: Case[], passes: number, home: string):
   return cases.map((wanted) => median(samples.filter(({ each }) => each === wanted).map(({ seconds }) => seconds)));
 }
 
-async function secondsOf({ words, isRight, isEndless }: Case, home: string): Promise<number> {
+async function secondsOf({ words, input, isRight, isEndless }: Case, home: string): Promise<number> {
   const start = performance.now();
   const child = spawn(process.execPath, words, {
     env: { HOME: home },
-    stdio: ['ignore', 'pipe', 'ignore'],
+    stdio: [input ? 'pipe' : 'ignore', 'pipe', 'ignore'],
     timeout: 30_000,
   });
+  child.stdin?.write(input);
   let output = '';
   let end: number | undefined;
-  child.stdout.setEncoding('utf8').on('data', (text) => {
+  child.stdout?.setEncoding('utf8').on('data', (text) => {
     output += text;
     if (!isEndless || !isRight(output)) return;
     end ??= performance.now();

@@ -16,6 +16,8 @@ const staging = join(root, 'node_modules', `.build-${process.pid}`);
 
 /** Each is a module of its own, built apart so that it can be minified. */
 const heavyLibraries = [
+  '@modelcontextprotocol/server',
+  '@modelcontextprotocol/server/stdio',
   '@smithy/eventstream-codec',
   'aws4',
   'dockerode',
@@ -32,6 +34,11 @@ const heavyLibraries = [
   'temml',
   'yaml',
 ];
+/** The SDK's two entries share most of their code, so one module has what we use of both. */
+const libraryEntries: Record<string, string> = {
+  '@modelcontextprotocol/server':
+    "export { Server } from '@modelcontextprotocol/server'; export { StdioServerTransport } from '@modelcontextprotocol/server/stdio';",
+};
 /** dockerode's ssh and BuildKit transports, which a local daemon never needs, and its own packing of a build context. */
 const unusedByDockerode = /^(ssh2|@grpc\/.*|protobufjs|tar-fs|@balena\/dockerignore|zlib)$/;
 
@@ -94,6 +101,8 @@ async function buildModules(): Promise<[string, string][]> {
 }
 
 async function buildLibrary(name: string): Promise<[string, string]> {
+  if (name === '@modelcontextprotocol/server/stdio')
+    return [name, "module.exports = require('@modelcontextprotocol/server');"];
   const stubs: Plugin = {
     name: 'stubs',
     setup(builder) {
@@ -107,7 +116,7 @@ async function buildLibrary(name: string): Promise<[string, string]> {
   };
   const { outputFiles } = await build({
     ...common,
-    stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
+    stdin: { contents: libraryEntries[name] ?? `module.exports = require('${name}');`, resolveDir: root },
     write: false,
     minify: true,
     // It tells its errors apart by the names of their classes.

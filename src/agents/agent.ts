@@ -23,6 +23,8 @@ export interface Agent {
   /** The most characters that its own goal feature takes. */
   goalLimit: number;
   reportsCost: boolean;
+  /** Names that it takes without listing them, and leaves to its service to judge. */
+  unlistedModels?: RegExp;
   /** What would give it a sign-in, where its service has none. */
   signInHint?: string;
   start(launch: AgentLaunch): Promise<AgentSession>;

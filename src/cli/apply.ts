@@ -19,7 +19,7 @@ export async function applyCommand(name: string, flags: TaskFlags): Promise<void
   print(receiptLines(await applyHandoff(task, preview.previewId)));
 }
 
-function receiptLines({ filesChanged, commit, destination, appliedAt }: Receipt): string {
+export function receiptLines({ filesChanged, commit, destination, appliedAt }: Receipt): string {
   return [
     `Staged ${formatCount(filesChanged, 'file')} of ${commit.slice(0, 12)} on ${destination.branch}, at ${appliedAt}.`,
     `Read them: git -C ${shellWord(destination.repository)} diff --cached`,

@@ -19,18 +19,22 @@ export async function diffCommand(name: string, flags: TaskFlags & { json?: bool
 
 /** The list comes after the patch, where it is still on the screen. */
 export function previewLines({ patch, files, commit, branch, destination }: HandoffPreview): string {
+  const lines = [
+    patch,
+    fileLines(files),
+    `Result: ${formatCount(files.length, 'file')} changed, at ${commit.slice(0, 12)}${branch ? ` on ${branch}` : ''}`,
+    `Destination: ${destination.repository}, on ${destination.branch ?? 'no branch'} at ${destination.commit?.slice(0, 12) ?? 'no commit'}`,
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
+export function fileLines(files: HandoffPreview['files']): string {
   const rows = files.map(({ status, path, oldPath, added, removed }) => [
     status,
     added === null ? 'binary' : `+${added} -${removed}`,
     [oldPath ?? [], path].flat().map(oneLineName).join(' -> '),
   ]);
-  const lines = [
-    patch,
-    columns(rows, Infinity),
-    `Result: ${formatCount(files.length, 'file')} changed, at ${commit.slice(0, 12)}${branch ? ` on ${branch}` : ''}`,
-    `Destination: ${destination.repository}, on ${destination.branch ?? 'no branch'} at ${destination.commit?.slice(0, 12) ?? 'no commit'}`,
-  ];
-  return lines.filter(Boolean).join('\n');
+  return columns(rows, Infinity);
 }
 
 /** A line break in a name must not pass for another row. */

@@ -14,6 +14,9 @@ const examples: Record<string, string[]> = {
   story: ['story new APP-12', 'story APP-12 --implementer claude --reviewer codex@high'],
   review: ['review --reviewer claude --reviewer codex', 'review my-branch --check "npm test"'],
   run: ['run plan.yaml --dry-run', 'run plan.yaml --detach --max-cost 20'],
+  mcp: ['mcp --directory ~/code/app'],
+  approve: ['approve p-3f9a01c2 --revision 1'],
+  attach: ['attach 3fa --connection c-81d4fae7dec1'],
   doctor: ['doctor --agent codex --engine apptainer --pull'],
   init: ['init --dry-run', 'init --providers claude,codex --story'],
   preferences: [

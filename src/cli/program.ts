@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { parseDuration } from '../config/quantities.ts';
+import { parseCount, parseDuration } from '../config/quantities.ts';
 import { UserError } from '../schema/user-error.ts';
 import { exitWhenWritten, printError } from '../terminal/output.ts';
 import { addExamples } from './examples.ts';
@@ -112,6 +112,17 @@ export async function main(): Promise<void> {
     .command('proposed-task <proposal>', { hidden: true })
     .addOption(configFlag())
     .action(async (directory, flags) => (await import('./proposed-task.ts')).proposedTaskCommand(directory, flags));
+
+  program.commandsGroup('From a conversation:');
+  addProjectFlags(program.command('mcp').description('serve Claude Code, Codex or another MCP host, which starts this'))
+    .addOption(flag('--directory <dir>', "the project's folder (default: the current one)"))
+    .action(async (flags) => (await import('./mcp.ts')).mcpCommand(flags));
+  addProjectFlags(program.command('approve <proposal>').description('read a proposal, and start it by typing "start"'))
+    .addOption(flag('--revision <n>', 'the one that you mean', parseCount).makeOptionMandatory())
+    .action(async (name, flags) => (await import('./approve.ts')).approveCommand(name, flags));
+  addProjectFlags(program.command('attach <run>').description("give a run's host steps to another conversation"))
+    .addOption(flag('--connection <id>', 'as that conversation names it').makeOptionMandatory())
+    .action(async (name, flags) => (await import('./attach.ts')).attachCommand(name, flags));
 
   program.commandsGroup('Set up:');
   const doctor = program.command('doctor').description('try all that a task needs, and say how to mend what fails');

@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
+import { UserError } from '../schema/user-error.ts';
+import { currentHolder, tryLease } from '../store/lease.ts';
 import { readRecord, writeRecord } from '../store/record.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 
@@ -17,4 +19,16 @@ export function attachHost(run: TaskFolder, connection: string): void {
 
 export function attachedHost(run: TaskFolder): z.infer<typeof roleSchema> | undefined {
   return readRecord(join(run.directory, 'host.json'), roleSchema);
+}
+
+/** Lets a person attach this process's connection, for as long as the process lives. */
+export function offerConnection(run: TaskFolder, connection: string): void {
+  tryLease(join(run.directory, 'connections', connection));
+}
+
+export function refuseClosedConnection(run: TaskFolder, connection: string): void {
+  if (!/^c-[0-9a-f]+$/.test(connection) || !currentHolder(join(run.directory, 'connections', connection)))
+    throw new UserError(
+      `The connection ${connection} is closed, or has not asked for ${run.id}. Ask for the run's status in your conversation, and use the command that it gives.`,
+    );
 }

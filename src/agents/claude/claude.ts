@@ -18,6 +18,7 @@ export const claude: AgentFactory = (config, model) => {
     skillsDirectory: '.claude/skills',
     goalLimit: 8_000,
     reportsCost: true,
+    unlistedModels: /^claude-./i,
     start: async (launch) => (await import('./session.ts')).startClaude(launch, config, service),
     openInterface: async (launch) => (await import('./interface.ts')).claudeInterface(launch, service),
   };

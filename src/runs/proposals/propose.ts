@@ -6,10 +6,12 @@ import type { Config } from '../../config/config.ts';
 import { rememberProject } from '../../config/known-projects.ts';
 import { type ProjectFlags, projectOrDefault } from '../../config/project.ts';
 import { realLocation } from '../../config/real-location.ts';
+import { resolveEngine } from '../../config/settings.ts';
 import { enclosingWorkTree } from '../../git/repository.ts';
 import { oneLine } from '../../schema/status.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { writeRecord } from '../../store/record.ts';
+import { checkModels } from '../../task/check-models.ts';
 import { describeWork } from './describe-work.ts';
 import { holdingProposal, locateProposal, type ProposalFolder, proposalFolder } from './proposal-folder.ts';
 import { type Proposal, type Revision, readProposal } from './read-proposal.ts';
@@ -42,6 +44,11 @@ export async function propose(
   const repository = repositoryOf(base);
   const work = await settleWork(request, repository, project, config);
   const sections = await describeWork(work, project, config);
+  const [participants, settings] =
+    'run' in work
+      ? [work.run.plan.participants, work.run.settings]
+      : [{ 'The task': work.task }, resolveEngine({ ...work.task.sandbox }, config)];
+  await checkModels(participants, { settings, project, config });
   // A project is known by its folder of tasks.
   for (const path of [join(project, 'tasks'), folder.directory]) mkdirSync(path, { recursive: true, mode: 0o700 });
   rememberProject(config, project);

@@ -10,7 +10,7 @@ import { requestSchema, taskRequestSchema } from './request.ts';
 
 const workSchema = z.union([
   z.object({ run: runSpecSchema }),
-  z.object({ task: taskRequestSchema, source: z.optional(sourceSchema) }),
+  z.object({ task: z.extend(taskRequestSchema, { agent: z.string() }), source: z.optional(sourceSchema) }),
 ]);
 /** A request with its agents, models and commit settled. */
 export type Work = z.infer<typeof workSchema>;

@@ -1,0 +1,30 @@
+import { loadConfig } from '../config/config.ts';
+import type { TaskFlags } from '../config/task-flags.ts';
+import { sectionsAsText } from '../runs/describe-run.ts';
+import { acceptProposal, refuseStale } from '../runs/proposals/decide.ts';
+import { locateProposal } from '../runs/proposals/proposal-folder.ts';
+import { readProposal } from '../runs/proposals/read-proposal.ts';
+import { startProposal } from '../runs/proposals/start-proposal.ts';
+import { messageOf, UserError } from '../schema/user-error.ts';
+import { shellWord } from '../schema/wording.ts';
+import { confirmByTyping } from '../terminal/confirm.ts';
+import { print } from '../terminal/output.ts';
+
+export async function approveCommand(name: string, flags: TaskFlags & { revision: number }): Promise<void> {
+  const config = await loadConfig(flags.config);
+  const proposal = readProposal(locateProposal(name, flags, config));
+  const { id, revision, folder, sections } = proposal;
+  refuseStale(proposal, flags.revision);
+  if (!proposal.started) {
+    print(`${sectionsAsText(sections)}\n\nThis is proposal ${id}, revision ${revision}.`);
+    if (!(await confirmByTyping('start'))) throw new UserError('Nothing was started.');
+    await acceptProposal(folder, proposal, 'terminal');
+  }
+  const started = await startProposal(folder, config).catch((error: unknown) => {
+    // This shell may lack a variable that the conversation has.
+    throw new UserError(`It did not start from here. If your conversation cannot start it either: ${messageOf(error)}`);
+  });
+  print(
+    `Proposal ${id} has started as ${started.id}. Go back to your conversation, or watch it: codeflower logs --follow ${shellWord(started.directory)}`,
+  );
+}

@@ -1,0 +1,22 @@
+import { UserError } from '../schema/user-error.ts';
+
+const pageBytes = 24_000;
+
+/** `cursor` counts bytes. A page ends between two characters. */
+export function pageOfText(text: string, cursor: number): { body: string; nextCursor: number | undefined } {
+  const bytes = Buffer.from(text);
+  const isInsideCharacter = (at: number): boolean => ((bytes[at] ?? 0) & 0xc0) === 0x80;
+  if (cursor > bytes.length || isInsideCharacter(cursor))
+    throw new UserError(`No page starts at cursor ${cursor}. Give 0, or the last nextCursor.`);
+  let end = cursor + pageBytes;
+  while (isInsideCharacter(end)) end--;
+  return { body: bytes.toString('utf8', cursor, end), nextCursor: end < bytes.length ? end : undefined };
+}
+
+export function pageOfList<Item>(all: Item[], cursor: number, size: number): [items: Item[], next: number | undefined] {
+  return [all.slice(cursor, cursor + size), cursor + size < all.length ? cursor + size : undefined];
+}
+
+export function moreLine(name: string, next: number | undefined): string | undefined {
+  return next === undefined ? undefined : `There is more: call again with ${name} ${next}.`;
+}

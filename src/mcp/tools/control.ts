@@ -1,0 +1,39 @@
+import * as z from 'zod/mini';
+import { controlTask } from '../../cluster/control-task.ts';
+import { answerRun, restartRun } from '../../runs/control-run.ts';
+import { said, text } from '../../runs/plan/plan-schema.ts';
+import { isRun } from '../../runs/run-folder.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { currentHolder } from '../../store/lease.ts';
+import { printError } from '../../terminal/output.ts';
+import { once } from '../once.ts';
+import { workNamed } from '../subject.ts';
+import { id, operationId, tool } from '../tool.ts';
+
+export const steerRun = tool(
+  "Gives the user's guidance to running work, or their answer to its question. Guidance that is queued has not reached an agent yet. Other scope, agents or limits need a new proposal.",
+  { id, text, answerTo: said(z.optional(text), 'the key of the question that this answers'), operationId },
+  async (call, context) => {
+    const task = workNamed(call.id, context);
+    const act = async (): Promise<string> => {
+      if (call.answerTo === undefined) return controlTask(task, 'steer', call.text, printError);
+      if (!isRun(task)) throw new UserError(`${task.id} is a task, which asks no questions. Leave out answerTo.`);
+      return `Answered ${(await answerRun(task, 'user', call.text, call.answerTo)).key}.`;
+    };
+    return once(task, call, context.signal, async () => ({ summary: await act(), data: { id: task.id } }));
+  },
+);
+
+export const controlRun = tool(
+  'Pauses, resumes or cancels a run or a task. Cancelling keeps its results and its code. Resuming also restarts a run that was stopped.',
+  { id, action: z.enum(['pause', 'resume', 'cancel'], 'must be pause, resume or cancel'), operationId },
+  async (call, context) => {
+    const { action } = call;
+    const task = workNamed(call.id, context);
+    const act = (): Promise<string> =>
+      action === 'resume' && isRun(task) && !currentHolder(task.lease)
+        ? restartRun(task, context.config)
+        : controlTask(task, action, '', printError);
+    return once(task, call, context.signal, async () => ({ summary: await act(), data: { id: task.id, action } }));
+  },
+);

@@ -1,0 +1,61 @@
+import { receiptLines } from '../../cli/apply.ts';
+import { previewLines } from '../../cli/diff.ts';
+import { said, text } from '../../runs/plan/plan-schema.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { applyHandoff, previewHandoff, type Receipt } from '../../task/clone/handoff.ts';
+import { askPerson } from '../ask-person.ts';
+import { linkTo, terminalCommand } from '../links.ts';
+import { pageCursors, pagedReply } from '../paged-reply.ts';
+import { pageOfText } from '../paging.ts';
+import { workNamed } from '../subject.ts';
+import { id, linesOf, operationId, type Reply, tool } from '../tool.ts';
+
+export const previewHandoffTool = tool(
+  "Shows the exact changes of a run, or of a task in a clone, and whether the user's checkout can take them.",
+  { id, ...pageCursors },
+  async ({ id, ...cursors }, context) => {
+    const { patch, files, ...facts } = await previewHandoff(workNamed(id, context));
+    const { problem, previewId, destination } = facts;
+    const heading = problem
+      ? `These changes cannot be applied. ${problem}`
+      : `These changes can be staged in ${destination.repository}, on ${destination.branch}, with the previewId ${previewId}.`;
+    return pagedReply(heading, { ...facts, canApply: !problem }, patch, files, cursors);
+  },
+);
+
+export const applyHandoffTool = tool(
+  'Asks the user to confirm, for up to five minutes, and then stages the previewed changes in their checkout. No argument can confirm. It makes no commit, and a repeat returns the receipt.',
+  { id, previewId: said(text, 'from codeflower_preview_handoff'), operationId },
+  async ({ id, previewId }, context) => {
+    const task = workNamed(id, context);
+    const preview = await previewHandoff(task);
+    if (preview.receipt) return applied(preview.receipt);
+    if (preview.previewId !== previewId)
+      throw new UserError(
+        'That is not the preview of this result and checkout. Call codeflower_preview_handoff again.',
+      );
+    if (preview.problem) throw new UserError(preview.problem);
+    const applyCommand = terminalCommand(context, 'apply', task.directory);
+    const link = await linkTo(task.id, context);
+    const { body, nextCursor } = pageOfText(preview.patch, 0);
+    const message = linesOf(
+      `Stage the changes of ${task.id} in your checkout? Nothing is committed.`,
+      nextCursor !== undefined && `This is the start of the diff. For all of it: ${applyCommand}`,
+      `\n${previewLines({ ...preview, patch: body })}`,
+    );
+    const answer = await askPerson(context, message, 'Stage these changes');
+    if (answer === 'accepted') return applied(await applyHandoff(task, previewId));
+    return {
+      summary: linesOf(
+        `Nothing was applied: the user ${answer === 'declined' ? 'declined' : 'has not confirmed'}.`,
+        `They can apply it in their own terminal: ${applyCommand}`,
+        link && `Page: ${link}`,
+      ),
+      data: { state: answer, applyCommand, link },
+    };
+  },
+);
+
+function applied(receipt: Receipt): Reply {
+  return { summary: receiptLines(receipt), data: { state: 'applied', receipt } };
+}

@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod/mini';
+import { sectionsAsText } from '../../runs/describe-run.ts';
+import { attachHost } from '../../runs/host-role.ts';
+import { count, planSchema, said } from '../../runs/plan/plan-schema.ts';
+import { acceptProposal, declineProposal, refuseStale } from '../../runs/proposals/decide.ts';
+import { propose } from '../../runs/proposals/propose.ts';
+import { type Proposal, readProposal } from '../../runs/proposals/read-proposal.ts';
+import { parseRequest, taskRequestSchema } from '../../runs/proposals/request.ts';
+import { startProposal } from '../../runs/proposals/start-proposal.ts';
+import { type Answer, askPerson } from '../ask-person.ts';
+import { connection } from '../connection.ts';
+import { linkTo } from '../links.ts';
+import { pageOfText } from '../paging.ts';
+import { proposalStatus } from '../proposal-status.ts';
+import { proposalNamed } from '../subject.ts';
+import { type CallContext, id, linesOf, operationId, tool } from '../tool.ts';
+
+export const proposeRun = tool(
+  `Checks and stores work for the user to approve. It starts nothing. Give "plan" for agents that work together on this repository, or "task" for one unattended agent with folders of its own, here or on Slurm.
+A plan's steps: draft (a document), propose (several, apart), synthesize, agree (vote and revise until all pass), implement, check (commands), review (of the latest document, else the code), fix (what checks and reviews found; they then run again) and ask (the user). Code needs a check or a review after it.
+Example: {"goal": "…", "participants": {"writer": {"agent": "claude"}, "reviewer": {"agent": "codex"}}, "checks": ["npm test"], "steps": [{"kind": "implement", "by": "writer"}, {"kind": "check"}, {"kind": "review", "by": "reviewer"}, {"kind": "fix", "by": "writer"}]}`,
+  {
+    plan: z.optional(planSchema),
+    task: z.optional(taskRequestSchema),
+    id: said(z.optional(id), 'the proposal to revise, which voids its older revisions'),
+    operationId,
+  },
+  async ({ plan, task, id, operationId }, context) => {
+    const request = parseRequest({ plan, task });
+    const proposal = await propose(request, { id, operationId, connection }, context.flags, context.config);
+    const { summary, data } = await proposalStatus(proposal, context);
+    const { body, nextCursor } = pageOfText(sectionsAsText(proposal.sections), 0);
+    const more = nextCursor !== undefined && `For the rest: codeflower_get_artifact, "proposal", cursor ${nextCursor}.`;
+    return { summary: linesOf(summary, more), data: { ...data, nextCursor }, body };
+  },
+);
+
+export const startRun = tool(
+  'Asks the user to approve exactly this revision, for up to five minutes, and starts it if they do or already have. No argument can approve. It never starts a proposal twice.',
+  { id, revision: count(1e6), operationId },
+  async ({ id, revision }, context) => {
+    const shown = proposalNamed(id, context);
+    const { folder } = shown;
+    refuseStale(shown, revision);
+    const answer = shown.decision?.state === 'accepted' ? undefined : await askUnlessDecided(shown, context);
+    if (answer === 'accepted') await acceptProposal(folder, shown, 'form');
+    if (answer === 'declined' && !readProposal(folder).started) await declineProposal(folder, shown, 'form');
+    const now = readProposal(folder);
+    refuseStale(now, revision);
+    if (now.decision?.state !== 'accepted') return proposalStatus(now, context);
+    const started = await startProposal(folder, context.config);
+    if (answer === 'accepted' && !now.started && now.connection !== connection) attachHost(started, connection);
+    return proposalStatus(readProposal(folder), context);
+  },
+);
+
+export const openTask = tool(
+  "Opens a proposal, a run or a task in the user's browser. Use it only when they ask. Opening approves nothing.",
+  { id },
+  async ({ id }, context) => {
+    const link = await linkTo(id, context);
+    return { summary: link ?? 'There is no page.', data: { link } };
+  },
+);
+
+/** The form is withdrawn when the person decides, or edits, somewhere else. */
+async function askUnlessDecided(shown: Proposal, context: CallContext): Promise<Answer> {
+  const { id, revision, digest, decision, sections, folder } = shown;
+  const link = await linkTo(id, context);
+  const message = linesOf(
+    `Start proposal ${id}, revision ${revision}?`,
+    link && `It is also at ${link}`,
+    `\n${sectionsAsText(sections)}`,
+  );
+  const over = new AbortController();
+  const signal = AbortSignal.any([context.signal, over.signal]);
+  const isAsShown = (now: Proposal): boolean => now.digest === digest && now.decision?.at === decision?.at;
+  const watch = async (): Promise<Answer> => {
+    while (isAsShown(readProposal(folder))) await sleep(250, undefined, { signal });
+    return 'unanswered';
+  };
+  return Promise.race([askPerson({ ...context, signal }, message, 'Start this work'), watch()]).finally(() =>
+    over.abort(),
+  );
+}

@@ -25,7 +25,7 @@ beforeAll(async () => {
 
 test('the package holds the build and the recipe of the image, and depends on nothing', () => {
   const outsideBuild = packedFiles.filter((path) => !/^(dist|images)\//.test(path));
-  expect(outsideBuild.sort()).toEqual(['Dockerfile.sandbox', 'README.md', 'package.json']);
+  expect(outsideBuild.sort()).toEqual(['Dockerfile.sandbox', 'LICENSE', 'README.md', 'package.json']);
   expect(packedFiles.filter((path) => /\.(ts|map|hbs)$/.test(path))).toEqual(['dist/library.d.ts']);
   expect(packedFiles).toEqual(expect.arrayContaining(['dist/codeflower.vsix', 'dist/THIRD-PARTY-NOTICES.txt']));
   expect(JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'))).not.toHaveProperty('dependencies');

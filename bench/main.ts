@@ -3,6 +3,7 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../src/schema/user-error.ts';
 import { batchBenchmark } from './batch/batch.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
+import { cloneBenchmark } from './clone/clone.ts';
 import { commandsBenchmark } from './commands/commands.ts';
 import { mcpBenchmark } from './mcp/mcp.ts';
 import { networkBenchmark } from './network/network.ts';
@@ -21,6 +22,7 @@ const benchmarks: Record<string, Benchmark> = {
   runs: runsBenchmark,
   team: teamBenchmark,
   mcp: mcpBenchmark,
+  clone: cloneBenchmark,
 };
 
 const program = new Command('npm run bench --')

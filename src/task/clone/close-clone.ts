@@ -26,13 +26,11 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
   const { clone, repository, git } = loan;
   const folder = folderOf(clone);
   const camera = cameraOf(folder, repository);
-  const [receiving, storing] = [receive(attempt, workplace, git), storeFiles(camera)];
+  const [receiving, storing] = [receive(attempt, workplace, loan), storeFiles(camera)];
   await Promise.allSettled([receiving, storing]);
-  const [main, ...others] = await receiving;
-  const tip = main?.object ?? loan.commit;
-  const tipTree = await runGit(camera, ['rev-parse', `${tip}^{tree}`]);
+  const { tip, tipTree, others } = await receiving;
   let stored = await storing;
-  if (main && stored.tree !== tipTree) {
+  if (tip !== loan.commit && stored.tree !== tipTree) {
     await followCommit(camera, loan.commit, tip);
     stored = await storeFiles(camera);
   }
@@ -68,11 +66,18 @@ export function checkoutCommand({ repository }: Pick<Clone, 'repository'>, branc
   return `git -C ${shellWord(repository)} checkout ${shellWord(branch)}`;
 }
 
-async function receive(attempt: Attempt, workplace: Workplace | undefined, git: PrivateGit): Promise<Tip[]> {
-  if (!mayHaveCommits(git)) return [];
+/** The commit that the agent ended at, and those that it has beside it. */
+async function receive(
+  attempt: Attempt,
+  workplace: Workplace | undefined,
+  { git, commit }: Loan,
+): Promise<{ tip: string; tipTree: string; others: Tip[] }> {
   const sandbox = gitSandbox(attempt, workplace, [git]);
   try {
-    return await receiveCommits(git, await sandbox.runnerFor(git));
+    const tips = mayHaveCommits(git) ? await receiveCommits(git, await sandbox.runnerFor(git)) : [];
+    const tip = tips[0]?.object ?? commit;
+    const tipTree = await runGit(git.repository, ['rev-parse', `${tip}^{tree}`]);
+    return { tip, tipTree, others: tips.filter(({ object }) => object !== tip) };
   } finally {
     await sandbox.stop();
   }

@@ -87,6 +87,16 @@ export function copyIndex(from: string, to: string): void {
   copyFiles(from, parts, to);
 }
 
+/**
+ * At each command, git reads every file that is from the same second as the index: all of them, after a quick checkout.
+ * This stops that. Nothing may be able to change a file within that second.
+ */
+export function trustIndex(directory: string): void {
+  const index = join(directory, 'index');
+  const { atime, mtimeMs } = statSync(index);
+  utimesSync(index, atime, Math.floor(mtimeMs / 1000) + 1);
+}
+
 function copyFiles(from: string, names: string[], to: string): void {
   for (const name of names) {
     const source = ownFile(from, name);

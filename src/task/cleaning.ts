@@ -34,11 +34,13 @@ export interface Surroundings {
 export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: Surroundings): Cleaning {
   const { folders, isolation, software, clone } = readSpec(task);
   const jobLogs = readdirSync(task.directory).filter((name) => /^slurm-\d+\.out$/.test(name));
+  const steps = (existsSync(task.steps) ? readdirSync(task.steps) : []).map((id) => taskFolder(join(task.steps, id)));
   const parts = [
     ...[task.checkouts, task.clone],
+    ...steps.flatMap(({ home, reserve, log }) => [home, reserve, log]),
     ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.log, task.inbox],
     ...jobLogs.map((name) => join(task.directory, name)),
-    ...[task.status, task.spec, task.journal, task.submission, task.lease],
+    ...[task.status, task.run, task.spec, task.journal, task.submission, task.lease],
   ];
   const workspace = join((isolation ? task.isolated : task).workspace, task.id);
   const [records, work] = [parts.map(surveyFolder), surveyFolder(workspace)];

@@ -60,6 +60,12 @@ test('the work of a killed task stays through clean, and comes back with the nex
   expect(user.shell(`git show codeflower/${id}^:file codeflower/${id}:left`)).toBe('two\nx');
 });
 
+test('an edit that comes at once, and keeps the size, is seen', async () => {
+  const user = await cloner('echo aaa >a; echo bbb >b; git add .; git commit -qm more');
+  const { id } = await user.work('mv a b', '--setup', 'echo two >file');
+  expect(user.shell(`git show codeflower/${id}:file codeflower/${id}:b`)).toBe('two\naaa');
+});
+
 test('a task is not done while its commit lacks some of the work', async () => {
   const user = await cloner(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m x
     git submodule -q add ../lib; git commit -qm lib`);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { PlannedFolder } from '../../config/folders.ts';
 import { changesOf, type Entry, modes } from '../../git/changes.ts';
-import { asCopied, createPrivateDirectory } from '../../git/private-directory.ts';
+import { asCopied, createPrivateDirectory, trustIndex } from '../../git/private-directory.ts';
 import { joinList, type RawPath, textOf } from '../../git/raw-path.ts';
 import { type GitPlace, git } from '../../git/run-git.ts';
 import { updateIndex } from '../../git/snapshot.ts';
@@ -43,6 +43,7 @@ export async function checkOut(
     const targets = objectMounts.map(({ target }) => target);
     createPrivateDirectory(hostGit, asCopied(repository, hostGit, commit), undefined, targets);
     const shown = await fill(cameraOf({ files, hostGit }, repository), commit, fromBase);
+    if (!writable) trustIndex(hostGit);
     writeFileSync(join(draft, 'note.json'), JSON.stringify({ format: storedFormat, shownFromBase: shown.map(textOf) }));
   });
   return {

@@ -11,6 +11,8 @@ const positionSchema = z.object({
   format: z.literal(storedFormat),
   /** The last one that came back. */
   commit: z.string(),
+  /** Until it is first lent. */
+  isFresh: z.optional(z.boolean()),
   /** The user's references when a sandbox was last lent the clone. Absent once all its work has come back. */
   lentAt: z.optional(z.array(z.string())),
 });

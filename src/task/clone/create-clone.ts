@@ -35,7 +35,7 @@ export async function createClone(
     // By size and second alone, a file that was moved over another would look unchanged.
     createGitDirectory(folder.hostGit, asCopied(repository, folder.hostGit, at), { 'core.checkstat': 'default' });
     await git(cameraOf(folder, repository), ['read-tree', '--reset', '-u', at]);
-    writePosition(folder, { commit: at });
+    writePosition(folder, { commit: at, isFresh: true });
   });
   const directory = cloneFolder(owner.clone).files;
   return {

@@ -1,5 +1,7 @@
+import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { asCopied, createPrivateDirectory } from '../../git/private-directory.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { asCopied, createPrivateDirectory, trustIndex } from '../../git/private-directory.ts';
 import { repositoryAround } from '../../git/source.ts';
 import { removeScratch } from '../../sandbox/scratch.ts';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
@@ -8,15 +10,18 @@ import type { Attempt } from '../attempt.ts';
 import { notBroughtBack } from '../code/notices.ts';
 import type { OpenCode } from '../code/open-code.ts';
 import { alternatesFilesOf, objectMountsOf, type PrivateGit } from '../code/work-trees.ts';
-import { folderOf, readPosition, writePosition } from './clone-folder.ts';
+import { type CloneFolder, folderOf, readPosition, writePosition } from './clone-folder.ts';
 import { closeClone } from './close-clone.ts';
+
+/** The kernel stamps files with a clock that lags by up to this. */
+const clockTickMs = 12;
 
 /** Lends the clone to an attempt's sandboxes, with a new git directory unless the last one's work has yet to come back. */
 export async function openClone(attempt: Attempt, clone: Clone): Promise<OpenCode> {
   const repository = await repositoryAround(clone.repository);
   const folder = folderOf(clone);
   const objectMounts = objectMountsOf(repository, 'clone');
-  const { commit, lentAt } = readPosition(folder);
+  const { commit, isFresh, lentAt } = readPosition(folder);
   const startTips = lentAt ?? [...repository.references.values()];
   if (!lentAt) {
     await removeScratch(folder.agentGit);
@@ -32,14 +37,31 @@ export async function openClone(attempt: Attempt, clone: Clone): Promise<OpenCod
     standIn: { path: join(folder.files, '.git'), source: directory, writable: true },
     alternatesFiles: alternatesFilesOf(repository),
   };
+  const kept = isFresh ? outlastCheckout(folder) : Promise.resolve();
   return {
     mounts: git.mounts,
     covers: { hidden: git.alternatesFiles, readOnly: [], standIns: [git.standIn] },
-    kept: Promise.resolve(),
+    kept,
     close: (workplace) =>
-      closeClone(attempt, workplace, { clone, repository, git, commit }).catch((error: unknown) => [
-        notBroughtBack('changes in the clone', clone.directory, error),
-      ]),
-    abandon: async () => undefined,
+      kept
+        .then(() => closeClone(attempt, workplace, { clone, repository, git, commit }))
+        .catch((error: unknown) => [notBroughtBack('changes in the clone', clone.directory, error)]),
+    abandon: () => kept,
   };
+}
+
+/** Lets the checkout's last second pass, by the disk's clock, so that any later edit shows in a file's time. */
+async function outlastCheckout({ hostGit, agentGit }: CloneFolder): Promise<void> {
+  const probe = join(hostGit, 'clock');
+  const now = (): number => {
+    writeFileSync(probe, '\n');
+    return statSync(probe).mtimeMs;
+  };
+  try {
+    const next = 1000 * (Math.floor(statSync(join(hostGit, 'index')).mtimeMs / 1000) + 1);
+    await sleep(Math.min(1000, Math.max(0, next - now())) + clockTickMs);
+    if (now() >= next) for (const directory of [hostGit, agentGit]) trustIndex(directory);
+  } catch {
+    // git is then only slower.
+  }
 }

@@ -56,6 +56,15 @@ const common: BuildOptions = {
   logLevel: 'error',
 };
 
+const forBrowsers: BuildOptions = {
+  absWorkingDir: root,
+  entryNames: '[name]',
+  bundle: true,
+  minify: true,
+  target: 'es2022',
+  logLevel: 'error',
+};
+
 const launchers: BuildOptions = {
   entryPoints: ['cmd/codeflower.ts', 'cmd/renderer.ts', 'cmd/disarm.ts'],
   outdir: staging,
@@ -68,6 +77,7 @@ const [modules, libraries] = await Promise.all([
   Promise.all(heavyLibraries.map(buildLibrary)),
   buildGuest(),
   buildPageAssets(),
+  buildWebPage(),
   buildLibraryEntry({ ...common, plugins: [templates()] }, staging),
   buildExtension(common, staging),
   build({ ...common, ...launchers }),
@@ -141,17 +151,21 @@ async function buildGuest(): Promise<void> {
 /** What report.html carries. */
 function buildPageAssets(): Promise<unknown> {
   return build({
-    absWorkingDir: root,
+    ...forBrowsers,
     entryPoints: ['browser/page.ts', 'browser/charts.ts', 'styles/page.css', 'styles/maths.css', 'styles/run.css'].map(
       (path) => `src/report/${path}`,
     ),
-    entryNames: '[name]',
     loader: { '.woff2': 'dataurl' },
     outdir: join(staging, 'report'),
-    bundle: true,
-    minify: true,
-    target: 'es2022',
-    logLevel: 'error',
+  });
+}
+
+function buildWebPage(): Promise<unknown> {
+  return build({
+    ...forBrowsers,
+    entryPoints: ['browser/index.html', 'browser/app.ts', 'styles/app.css'].map((path) => `src/web/${path}`),
+    loader: { '.html': 'copy' },
+    outdir: join(staging, 'web'),
   });
 }
 

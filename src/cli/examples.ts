@@ -32,7 +32,7 @@ const examples: Record<string, string[]> = {
   logs: ['logs --follow last'],
   wait: ['wait 3fa --timeout 2h'],
   result: ['result last --json'],
-  open: ['open last'],
+  open: ['open', 'open last', 'open last --report'],
   diff: ['diff last'],
   apply: ['apply last'],
   clean: ['clean --older-than 30d --workspace', 'clean 3fa 9c1 --yes'],

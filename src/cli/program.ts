@@ -189,10 +189,17 @@ export async function main(): Promise<void> {
   addProjectFlags(result.argument('<task>', taskName))
     .option('--json', 'as JSON')
     .action(async (name, flags) => (await import('./result.ts')).resultCommand(name, flags));
-  const open = program.command('open').description("show a task's report in the browser");
-  addProjectFlags(open.argument('<task>', taskName))
-    .option('--json', 'only print where it is, as JSON')
+  const open = program.command('open').description('follow, approve and steer work in the browser');
+  addProjectFlags(open.argument('[task]', 'a task, run, batch or proposal (default: the list of all)'))
+    .option('--link', 'open no browser, and print a link that signs in once')
+    .option('--report', "open only the report's file, with no server")
+    .option('--json', "only print where the report's file is, as JSON")
+    .option('--stop', "end the page's server, which signs every browser out")
     .action(async (name, flags) => (await import('./open.ts')).openCommand(name, flags));
+  program
+    .command('web-server', { hidden: true })
+    .addOption(configFlag())
+    .action(async (flags) => (await import('../web/server/serve.ts')).serve(flags.config));
   const report = program.command('report').description("build a task's report.html again, from the task's folder");
   addProjectFlags(report.argument('<task>', taskName)).action(async (name, flags) =>
     (await import('./report.ts')).reportCommand(name, flags),

@@ -51,7 +51,7 @@ export function startRun(run: TaskFolder, config: Config): Promise<void> {
 
 /** Runs `codeflower COMMAND` for a run or a task, with its errors in that folder's log. */
 export async function startDetached(
-  run: TaskFolder,
+  run: Pick<TaskFolder, 'id' | 'log'>,
   command: string[],
   config: Config,
   hasBegun: () => boolean,

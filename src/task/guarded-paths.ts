@@ -57,6 +57,9 @@ const startupFiles = [
   ...['.gitconfig', '.config/git', '.config/systemd', '.config/autostart', 'Library/LaunchAgents', 'bin', '.local/bin'],
 ];
 
+/** Whoever can read or write there can sign in to the web page. */
+export const webSecrets = '~/.codeflower/web';
+
 const itself = { when: 'always', inside: false } as const;
 const wholly = { when: 'always', inside: true } as const;
 const writing = { when: 'writable', inside: true } as const;
@@ -77,6 +80,7 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
     }),
     ...hide("codeflower's config", [config.file], { refused: itself }),
     ...hide('the stored logins', [join(config.directory, 'logins'), ...inProjects('logins')], { refused: wholly }),
+    ...hide("the web page's sign-in", [userPath(webSecrets)], { refused: wholly }),
     ...hide("a model's credential", [...keyFiles, ...inHome(agentLogins)], { refused: itself }),
     ...hide('task records', [config.projectsDirectory], { refused: itself, madeAs: 'folder' }),
     ...hide('task records', [...projects, ...inProjects('tasks')], { refused: itself }),

@@ -6,6 +6,11 @@ export function secretValues({ secrets }: Settings): string[] {
   return secrets.map((name) => process.env[name]?.trim() ?? '').sort((a, b) => b.length - a.length);
 }
 
+/** A process that did not start the task may lack their values. */
+export function canMask({ secrets }: Settings): boolean {
+  return secrets.every((name) => process.env[name]);
+}
+
 /** The same value, with each secret masked in all its text. */
 export function withoutSecrets<Value>(value: Value, settings: Settings): Value {
   if (settings.secrets.length === 0) return value;

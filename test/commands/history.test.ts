@@ -45,9 +45,11 @@ test('list, result and open find the tasks of all projects', async () => {
 
   const BROWSER = user.write('browser', '#!/bin/sh\necho "$1" > opened\n');
   chmodSync(BROWSER, 0o755);
-  expect((await user.codeflower(['open', done], { env: { BROWSER } })).code).toBe(0);
+  expect((await user.codeflower(['open', done, '--report'], { env: { BROWSER } })).code).toBe(0);
   await expect.poll(() => user.read('opened'), patience).toBe(`file://${first.directory}/report.html\n`);
-  expect((await user.codeflower(['open', done], { env: { BROWSER: 'none-such' } })).stderr).toContain('Set $BROWSER');
+  expect((await user.codeflower(['open', done, '--report'], { env: { BROWSER: 'none-such' } })).stderr).toContain(
+    'Set $BROWSER',
+  );
 
   writeFileSync(join(second.directory, 'submission.json'), '{');
   const { stdout, stderr } = await user.codeflower(['list']);

@@ -7,15 +7,20 @@ import { afterAll, onTestFinished } from 'vitest';
 const browser = await chromium.launch({ executablePath: (await execa`which chromium`).stdout });
 afterAll(() => browser.close());
 
-/** Opens a file in Chromium, and notes each request that leaves the page, each error and each dialog. */
-export async function openPage(path, options = {}) {
-  const page = await browser.newPage(options);
-  onTestFinished(() => page.close());
+/** Opens a file in Chromium, and notes each request that leaves it and `origin`, each error and each dialog. */
+export async function openPage(path, { origin = undefined, ...options } = {}) {
+  const context = await browser.newContext(options);
+  onTestFinished(() => context.close());
+  const page = await context.newPage();
   const address = pathToFileURL(path).href;
   const trouble = [];
   page.on(
     'request',
-    (request) => /^(data|blob):/.test(request.url()) || request.url() === address || trouble.push(request.url()),
+    (request) =>
+      /^(data|blob):/.test(request.url()) ||
+      request.url() === address ||
+      new URL(request.url()).origin === origin ||
+      trouble.push(request.url()),
   );
   page.on('console', (message) => message.type() === 'error' && trouble.push(message.text()));
   page.on('pageerror', (error) => trouble.push(error.message));

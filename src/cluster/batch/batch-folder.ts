@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, parse } from 'node:path';
 import * as z from 'zod/mini';
 import { safeName } from '../../config/folders.ts';
@@ -34,6 +34,12 @@ export function batchFolder(directory: string) {
 export function findBatch(project: string, sheet: string, prompt: string, name: string | undefined): BatchFolder {
   const usual = `${parse(sheet).name.slice(0, 40)}-${digestOf([sheet, prompt].map((file) => realLocation(file))).slice(0, 6)}`;
   return batchFolder(join(realLocation(project), 'batches', safeName(name ?? usual)));
+}
+
+export function batchesIn(project: string): BatchFolder[] {
+  const parent = join(project, 'batches');
+  const batches = existsSync(parent) ? readdirSync(parent).map((name) => batchFolder(join(parent, name))) : [];
+  return batches.filter(({ rows }) => existsSync(rows));
 }
 
 export function makeBatchFolder({ project, rows }: BatchFolder): void {

@@ -1,7 +1,8 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { readStored } from '../../report/stored.ts';
+import { parseJson } from '../../schema/json.ts';
 import type { Outcome } from '../../schema/outcome.ts';
 import { resultSchema } from '../../schema/result.ts';
 import { totalTokens } from '../../schema/task-state.ts';
@@ -42,7 +43,7 @@ export interface RowState {
 
 export async function readRowState(batch: BatchFolder, key: string): Promise<RowState> {
   const record = readRecord(recordFile(batch, key), rowRecordSchema) ?? { key };
-  const task = record.task ? taskFolder(join(batch.project, 'tasks', record.task)) : undefined;
+  const task = taskOfRow(batch, record);
   const { problem, earlierCostUsd } = record;
   if (!task || !existsSync(task.spec))
     return { key, record, status: problem ? 'failed' : 'not_started', summary: problem, costUsd: earlierCostUsd };
@@ -71,6 +72,17 @@ export async function readRowStates(batch: BatchFolder, rows: { key: string }[])
   const states: RowState[] = [];
   for (const { key } of rows) states.push(await readRowState(batch, key));
   return states;
+}
+
+/** Of the rows that have begun, for a reader that does not have the sheet. A damaged one is left out. */
+export function readRowRecords({ rows }: BatchFolder): RowRecord[] {
+  return readdirSync(rows)
+    .filter((name) => name.endsWith('.json'))
+    .flatMap((name) => rowRecordSchema.safeParse(parseJson(readFileSync(join(rows, name), 'utf8'))).data ?? []);
+}
+
+export function taskOfRow({ project }: BatchFolder, { task }: RowRecord): TaskFolder | undefined {
+  return task ? taskFolder(join(project, 'tasks', task)) : undefined;
 }
 
 export function writeRowRecord(batch: BatchFolder, record: RowRecord): void {

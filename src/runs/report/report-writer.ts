@@ -7,7 +7,7 @@ import { messageOf } from '../../schema/user-error.ts';
 import { formatCount, formatDuration, formatUsage, shellWord, shorten } from '../../schema/wording.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { withoutSecrets } from '../../task/secrets.ts';
+import { canMask, withoutSecrets } from '../../task/secrets.ts';
 import { hasConcluded } from '../control-run.ts';
 import { describeParticipant } from '../describe-run.ts';
 import { type RunView, runReader } from '../read-run.ts';
@@ -24,16 +24,16 @@ export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) 
   return async (ending) => {
     const seen = await read();
     // A secret that this process does not have could not be masked, so only the journal's text is shown then.
-    const canMask = seen.spec.settings.secrets.every((name) => process.env[name]);
+    const isMasked = canMask(seen.spec.settings);
     const view = { ...seen, spec: withoutSecrets(seen.spec, seen.spec.settings), active: ending ? [] : seen.active };
     const { spec, standing, commit } = view;
-    if (changes?.commit !== commit) changes = { commit, content: changesOf(seen, canMask) };
+    if (changes?.commit !== commit) changes = { commit, content: changesOf(seen, isMasked) };
     const script = pageAsset('page.js');
     const page = template({
       ...bannerOf(run, view, ending),
       id: run.id,
       title: standing.title,
-      goal: canMask && spec.plan.goal.trim() !== standing.title && shorten(spec.plan.goal, 20_000),
+      goal: isMasked && spec.plan.goal.trim() !== standing.title && shorten(spec.plan.goal, 20_000),
       judgements: judgementsHtml(view),
       document: documentHtml(view.calls),
       calls: callsHtml(run, view),
@@ -74,16 +74,16 @@ function bannerOf(run: TaskFolder, view: RunView, ending: PageEnding | undefined
 }
 
 /** The run's own changes. For a run that has none, those that it was given to review. */
-async function changesOf({ spec, commit }: RunView, canMask: boolean): Promise<object | undefined> {
+async function changesOf({ spec, commit }: RunView, isMasked: boolean): Promise<object | undefined> {
   const { repository, start } = spec.source;
   const from = commit === start ? spec.base : start;
   if (from === commit) return undefined;
   const title = commit === start ? 'The changes that it was given' : 'Changes';
   try {
     const range = [repository, from, commit] as const;
-    const [files, patch] = await Promise.all([changedFilesOf(...range), canMask ? patchOf(...range) : '']);
+    const [files, patch] = await Promise.all([changedFilesOf(...range), isMasked ? patchOf(...range) : '']);
     const note =
-      !canMask && `The lines are left out, as masking them needs ${spec.settings.secrets.join(' and ')} set.`;
+      !isMasked && `The lines are left out, as masking them needs ${spec.settings.secrets.join(' and ')} set.`;
     return { title, note, html: diffHtml({ files, patch }, spec.settings) };
   } catch (error) {
     return { title, note: `They cannot be read from ${repository}: ${messageOf(error)}` };

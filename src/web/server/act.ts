@@ -1,0 +1,77 @@
+import * as z from 'zod/mini';
+import { controlTask } from '../../cluster/control-task.ts';
+import type { Config } from '../../config/config.ts';
+import { parseYaml } from '../../config/yaml-text.ts';
+import { answerRun, restartRun } from '../../runs/control-run.ts';
+import { acceptProposal, declineProposal, refuseStale } from '../../runs/proposals/decide.ts';
+import type { ProposalFolder } from '../../runs/proposals/proposal-folder.ts';
+import { propose } from '../../runs/proposals/propose.ts';
+import { readProposal } from '../../runs/proposals/read-proposal.ts';
+import { parseRequest } from '../../runs/proposals/request.ts';
+import { startProposal } from '../../runs/proposals/start-proposal.ts';
+import { isRun } from '../../runs/run-folder.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { formatCount } from '../../schema/wording.ts';
+import { currentHolder } from '../../store/lease.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { applyHandoff } from '../../task/clone/handoff.ts';
+import type { ActionReply } from '../protocol.ts';
+import { placeAt, routeOf } from '../routes.ts';
+
+const route = z.string();
+const text = z._default(z.string(), '');
+const proposalActionSchema = z.object({
+  action: z.enum(['start', 'decline', 'revise']),
+  ...{ route, text, revision: z.coerce.number(), digest: z.string() },
+});
+const taskActionSchema = z.discriminatedUnion('action', [
+  z.object({ action: z.enum(['steer', 'pause', 'resume', 'cancel']), route, text }),
+  z.object({ action: z.literal('answer'), route, text, key: z.string() }),
+  z.object({ action: z.literal('apply'), route, text, previewId: z.string() }),
+]);
+/** The fields of one of the page's forms. */
+export const actionSchema = z.union([proposalActionSchema, taskActionSchema]);
+
+/** Does what a signed-in person has asked for, through the same calls as the commands. */
+export async function act(asked: z.infer<typeof actionSchema>, config: Config): Promise<ActionReply> {
+  const place = placeAt(asked.route, config);
+  if ('revision' in asked && place.kind === 'proposal') return actOnProposal(place.proposal, asked, config);
+  if (!('revision' in asked) && place.kind === 'task') return { message: await actOnTask(place.task, asked, config) };
+  throw new UserError(`"${asked.action}" cannot be done here. Load the page again.`);
+}
+
+async function actOnProposal(
+  folder: ProposalFolder,
+  { action, text, ...shown }: z.infer<typeof proposalActionSchema>,
+  config: Config,
+): Promise<ActionReply> {
+  if (action === 'start') {
+    await acceptProposal(folder, shown, 'browser');
+    return { message: 'Started.', route: routeOf(await startProposal(folder, config)) };
+  }
+  if (action === 'decline') {
+    await declineProposal(folder, shown, 'browser');
+    return { message: 'Declined. Nothing was started.' };
+  }
+  const before = readProposal(folder);
+  refuseStale(before, shown.revision);
+  const request = parseRequest({ ['plan' in before.request ? 'plan' : 'task']: parseYaml(text, 'Your edit') });
+  const { revision } = await propose(request, { id: folder.directory }, {}, config);
+  return { message: `Saved as revision ${revision}. Read it, then start it.`, route: routeOf(folder) };
+}
+
+async function actOnTask(task: TaskFolder, asked: z.infer<typeof taskActionSchema>, config: Config): Promise<string> {
+  if (asked.action === 'answer') {
+    await answerRun(task, 'user', asked.text, asked.key);
+    return 'Answer sent.';
+  }
+  if (asked.action === 'apply') {
+    if (asked.text.trim() !== 'apply') throw new UserError('Nothing was applied. Type "apply" to confirm.');
+    const { filesChanged, destination } = await applyHandoff(task, asked.previewId);
+    return `Staged ${formatCount(filesChanged, 'file')} on ${destination.branch}.`;
+  }
+  if (asked.action === 'resume' && isRun(task) && !currentHolder(task.lease)) return restartRun(task, config);
+  const warnings: string[] = [];
+  const result = await controlTask(task, asked.action, asked.text, (warning) => warnings.push(warning));
+  return [result, ...warnings].join('\n');
+}

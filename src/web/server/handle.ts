@@ -1,0 +1,109 @@
+import { createReadStream, readFileSync } from 'node:fs';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import * as z from 'zod/mini';
+import type { Config } from '../../config/config.ts';
+import { parseJson } from '../../schema/json.ts';
+import { packageRoot } from '../../schema/package-root.ts';
+import { readLimited } from '../../schema/read-limited.ts';
+import { messageOf, UserError } from '../../schema/user-error.ts';
+import { proofHeader } from '../protocol.ts';
+import type { Address, ServerFolder } from '../server-folder.ts';
+import { redeemCode } from '../sign-in-link.ts';
+import { act, actionSchema } from './act.ts';
+import { Sessions } from './sessions.ts';
+import { Watcher, watchSchema } from './watcher.ts';
+
+export interface Site {
+  folder: ServerFolder;
+  address: Address;
+  /** As it is now. */
+  config(): Promise<Config>;
+  onUse(): void;
+}
+
+/** Any port, as SSH may forward another. A name that an outsider's DNS could point here is refused. */
+const loopbackHost = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/;
+const bodyLimits = { signIn: 1 << 10, signedIn: 8 << 20 };
+const assetTypes = { 'index.html': 'text/html', 'app.js': 'text/javascript', 'app.css': 'text/css' };
+const headers = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  'cross-origin-opener-policy': 'same-origin',
+  'cross-origin-resource-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'same-origin',
+  'cache-control': 'no-store',
+};
+/** A report gets an origin of its own, so it has neither the page's token nor its rights. */
+const reportPolicy = "sandbox allow-scripts; frame-ancestors 'self'";
+
+export function requestHandler({ folder, address, config, onUse }: Site): RequestListener {
+  const sessions = new Sessions();
+  const watcher = new Watcher(config, (file) => sessions.reportPath(file));
+  // Read now, as an upgrade may replace them.
+  const assets = new Map(
+    Object.entries(assetTypes).map(([name, type]) => [
+      `/${name.replace('index.html', '')}`,
+      { type, content: readFileSync(join(packageRoot, 'dist', 'web', name)) },
+    ]),
+  );
+
+  async function get(path: string, response: ServerResponse): Promise<unknown> {
+    const asset = assets.get(path);
+    if (asset) return response.setHeader('content-type', `${asset.type}; charset=utf-8`).end(asset.content);
+    const report = sessions.reportFile(path);
+    if (!report) return refuse(response, 404, 'There is no such page.');
+    response.writeHead(200, { 'content-type': 'text/html; charset=utf-8', 'content-security-policy': reportPolicy });
+    return pipeline(createReadStream(report), response);
+  }
+
+  async function post(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    if (request.url === '/api/sign-in') {
+      const { code } = await bodyOf(request, z.object({ code: z.string() }), bodyLimits.signIn);
+      if (redeemCode(folder, address, code)) return send(response, 200, sessions.open());
+      return refuse(response, 401, 'That link has been used, or is too old.');
+    }
+    const session = sessions.find(request.headers.authorization);
+    if (!session) return refuse(response, 401, 'This browser is not signed in.');
+    response.setHeader(proofHeader, session.proof);
+    onUse();
+    if (request.url === '/api/view') {
+      const watch = await bodyOf(request, watchSchema, bodyLimits.signedIn);
+      return send(response, 200, await watcher.nextView(watch, () => response.destroyed));
+    }
+    if (request.url !== '/api/act') return refuse(response, 404, 'There is no such call.');
+    const action = await bodyOf(request, actionSchema, bodyLimits.signedIn);
+    return send(response, 200, await act(action, await config()).finally(() => watcher.forget()));
+  }
+
+  async function respond(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    const { host = '', origin } = request.headers;
+    for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
+    if (!loopbackHost.test(host)) return refuse(response, 403, 'Use the address 127.0.0.1.');
+    if (request.method === 'GET') return get(request.url ?? '', response);
+    if (request.method === 'POST' && origin === `http://${host}`) return post(request, response);
+    return refuse(response, 403, 'Only the page itself may ask.');
+  }
+
+  return (request, response) =>
+    void respond(request, response).catch((error: unknown) => {
+      if (response.headersSent) response.destroy();
+      else refuse(response, error instanceof UserError ? 400 : 500, messageOf(error));
+    });
+}
+
+async function bodyOf<Value>(request: IncomingMessage, schema: z.ZodMiniType<Value>, limit: number): Promise<Value> {
+  const { data } = schema.safeParse(parseJson((await readLimited(request, limit)).toString()));
+  if (data === undefined) throw new UserError('The request is malformed. Load the page again.');
+  return data;
+}
+
+function refuse(response: ServerResponse, status: number, message: string): void {
+  send(response, status, { message });
+}
+
+function send(response: ServerResponse, status: number, value: object): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+}

@@ -1,0 +1,82 @@
+import type { BatchFolder } from '../../cluster/batch/batch-folder.ts';
+import { type RowRecord, readRowRecords, taskOfRow } from '../../cluster/batch/row-state.ts';
+import { formatCount } from '../../schema/wording.ts';
+import { currentHolder } from '../../store/lease.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { routeOf } from '../routes.ts';
+import { headHtml } from './head.ts';
+import { changedAt, Memo } from './memo.ts';
+import { type Row, rowsHtml, taskRow } from './rows.ts';
+import { type Found, type Mark, standingsWatcher } from './standings.ts';
+import { linkWith, shownCount, type View, type ViewContext } from './view.ts';
+
+type Member = Omit<RowRecord, 'task'> & { task: TaskFolder | undefined };
+
+export function batchView(batch: BatchFolder, { query }: ViewContext): View {
+  const memo = new Memo();
+  const standingsOf = standingsWatcher();
+  const limit = shownCount(query, 100);
+  return async () => {
+    const members = membersOf(batch, memo);
+    const found = await standingsOf(members.flatMap(({ task }) => task ?? []));
+    const byId = new Map(found.map((each) => [each.task.directory, each]));
+    const { title, kind, mark, detail } = batchRow(batch, members, byId);
+    const rows = members.map((member) => memberRow(batch, member, byId));
+    const list = (heading: string, isDone: boolean): string =>
+      rowsHtml(
+        heading,
+        rows.filter((row) => (row.mark.tone === 'good') === isDone),
+        limit,
+        linkWith(routeOf(batch), query, { show: limit + 500 }),
+      );
+    return {
+      title,
+      regions: {
+        head: headHtml(batch, { title, kind, mark, facts: [detail, `All results: ${batch.summary}`] }),
+        open: list('Not done', false),
+        done: list('Done', true),
+      },
+    };
+  };
+}
+
+/** The rows that have begun, in the order of their keys. */
+export function membersOf(batch: BatchFolder, memo: Memo): Member[] {
+  return memo.of(batch.directory, [changedAt(batch.rows)], () =>
+    readRowRecords(batch)
+      .map((record) => ({ ...record, task: taskOfRow(batch, record) }))
+      .sort((a, b) => a.key.localeCompare(b.key, 'en', { numeric: true })),
+  );
+}
+
+export function batchRow(batch: BatchFolder, members: Member[], byId: Map<string, Found>): Row {
+  const rows = members.map((member) => memberRow(batch, member, byId));
+  const counts = new Map<string, number>();
+  for (const { mark } of rows) counts.set(mark.word, (counts.get(mark.word) ?? 0) + 1);
+  const isRunning = currentHolder(batch.lease) || rows.some(({ mark }) => mark.tone === 'live');
+  const isDone = counts.get('Done') === rows.length;
+  // Only the sheet knows how many rows are still to begin, so it never says "Done".
+  const resting: Mark =
+    rows.length === 0
+      ? { word: 'Not begun', tone: 'quiet' }
+      : isDone
+        ? { word: `${rows.length} done`, tone: 'good' }
+        : { word: 'Not done', tone: 'bad' };
+  const tally = [...counts].map(([word, count]) => `${count} ${word.toLowerCase()}`).join(', ');
+  return {
+    folder: batch,
+    kind: 'Batch',
+    title: batch.name,
+    mark: isRunning ? { word: 'Working', tone: 'live' } : resting,
+    detail: `${formatCount(rows.length, 'row')} begun${tally && `: ${tally}`}`,
+    at: new Date(changedAt(batch.rows) ?? 0).toISOString(),
+  };
+}
+
+function memberRow(batch: BatchFolder, { key, task, problem }: Member, byId: Map<string, Found>): Row {
+  const found = task && byId.get(task.directory);
+  const row: Row = found
+    ? taskRow(found)
+    : { folder: batch, kind: 'Row', title: key, mark: { word: 'No task', tone: 'quiet' }, at: '' };
+  return { ...row, title: key, ...(problem && { mark: { word: 'Failed', tone: 'bad' }, detail: problem }) };
+}

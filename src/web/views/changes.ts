@@ -1,0 +1,28 @@
+import { diffHtml } from '../../runs/report/diff-html.ts';
+import type { Settings } from '../../schema/spec.ts';
+import { messageOf } from '../../schema/user-error.ts';
+import { formatCount, shellWord } from '../../schema/wording.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { previewHandoff } from '../../task/clone/handoff.ts';
+import template from './apply.html.hbs';
+import type { Page } from './view.ts';
+
+/** The diff, and the form that applies exactly that. */
+export async function changesHtml(task: TaskFolder, settings: Settings | undefined): Promise<Page['regions']> {
+  try {
+    const { files, patch, ...handoff } = await previewHandoff(task);
+    const { commit, destination } = handoff;
+    return {
+      diff: diffHtml({ files, patch }, settings),
+      apply: template({
+        ...handoff,
+        count: formatCount(files.length, 'file'),
+        commit: commit.slice(0, 12),
+        head: destination.commit?.slice(0, 12),
+        repository: shellWord(destination.repository),
+      }),
+    };
+  } catch (error) {
+    return { apply: template({ problem: messageOf(error) }) };
+  }
+}

@@ -1,0 +1,92 @@
+import { basename } from 'node:path';
+import { batchesIn } from '../../cluster/batch/batch-folder.ts';
+import { searchScope } from '../../config/project.ts';
+import { listProposals, type ProposalFolder } from '../../runs/proposals/proposal-folder.ts';
+import { readProposal } from '../../runs/proposals/read-proposal.ts';
+import { runReader } from '../../runs/read-run.ts';
+import { projectsIn, tasksIn } from '../../store/find-task.ts';
+import { routeOf } from '../routes.ts';
+import { batchRow, membersOf } from './batch.ts';
+import { changedAt, Memo } from './memo.ts';
+import template from './overview.html.hbs';
+import { proposalMarks } from './proposal.ts';
+import { type Row, rowsHtml, taskRow } from './rows.ts';
+import { runMark } from './run.ts';
+import { type Found, standingsWatcher } from './standings.ts';
+import { linkWith, shownCount, type View, type ViewContext } from './view.ts';
+
+/** All work, or one project's, with what waits for the person first. */
+export function overview(project: string | undefined, { config, query }: ViewContext): View {
+  const memo = new Memo();
+  const standingsOf = standingsWatcher();
+  const everywhere = searchScope({}, config);
+  const scope = { ...everywhere, project };
+  const route = project ? routeOf({ project, directory: project }) : '/';
+  const search = query.get('q') ?? '';
+  const limit = shownCount(query, 40);
+  const title = project ? basename(project) : 'All work';
+
+  const liveRow = async (found: Found): Promise<Row> => {
+    const { task, standing } = found;
+    if (!standing.isRun || standing.state !== 'running') return taskRow(found);
+    const read = memo.of(`reader ${task.directory}`, [], () => runReader(task));
+    const view = await memo.of(task.directory, [standing], read);
+    return { ...taskRow(found), mark: runMark(view) };
+  };
+
+  return async () => {
+    const found = await standingsOf(tasksIn(scope));
+    const byId = new Map(found.map((each) => [each.task.directory, each]));
+    const batches = projectsIn(scope)
+      .flatMap(batchesIn)
+      .map((batch) => ({ batch, members: membersOf(batch, memo) }));
+    // A batch stands for its rows, unless one is looked for.
+    const inBatch = new Set(search ? [] : batches.flatMap(({ members }) => members.map(({ task }) => task?.directory)));
+    const rows = [
+      ...(await Promise.all(found.filter(({ task }) => !inBatch.has(task.directory)).map(liveRow))),
+      ...batches.map(({ batch, members }) => batchRow(batch, members, byId)),
+      ...listProposals(scope).flatMap((folder) =>
+        memo.of(folder.directory, [changedAt(folder.directory)], () => proposalRows(folder)),
+      ),
+    ]
+      .filter((row) => fits(row, search))
+      .sort((a, b) => (a.at < b.at ? 1 : a.at > b.at ? -1 : 0));
+    const isAhead = ({ mark }: Row): boolean => mark.tone === 'live' || ['Queued', 'Submitted'].includes(mark.word);
+    const list = (heading: string, isIn: (row: Row) => boolean): string =>
+      rowsHtml(heading, rows.filter(isIn), limit, linkWith(route, query, { show: limit + 200 }));
+    const projects = projectsIn(everywhere).map((each) => ({
+      name: basename(each),
+      route: routeOf({ project: each, directory: each }),
+      isCurrent: each === project,
+    }));
+    return {
+      title,
+      regions: {
+        head: template({ title, project, projects, search, isEmpty: rows.length === 0 }),
+        waiting: list('Waiting for you', ({ mark }) => mark.tone === 'wary'),
+        working: list('Under way', isAhead),
+        ended: list('Ended', (row) => row.mark.tone !== 'wary' && !isAhead(row)),
+      },
+    };
+  };
+}
+
+/** One that has started is shown as its run. */
+function proposalRows(folder: ProposalFolder): Row[] {
+  const row = { folder, kind: `Proposal ${folder.id}` };
+  try {
+    const { title, state, proposedAt } = readProposal(folder);
+    return state === 'started' ? [] : [{ ...row, title, mark: proposalMarks[state], at: proposedAt }];
+  } catch {
+    return [{ ...row, title: 'It cannot be read', mark: { word: 'Damaged', tone: 'bad' }, at: '' }];
+  }
+}
+
+function fits({ kind, title, mark }: Row, search: string): boolean {
+  if (!search) return true;
+  const text = `${kind} ${title} ${mark.word}`.toLowerCase();
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
+}

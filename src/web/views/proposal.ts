@@ -1,0 +1,50 @@
+import { stringify } from 'yaml';
+import type { ProposalFolder } from '../../runs/proposals/proposal-folder.ts';
+import { type Proposal, readProposal } from '../../runs/proposals/read-proposal.ts';
+import { printable } from '../../terminal/output.ts';
+import { routeOf } from '../routes.ts';
+import { headHtml } from './head.ts';
+import { changedAt, every, Memo } from './memo.ts';
+import template from './proposal.html.hbs';
+import type { Mark } from './standings.ts';
+import type { Page, View } from './view.ts';
+
+export const proposalMarks: Record<Proposal['state'], Mark> = {
+  proposed: { word: 'Needs your approval', tone: 'wary' },
+  accepted: { word: 'Accepted, not started', tone: 'wary' },
+  declined: { word: 'Declined', tone: 'quiet' },
+  started: { word: 'Started', tone: 'good' },
+};
+
+export function proposalView(folder: ProposalFolder): View {
+  const memo = new Memo();
+  return async () => memo.of('page', [changedAt(folder.directory), every(5)], () => pageOf(readProposal(folder)));
+}
+
+function pageOf(proposal: Proposal): Page {
+  const { id, folder, revision, digest, state, request, sections, started, repository } = proposal;
+  const title = printable(proposal.title);
+  const facts = [`Revision ${revision}`, repository];
+  return {
+    title,
+    regions: {
+      head: headHtml(folder, { title, kind: `Proposal ${id}`, mark: proposalMarks[state], facts }),
+      proposal: template({
+        ...{ revision, digest, isDeclined: state === 'declined' },
+        started: started && { id: started.id, route: routeOf(started) },
+        // No character may reorder or hide what a person accepts.
+        sections: sections.map(({ title, lines }) => ({ title, lines: lines.map(printable) })),
+        source: stringify('plan' in request ? request.plan : request.task),
+        verb: verbOf(request),
+      }),
+    },
+  };
+}
+
+function verbOf(request: Proposal['request']): string {
+  if ('task' in request) return request.task.slurm ? 'Submit the task' : 'Start the task';
+  const kinds = request.plan.steps.map(({ kind }) => kind);
+  if (kinds.includes('implement')) return 'Start the implementation';
+  if (kinds.some((kind) => ['draft', 'propose', 'agree'].includes(kind))) return 'Start the planning';
+  return kinds.includes('review') && !kinds.includes('fix') ? 'Start the review' : 'Start the run';
+}

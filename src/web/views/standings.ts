@@ -1,0 +1,61 @@
+import { type Standing, standingReader } from '../../cluster/standing.ts';
+import { outcomes } from '../../schema/outcome.ts';
+import { readStatus } from '../../store/journal-tail.ts';
+import { currentHolder } from '../../store/lease.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { changedAt, every, Memo } from './memo.ts';
+
+export interface Mark {
+  word: string;
+  tone: 'live' | 'good' | 'bad' | 'wary' | 'quiet';
+}
+
+export interface Found {
+  task: TaskFolder;
+  standing: Standing;
+}
+
+/** For views that ask often. A task that has ended costs one look at the disk. A damaged one is left out. */
+export function standingsWatcher(): (tasks: Iterable<TaskFolder>) => Promise<Found[]> {
+  const memo = new Memo();
+  const ended = new Set<string>();
+  return async (tasks) => {
+    const standingOf = standingReader();
+    const found: Found[] = [];
+    for (const task of tasks) {
+      try {
+        const signs = ended.has(task.directory) ? [changedAt(task.directory), every(15)] : signsOfLife(task);
+        const standing = await memo.of(task.directory, signs, () => standingOf(task));
+        if (standing?.state === 'ended') ended.add(task.directory);
+        else ended.delete(task.directory);
+        if (standing) found.push({ task, standing });
+      } catch {
+        // Its own page says what is wrong.
+      }
+    }
+    return found;
+  };
+}
+
+/** One of them changes whenever the task's standing may have. */
+export function signsOfLife(
+  task: TaskFolder,
+): [changedAt: unknown, attempt: number, bytes: number, holder: unknown, tick: number] {
+  const { attempt, bytes } = readStatus(task);
+  return [changedAt(task.directory), attempt, bytes, currentHolder(task.lease)?.pid, every(15)];
+}
+
+export function markOf({ state, outcome, isPaused, isWrappingUp, phase }: Standing): Mark {
+  if (outcome === 'done') return { word: 'Done', tone: 'good' };
+  if (outcome) {
+    const reason = outcome.replaceAll('_', ' ');
+    return { word: capitalised(reason), tone: outcomes[outcome].exitCode === 130 ? 'quiet' : 'bad' };
+  }
+  if (state !== 'running') return { word: state === 'queued' ? 'Queued' : 'Submitted', tone: 'quiet' };
+  if (isPaused) return { word: 'Paused', tone: 'wary' };
+  return { word: isWrappingUp ? 'Wrapping up' : capitalised(phase), tone: 'live' };
+}
+
+function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

@@ -7,6 +7,7 @@ import { helpName, packName } from '../src/cli/load-bundle.ts';
 import { guestCommand } from '../src/schema/sandbox-paths.ts';
 import { buildExtension } from './build-extension.ts';
 import { buildLibraryEntry } from './build-library.ts';
+import { buildMcpSdk, mcpSdk } from './build-mcp-sdk.ts';
 import { build, bundledFiles, noticesFor, noticesName } from './notices.ts';
 import { pack } from './pack.ts';
 import { compileTemplate } from './template-compiler.ts';
@@ -16,8 +17,6 @@ const staging = join(root, 'node_modules', `.build-${process.pid}`);
 
 /** Each is a module of its own, built apart so that it can be minified. */
 const heavyLibraries = [
-  '@modelcontextprotocol/server',
-  '@modelcontextprotocol/server/stdio',
   '@smithy/eventstream-codec',
   'aws4',
   'dockerode',
@@ -34,11 +33,6 @@ const heavyLibraries = [
   'temml',
   'yaml',
 ];
-/** The SDK's two entries share most of their code, so one module has what we use of both. */
-const libraryEntries: Record<string, string> = {
-  '@modelcontextprotocol/server':
-    "export { Server } from '@modelcontextprotocol/server'; export { StdioServerTransport } from '@modelcontextprotocol/server/stdio';",
-};
 /** dockerode's ssh and BuildKit transports, which a local daemon never needs, and its own packing of a build context. */
 const unusedByDockerode = /^(ssh2|@grpc\/.*|protobufjs|tar-fs|@balena\/dockerignore|zlib)$/;
 
@@ -72,9 +66,10 @@ const launchers: BuildOptions = {
   define: { BUNDLE_DIRECTORY: '__dirname' },
 };
 
-const [modules, libraries] = await Promise.all([
+const [modules, libraries, sdk] = await Promise.all([
   buildModules(),
   Promise.all(heavyLibraries.map(buildLibrary)),
+  buildMcpSdk(common),
   buildGuest(),
   buildPageAssets(),
   buildWebPage(),
@@ -82,7 +77,7 @@ const [modules, libraries] = await Promise.all([
   buildExtension(common, staging),
   build({ ...common, ...launchers }),
 ]);
-writeFileSync(join(staging, packName), pack([...modules, ...libraries]));
+writeFileSync(join(staging, packName), pack([...modules, ...libraries, ...sdk]));
 writeFileSync(join(staging, helpName), execFileSync(process.execPath, [join(staging, 'codeflower.cjs'), 'help']));
 writeFileSync(join(staging, noticesName), noticesFor(bundledFiles));
 publish();
@@ -98,7 +93,7 @@ async function buildModules(): Promise<[string, string][]> {
     outdir: staging,
     write: false,
     define: launchers.define,
-    external: heavyLibraries,
+    external: [...heavyLibraries, mcpSdk],
     plugins: [templates()],
   });
   const { format, target, supported } = common;
@@ -111,8 +106,6 @@ async function buildModules(): Promise<[string, string][]> {
 }
 
 async function buildLibrary(name: string): Promise<[string, string]> {
-  if (name === '@modelcontextprotocol/server/stdio')
-    return [name, "module.exports = require('@modelcontextprotocol/server');"];
   const stubs: Plugin = {
     name: 'stubs',
     setup(builder) {
@@ -126,7 +119,7 @@ async function buildLibrary(name: string): Promise<[string, string]> {
   };
   const { outputFiles } = await build({
     ...common,
-    stdin: { contents: libraryEntries[name] ?? `module.exports = require('${name}');`, resolveDir: root },
+    stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
     write: false,
     minify: true,
     // It tells its errors apart by the names of their classes.

@@ -24,8 +24,9 @@ export async function main(): Promise<void> {
     .description('Runs a coding agent alone in a sandbox until a task is done, and leaves a report.')
     .version(manifest.version);
 
-  // A board's commands are run often, and need not wait for the flags of all others.
+  // A board's commands are run often, and a host waits for `mcp`. They need not wait for the flags of all others.
   if (process.argv[2] === 'team') return run(await addTeam(program));
+  if (process.argv[2] === 'mcp') return run(addMcp(program));
 
   program.commandsGroup('Start work:');
   const task = program
@@ -114,9 +115,7 @@ export async function main(): Promise<void> {
     .action(async (directory, flags) => (await import('./proposed-task.ts')).proposedTaskCommand(directory, flags));
 
   program.commandsGroup('From a conversation:');
-  addProjectFlags(program.command('mcp').description('serve Claude Code, Codex or another MCP host, which starts this'))
-    .addOption(flag('--directory <dir>', "the project's folder (default: the current one)"))
-    .action(async (flags) => (await import('./mcp.ts')).mcpCommand(flags));
+  addMcp(program);
   addProjectFlags(program.command('approve <proposal>').description('read a proposal, and start it by typing "start"'))
     .addOption(flag('--revision <n>', 'the one that you mean', parseCount).makeOptionMandatory())
     .action(async (name, flags) => (await import('./approve.ts')).approveCommand(name, flags));
@@ -235,6 +234,13 @@ export async function main(): Promise<void> {
   program.commandsGroup('Help:').helpCommand(true);
   addExamples(program);
   await run(program);
+}
+
+function addMcp(program: Command): Command {
+  addProjectFlags(program.command('mcp').description('serve Claude Code, Codex or another MCP host, which starts this'))
+    .addOption(flag('--directory <dir>', "the project's folder (default: the current one)"))
+    .action(async (flags) => (await import('./mcp.ts')).mcpCommand(flags));
+  return program;
 }
 
 async function addTeam(program: Command): Promise<Command> {

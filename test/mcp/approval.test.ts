@@ -84,14 +84,16 @@ test('a proposal shows every mount, variable and host, and can carry nothing for
     [{ slurm: { sbatch_args: ['--qos=long'] } }, 'sbatch_args'],
     [{ slurm: { partition: 'a --qos=long' } }, 'partition'],
     [{ code: ['.codeflower'] }, '.codeflower'],
+    [{ clone: true }, 'which this conversation is for'],
   ])
     expect(await host.refusal('propose_run', { task: { ...task, ...more } })).toContain(named);
 });
 
 test('approving in two places starts one run, and withdraws a form that is still open', async () => {
   const user = await newRunUser();
-  const pressed = deferred();
-  const eager = await connect(user, () => pressed.promise.then(approve));
+  const pressed = new AbortController();
+  const press = once(pressed.signal, 'abort');
+  const eager = await connect(user, () => press.then(approve));
   const idle = await connect(user, (withdrawn) => once(withdrawn, 'abort').then(() => ({ action: 'cancel' })));
   const { id, approveCommand } = await eager.call('propose_run', question());
   const starts = [eager, idle].map((host) => host.call('start_run', { id, revision: 1 }));
@@ -100,7 +102,7 @@ test('approving in two places starts one run, and withdraws a form that is still
   await terminal.sees(/Which colour\?.*Network:.*Type "start"/s);
   await expect.poll(() => eager.forms.length + idle.forms.length).toBe(2);
   terminal.enter('start');
-  pressed.resolve();
+  pressed.abort();
   const [{ runId }, second] = await Promise.all(starts);
   await terminal.sees(`has started as ${runId}`);
   expect(second.runId).toBe(runId);
@@ -124,11 +126,3 @@ test('a start that is killed half-way is finished by the next', async () => {
   expect(begun(user)).toEqual([expect.stringContaining(runId)]);
   expect((await user.status(runId)).attempt).toBe(1);
 });
-
-function deferred() {
-  const made = { resolve: undefined, promise: undefined };
-  made.promise = new Promise((resolve) => {
-    made.resolve = resolve;
-  });
-  return made;
-}

@@ -1,13 +1,20 @@
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import { sectionsAsText } from '../../runs/describe-run.ts';
 import { attachHost } from '../../runs/host-role.ts';
 import { count, planSchema, said } from '../../runs/plan/plan-schema.ts';
 import { acceptProposal, declineProposal, refuseStale } from '../../runs/proposals/decide.ts';
-import { propose } from '../../runs/proposals/propose.ts';
+import { propose, repositoryOf } from '../../runs/proposals/propose.ts';
 import { type Proposal, readProposal } from '../../runs/proposals/read-proposal.ts';
-import { parseRequest, taskRequestSchema } from '../../runs/proposals/request.ts';
+import {
+  type ProposalRequest,
+  parseRequest,
+  taskRequestSchema,
+  withAbsolutePaths,
+} from '../../runs/proposals/request.ts';
 import { startProposal } from '../../runs/proposals/start-proposal.ts';
+import { UserError } from '../../schema/user-error.ts';
 import { type Answer, askPerson } from '../ask-person.ts';
 import { connection } from '../connection.ts';
 import { linkTo } from '../links.ts';
@@ -27,7 +34,8 @@ Example: {"goal": "…", "participants": {"writer": {"agent": "claude"}, "review
     operationId,
   },
   async ({ plan, task, id, operationId }, context) => {
-    const request = parseRequest({ plan, task });
+    const request = withAbsolutePaths(parseRequest({ plan, task }), process.cwd());
+    refuseOtherRepository(request);
     const proposal = await propose(request, { id, operationId, connection }, context.flags, context.config);
     const { summary, data } = await proposalStatus(proposal, context);
     const { body, nextCursor } = pageOfText(sectionsAsText(proposal.sections), 0);
@@ -63,6 +71,14 @@ export const openTask = tool(
     return { summary: link ?? 'There is no page.', data: { link } };
   },
 );
+
+/** A snapshot runs that repository's git filters on the host, and is taken before anyone has approved. */
+function refuseOtherRepository(request: ProposalRequest): void {
+  const folder = 'plan' in request ? request.plan.source?.path : request.task.clone && request.task.code?.[0];
+  const own = repositoryOf(process.cwd());
+  if (folder && existsSync(folder) && repositoryOf(folder) !== own)
+    throw new UserError(`${folder} is not part of ${own}, which this conversation is for. Start one there.`);
+}
 
 /** The form is withdrawn when the person decides, or edits, somewhere else. */
 async function askUnlessDecided(shown: Proposal, context: CallContext): Promise<Answer> {

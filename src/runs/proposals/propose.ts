@@ -44,11 +44,12 @@ export async function propose(
   const repository = repositoryOf(base);
   const work = await settleWork(request, repository, project, config);
   const sections = await describeWork(work, project, config);
-  const [participants, settings] =
+  const [participants, engine] =
     'run' in work
-      ? [work.run.plan.participants, work.run.settings]
-      : [{ 'The task': work.task }, resolveEngine({ ...work.task.sandbox }, config)];
-  await checkModels(participants, { settings, project, config });
+      ? [work.run.plan.participants, work.run.settings.engine]
+      : [{ 'The task': work.task }, work.task.sandbox?.engine];
+  // In the user's own image: one that the request names must not be fetched or run before it is accepted.
+  await checkModels(participants, { settings: resolveEngine({ engine }, config), project, config });
   // A project is known by its folder of tasks.
   for (const path of [join(project, 'tasks'), folder.directory]) mkdirSync(path, { recursive: true, mode: 0o700 });
   rememberProject(config, project);

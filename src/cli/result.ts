@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import * as z from 'zod/mini';
 import { awaitChange } from '../cluster/await-change.ts';
 import { type Standing, standingOf } from '../cluster/standing.ts';
@@ -11,6 +10,7 @@ import { resultOf } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { continueCommand, shellWord } from '../schema/wording.ts';
 import { readState } from '../store/journal.ts';
+import { readRecordIfWhole } from '../store/record.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
@@ -75,12 +75,8 @@ async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome
 
 /** Undefined if it is lost, or is an earlier attempt's. */
 function storedResult(task: TaskFolder, { attempt }: Standing): Shown | undefined {
-  try {
-    const result = shownSchema.parse(JSON.parse(readFileSync(task.result, 'utf8')));
-    return result.attempts === attempt ? result : undefined;
-  } catch {
-    return undefined;
-  }
+  const result = readRecordIfWhole(task.result, shownSchema);
+  return result?.attempts === attempt ? result : undefined;
 }
 
 /** For a task whose process died, or whose job never began it. */

@@ -1,15 +1,14 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
 import { projectOrDefault } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import type { Allocation } from '../sandbox/allocation/allocation.ts';
-import { parseJson } from '../schema/json.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { codeOf } from '../schema/user-error.ts';
-import { replaceFile } from '../store/atomic-file.ts';
 import { readStatus } from '../store/journal-tail.ts';
+import { readRecordIfWhole, writeRecord } from '../store/record.ts';
 import { type TaskFolder, taskFolder, unwritableProject } from '../store/task-folder.ts';
 import { locateTask, planContinuation } from '../task/continued-task.ts';
 import type { Plan } from '../task/plan.ts';
@@ -48,7 +47,7 @@ export async function planInJob(
     while (!claim(folder, number, allocation)) number++;
     const attemptsBefore = plan.stateBefore.attempt?.attempt ?? 0;
     const record: CommandRecord = { format: storedFormat, directory: plan.task.directory, attemptsBefore };
-    replaceFile(join(folder, `${number}.json`), JSON.stringify(record), { durable: true });
+    writeRecord(join(folder, `${number}.json`), record);
     return plan;
   } catch (error) {
     plan.lease.release();
@@ -71,7 +70,7 @@ async function resume(
 
 function claimEarlier(folder: string, allocation: Allocation): CommandRecord | undefined {
   for (let number = 1; existsSync(join(folder, `${number}.json`)); number++) {
-    const { data } = recordSchema.safeParse(parseJson(readFileSync(join(folder, `${number}.json`), 'utf8')));
+    const data = readRecordIfWhole(join(folder, `${number}.json`), recordSchema);
     if (data && existsSync(taskFolder(data.directory).spec) && claim(folder, number, allocation)) return data;
   }
   return undefined;

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
+import { parseStored } from '../schema/json.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Draft } from './draft.ts';
 
@@ -31,10 +31,10 @@ export type Manifest = z.infer<typeof manifestSchema>;
 export function readManifest(draft: Draft): Manifest {
   const text = draft.read(manifestName);
   if (text === undefined) return { format: 1, records: [], made: [] };
-  const { data } = manifestSchema.safeParse(parseJson(text));
+  const { data } = manifestSchema.safeParse(parseStored(text, join(draft.root, manifestName), 1));
   if (data) return data;
   throw new UserError(
-    `${join(draft.root, manifestName)} is damaged, or from a newer codeflower. Restore it, or remove it and the files that it lists.`,
+    `${join(draft.root, manifestName)} is damaged. Restore it, or remove it and the files that it lists.`,
   );
 }
 

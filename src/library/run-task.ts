@@ -1,6 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
@@ -10,6 +9,7 @@ import { eventSchema, type TaskEvent } from '../schema/events.ts';
 import { resultSchema } from '../schema/result.ts';
 import type { TaskResult } from '../schema/task-state.ts';
 import { keepTail } from '../schema/text-tail.ts';
+import { requireRecord } from '../store/record.ts';
 import { taskFolder } from '../store/task-folder.ts';
 import type { RunOptions, RunTask, RunTeam, TaskRun } from './api.ts';
 import { flagsOf, requestSchema, type TaskRequest } from './request.ts';
@@ -60,7 +60,7 @@ async function awaitResult(
 ): Promise<TaskResult> {
   const stderr = keepTail(child.stderr);
   const [directory, [code, signal]] = await Promise.all([readEvents(child.stdout, onEvent), once(child, 'close')]);
-  if (directory) return resultSchema.parse(JSON.parse(await readFile(taskFolder(directory).result, 'utf8')));
+  if (directory) return requireRecord(taskFolder(directory).result, resultSchema);
   throw new Error(`The task has no outcome: codeflower ended with ${signal ?? `status ${code}`}.\n${stderr()}`.trim());
 }
 

@@ -1,11 +1,11 @@
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { fileTreeSchema, portions } from '../schema/channel.ts';
-import { parseJson } from '../schema/json.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { replaceFile } from '../store/atomic-file.ts';
-import { refuseNewerFormat, type TaskFolder } from '../store/task-folder.ts';
+import { readRecordIfWhole } from '../store/record.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
 
 export const reportLimit = 100e6;
 
@@ -60,12 +60,8 @@ const indexName = 'index.json';
 
 /** A damaged index counts as none: the next attempt reads the sandbox again. */
 export function readStored(task: TaskFolder): StoredReport {
-  const file = join(task.reportParts, indexName);
-  const stored = existsSync(file) ? parseJson(readFileSync(file, 'utf8')) : undefined;
-  refuseNewerFormat(stored, file);
-  return (
-    storedSchema.safeParse(stored).data ?? { format: storedFormat, sections: [], parts: [], before: { followUps: 0 } }
-  );
+  const stored = readRecordIfWhole(join(task.reportParts, indexName), storedSchema);
+  return stored ?? { format: storedFormat, sections: [], parts: [], before: { followUps: 0 } };
 }
 
 /** Also removes the copies that it no longer names. */

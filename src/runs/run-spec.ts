@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
 import { settingsSchema, sourceSchema, storedFormat, taskSpecSchema } from '../schema/spec.ts';
-import { UserError } from '../schema/user-error.ts';
-import { refuseNewerFormat, type TaskFolder } from '../store/task-folder.ts';
+import { requireRecord } from '../store/record.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
 import { planSchema } from './plan/plan-schema.ts';
 
 /** A plan with all that it leaves open settled, so that what runs is what was accepted. Stored as run.json. */
@@ -33,11 +31,7 @@ export const runSpecSchema = z.object({
 export type RunSpec = z.infer<typeof runSpecSchema>;
 
 export function readRunSpec(run: TaskFolder): RunSpec {
-  const stored = parseJson(readFileSync(run.run, 'utf8'));
-  refuseNewerFormat(stored, run.run);
-  const { data } = runSpecSchema.safeParse(stored);
-  if (!data) throw new UserError(`${run.run} cannot be read as a run. Restore it from a backup, or start a new one.`);
-  return data;
+  return requireRecord(run.run, runSpecSchema, 'start a new run');
 }
 
 /** The commit that the first step gets. */

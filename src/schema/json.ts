@@ -1,3 +1,5 @@
+import { UserError } from './user-error.ts';
+
 /** Undefined for text that is not JSON, so that a schema can refuse it like any other wrong value. */
 export function parseJson(text: string): unknown {
   try {
@@ -5,4 +7,12 @@ export function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** For what codeflower itself has written. A format above `newestKnown` is refused, and never taken for damage. */
+export function parseStored(text: string, file: string, newestKnown: number): unknown {
+  const stored = parseJson(text);
+  if (typeof stored === 'object' && stored && 'format' in stored && Number(stored.format) > newestKnown)
+    throw new UserError(`${file} was written by a newer codeflower (format ${stored.format}). Upgrade to open it.`);
+  return stored;
 }

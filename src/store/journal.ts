@@ -14,14 +14,15 @@ import {
 import { pipeline } from 'node:stream';
 import split from 'split2';
 import { eventSchema, type NewEvent, type TaskEvent } from '../schema/events.ts';
-import { parseJson } from '../schema/json.ts';
+import { parseStored } from '../schema/json.ts';
+import { storedFormat } from '../schema/spec.ts';
 import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
 import { emptyState, fold, resultOf, type TaskState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { replaceFile } from './atomic-file.ts';
 import { readSnapshot, writeSnapshot } from './status-file.ts';
 import { readSubmission } from './submission.ts';
-import { refuseNewerFormat, type TaskFolder } from './task-folder.ts';
+import type { TaskFolder } from './task-folder.ts';
 
 const snapshotDelayMs = 1_000;
 
@@ -134,9 +135,7 @@ export async function* readEvents(task: TaskFolder): AsyncGenerator<TaskEvent> {
 }
 
 export function parseEvent(line: string, file: string): TaskEvent | undefined {
-  const stored = parseJson(line);
-  refuseNewerFormat(stored, file);
-  return eventSchema.safeParse(stored).data;
+  return eventSchema.safeParse(parseStored(line, file, storedFormat)).data;
 }
 
 function writeResult(task: TaskFolder, state: TaskState): void {

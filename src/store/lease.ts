@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
+import { parseStored } from '../schema/json.ts';
 import { codeOf } from '../schema/user-error.ts';
 import { withTemporaryFile } from './atomic-file.ts';
 
@@ -109,16 +110,18 @@ function generations(directory: string): number[] {
 }
 
 function liveHolder(file: string): Holder | undefined {
-  let holder: Holder;
+  let text: string;
   try {
     // Reading first makes an NFS client fetch fresh attributes.
-    holder = holderSchema.parse(JSON.parse(readFileSync(file, 'utf8')));
+    text = readFileSync(file, 'utf8');
     if (Date.now() - statSync(file).mtimeMs > leaseExpiryMs) return undefined;
   } catch (error) {
-    // Gone, or cut short by a power failure.
-    if (['ENOENT', 'ESTALE', undefined].includes(codeOf(error))) return undefined;
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ESTALE') return undefined;
     throw error;
   }
+  const holder = holderSchema.safeParse(parseStored(text, file, 1)).data;
+  // Cut short by a power failure.
+  if (!holder) return undefined;
   const isLocal = holder.host === hostname() && holder.pidSpace === pidSpace();
   return isLocal && !isRunning(holder.pid) ? undefined : holder;
 }

@@ -1,10 +1,9 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
-import { codeOf } from '../schema/user-error.ts';
-import { replaceFile, withTemporaryFile } from './atomic-file.ts';
+import { withTemporaryFile } from './atomic-file.ts';
 import { withLease } from './lease.ts';
+import { readRecordIfWhole, writeRecord } from './record.ts';
 
 export const tokenSchema = z.string().check(z.regex(/^[!-~]+$/));
 const address = z.url({ protocol: /^https?$/ });
@@ -29,18 +28,11 @@ export type Login = z.infer<typeof loginSchema>;
 
 /** Undefined if the file is gone or damaged. */
 export function readLogin(file: string): Login | undefined {
-  try {
-    return loginSchema.safeParse(parseJson(readFileSync(file, 'utf8'))).data;
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    // On NFS: another node has just replaced it.
-    if (codeOf(error) === 'ESTALE') return readLogin(file);
-    throw error;
-  }
+  return readRecordIfWhole(file, loginSchema);
 }
 
 export function writeLogin(file: string, login: Login): void {
-  replaceFile(file, `${JSON.stringify(login, null, 2)}\n`, { durable: true, mode: 0o600 });
+  writeRecord(file, login, { mode: 0o600 });
 }
 
 /** Every change to a login happens in here, so that a refresh cannot undo a sign-in or a sign-out. */

@@ -1,10 +1,7 @@
-import { existsSync, readFileSync } from 'node:fs';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
 import { settingsSchema, storedFormat } from '../schema/spec.ts';
-import { UserError } from '../schema/user-error.ts';
-import { replaceFile } from './atomic-file.ts';
-import { refuseNewerFormat, type TaskFolder } from './task-folder.ts';
+import { readRecord, writeRecord } from './record.ts';
+import type { TaskFolder } from './task-folder.ts';
 
 const submissionSchema = z.lazy(() =>
   z.object({
@@ -25,14 +22,9 @@ const submissionSchema = z.lazy(() =>
 export type Submission = z.infer<typeof submissionSchema>;
 
 export function readSubmission(task: TaskFolder): Submission | undefined {
-  if (!existsSync(task.submission)) return undefined;
-  const stored = parseJson(readFileSync(task.submission, 'utf8'));
-  refuseNewerFormat(stored, task.submission);
-  const { data } = submissionSchema.safeParse(stored);
-  if (!data) throw new UserError(`${task.submission} is damaged. Restore it from a backup, or start a new task.`);
-  return data;
+  return readRecord(task.submission, submissionSchema, 'start a new task');
 }
 
 export function writeSubmission(task: TaskFolder, submission: Submission): void {
-  replaceFile(task.submission, `${JSON.stringify(submission, null, 2)}\n`, { durable: true });
+  writeRecord(task.submission, submission);
 }

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { storedFormat, type TaskSpec, taskSpecSchema } from '../schema/spec.ts';
+import { type TaskSpec, taskSpecSchema } from '../schema/spec.ts';
 import { codeOf, messageOf, UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
-import { replaceFile } from './atomic-file.ts';
 import { type Lease, leaseExpiryMs, tryLease } from './lease.ts';
+import { requireRecord, writeRecord } from './record.ts';
 
 export type TaskFolder = ReturnType<typeof taskFolder>;
 
@@ -84,24 +84,11 @@ export function leaseTask(task: TaskFolder): Lease {
 }
 
 export function writeSpec(task: TaskFolder, spec: TaskSpec): void {
-  replaceFile(task.spec, `${JSON.stringify(spec, null, 2)}\n`, { durable: true });
+  writeRecord(task.spec, spec);
 }
 
 export function readSpec(task: TaskFolder): TaskSpec {
-  try {
-    const stored: unknown = JSON.parse(readFileSync(task.spec, 'utf8'));
-    refuseNewerFormat(stored, task.spec);
-    return taskSpecSchema.parse(stored);
-  } catch (error) {
-    if (error instanceof UserError) throw error;
-    throw new UserError(`${task.spec} cannot be read as a task. Restore it from a backup, or start a new task.`);
-  }
-}
-
-export function refuseNewerFormat(stored: unknown, file: string): void {
-  if (typeof stored === 'object' && stored && 'format' in stored && Number(stored.format) > storedFormat) {
-    throw new UserError(`${file} was written by a newer codeflower (format ${stored.format}). Upgrade to open it.`);
-  }
+  return requireRecord(task.spec, taskSpecSchema);
 }
 
 function madeAnew(directory: string): boolean {

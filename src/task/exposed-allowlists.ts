@@ -1,15 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
 import { knownProjects } from '../config/known-projects.ts';
 import { realLocation } from '../config/real-location.ts';
-import { parseJson } from '../schema/json.ts';
 import { storedFormat } from '../schema/spec.ts';
-import { codeOf, UserError } from '../schema/user-error.ts';
+import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
-import { replaceFile } from '../store/atomic-file.ts';
+import { readRecordIfWhole, writeRecord } from '../store/record.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 
 const folderName = 'exposed-allowlists';
@@ -28,8 +27,7 @@ const noteSchema = z.object({
 export function noteExposure({ project, id }: TaskFolder, file: string): () => void {
   const identity = identityOf(file);
   const note = join(project, folderName, `${id}-${randomBytes(4).toString('hex')}.json`);
-  mkdirSync(join(project, folderName), { recursive: true });
-  replaceFile(note, JSON.stringify({ format: storedFormat, task: id, file, identity }), { durable: true });
+  writeRecord(note, { task: id, file, identity });
   return () => {
     try {
       if (identityOf(file) === identity) rmSync(note);
@@ -55,14 +53,8 @@ export function refuseExposed(allowlist: string, config: Config, project: string
 }
 
 function readNote(path: string): (z.infer<typeof noteSchema> & { path: string }) | undefined {
-  try {
-    const note = noteSchema.safeParse(parseJson(readFileSync(path, 'utf8'))).data;
-    return note && { ...note, path };
-  } catch (error) {
-    // Its sandbox has just ended.
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw error;
-  }
+  const note = readRecordIfWhole(path, noteSchema);
+  return note && { ...note, path };
 }
 
 /** A later file can get the same number. */

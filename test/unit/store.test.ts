@@ -1,12 +1,16 @@
 import { appendFileSync, mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { readStored } from '../../src/report/stored.ts';
+import { readRunSpec } from '../../src/runs/run-spec.ts';
 import { arrangeMounts } from '../../src/sandbox/mounts.ts';
 import { emptyState } from '../../src/schema/task-state.ts';
 import { Journal, readState } from '../../src/store/journal.ts';
 import { currentHolder, tryLease } from '../../src/store/lease.ts';
-import { createTaskFolder } from '../../src/store/task-folder.ts';
+import { readLogin } from '../../src/store/login-file.ts';
+import { readSubmission } from '../../src/store/submission.ts';
+import { createTaskFolder, readSpec } from '../../src/store/task-folder.ts';
 
 function folder() {
   const path = mkdtempSync(join(tmpdir(), 'codeflower-test-'));
@@ -68,4 +72,22 @@ test('a mount inside a writable mount is pinned, and our own folders are covered
     { source: `${top}/a/raw`, target: '/code/a/raw', writable: false },
     { source: '/empty', target: '/code/state', writable: false },
   ]);
+});
+
+test('whatever reads a stored file refuses a newer format, and takes no lease over from it', () => {
+  const task = createTaskFolder(folder());
+  const [login, lease] = [join(task.directory, 'login.json'), join(task.lease, '1')];
+  const readers = {
+    [task.spec]: () => readSpec(task),
+    [task.submission]: () => readSubmission(task),
+    [task.run]: () => readRunSpec(task),
+    [join(task.reportParts, 'index.json')]: () => readStored(task),
+    [login]: () => readLogin(login),
+    [lease]: () => tryLease(task.lease),
+  };
+  for (const [file, read] of Object.entries(readers)) {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, '{"format":2}');
+    expect(read).toThrow(`${file} was written by a newer codeflower (format 2)`);
+  }
 });

@@ -1,13 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, parse } from 'node:path';
-import * as z from 'zod/mini';
 import { safeName } from '../../config/folders.ts';
 import { realLocation } from '../../config/real-location.ts';
-import { parseJson } from '../../schema/json.ts';
-import { storedFormat } from '../../schema/spec.ts';
-import { UserError } from '../../schema/user-error.ts';
-import { replaceFile, type WriteOptions } from '../../store/atomic-file.ts';
-import { refuseNewerFormat, unwritableProject } from '../../store/task-folder.ts';
+import { unwritableProject } from '../../store/task-folder.ts';
 import { digestOf } from '../digest.ts';
 
 export type BatchFolder = ReturnType<typeof batchFolder>;
@@ -49,18 +44,4 @@ export function makeBatchFolder({ project, rows }: BatchFolder): void {
   } catch (error) {
     throw unwritableProject(project, error);
   }
-}
-
-/** Undefined if there is no such file. */
-export function readRecord<Value>(file: string, schema: z.core.$ZodType<Value>): Value | undefined {
-  if (!existsSync(file)) return undefined;
-  const stored = parseJson(readFileSync(file, 'utf8'));
-  refuseNewerFormat(stored, file);
-  const parsed = z.safeParse(schema, stored);
-  if (parsed.success) return parsed.data;
-  throw new UserError(`${file} is damaged. Restore it from a backup, or delete it.`);
-}
-
-export function writeRecord(file: string, value: object, options?: WriteOptions): void {
-  replaceFile(file, `${JSON.stringify({ format: storedFormat, ...value })}\n`, options);
 }

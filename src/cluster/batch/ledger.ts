@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tryLease } from '../../store/lease.ts';
-import { type BatchFolder, readRecord, writeRecord } from './batch-folder.ts';
+import { readRecord, writeRecord } from '../../store/record.ts';
+import type { BatchFolder } from './batch-folder.ts';
 import { type Ledger, ledgerSchema, type News, note } from './brakes.ts';
 
 const blank: Ledger = { spentUsd: 0, holdUntil: 0, isOnSlurm: false };
 
 export function openLedger(batch: BatchFolder, budgetUsd: number | undefined, usd: number): void {
-  writeRecord(batch.ledger, note({ ...blank, budgetUsd }, { type: 'spent', usd }));
+  writeRecord(batch.ledger, note({ ...blank, budgetUsd }, { type: 'spent', usd }), { durable: false });
 }
 
 export function readLedger(batch: BatchFolder): Ledger {
@@ -19,7 +20,7 @@ export async function tellLedger(batch: BatchFolder, news: News): Promise<void> 
     const attempt = tryLease(batch.ledgerLease);
     if ('lease' in attempt) {
       try {
-        return writeRecord(batch.ledger, note(readLedger(batch), news));
+        return writeRecord(batch.ledger, note(readLedger(batch), news), { durable: false });
       } finally {
         attempt.lease.release();
       }

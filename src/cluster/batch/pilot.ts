@@ -3,8 +3,9 @@ import * as z from 'zod/mini';
 import { freeName, safeName } from '../../config/folders.ts';
 import { inodeOf, verifyFolder } from '../../sandbox/mounts.ts';
 import { type Folder, firstOutput, type TaskSpec } from '../../schema/spec.ts';
+import { readRecord, writeRecord } from '../../store/record.ts';
 import { readSpec, sharedFolders } from '../../store/task-folder.ts';
-import { type BatchFolder, readRecord, writeRecord } from './batch-folder.ts';
+import type { BatchFolder } from './batch-folder.ts';
 import pilotTemplate from './pilot.hbs';
 import { readRowStates } from './row-state.ts';
 
@@ -23,7 +24,7 @@ export function readPilotKeys(batch: BatchFolder): string[] {
 }
 
 export function writePilotKeys(batch: BatchFolder, keys: string[]): void {
-  writeRecord(batch.pilot, { keys }, { durable: true });
+  writeRecord(batch.pilot, { keys });
 }
 
 export async function pilotFor(batch: BatchFolder, rowKey: string): Promise<Pilot> {

@@ -9,9 +9,10 @@ import { totalTokens } from '../../schema/task-state.ts';
 import { messageOf } from '../../schema/user-error.ts';
 import { readState } from '../../store/journal.ts';
 import { currentHolder } from '../../store/lease.ts';
+import { readRecord, writeRecord } from '../../store/record.ts';
 import { type TaskFolder, taskFolder } from '../../store/task-folder.ts';
 import { digestOf } from '../digest.ts';
-import { type BatchFolder, readRecord, writeRecord } from './batch-folder.ts';
+import type { BatchFolder } from './batch-folder.ts';
 
 const rowRecordSchema = z.object({
   key: z.string(),
@@ -86,7 +87,7 @@ export function taskOfRow({ project }: BatchFolder, { task }: RowRecord): TaskFo
 }
 
 export function writeRowRecord(batch: BatchFolder, record: RowRecord): void {
-  writeRecord(recordFile(batch, record.key), record, { durable: true });
+  writeRecord(recordFile(batch, record.key), record);
 }
 
 export function totalCost(states: RowState[]): number {

@@ -3,9 +3,10 @@ import { userInfo } from 'node:os';
 import * as z from 'zod/mini';
 import type { Config } from '../../config/config.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
+import { readRecord, writeRecord } from '../../store/record.ts';
 import { digestOf } from '../digest.ts';
 import { type JobFlags, type JobScript, jobScript, runSlurm, submitJob } from '../sbatch.ts';
-import { type BatchFolder, readRecord, writeRecord } from './batch-folder.ts';
+import type { BatchFolder } from './batch-folder.ts';
 import { readLedger, tellLedger } from './ledger.ts';
 import { type Order, orderSchema, type Row } from './order.ts';
 import type { Schedule } from './schedule.ts';
@@ -65,7 +66,7 @@ export async function planSubmission(
 
 export function storeSubmission(batch: BatchFolder, submission: Submission): void {
   mkdirSync(batch.logs, { recursive: true });
-  writeRecord(batch.submission, submission, { durable: true });
+  writeRecord(batch.submission, submission);
 }
 
 export function readSubmission(batch: BatchFolder): Submission {

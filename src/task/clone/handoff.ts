@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { type ChangedFile, changedFilesOf, changesOf, patchOf } from '../../git/changes.ts';
 import { git } from '../../git/run-git.ts';
@@ -9,9 +9,9 @@ import { planStaging, type Staging, stage } from '../../git/stage.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
 import { continueCommand, shellWord } from '../../schema/wording.ts';
-import { replaceFile } from '../../store/atomic-file.ts';
 import { readState } from '../../store/journal.ts';
-import { leaseTask, readSpec, refuseNewerFormat, type TaskFolder } from '../../store/task-folder.ts';
+import { readRecord, writeRecord } from '../../store/record.ts';
+import { leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 
 const destinationSchema = z.object({
   repository: z.string(),
@@ -143,14 +143,10 @@ function receiptFile(task: TaskFolder, commit: string): string {
 }
 
 function readReceipt(file: string): Receipt | undefined {
-  if (!existsSync(file)) return undefined;
-  const stored: unknown = JSON.parse(readFileSync(file, 'utf8'));
-  refuseNewerFormat(stored, file);
-  return receiptSchema.parse(stored);
+  return readRecord(file, receiptSchema);
 }
 
 function writeReceipt(file: string, receipt: Receipt): Receipt {
-  mkdirSync(dirname(file), { recursive: true });
-  replaceFile(file, `${JSON.stringify(receipt, null, 2)}\n`, { durable: true });
+  writeRecord(file, receipt);
   return receipt;
 }

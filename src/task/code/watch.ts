@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
@@ -8,7 +8,7 @@ import { type Disarming, disarm } from '../../git/disarm.ts';
 import type { Findings, Search } from '../../git/find-repositories.ts';
 import { packageRoot } from '../../schema/package-root.ts';
 import { storedFormat } from '../../schema/spec.ts';
-import { replaceFile } from '../../store/atomic-file.ts';
+import { requireRecord, writeRecord } from '../../store/record.ts';
 
 const paths = z.array(z.string());
 /** Stored while an agent may have left a repository that nobody has been told of. */
@@ -72,9 +72,9 @@ export async function disarmAfterKill(file: string): Promise<void> {
 }
 
 function readWatch(file: string): Watch {
-  return watchSchema.parse(JSON.parse(readFileSync(file, 'utf8')));
+  return requireRecord(file, watchSchema, 'remove it');
 }
 
 function writeWatch(file: string, watch: Watch): void {
-  replaceFile(file, JSON.stringify(watch), { durable: true });
+  writeRecord(file, watch);
 }

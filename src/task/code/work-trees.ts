@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { appendFileSync, existsSync, lstatSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, lstatSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import * as z from 'zod/mini';
 import { strippedFiles } from '../../git/filters.ts';
@@ -13,7 +13,7 @@ import type { Covers } from '../../sandbox/mounts.ts';
 import { isInside } from '../../schema/paths.ts';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
 import { storedFormat } from '../../schema/spec.ts';
-import { replaceFile } from '../../store/atomic-file.ts';
+import { requireRecord, writeRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 
 /** A --code folder, or a repository inside one. */
@@ -106,9 +106,9 @@ export async function prepareWorkTree(
       base: repository?.head,
       startTips: [...(own?.references.values() ?? [])],
     };
-    replaceFile(startFile, JSON.stringify(start), { durable: true });
+    writeRecord(startFile, start);
   }
-  const start = startSchema.parse(JSON.parse(readFileSync(startFile, 'utf8')));
+  const start = requireRecord(startFile, startSchema);
   const home = repository ? { gitDirectory: repository.gitDirectory } : camera;
   const dotGit = join(path, '.git');
   return {

@@ -1,3 +1,6 @@
+import { messageOf } from '../schema/user-error.ts';
+import { printError } from '../terminal/output.ts';
+import { pageLink } from '../web/open-page.ts';
 import { shellWord } from '../schema/wording.ts';
 import type { CallContext } from './tool.ts';
 
@@ -7,6 +10,10 @@ export function terminalCommand({ flags, config }: CallContext, ...words: string
   return ['codeflower', ...words, ...named].map(shellWord).join(' ');
 }
 
-export async function linkTo(_id: string, _context: CallContext): Promise<string | undefined> {
-  return undefined;
+/** The page is one way of three, so a server that cannot start costs only the link. */
+export function linkTo({ directory }: { directory: string }, { config }: CallContext): Promise<string | undefined> {
+  return pageLink(directory, config).catch((error: unknown) => {
+    printError(`There is no page: ${messageOf(error)}`);
+    return undefined;
+  });
 }

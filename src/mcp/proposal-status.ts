@@ -5,11 +5,11 @@ import { type CallContext, linesOf, type Reply } from './tool.ts';
 /** Where a proposal stands, and what can be done next. */
 export async function proposalStatus(proposal: Proposal, context: CallContext): Promise<Reply> {
   const { id, revision, title, state, started, folder } = proposal;
-  const link = await linkTo(started?.id ?? id, context);
+  const link = await linkTo(started ?? folder, context);
   const approveCommand = started
     ? undefined
     : terminalCommand(context, 'approve', folder.directory, '--revision', String(revision));
-  const elsewhere = `The user can approve it ${link ? 'on the page, or ' : ''}in their own terminal: ${approveCommand}`;
+  const elsewhere = `The user can approve it ${link ? 'on the page, or ' : ''}in their own terminal: ${approveCommand}\ncodeflower_get_run can wait for that.`;
   const standing = {
     proposed: `is not approved yet, and nothing has started. codeflower_start_run asks for that, where the host has forms.\n${elsewhere}`,
     declined: `was declined, and nothing has started. Ask the user what should change.\n${elsewhere}`,

@@ -3,6 +3,7 @@ import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs
 import { expect, test } from 'vitest';
 import { newRunUser } from '../runs/run-user.ts';
 import { openTerminal } from '../terminal/tmux.ts';
+import { withWeb } from '../web/web-user.ts';
 import { approve, begun, connect, question } from './host.ts';
 
 test('declining, a stale revision and a forged approval start nothing', async () => {
@@ -110,6 +111,22 @@ test('approving in two places starts one run, and withdraws a form that is still
   expect(user.tasks()).toHaveLength(1);
   expect((await user.status(runId)).attempt).toBe(1);
   expect(await eager.refusal('propose_run', { id, ...question('More.') })).toContain('has been started');
+});
+
+test('a host without forms gives a link, and sees the approval on the page', async () => {
+  const user = withWeb(await newRunUser());
+  const host = await connect(user);
+  const { id, link } = await host.call('propose_run', question());
+  expect(await host.call('open_task', { id })).toMatchObject({ link, isOpened: false });
+  const { state, version } = await host.call('get_run', { id });
+  expect(state).toBe('proposed');
+  const { page } = await user.open([id]);
+  expect(page.url()).toBe(link);
+  await page.getByRole('button', { name: /^Start/ }).click();
+  expect((await host.call('get_run', { id, after: version, waitSeconds: 25 })).version).not.toBe(version);
+  const run = await host.follow(id, 'waiting_for_answer');
+  expect((await host.call('start_run', { id, revision: 1 })).runId).toBe(run.id);
+  expect(user.tasks()).toHaveLength(1);
 });
 
 test('a start that is killed half-way is finished by the next', async () => {

@@ -36,7 +36,7 @@ export const applyHandoffTool = tool(
       );
     if (preview.problem) throw new UserError(preview.problem);
     const applyCommand = terminalCommand(context, 'apply', task.directory);
-    const link = await linkTo(task.id, context);
+    const link = await linkTo(task, context);
     const { body, nextCursor } = pageOfText(preview.patch, 0);
     const message = linesOf(
       `Stage the changes of ${task.id} in your checkout? Nothing is committed.`,
@@ -48,7 +48,7 @@ export const applyHandoffTool = tool(
     return {
       summary: linesOf(
         `Nothing was applied: the user ${answer === 'declined' ? 'declined' : 'has not confirmed'}.`,
-        `They can apply it in their own terminal: ${applyCommand}`,
+        `They can apply it ${link ? 'on the page, or ' : ''}in their own terminal: ${applyCommand}`,
         link && `Page: ${link}`,
       ),
       data: { state: answer, applyCommand, link },

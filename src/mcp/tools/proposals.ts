@@ -15,6 +15,7 @@ import {
 } from '../../runs/proposals/request.ts';
 import { startProposal } from '../../runs/proposals/start-proposal.ts';
 import { UserError } from '../../schema/user-error.ts';
+import { openPage } from '../../web/open-page.ts';
 import { type Answer, askPerson } from '../ask-person.ts';
 import { connection } from '../connection.ts';
 import { linkTo } from '../links.ts';
@@ -66,9 +67,9 @@ export const startRun = tool(
 export const openTask = tool(
   "Opens a proposal, a run or a task in the user's browser. Use it only when they ask. Opening approves nothing.",
   { id },
-  async ({ id }, context) => {
-    const link = await linkTo(id, context);
-    return { summary: link ?? 'There is no page.', data: { link } };
+  async ({ id }, { flags, config }) => {
+    const { message, ...data } = await openPage(id, config, flags);
+    return { summary: message, data };
   },
 );
 
@@ -83,7 +84,7 @@ function refuseOtherRepository(request: ProposalRequest): void {
 /** The form is withdrawn when the person decides, or edits, somewhere else. */
 async function askUnlessDecided(shown: Proposal, context: CallContext): Promise<Answer> {
   const { id, revision, digest, decision, sections, folder } = shown;
-  const link = await linkTo(id, context);
+  const link = await linkTo(folder, context);
   const message = linesOf(
     `Start proposal ${id}, revision ${revision}?`,
     link && `It is also at ${link}`,

@@ -1,7 +1,7 @@
 import { messageOf } from '../schema/user-error.ts';
+import { shellWord } from '../schema/wording.ts';
 import { printError } from '../terminal/output.ts';
 import { pageLink } from '../web/open-page.ts';
-import { shellWord } from '../schema/wording.ts';
 import type { CallContext } from './tool.ts';
 
 /** For the user's own terminal, which may not have this server's flags or variables. */

@@ -7,7 +7,7 @@ import { writeRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { planNewTask } from '../../task/new-task.ts';
 import { attachHost } from '../host-role.ts';
-import { createRun, startDetached, startRun } from '../start-run.ts';
+import { createRun, startDetached } from '../start-run.ts';
 import { describeWork } from './describe-work.ts';
 import { holdingProposal, type ProposalFolder } from './proposal-folder.ts';
 import { type Proposal, readProposal } from './read-proposal.ts';
@@ -25,9 +25,12 @@ export function startProposal(folder: ProposalFolder, config: Config): Promise<T
     await refuseChangedSetUp(proposal, config);
     const started = proposal.started ?? (await createFolder(proposal, config));
     writeRecord(folder.start, { task: started.id });
-    if ('run' in proposal.work && !currentHolder(started.lease)) await startRun(started, config);
-    else if (!currentHolder(started.lease))
-      await startDetached(started, ['proposed-task', folder.directory], config, () => hasBegun(started));
+    const command = 'run' in proposal.work ? ['supervise', started.directory] : ['proposed-task', folder.directory];
+    // A process that was killed may have launched one too, which then wins the folder's lease.
+    if (!currentHolder(started.lease))
+      await startDetached(started, command, config, () => hasBegun(started)).catch((error: unknown) => {
+        if (!currentHolder(started.lease)) throw error;
+      });
     return started;
   });
 }

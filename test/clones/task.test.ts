@@ -60,8 +60,11 @@ test('the work of a killed task stays through clean, and comes back with the nex
   expect(user.shell(`git show codeflower/${id}^:file codeflower/${id}:left`)).toBe('two\nx');
 });
 
-test('an edit that comes at once, and keeps the size, is seen', async () => {
-  const user = await cloner('echo aaa >a; echo bbb >b; git add .; git commit -qm more');
+test.each([1, 1_000])('among %i more files, an edit that comes at once and keeps the size is seen', async (count) => {
+  // Long names make a large index of few files.
+  const user = await cloner(
+    `seq -f %0240g ${count} | xargs touch; echo aaa >a; echo bbb >b; git add .; git commit -qm more`,
+  );
   const { id } = await user.work('mv a b', '--setup', 'echo two >file');
   expect(user.shell(`git show codeflower/${id}:file codeflower/${id}:b`)).toBe('two\naaa');
 });

@@ -58,9 +58,10 @@ export async function checkOut(
 
 /** Its git still shows the commit as it is, and a clean status. Returns the paths that differ on disk. */
 async function fill(place: GitPlace, commit: string, fromBase: FromBase | undefined): Promise<RawPath[]> {
-  const [gate, changes] = fromBase
-    ? await Promise.all([gateOf(place, fromBase), changesOf(place, fromBase.commit, commit)])
-    : [undefined, []];
+  const [gate, changes] =
+    fromBase && fromBase.commit !== commit
+      ? await Promise.all([gateOf(place, fromBase), changesOf(place, fromBase.commit, commit)])
+      : [undefined, []];
   const undone = changes.filter((change) => gate?.isTouchedBy(change));
   if (!gate || (undone.length === 0 && !changes.some(isAttributesFile))) {
     await git(place, ['read-tree', '--reset', '-u', commit]);

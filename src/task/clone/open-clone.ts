@@ -13,6 +13,8 @@ import { alternatesFilesOf, objectMountsOf, type PrivateGit } from '../code/work
 import { type CloneFolder, folderOf, readPosition, writePosition } from './clone-folder.ts';
 import { closeClone } from './close-clone.ts';
 
+/** A few thousand files. git reads fewer again in less time than the wait would take. */
+const largeIndexBytes = 256 << 10;
 /** The kernel stamps files with a clock that lags by up to this. */
 const clockTickMs = 12;
 
@@ -58,7 +60,9 @@ async function outlastCheckout({ hostGit, agentGit }: CloneFolder): Promise<void
     return statSync(probe).mtimeMs;
   };
   try {
-    const next = 1000 * (Math.floor(statSync(join(hostGit, 'index')).mtimeMs / 1000) + 1);
+    const { size, mtimeMs } = statSync(join(hostGit, 'index'));
+    if (size < largeIndexBytes) return;
+    const next = 1000 * (Math.floor(mtimeMs / 1000) + 1);
     await sleep(Math.min(1000, Math.max(0, next - now())) + clockTickMs);
     if (now() >= next) for (const directory of [hostGit, agentGit]) trustIndex(directory);
   } catch {

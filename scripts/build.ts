@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { type BuildOptions, type Plugin, transform } from 'esbuild';
+import { type BuildOptions, type Metafile, type Plugin, transform } from 'esbuild';
 import { helpName, packName } from '../src/cli/load-bundle.ts';
 import { guestCommand } from '../src/schema/sandbox-paths.ts';
 import { buildExtension } from './build-extension.ts';
@@ -84,8 +84,9 @@ publish();
 
 /** Split at each dynamic import, so that a start pays only for the code that it uses. esbuild splits only ES modules. */
 async function buildModules(): Promise<[string, string][]> {
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     ...common,
+    metafile: true,
     entryPoints: ['cmd/main.ts', 'cmd/render.ts'],
     format: 'esm',
     supported: {},
@@ -96,6 +97,7 @@ async function buildModules(): Promise<[string, string][]> {
     external: [...heavyLibraries, mcpSdk],
     plugins: [templates()],
   });
+  refuseWholeZod(metafile);
   const { format, target, supported } = common;
   return Promise.all(
     outputFiles.map(async ({ path, text }): Promise<[string, string]> => {
@@ -103,6 +105,15 @@ async function buildModules(): Promise<[string, string][]> {
       return [`./${basename(path)}`, (await transform(text, options)).code];
     }),
   );
+}
+
+/** Only the whole of zod has its German messages. */
+function refuseWholeZod({ outputs }: Metafile): void {
+  const inputs = Object.values(outputs).flatMap((output) => Object.entries(output.inputs));
+  if (inputs.some(([path, { bytesInOutput }]) => path.endsWith('zod/v4/locales/de.js') && bytesInOutput > 0))
+    throw new Error(
+      'All of zod is bundled, which slows every start. Use z.core only in types, and z only before a dot.',
+    );
 }
 
 async function buildLibrary(name: string): Promise<[string, string]> {

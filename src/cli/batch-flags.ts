@@ -1,8 +1,22 @@
 import { Command, Option } from 'commander';
 import type { GivenFlag } from '../cluster/batch/order.ts';
+import type { Wishes } from '../cluster/batch/schedule.ts';
+import type { ArrayFlags } from '../cluster/batch/slurm-array.ts';
 import { parseCount, parseDollars } from '../config/quantities.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { addJobFlags, addTaskFlags, flag } from './flags.ts';
+
+export interface BatchFlags
+  extends Wishes,
+    Pick<ArrayFlags, 'time' | 'partition' | 'account' | 'sbatchArg' | 'arraySize'> {
+  prompt: string;
+  jobs?: number;
+  maxTotalCost?: number;
+  name?: string;
+  dryRun?: boolean;
+  slurm?: boolean;
+  detach?: boolean;
+}
 
 const notForRows = ['--prompt', '--continue', '--output-mode'];
 const taskOptions = new Map(addTaskFlags(new Command()).options.map((option) => [option.long, option]));

@@ -2,18 +2,9 @@ import type { BatchFolder } from '../cluster/batch/batch-folder.ts';
 import { type Audience, RowRunner } from '../cluster/batch/row-runner.ts';
 import type { Config } from '../config/config.ts';
 import { print } from '../terminal/output.ts';
-import { keepAwake, runOnFinish } from './task.ts';
-
-let interrupted: AbortSignal | undefined;
-
-/** Aborts at the first signal that asks this process to end. */
-export function interruption(): AbortSignal {
-  if (interrupted) return interrupted;
-  const stop = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGUSR2']) process.on(signal, () => stop.abort());
-  interrupted = stop.signal;
-  return interrupted;
-}
+import { interruption } from './interruptible.ts';
+import { keepAwake } from './keep-awake.ts';
+import { runOnFinish } from './on-finish.ts';
 
 /** A signal means to each running row what it means to a task, and no row starts after it. */
 export function rowRunner(batch: BatchFolder, config: Config, audience: Partial<Audience>): RowRunner {

@@ -1,49 +1,35 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type BatchFolder, findBatch, makeBatchFolder } from '../cluster/batch/batch-folder.ts';
 import { checkRows, refuseSharedFolders } from '../cluster/batch/check-rows.ts';
-import { openLedger, readLedger } from '../cluster/batch/ledger.ts';
+import { openLedger } from '../cluster/batch/ledger.ts';
 import { compileOrder, type GivenFlag, type Order, type Row } from '../cluster/batch/order.ts';
 import { writePilotKeys } from '../cluster/batch/pilot.ts';
-import { closingLines, Progress } from '../cluster/batch/progress.ts';
-import { readRowState, readRowStates, totalCost, writeRowRecord } from '../cluster/batch/row-state.ts';
-import { type Schedule, scheduleRows, type Wishes } from '../cluster/batch/schedule.ts';
+import { Progress } from '../cluster/batch/progress.ts';
+import { totalCost, writeRowRecord } from '../cluster/batch/row-state.ts';
+import { type Schedule, scheduleRows } from '../cluster/batch/schedule.ts';
 import { parseSheet } from '../cluster/batch/sheet.ts';
 import {
   type ArrayFlags,
   hasJobs,
-  jobName,
   planSubmission,
   readSubmission,
   type Submission,
-  storeSubmission,
-  submitWave,
 } from '../cluster/batch/slurm-array.ts';
 import { applySetup } from '../cluster/sbatch.ts';
 import { type Config, loadConfig } from '../config/config.ts';
 import { projectOrDefault } from '../config/project.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { userPath } from '../config/user-path.ts';
-import { outcomes } from '../schema/outcome.ts';
 import { UserError } from '../schema/user-error.ts';
-import { formatCount, shellWord } from '../schema/wording.ts';
+import { formatCount } from '../schema/wording.ts';
 import { type Lease, tryLease } from '../store/lease.ts';
 import type { Choices } from '../task/plan.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
 import { print } from '../terminal/output.ts';
-import { parseRowFlags } from './batch-flags.ts';
-import { interruption, rowRunner } from './batch-signals.ts';
-
-export interface BatchFlags
-  extends Wishes,
-    Pick<ArrayFlags, 'time' | 'partition' | 'account' | 'sbatchArg' | 'arraySize'> {
-  prompt: string;
-  jobs?: number;
-  maxTotalCost?: number;
-  name?: string;
-  dryRun?: boolean;
-  slurm?: boolean;
-  detach?: boolean;
-}
+import { type BatchFlags, parseRowFlags } from './batch-flags.ts';
+import { followJobs, submitArrays } from './batch-on-slurm.ts';
+import { rowRunner } from './batch-signals.ts';
+import { conclude } from './batch-verdict.ts';
+import { interruptible } from './interruptible.ts';
 
 const slurmOnly = {
   time: '--time',
@@ -53,7 +39,6 @@ const slurmOnly = {
   arraySize: '--array-size',
   detach: '--detach',
 } as const;
-const queueQuestionMs = 60_000;
 
 export async function batchCommand(sheetFile: string, flags: BatchFlags, given: GivenFlag[]): Promise<void> {
   const order = await readOrder(sheetFile, flags, given);
@@ -89,7 +74,7 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
     writePilotKeys(batch, schedule.pilotKeys);
     openLedger(batch, order.maxTotalCostUsd, totalCost(schedule.states));
     progress.write(first !== undefined);
-    if (submission) await submit(batch, submission);
+    if (submission) await submitArrays(batch, submission);
     else await runHere(batch, order, schedule, config, progress, lease);
   } finally {
     lease.release();
@@ -131,21 +116,14 @@ function showFirst(row: Row | undefined, submission: Submission | undefined): vo
 }
 
 /** So that no row waits for a download, and an engine that does not work is reported once. */
-async function fetchOnce({ settings, config, agent }: Choices): Promise<string> {
-  const signal = interruption();
-  try {
-    const { engine } = await prepareWorkplace(settings, config, agent, {
-      cacheDirectory: config.cacheDirectory,
-      progress: print,
-      signal,
-    });
+function fetchOnce({ settings, config, agent }: Choices): Promise<string> {
+  return interruptible('The batch was interrupted before any row began.', async (signal) => {
+    const context = { cacheDirectory: config.cacheDirectory, progress: print, signal };
+    const { engine } = await prepareWorkplace(settings, config, agent, context);
     await engine.diagnose?.();
     signal.throwIfAborted();
     return engine.name;
-  } catch (error) {
-    if (!signal.aborted) throw error;
-    throw new UserError('The batch was interrupted before any row began.', outcomes.interrupted.exitCode);
-  }
+  });
 }
 
 async function takeBatch(batch: BatchFolder): Promise<Lease> {
@@ -172,58 +150,4 @@ async function runHere(
   await runner.runAll(pilot, 1);
   await runner.runAll(rest, jobs);
   progress.end();
-}
-
-async function submit(batch: BatchFolder, submission: Submission): Promise<void> {
-  storeSubmission(batch, submission);
-  const id = await submitWave(batch, submission, 0);
-  const [first, ...later] = submission.waves;
-  const more =
-    later.length > 0 ? ` The others follow by themselves, in ${formatCount(later.length, 'more array')}.` : '';
-  if (id)
-    print(`Submitted job array ${id}, of ${formatCount(first?.rows.length ?? 0, 'row')}.${more}\nLogs: ${batch.logs}`);
-}
-
-/** Reads the rows' files. Slurm is asked only now and then, in case the jobs were cancelled. */
-async function followJobs(batch: BatchFolder, { order }: Submission, flags: BatchFlags): Promise<void> {
-  print(`The jobs go on without this command. To stop them: scancel --name=${shellWord(jobName(batch))}`);
-  const signal = interruption();
-  let isOnSlurm = readLedger(batch).isOnSlurm;
-  if (flags.detach || flags.dryRun) return conclude(batch, order, flags, isOnSlurm);
-  const progress = new Progress(
-    batch,
-    order.sheet.columns[0] ?? '',
-    await readRowStates(batch, order.sheet.rows),
-    print,
-  );
-  for (let askedAt = Date.now(); isOnSlurm && !signal.aborted; ) {
-    isOnSlurm = readLedger(batch).isOnSlurm;
-    if (Date.now() - askedAt > queueQuestionMs) {
-      // A controller that is restarting has not lost its jobs.
-      isOnSlurm = await hasJobs(batch).catch(() => true);
-      askedAt = Date.now();
-    }
-    const began = Date.now();
-    for (const { key, status } of progress.states)
-      if (status !== 'done') progress.update(await readRowState(batch, key));
-    if (isOnSlurm)
-      await sleep(Math.max(1_000, 30 * (Date.now() - began)), undefined, { signal }).catch(() => undefined);
-  }
-  progress.end();
-  await conclude(batch, order, flags, isOnSlurm);
-}
-
-/** The verdict is read from the tasks' folders, not remembered. */
-async function conclude(batch: BatchFolder, { sheet }: Order, flags: BatchFlags, isRunning: boolean): Promise<void> {
-  const states = await readRowStates(batch, sheet.rows);
-  new Progress(batch, sheet.columns[0] ?? '', states, print).write(isRunning);
-  const { stop } = readLedger(batch);
-  const isDone = states.every(({ status }) => status === 'done');
-  if (stop && !isDone) print(`Stopped: ${stop.reason}`);
-  print(closingLines(batch, states, flags.first !== undefined).join('\n'));
-  if (isDone) return;
-  const command = flags.first ? 'this command without --first' : 'the same command';
-  print(isRunning ? 'To follow the jobs, run the same command.' : `To go on with what is not done, run ${command}.`);
-  const outcome = interruption().aborted ? 'interrupted' : stop?.outcome;
-  process.exitCode = outcome === 'interrupted' || outcome === 'not_signed_in' ? outcomes[outcome].exitCode : 2;
 }

@@ -7,8 +7,11 @@ import { messageOf, UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import type { Plan } from '../task/plan.ts';
+import { abandonPlan } from '../task/plan.ts';
 import { print, printJson } from '../terminal/output.ts';
-import { planTask, readRequest, runPlan } from './task.ts';
+import { planTask } from './plan-task.ts';
+import { readRequest } from './read-request.ts';
+import { runPlan } from './run-plan.ts';
 
 interface Request {
   text: string | undefined;
@@ -42,7 +45,7 @@ export async function detachedCommand(): Promise<void> {
   const [{ text, flags }] = (await once(process, 'message')) as [Request];
   try {
     const plan = await planTask(text, flags, await loadConfig(flags.config));
-    if (!process.connected) return await plan.undo().finally(plan.lease.release);
+    if (!process.connected) return await abandonPlan(plan);
     const running = runPlan({ ...plan, isDetached: true }, 'json');
     await Promise.race([running, recordedStart(plan)]);
     await answer({ id: plan.task.id, directory: plan.task.directory, pid: process.pid });

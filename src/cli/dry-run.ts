@@ -1,10 +1,12 @@
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { formatBytes, formatDuration, nameSome } from '../schema/wording.ts';
+import { abandonPlan } from '../task/plan.ts';
 import { type Preview, previewOf } from '../task/preview.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
 import { columns } from './columns.ts';
-import { planTask, readRequest } from './task.ts';
+import { planTask } from './plan-task.ts';
+import { readRequest } from './read-request.ts';
 
 export async function dryRunCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
@@ -15,9 +17,7 @@ export async function dryRunCommand(words: string[], flags: TaskFlags & { output
     else print(previewLines(preview));
     printError(`This was a dry run. Nothing was started${plan.isNew ? ', and no task was made' : ''}.`);
   } finally {
-    await plan.undo();
-    plan.lease.release();
-    await plan.credential?.secrets.close?.();
+    await abandonPlan(plan);
   }
 }
 

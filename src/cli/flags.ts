@@ -11,6 +11,10 @@ import {
 } from '../config/quantities.ts';
 import { UserError } from '../schema/user-error.ts';
 
+/** The help for an argument that names a task. */
+export const taskName = 'its folder, the start of its ID, or "last"';
+export const outputModes = ['auto', 'attached', 'raw', 'json'];
+
 export function addTaskFlags(command: Command): Command {
   const add = (usage: string, help: string, parse: Parser = text): Command =>
     command.addOption(flag(usage, help, parse));
@@ -220,6 +224,6 @@ function secret(name: string, value: string, previous: string[] = []): string[] 
 
 function outputMode(name: string, value: string): string {
   const mode = value.toLowerCase();
-  if (['auto', 'attached', 'raw', 'json'].includes(mode)) return mode;
-  throw new UserError(`${name} "${value}" is not a mode. Choose from: auto, attached, raw, json.`);
+  if (outputModes.includes(mode)) return mode;
+  throw new UserError(`${name} "${value}" is not a mode. Choose from: ${outputModes.join(', ')}.`);
 }

@@ -6,14 +6,15 @@ import type { TaskState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { continueCommand } from '../schema/wording.ts';
 import type { Plan } from '../task/plan.ts';
+import { abandonPlan } from '../task/plan.ts';
 import { runAttempt } from '../task/run-attempt.ts';
 import { downloadDisplay } from '../terminal/download-display.ts';
 import { lendTerminal } from '../terminal/lend.ts';
 import { print, printError } from '../terminal/output.ts';
 import { hasKeyboard } from '../terminal/presence.ts';
 import { codeLines, deniedAdvice, rawLines } from '../terminal/raw-lines.ts';
+import { planAsking } from './plan-task.ts';
 import { refuseQueued } from './refuse-queued.ts';
-import { planAsking } from './task.ts';
 
 const requests = {
   interactive: 'An interactive session: do what the user asks for in this conversation.',
@@ -76,10 +77,9 @@ export async function visitCommand(kind: keyof typeof requests, flags: TaskFlags
   process.exitCode = hasLeft ? (exit.code ?? 1) : result.exitCode;
 }
 
-async function refuse({ agent, undo, lease }: Plan): Promise<never> {
-  await undo();
-  lease.release();
+async function refuse(plan: Plan): Promise<never> {
+  await abandonPlan(plan);
   throw new UserError(
-    `codeflower knows no terminal interface of ${agent.title}. Use "codeflower shell", or another agent.`,
+    `codeflower knows no terminal interface of ${plan.agent.title}. Use "codeflower shell", or another agent.`,
   );
 }

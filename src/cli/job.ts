@@ -4,7 +4,7 @@ import type { TaskResult } from '../schema/task-state.ts';
 import { messageOf } from '../schema/user-error.ts';
 import { taskFolder } from '../store/task-folder.ts';
 import { printError } from '../terminal/output.ts';
-import { runPlan } from './task.ts';
+import { runPlan } from './run-plan.ts';
 
 /** What the script of `codeflower submit` runs. */
 export async function jobCommand(directory: string, flags: { config?: string; json?: boolean }): Promise<void> {

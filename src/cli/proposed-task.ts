@@ -3,8 +3,9 @@ import { proposalFolder } from '../runs/proposals/proposal-folder.ts';
 import { readProposal } from '../runs/proposals/read-proposal.ts';
 import { hasBegun, refuseUnaccepted } from '../runs/proposals/start-proposal.ts';
 import { taskFlagsOf } from '../runs/proposals/task-flags.ts';
+import { planTask } from './plan-task.ts';
+import { runPlan } from './run-plan.ts';
 import { submitCommand } from './submit.ts';
-import { planTask, runPlan } from './task.ts';
 
 /** What `startProposal` starts for a plain task, whose folder it has made. */
 export async function proposedTaskCommand(directory: string, given: { config?: string }): Promise<void> {

@@ -3,14 +3,16 @@ import { jobLog } from '../cluster/standing.ts';
 import { submitChain } from '../cluster/submit.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { outcomes } from '../schema/outcome.ts';
 import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
 import type { Plan } from '../task/plan.ts';
+import { abandonPlan, releasePlan } from '../task/plan.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
+import { interruptible } from './interruptible.ts';
+import { planTask } from './plan-task.ts';
+import { readRequest } from './read-request.ts';
 import { refuseQueued } from './refuse-queued.ts';
-import { planTask, readRequest } from './task.ts';
 
 interface SubmitFlags extends TaskFlags, JobFlags {
   maxJobs?: number;
@@ -28,24 +30,24 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
   await applySetup(config);
   await refuseQueued(flags, config);
-  const stop = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
-  // The GPUs are the compute node's.
-  const plan = await planTask(text, { ...flags, gpus: '0' }, config);
-  try {
-    const script = scriptOf(plan, flags);
-    if (!flags.dryRun) return await submit(plan, script, flags, stop.signal);
-    print(script.text.trimEnd());
-    printError(`This was a dry run. Nothing was submitted${plan.isNew ? ', and no task was made' : ''}.`);
-    await plan.undo();
-  } catch (error) {
-    await plan.undo();
-    if (!stop.signal.aborted) throw error;
-    throw new UserError('Interrupted. Nothing was submitted.', outcomes.interrupted.exitCode);
-  } finally {
-    plan.lease.release();
-    await plan.credential?.secrets.close?.();
-  }
+  await interruptible('Interrupted. Nothing was submitted.', async (signal) => {
+    // The GPUs are the compute node's.
+    const plan = await planTask(text, { ...flags, gpus: '0' }, config);
+    try {
+      const script = scriptOf(plan, flags);
+      if (flags.dryRun) showScript(plan, script);
+      else await submit(plan, script, flags, signal);
+    } catch (error) {
+      await abandonPlan(plan);
+      throw error;
+    }
+    await (flags.dryRun ? abandonPlan : releasePlan)(plan);
+  });
+}
+
+function showScript({ isNew }: Plan, { text }: JobScript): void {
+  print(text.trimEnd());
+  printError(`This was a dry run. Nothing was submitted${isNew ? ', and no task was made' : ''}.`);
 }
 
 /** It names only the task's folder, so that neither the request nor any value reaches the scheduler's records. */

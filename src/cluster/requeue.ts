@@ -12,6 +12,7 @@ import { readRecordIfWhole, writeRecord } from '../store/record.ts';
 import { type TaskFolder, taskFolder, unwritableProject } from '../store/task-folder.ts';
 import { locateTask, planContinuation } from '../task/continued-task.ts';
 import type { Plan } from '../task/plan.ts';
+import { abandonPlan } from '../task/plan.ts';
 import { awaitRelease } from './await-release.ts';
 import { digestOf } from './digest.ts';
 
@@ -50,8 +51,7 @@ export async function planInJob(
     writeRecord(join(folder, `${number}.json`), record);
     return plan;
   } catch (error) {
-    plan.lease.release();
-    await plan.undo();
+    await abandonPlan(plan);
     throw unwritableProject(project, error);
   }
 }

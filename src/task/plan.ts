@@ -112,6 +112,17 @@ export async function makeChoices(
   return { config, settings, startedAt, limits, allocation, resources, agent, credential, skills, allowlist };
 }
 
+/** Ends a plan that nothing will run, and removes what was made for it. */
+export function abandonPlan(plan: Plan): Promise<void> {
+  return plan.undo().finally(() => releasePlan(plan));
+}
+
+export async function releasePlan({ lease, credential }: Plan): Promise<void> {
+  lease.release();
+  // A login whose refresh is cut off would be lost for every task.
+  await credential?.secrets.close?.();
+}
+
 /** Elsewhere a script is hidden behind an empty file. In a repository, git would show it or commit the empty one. */
 function refuseScriptsInCode({ checks }: Settings, folders: PlannedFolder[]): void {
   for (const { path } of checks.filter((check) => 'path' in check)) {

@@ -1,35 +1,25 @@
 import { join } from 'node:path';
 import { describeGpus } from '../sandbox/gpus.ts';
 import { isInside } from '../schema/paths.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
-import { mayInstall } from '../schema/spec.ts';
 import { fold } from '../schema/task-state.ts';
 import { readInbox } from '../store/inbox.ts';
-import { sharedFolders } from '../store/task-folder.ts';
 import { coversOf } from './covers.ts';
 import type { Plan } from './plan.ts';
 import { instructionsOf, turnOf } from './prompts/prompts.ts';
-import { startEvent } from './run-attempt.ts';
 import { withoutSecrets } from './secrets.ts';
-import { softwareFolder } from './workplace.ts';
+import { startEvent } from './start-event.ts';
+import { ownMounts } from './workplace.ts';
 
 export type Preview = Awaited<ReturnType<typeof previewOf>>;
 
 /** What an attempt would be given, as far as that is known without an engine. It has no variable's value. */
 export async function previewOf(plan: Plan) {
-  const { task, spec, settings, config, resources, credential } = plan;
+  const { spec, settings, config, resources, credential } = plan;
   const { model, effort, engine, maxRounds, timeLimitMs, maxCostUsd, maxTokens, maxWaitMs, checkTimeoutMs } = settings;
-  const shared = sharedFolders(task, spec);
   const mounts = [
     ...spec.folders,
     ...plan.skills.mounts,
-    { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
-    {
-      source: softwareFolder(plan, { id: 'IMAGE' }),
-      target: sandboxPaths.software,
-      writable: mayInstall(spec),
-    },
-    { source: task.home, target: sandboxPaths.home, writable: true },
+    ...ownMounts(plan, { id: 'IMAGE' }, 'agent'),
     { source: join(config.cacheDirectory, 'kit', 'PART'), target: '/kit/PART', writable: false },
   ].map(({ source, target, writable }) => ({ source, target, writable }));
   const { hidden, readOnly } = coversOf(plan, true);

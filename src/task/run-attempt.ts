@@ -1,24 +1,14 @@
-import { leftScratch, removeScratch } from '../sandbox/scratch.ts';
-import type { NewEvent, TaskEvent } from '../schema/events.ts';
-import { outcomes } from '../schema/outcome.ts';
-import { firstOutput, storedFormat } from '../schema/spec.ts';
-import { oneLine } from '../schema/status.ts';
-import { resultOf, type TaskResult, type TaskState } from '../schema/task-state.ts';
-import { isOutOfSpace, messageOf, UserError } from '../schema/user-error.ts';
-import { diagnosticLog } from '../store/diagnostic-log.ts';
+import type { TaskEvent } from '../schema/events.ts';
+import type { TaskResult, TaskState } from '../schema/task-state.ts';
 import { readInbox, removeLetter } from '../store/inbox.ts';
 import { Journal } from '../store/journal.ts';
 import { unwritableProject } from '../store/task-folder.ts';
 import type { Attempt } from './attempt.ts';
-import { projectIsFull } from './disk-space.ts';
+import { conclude, Refusal } from './conclude.ts';
 import type { Plan } from './plan.ts';
-import { decide } from './policy/policy.ts';
-import { type Ending, type Input, initialState } from './policy/state.ts';
-import { withoutSecrets } from './secrets.ts';
-import { Supervisor } from './supervisor.ts';
-import { cloneOf } from './workplace.ts';
-
-const tickMs = 250;
+import { releasePlan } from './plan.ts';
+import { startEvent } from './start-event.ts';
+import { supervise } from './supervise.ts';
 
 export type Listener = (event: TaskEvent, state: TaskState) => void;
 
@@ -47,16 +37,13 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
     throw error;
   });
   return {
-    // A login whose refresh is cut off would be lost for every task.
-    result: result.finally(plan.lease.release).finally(() => plan.credential?.secrets.close?.()),
+    result: result.finally(() => releasePlan(plan)),
     wrapUp: () => tell({ type: 'wrap_up', reason: 'interrupted' }),
     warnOfEnd: () => tell({ type: 'wrap_up', reason: 'out_of_time' }),
     endBudget: () => tell({ type: 'wrap_up', reason: 'out_of_budget' }),
     stop: (outcome, summary) => tell({ type: 'stop', outcome, summary }),
   };
 }
-
-class Refusal extends UserError {}
 
 function openJournal(plan: Plan, listener: Listener): Journal {
   const { task } = plan;
@@ -69,180 +56,4 @@ function openJournal(plan: Plan, listener: Listener): Journal {
   } catch (error) {
     throw new Refusal(unwritableProject(task.project, error).message);
   }
-}
-
-export function startEvent(plan: Plan, attempt: number): NewEvent {
-  const { task, spec, credential, followUp, settings } = plan;
-  return {
-    type: 'attempt_started',
-    format: storedFormat,
-    attempt,
-    id: spec.id,
-    directory: task.directory,
-    title: oneLine(withoutSecrets(spec.prompt, settings)),
-    job: plan.allocation?.job,
-    agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
-    credential: credential?.source,
-    service: credential?.url.origin,
-    allowlist: spec.isolation?.allowlist,
-    followUp,
-    isVisit: plan.visit && true,
-    settings,
-  };
-}
-
-/** The loop: inputs go to the policy one at a time, and its actions go to the supervisor. */
-function supervise(
-  plan: Plan,
-  journal: Journal,
-): { attempt: Attempt; supervisor: Supervisor; ending: Promise<Ending> } {
-  const decided = new AbortController();
-  const inputs: Input[] = [];
-  let policy = initialState(plan.limits);
-  let awake = 0;
-  const fail = (error: unknown): void => {
-    const summary = isOutOfSpace(error) ? projectIsFull(plan) : `The task's folder cannot be used: ${messageOf(error)}`;
-    tell({ type: 'stop', outcome: 'failed', summary });
-  };
-  const record = (event: NewEvent): void => {
-    try {
-      journal.record(withoutSecrets(event, plan.settings));
-    } catch (error) {
-      fail(error);
-    }
-  };
-  const tell = (input: Input): void => {
-    if (inputs.push(input) > 1) return;
-    for (let next = inputs[0]; next; inputs.shift(), next = inputs[0]) {
-      const { state, actions } = decide(policy, next, { now: Date.now(), awake });
-      policy = state;
-      supervisor.holdStill();
-      for (const action of actions) {
-        if (action.type === 'record') record(action.event);
-        else if (action.type === 'finish') decided.abort(action);
-        else supervisor.perform(action);
-      }
-    }
-  };
-  const log = diagnosticLog(
-    plan.task.log,
-    (line) => `${JSON.stringify(withoutSecrets(JSON.parse(line), plan.settings))}\n`,
-  );
-  let proxy: ReturnType<Attempt['proxy']> | undefined;
-  let report: ReturnType<Attempt['report']> | undefined;
-  const { allowlist } = plan;
-  const attempt: Attempt = {
-    async report() {
-      if (plan.spec.wantsReport && !sparesReport(plan))
-        report ??= import('./live-report.ts').then(({ LiveReport }) => new LiveReport(attempt));
-      return report;
-    },
-    async proxy() {
-      proxy ??= allowlist && import('./network.ts').then(({ taskProxy }) => taskProxy(attempt, allowlist));
-      return proxy;
-    },
-    plan,
-    signal: decided.signal,
-    state: () => journal.state,
-    policy: () => policy,
-    record,
-    tell,
-    log,
-  };
-  const supervisor = new Supervisor(attempt);
-
-  let lastTick = performance.now();
-  const ticker = setInterval(() => {
-    // A long gap means that the machine slept, or that the job was suspended.
-    const awakeMs = policy.isPaused ? 0 : Math.min(performance.now() - lastTick, 4 * tickMs);
-    lastTick = performance.now();
-    awake += awakeMs;
-    try {
-      supervisor.tick(awakeMs);
-    } catch (error) {
-      fail(error);
-    }
-    tell({ type: 'tick' });
-  }, tickMs);
-  const ending = new Promise<Ending>((resolve) =>
-    decided.signal.addEventListener('abort', () => resolve(decided.signal.reason)),
-  );
-  plan.lease.lost.addEventListener('abort', () => tell({ type: 'stop', outcome: 'interrupted' }));
-  if (!plan.isNew) for (const directory of leftScratch(plan.task.directory)) void removeScratch(directory);
-  const { allocation } = plan;
-  if (allocation) {
-    import('./job-clock.ts')
-      .then(({ followJob }) => followJob(attempt, allocation))
-      .catch((error: unknown) => decided.signal.aborted || log('the job was not followed', { err: error }));
-  }
-  tell({ type: 'tick' });
-  return { attempt, supervisor, ending: ending.finally(() => clearInterval(ticker)) };
-}
-
-/** Ends the sandbox, and only then writes the report and the outcome. */
-async function conclude(
-  attempt: Attempt,
-  supervisor: Supervisor,
-  journal: Journal,
-  ending: Ending,
-): Promise<TaskResult> {
-  const { plan } = attempt;
-  await supervisor.close(ending.outcome);
-  if (!plan.lease.isHeld()) {
-    throw new UserError(
-      'Another process has taken this task over, so this one has stopped.',
-      outcomes.interrupted.exitCode,
-    );
-  }
-  journal.releaseReserve();
-  const code = await (attempt.code ?? cloneOf(attempt))?.catch(() => undefined);
-  if (supervisor.refusal && !plan.isDetached) {
-    await code?.abandon();
-    journal.discard(plan.stateBefore);
-    const left = plan.isNew ? 'No task was made.' : 'The task is as it was.';
-    throw new Refusal(`${supervisor.refusal.message}\n${left}`, supervisor.refusal.exitCode);
-  }
-  let { outcome } = ending;
-  let summary = withoutSecrets(ending, plan.settings).summary ?? attempt.state().lastWords ?? 'The agent said nothing.';
-  for (const problem of (await code?.close(supervisor.workplace)) ?? []) {
-    summary = `${summary}\n${withoutSecrets(problem, plan.settings)}`;
-    if (outcome === 'done') outcome = 'failed';
-  }
-  await plan.leadership?.close(attempt, outcome === 'done');
-  const retryAt = ending.retryAt === undefined ? undefined : new Date(ending.retryAt).toISOString();
-  const report = await attempt
-    .report()
-    .then((live) => live?.finish({ outcome, summary, retryAt }))
-    .catch((error: unknown) => {
-      summary = `${summary}\nreport.html could not be written: ${messageOf(error)}`;
-      if (outcome === 'done') outcome = 'failed';
-      return undefined;
-    });
-  const output = firstOutput(plan.spec).source;
-  try {
-    journal.record({
-      type: 'finished',
-      outcome,
-      exitCode: outcomes[outcome].exitCode,
-      summary,
-      output,
-      report,
-      retryAt,
-    });
-  } catch (error) {
-    throw new UserError(`The outcome could not be recorded. ${unwritableProject(plan.task.project, error).message}`);
-  }
-  const isCloneAsBefore = journal.state.commit?.commit === plan.stateBefore.commit?.commit;
-  if (isLookAround(plan) && !plan.isNew && isCloneAsBefore) journal.discard(plan.stateBefore);
-  return resultOf(journal.state) as TaskResult;
-}
-
-/** A shell is no work of the agent's, so the task's outcome stands. */
-function isLookAround({ visit }: Plan): boolean {
-  return visit !== undefined && !visit.openInterface;
-}
-
-/** Nor does a visit to a task that has had no round push aside a report that is in its output folder. */
-function sparesReport(plan: Plan): boolean {
-  return isLookAround(plan) || (plan.visit !== undefined && plan.stateBefore.rounds === 0);
 }

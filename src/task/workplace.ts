@@ -46,7 +46,6 @@ export function imageRequest(settings: EngineSettings, config: Config): ImageReq
       };
 }
 
-/** A check gets no part of the agent's home, and cannot change the project's software. */
 export async function openTaskSandbox(
   attempt: Attempt,
   { engine, image, kit }: Workplace,
@@ -56,9 +55,8 @@ export async function openTaskSandbox(
 ): Promise<Sandbox> {
   const { plan, proxy } = attempt;
   const { task, spec, settings } = plan;
-  const shared = sharedFolders(task, spec);
-  const software = softwareFolder(plan, image);
-  for (const folder of [shared.workspace, software]) mkdirSync(folder, { recursive: true });
+  for (const folder of [sharedFolders(task, spec).workspace, softwareFolder(plan, image)])
+    mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
   const covers = coversOf(plan);
   if (!cloneOf(attempt) && spec.folders.some(({ role }) => role === 'code'))
@@ -66,9 +64,7 @@ export async function openTaskSandbox(
   const code = await attempt.code;
   const mounts: Mount[] = [
     ...kit,
-    { source: shared.workspace, target: sandboxPaths.workspace, writable: true },
-    { source: software, target: sandboxPaths.software, writable: purpose === 'agent' && mayInstall(spec) },
-    ...(purpose === 'agent' ? [{ source: task.home, target: sandboxPaths.home, writable: true }] : []),
+    ...ownMounts(plan, image, purpose),
     ...spec.folders,
     ...plan.skills.mounts,
     ...(code?.mounts ?? []),
@@ -98,6 +94,17 @@ export async function openTaskSandbox(
   );
   opening.then(({ exited }) => exited).then(endExposures, endExposures);
   return opening;
+}
+
+/** A check gets no part of the agent's home, and cannot change the project's software. */
+export function ownMounts(plan: Plan, image: Pick<Image, 'id'>, purpose: 'agent' | 'check'): Mount[] {
+  const { task, spec } = plan;
+  const isForAgent = purpose === 'agent';
+  return [
+    { source: sharedFolders(task, spec).workspace, target: sandboxPaths.workspace, writable: true },
+    { source: softwareFolder(plan, image), target: sandboxPaths.software, writable: isForAgent && mayInstall(spec) },
+    ...(isForAgent ? [{ source: task.home, target: sandboxPaths.home, writable: true }] : []),
+  ];
 }
 
 /** Opens the private clone of a task that works in one. */

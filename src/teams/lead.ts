@@ -6,6 +6,7 @@ import { shorten } from '../schema/wording.ts';
 import type { Answer } from '../task/agent-commands.ts';
 import type { Leadership } from '../task/leadership.ts';
 import type { Plan } from '../task/plan.ts';
+import { abandonPlan } from '../task/plan.ts';
 import { withoutSecrets } from '../task/secrets.ts';
 import type { Board } from './api.ts';
 import { openBoard } from './board/board.ts';
@@ -19,7 +20,7 @@ export async function takeTheLead(plan: Plan, team: LedTeam): Promise<void> {
   try {
     plan.leadership = await lead(team, plan);
   } catch (error) {
-    await plan.undo().finally(plan.lease.release);
+    await abandonPlan(plan);
     throw error;
   }
 }

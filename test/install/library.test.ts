@@ -2,9 +2,11 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
+import { Command } from 'commander';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { addTaskFlags } from '../../src/cli/flags.ts';
 import { requestSchema } from '../../src/library/request.ts';
 import { run } from '../support/scripted-model.ts';
 import { finish, newUser, readEvents } from '../support/task.ts';
@@ -103,6 +105,11 @@ test('each key of a request is a flag of the command', async () => {
   const { stdout } = await inProject`node_modules/.bin/codeflower task --help`;
   const flags = [...stdout.matchAll(/--([\w-]+)/g)].map(([, flag]) => flag.replace(/-(.)/g, (_, a) => a.toUpperCase()));
   expect(flags).toEqual(expect.arrayContaining(Object.keys(requestSchema.shape)));
+});
+
+test("each of a task's flags is a key of a request, but for the output's mode", () => {
+  const flags = addTaskFlags(new Command()).options.map((option) => option.attributeName());
+  expect(flags.filter((name) => !(name in requestSchema.shape))).toEqual(['outputMode']);
 });
 
 test("the manual's example passes the type check with no other package, and mistakes do not", async () => {

@@ -13,7 +13,8 @@ import { usualAgent } from '../../teams/install-team.ts';
 import { modelWarnings } from '../../teams/members.ts';
 import { planRun } from '../../teams/plan-run.ts';
 import { printError } from '../../terminal/output.ts';
-import { readRequest, taskCommand } from '../task.ts';
+import { readRequest } from '../read-request.ts';
+import { taskCommand } from '../task.ts';
 import { loadTeam } from './files.ts';
 
 interface RunFlags extends TaskFlags {

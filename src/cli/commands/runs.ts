@@ -1,0 +1,41 @@
+import type { Command } from 'commander';
+import { addProjectFlags, configFlag, flag } from '../flags.ts';
+
+export async function addRunCommands(program: Command): Promise<void> {
+  program.commandsGroup('Several agents on one change:');
+  const story = program
+    .command('story')
+    .description('implement, verify and review the story in specs/ID.md, on a branch of its own')
+    .argument('<id>', 'such as APP-12')
+    .argument('[base]', "the branch to start from (default: the repository's base branch)")
+    .action(async (id, base, flags) => (await import('../runs/story.ts')).storyCommand(id, base, flags));
+  story
+    .command('new <id>')
+    .description("write a spec's template")
+    .action(async (id) => (await import('../runs/story.ts')).newStoryCommand(id));
+  story
+    .command('init-verifier')
+    .description('write scripts/verify-project.sh, to start from')
+    .action(async () => (await import('../runs/story.ts')).initVerifierCommand());
+  const review = program
+    .command('review [branch]')
+    .description('have agents review your current changes, or a branch')
+    .action(async (branch, flags) => (await import('../runs/review.ts')).reviewCommand(branch, flags));
+  const runPlan = program
+    .command('run <plan>')
+    .description('follow a plan in a YAML or JSON file')
+    .action(async (file, flags) => (await import('../runs/run.ts')).runCommand(file, flags));
+  for (const command of [story, review, runPlan])
+    if (process.argv.includes(command.name())) (await import('../runs/flags.ts')).addRunFlags(command);
+  addProjectFlags(program.command('answer <run> <text>').description("answer a run's question"))
+    .addOption(flag('--to <question>', 'which one, if several are open'))
+    .action(async (name, text, flags) => (await import('../runs/answer.ts')).answerCommand(name, text, flags));
+  program
+    .command('supervise <run>', { hidden: true })
+    .addOption(configFlag())
+    .action(async (directory, flags) => (await import('../runs/supervise.ts')).superviseCommand(directory, flags));
+  program
+    .command('proposed-task <proposal>', { hidden: true })
+    .addOption(configFlag())
+    .action(async (directory, flags) => (await import('../proposed-task.ts')).proposedTaskCommand(directory, flags));
+}

@@ -8,6 +8,7 @@ import { engineChoiceSchema } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import { projectsIn, tasksIn } from '../store/find-task.ts';
 import { print } from '../terminal/output.ts';
+import { outputModes } from './flags.ts';
 import { filterWords } from './list.ts';
 
 /** Both ask `codeflower complete`, so they never go out of date. With no answer they complete files. */
@@ -67,23 +68,27 @@ async function candidatesFor(command: Command, before: string[], typed: string):
 async function valuesOf(kind: string, flagValue: (name: string) => string | undefined): Promise<string[]> {
   const config = await loadConfig(flagValue('config'));
   const [project, state] = [flagValue('project'), flagValue('state')];
+  const idsWith = (file: 'spec' | 'run'): string[] => {
+    const tasks = tasksIn(searchScope({ ...(project && { project }), ...(state && { state }) }, config));
+    return [...tasks].filter((task) => existsSync(task[file])).map(({ id }) => id);
+  };
   switch (kind) {
     case 'agent':
       return agentIds(config);
     case 'engine':
       return engineChoiceSchema.options;
     case 'output-mode':
-      return ['auto', 'attached', 'raw', 'json'];
+      return outputModes;
     case 'only':
       return filterWords;
     case 'shell':
       return [...scripts.keys()];
     case 'project':
       return projectsIn({ ...searchScope({}, config), otherProjects: () => [] }).map((path) => basename(path));
-    case 'task': {
-      const tasks = tasksIn(searchScope({ ...(project && { project }), ...(state && { state }) }, config));
-      return ['last', ...[...tasks].filter(({ spec }) => existsSync(spec)).map(({ id }) => id)];
-    }
+    case 'task':
+      return ['last', ...idsWith('spec')];
+    case 'run':
+      return idsWith('run');
     default:
       return [];
   }

@@ -13,11 +13,22 @@ const completed = {
   'list -p stu': 'list -p study',
   'logs --tail 5 3f': 'logs --tail 5 3fa9c1',
   'task --continue 3': 'task --continue 3fa9c1',
+  'result 7': 'result 7b20de',
+  'answer ': 'answer 7b20de',
+  'batch --max-tot': 'batch --max-total-cost',
+  'team vali': 'team validate',
+  'team run --exe': 'team run --execute',
+  'story --impl': 'story --implementer',
+  'review --foc': 'review --focus',
+  'run --dry': 'run --dry-run',
+  'interactive --eff': 'interactive --effort',
+  'shell --continue 3': 'shell --continue 3fa9c1',
 };
 
 test.for(['bash --norc', 'zsh -f'])('%s completes commands, flags, values, tasks and files', async (shell) => {
   const user = await newUser();
   user.write('codeflower/projects/study/tasks/3fa9c1/task.json');
+  for (const name of ['task.json', 'run.json']) user.write(`codeflower/projects/study/tasks/7b20de/${name}`);
   user.write('request.md');
   const real = `exec '${process.execPath}' '${builtCommand}' "$@"`;
   chmodSync(

@@ -46,7 +46,7 @@ async function changed(file: string, flags: PreferencesFlags, config: Config): P
   const { provider, model, effort, preferredProvider } = flags;
   if (!provider !== !(model ?? effort))
     throw new UserError('Give --provider with --model or --effort, such as: --provider claude --effort high');
-  const preferences = await readPreferencesFile(file);
+  const preferences = await readPreferencesFile(file, config);
   if (preferredProvider) preferences.preferredProvider = chooseAgent(preferredProvider, config, '--preferred-provider');
   if (provider) {
     const id = chooseAgent(provider, config, '--provider');
@@ -58,7 +58,7 @@ async function changed(file: string, flags: PreferencesFlags, config: Config): P
 /** To clear all, the file is not read, so that it may be damaged. */
 async function cleared(file: string, { clear, provider }: PreferencesFlags, config: Config): Promise<Preferences> {
   if (clear === true && !provider) return { providers: {} };
-  const preferences = await readPreferencesFile(file);
+  const preferences = await readPreferencesFile(file, config);
   if (clear === 'preferred-provider') return { providers: preferences.providers };
   const only = provider && chooseAgent(provider, config, '--provider');
   for (const [id, choice] of Object.entries(preferences.providers)) {

@@ -8,7 +8,7 @@ import { mapError } from './map-error.ts';
 import { realLocation } from './real-location.ts';
 import { readTextFile } from './text-file.ts';
 
-const name = z.string('must be text').check(z.regex(/^[^\p{C}]{1,200}$/u, 'must be a name on one line'));
+const name = z.string('must be text').check(z.trim(), z.regex(/^[^\p{C}]{1,200}$/u, 'must be a name on one line'));
 const fileSchema = map({
   format: z.literal(1, 'must be 1; a higher one needs a newer codeflower'),
   preferredProvider: z.optional(name),
@@ -21,9 +21,9 @@ export type Preferences = Omit<z.infer<typeof fileSchema>, 'format'>;
 
 /** Defaults for proposals. The project's win over the personal ones, field by field. */
 export async function readPreferences(repository: string | undefined, config: Config): Promise<Preferences> {
-  const personal = await readPreferencesFile(personalFile(config));
+  const personal = await readPreferencesFile(personalFile(config), config);
   if (repository === undefined) return personal;
-  const project = await readPreferencesFile(projectFile(repository));
+  const project = await readPreferencesFile(projectFile(repository), config);
   const agents = Object.keys({ ...personal.providers, ...project.providers });
   const providers = agents.map((id) => [id, { ...personal.providers[id], ...project.providers[id] }] as const);
   return { ...personal, ...project, providers: Object.fromEntries(providers) };
@@ -40,13 +40,16 @@ export function projectFile(repository: string): string {
   throw new UserError(`${file} is not a plain file. Remove it.`);
 }
 
-export async function readPreferencesFile(file: string): Promise<Preferences> {
+export async function readPreferencesFile(file: string, config: Config): Promise<Preferences> {
   const text = lstatSync(file, { throwIfNoEntry: false }) ? await readTextFile(file, 'The preferences file') : '';
   try {
-    const { format: _, ...preferences } = checked(parseJsonc(text) ?? { format: 1 });
-    return preferences;
+    const { preferredProvider, providers } = checked(parseJsonc(text) ?? { format: 1 });
+    return {
+      ...(preferredProvider && { preferredProvider: agentId(preferredProvider, config) }),
+      providers: Object.fromEntries(Object.entries(providers).map(([id, choice]) => [agentId(id, config), choice])),
+    };
   } catch (error) {
-    throw new UserError(`${file}: ${messageOf(error)}. Mend it, or start anew with "codeflower preferences --clear".`);
+    throw new UserError(`${file}: ${messageOf(error)}\nMend it, or start anew with "codeflower preferences --clear".`);
   }
 }
 
@@ -56,6 +59,11 @@ export function preferencesText({ preferredProvider, providers }: Preferences): 
   if (preferredProvider === undefined && stated.length === 0) return undefined;
   const stored = checked({ format: 1, preferredProvider, providers: Object.fromEntries(stated) });
   return `${JSON.stringify(stored, null, 2)}\n`;
+}
+
+function agentId(typed: string, { agents = {} }: Config): string {
+  const lower = typed.toLowerCase();
+  return Object.keys(agents).find((id) => id.toLowerCase() === lower) ?? lower;
 }
 
 function checked(value: unknown): z.infer<typeof fileSchema> {

@@ -118,6 +118,8 @@ test("the project's preferences win over the personal ones, field by field", asy
   expect(user.list('app')).toEqual(['.git', 'src']);
   expect((await set('--personal --clear model')).providers).toEqual({ claude: { effort: 'low' } });
   expect(await set('--personal --clear preferred-provider')).toEqual({ providers: { claude: { effort: 'low' } } });
+  user.write('app/.codeflower-preferences.json', '\ufeff{"format": 1, "providers": {"Claude": {"model": "opus "}}} // Ours.\r\n');
+  expect(await user.json('preferences')).toEqual({ providers: { claude: { model: 'opus', effort: 'low' } } });
 });
 
 test('bad preferences are refused with their cure', async () => {
@@ -126,7 +128,7 @@ test('bad preferences are refused with their cure', async () => {
   expect(await refusal('--model', 'opus')).toContain('--provider');
   expect(await refusal('--preferred-provider', 'cluade')).toMatch(/--preferred-provider with one of: claude/);
   const file = user.write('app/.codeflower-preferences.json', '{"format": 1, "providers": {"claude": {"modle": "x"}}}');
-  expect(await refusal('--preferred-provider', 'codex')).toMatch(/providers\.claude .*"model".*--clear/);
+  expect(await refusal('--preferred-provider', 'codex')).toMatch(/providers\.claude .*"model".*--clear/s);
   expect(await user.json('preferences', '--clear')).toEqual({ providers: {} });
   symlinkSync(user.path('.codeflower/config.yaml'), file);
   expect(await refusal()).toContain('not a plain file');

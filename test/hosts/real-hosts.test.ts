@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { answer, commit, newRunUser, pass } from '../runs/run-user.ts';
+import { openTerminal } from '../terminal/tmux.ts';
+import { startConversation } from './conversation.ts';
+import { hosts } from './hosts.ts';
+
+const skill = readFileSync(new URL('../../skills/host/codeflower/SKILL.md', import.meta.url), 'utf8');
+const toolsOfSkill = [...new Set(skill.match(/codeflower_[a-z_]+/g))];
+const example = JSON.parse(/```json(.*?)```/s.exec(skill)[1]);
+const plan = { ...example, checks: ['grep -x final answer.txt'] };
+const ticked = () => ({ action: 'accept', content: { approve: true } });
+
+/** The host has found the skill and the tools, and has proposed the skill's own example. */
+async function proposeFrom(host: keyof typeof hosts) {
+  const user = await newRunUser();
+  onTestFinished(async () => {
+    await user.codeflower('cancel', 'last');
+    await user.codeflower('wait', 'last');
+  });
+  user.models.claude.steps.push(...commit('final'));
+  user.models.codex.steps.push(...answer(pass));
+  expect(await user.codeflower('init', '--providers', host)).toMatchObject({ code: 0 });
+  user.git('add -A');
+  user.git('commit -qm "Set up"');
+  const conversation = await startConversation(user, hosts[host], 'Have Claude give the answer, and Codex review it.');
+  const seen = await conversation.discover();
+  expect(seen).toContain('You turn the request into a plan');
+  expect(toolsOfSkill).toHaveLength(14);
+  for (const name of toolsOfSkill) expect(seen).toMatch(new RegExp(`codeflower_+${name}`));
+  // Only the schema has this, so it has reached the model whole.
+  expect(seen).toContain('review_again');
+
+  const change = (tool: string, input: object) => conversation.call(tool, { ...input, operationId: randomUUID() });
+  const proposal = await change('propose_run', { plan });
+  expect(proposal).toContain('grep -x final answer.txt');
+  const [id] = /p-[0-9a-f]+/.exec(proposal);
+  async function readResult(): Promise<string> {
+    let status = '';
+    while (!status.includes('Read the artifact')) {
+      const after = /Version: (\w+)/.exec(status)?.[1];
+      status = await conversation.call('get_run', { id, waitSeconds: 25, after });
+      expect(status).toContain('Version: ');
+    }
+    return conversation.call('get_artifact', { id, artifactId: 'result' });
+  }
+  return { ...conversation, user, id, proposal, change, readResult, start: () => change('start_run', { id, revision: 1 }) };
+}
+
+test.for(['claude', 'codex'] as const)('%s proposes, is approved in its own form, reads the result and applies it', async (host) => {
+  const { user, person, id, call, change, start, readResult } = await proposeFrom(host);
+  expect(await start()).toContain('was declined');
+  expect(user.models.claude.requests).toEqual([]);
+
+  person.answer = ticked;
+  expect(await start()).toContain('has started');
+  expect(person.forms.map(({ message }) => message)).toEqual(Array(2).fill(expect.stringContaining(plan.goal)));
+  expect(await readResult()).toMatch(/answer\.txt.*"outcome":"done"/s);
+
+  const [, previewId] = /previewId (\w+)/.exec(await call('preview_handoff', { id }));
+  await change('apply_handoff', { id, previewId });
+  expect(person.forms[2].message).toContain('+final');
+  expect(user.git('status --porcelain')).toBe('M  answer.txt');
+});
+
+test('opencode, which has no forms, is approved in a terminal and reads the result', async () => {
+  const { user, start, readResult } = await proposeFrom('opencode');
+  const [command] = /codeflower approve .*/.exec(await start());
+  expect(user.models.claude.requests).toEqual([]);
+  const terminal = openTerminal(user);
+  terminal.enter(command);
+  await terminal.sees('revision 1.');
+  terminal.enter('start');
+  await terminal.sees('status 0.');
+  expect(await readResult()).toContain('answer.txt');
+});

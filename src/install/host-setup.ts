@@ -12,7 +12,7 @@ import { serverVariables } from './server-variables.ts';
 
 export const setupOwner = 'codeflower init';
 export const server = { command: 'codeflower', args: ['mcp'] };
-const storySkill = 'story';
+const storySkill = 'codeflower-story';
 /** A person has five minutes to answer a confirmation, within one call. */
 const callSeconds = 7 * 60;
 

@@ -42,6 +42,7 @@ export interface CatalogPlace {
   config: Config;
   signal?: AbortSignal;
   progress?(text: string): void;
+  beforeFetch?(): void;
 }
 
 /** What the agent said within the last day, or else says now. */
@@ -59,6 +60,7 @@ export async function askForModels(choice: AgentChoice, place: CatalogPlace): Pr
     cacheDirectory: config.cacheDirectory,
     progress,
     signal,
+    beforeFetch: () => place.beforeFetch?.(),
   });
   const offers = await askAgent(agent, workplace, variable, signal);
   for (const extra of served.filter((each) => !offers.some((offer) => `/${offer.id}`.endsWith(`/${each}`))))

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdirSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -31,7 +31,13 @@ export async function startConversation(user, host, prompt: string) {
   const child = spawn('bwrap', ['--dev-bind', '/', '/', '--unshare-net', '--die-with-parent', ...forward, ...command], {
     detached: true,
     cwd: user.repository,
-    env: { PATH: pathWithCodeflower(user), HOME: user.home, TMPDIR: user.path('tmp'), CODEFLOWER_CACHE: testCache, ...env },
+    env: {
+      PATH: pathWithCodeflower(user),
+      HOME: user.home,
+      TMPDIR: mkdtempSync(user.path('host-tmp-')),
+      CODEFLOWER_CACHE: testCache,
+      ...env,
+    },
   });
   let log = '';
   const closed = once(child, 'close');

@@ -1,9 +1,9 @@
+import { stringify } from 'smol-toml';
 import { catalogFile } from '../../src/agents/acp/opencode.ts';
 import { agentOf } from '../../src/agents/catalog.ts';
 import { codexProgram } from '../../src/agents/codex/program.ts';
 import { prepareKit } from '../../src/agents/kit/kit.ts';
 import { sandboxPaths } from '../../src/schema/sandbox-paths.ts';
-import { stringify } from 'smol-toml';
 import { testCache } from '../support/built-command.ts';
 import { apiKey } from '../support/task.ts';
 
@@ -16,7 +16,8 @@ async function inKit(agent: string, path: string): Promise<string> {
   return path.replace(sandboxPaths.agent, mounts.find(({ target }) => target === sandboxPaths.agent).source);
 }
 
-const textOf = (content): string => (typeof content === 'string' ? content : content.map(({ text }) => text).join('\n'));
+const textOf = (content): string =>
+  typeof content === 'string' ? content : content.map(({ text }) => text).join('\n');
 const lastToolResult = ({ messages }): string =>
   textOf(messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result').content);
 
@@ -80,7 +81,8 @@ export const hosts = {
       };
     },
     search: (request) => script(request, `ALL_TOOLS.filter(({ name }) => name.includes('codeflower'))`),
-    toolCall: (tool: string, input: object, request) => script(request, `await tools.mcp__codeflower__${tool}(${JSON.stringify(input)})`),
+    toolCall: (tool: string, input: object, request) =>
+      script(request, `await tools.mcp__codeflower__${tool}(${JSON.stringify(input)})`),
     resultOf: ({ input }) => textOf(input.findLast(({ output }) => output).output),
   },
 
@@ -89,7 +91,10 @@ export const hosts = {
       // Without these it runs an npm install.
       user.write('.config/opencode/node_modules/.keep');
       user.write('.config/opencode/package.json', '{}');
-      user.write('.config/opencode/package-lock.json', '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}');
+      user.write(
+        '.config/opencode/package-lock.json',
+        '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}',
+      );
       const config = {
         model: 'anthropic/claude-sonnet-5',
         enabled_providers: ['anthropic'],

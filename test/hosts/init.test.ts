@@ -118,7 +118,10 @@ test("the project's preferences win over the personal ones, field by field", asy
   expect(user.list('app')).toEqual(['.git', 'src']);
   expect((await set('--personal --clear model')).providers).toEqual({ claude: { effort: 'low' } });
   expect(await set('--personal --clear preferred-provider')).toEqual({ providers: { claude: { effort: 'low' } } });
-  user.write('app/.codeflower-preferences.json', '\ufeff{"format": 1, "providers": {"Claude": {"model": "opus "}}} // Ours.\r\n');
+  user.write(
+    'app/.codeflower-preferences.json',
+    '\ufeff{"format": 1, "providers": {"Claude": {"model": "opus "}}} // Ours.\r\n',
+  );
   expect(await user.json('preferences')).toEqual({ providers: { claude: { model: 'opus', effort: 'low' } } });
 });
 

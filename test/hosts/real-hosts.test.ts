@@ -45,24 +45,35 @@ async function proposeFrom(host: keyof typeof hosts) {
     }
     return conversation.call('get_artifact', { id, artifactId: 'result' });
   }
-  return { ...conversation, user, id, proposal, change, readResult, start: () => change('start_run', { id, revision: 1 }) };
+  return {
+    ...conversation,
+    user,
+    id,
+    proposal,
+    change,
+    readResult,
+    start: () => change('start_run', { id, revision: 1 }),
+  };
 }
 
-test.for(['claude', 'codex'] as const)('%s proposes, is approved in its own form, reads the result and applies it', async (host) => {
-  const { user, person, id, call, change, start, readResult } = await proposeFrom(host);
-  expect(await start()).toContain('was declined');
-  expect(user.models.claude.requests).toEqual([]);
+test.for(['claude', 'codex'] as const)(
+  '%s proposes, is approved in its own form, reads the result and applies it',
+  async (host) => {
+    const { user, person, id, call, change, start, readResult } = await proposeFrom(host);
+    expect(await start()).toContain('was declined');
+    expect(user.models.claude.requests).toEqual([]);
 
-  person.answer = ticked;
-  expect(await start()).toContain('has started');
-  expect(person.forms.map(({ message }) => message)).toEqual(Array(2).fill(expect.stringContaining(plan.goal)));
-  expect(await readResult()).toMatch(/answer\.txt.*"outcome":"done"/s);
+    person.answer = ticked;
+    expect(await start()).toContain('has started');
+    expect(person.forms.map(({ message }) => message)).toEqual(Array(2).fill(expect.stringContaining(plan.goal)));
+    expect(await readResult()).toMatch(/answer\.txt.*"outcome":"done"/s);
 
-  const [, previewId] = /previewId (\w+)/.exec(await call('preview_handoff', { id }));
-  await change('apply_handoff', { id, previewId });
-  expect(person.forms[2].message).toContain('+final');
-  expect(user.git('status --porcelain')).toBe('M  answer.txt');
-});
+    const [, previewId] = /previewId (\w+)/.exec(await call('preview_handoff', { id }));
+    await change('apply_handoff', { id, previewId });
+    expect(person.forms[2].message).toContain('+final');
+    expect(user.git('status --porcelain')).toBe('M  answer.txt');
+  },
+);
 
 test('opencode, which has no forms, is approved in a terminal and reads the result', async () => {
   const { user, start, readResult } = await proposeFrom('opencode');

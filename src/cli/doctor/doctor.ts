@@ -6,13 +6,14 @@ import { scratchParent } from '../../sandbox/scratch.ts';
 import { formatCount } from '../../schema/wording.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { interruptible } from '../interruptible.ts';
+import { checkCatalogs } from './catalogs.ts';
 import { checkEngines } from './engines.ts';
 import { type Finding, lineOf } from './finding.ts';
 import { checkHosts } from './hosts.ts';
 import { checkDisk, checkNamespaces, checkScheduler } from './machine.ts';
 import { checkAccess } from './model-access.ts';
 
-type DoctorFlags = TaskFlags & { pull?: boolean; json?: boolean };
+type DoctorFlags = TaskFlags & { pull?: boolean; catalog?: boolean; json?: boolean };
 
 export async function doctorCommand(flags: DoctorFlags): Promise<void> {
   const findings: Finding[] = [];
@@ -38,7 +39,9 @@ async function* examine(flags: DoctorFlags, signal: AbortSignal): AsyncGenerator
   const agent = id === undefined ? undefined : agentOf(id, config, config.agents?.[id]?.model);
   yield* checkEngines(flags, config, agent, signal);
   if (process.platform === 'linux') yield await checkNamespaces();
-  yield* checkAccess(id ? [id] : agentIds(config), config, project, signal);
+  const ids = id ? [id] : agentIds(config);
+  yield* checkAccess(ids, config, project, signal);
+  if (flags.catalog) yield* checkCatalogs(ids, flags, config, signal);
   yield await checkDisk('project', project, '--state or projects_dir');
   // A lab may share one that is filled and read-only.
   yield await checkDisk('cache', config.cacheDirectory, '$CODEFLOWER_CACHE or cache_dir', 'note');

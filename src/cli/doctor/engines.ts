@@ -10,10 +10,8 @@ import { sandboxPaths } from '../../schema/sandbox-paths.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
 import { withTrialSandbox } from '../../task/trial-sandbox.ts';
 import { imageRequest, type Workplace } from '../../task/workplace.ts';
-import { printError } from '../../terminal/output.ts';
+import { fetchContext, levelOf } from './fetching.ts';
 import { type Finding, findingOf } from './finding.ts';
-
-class NotFetched extends UserError {}
 
 /** Only the engine that a task would use can fail the examination. Of the others it takes note. */
 export async function* checkEngines(
@@ -23,14 +21,7 @@ export async function* checkEngines(
   signal: AbortSignal,
 ): AsyncGenerator<Finding> {
   const settings = resolveEngine(flags, config);
-  const context: PrepareContext = {
-    cacheDirectory: config.cacheDirectory,
-    progress: printError,
-    signal,
-    beforeFetch() {
-      if (!flags.pull) throw new NotFetched('Not here yet. The first task gets it, or "codeflower doctor --pull" now.');
-    },
-  };
+  const context = fetchContext(flags, config, signal);
   const choice = await selectEngine(settings.engine, imageRequest(settings, config), signal).catch(messageOf);
   if (typeof choice === 'string') yield { check: 'engine', level: 'failed', text: choice };
   const used = typeof choice === 'string' ? undefined : choice.name;
@@ -76,7 +67,7 @@ async function tryEngine(
     findings.push({ check, level: 'ok', text: `the runtime${held}, in ${config.cacheDirectory}` });
   } catch (error) {
     const text = messageOf(error).replace(`The chosen sandbox engine does not work.\n  ${name}: `, '');
-    findings.push({ check, level: error instanceof NotFetched ? 'untried' : 'failed', text });
+    findings.push({ check, level: levelOf(error), text });
   }
   return findings;
 }

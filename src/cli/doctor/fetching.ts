@@ -1,0 +1,22 @@
+import type { Config } from '../../config/config.ts';
+import type { PrepareContext } from '../../sandbox/engine.ts';
+import { UserError } from '../../schema/user-error.ts';
+import { printError } from '../../terminal/output.ts';
+
+class NotFetched extends UserError {}
+
+/** Fetches and builds nothing without --pull. */
+export function fetchContext({ pull }: { pull?: boolean }, config: Config, signal: AbortSignal): PrepareContext {
+  return {
+    cacheDirectory: config.cacheDirectory,
+    progress: printError,
+    signal,
+    beforeFetch() {
+      if (!pull) throw new NotFetched('Not here yet. The first task gets it, or "codeflower doctor --pull" now.');
+    },
+  };
+}
+
+export function levelOf(error: unknown): 'untried' | 'failed' {
+  return error instanceof NotFetched ? 'untried' : 'failed';
+}

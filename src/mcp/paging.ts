@@ -1,6 +1,8 @@
 import { UserError } from '../schema/user-error.ts';
 
 const pageBytes = 24_000;
+/** OpenCode cuts a reply at 2,000 lines, and the cursor would skip what it has cut. */
+const pageLines = 1_500;
 
 /** `cursor` counts bytes. A page ends between two characters. */
 export function pageOfText(text: string, cursor: number): { body: string; nextCursor: number | undefined } {
@@ -10,7 +12,12 @@ export function pageOfText(text: string, cursor: number): { body: string; nextCu
     throw new UserError(`No page starts at cursor ${cursor}. Give 0, or the last nextCursor.`);
   let end = cursor + pageBytes;
   while (isInsideCharacter(end)) end--;
-  return { body: bytes.toString('utf8', cursor, end), nextCursor: end < bytes.length ? end : undefined };
+  const body = bytes
+    .toString('utf8', cursor, end)
+    .split(/(?<=\n)/, pageLines)
+    .join('');
+  const next = cursor + Buffer.byteLength(body);
+  return { body, nextCursor: next < bytes.length ? next : undefined };
 }
 
 export function pageOfList<Item>(all: Item[], cursor: number, size: number): [items: Item[], next: number | undefined] {

@@ -21,12 +21,13 @@ async function proposeFrom(host: keyof typeof hosts) {
   });
   user.models.claude.steps.push(...commit('final'));
   user.models.codex.steps.push(...answer(pass));
-  expect(await user.codeflower('init', '--providers', host)).toMatchObject({ code: 0 });
+  expect(await user.codeflower('init', '--providers', host, '--story')).toMatchObject({ code: 0 });
   user.git('add -A');
   user.git('commit -qm "Set up"');
   const conversation = await startConversation(user, hosts[host], 'Have Claude give the answer, and Codex review it.');
   const seen = await conversation.discover();
   expect(seen).toContain('You turn the request into a plan');
+  expect(seen).toContain('Deliver one scoped story');
   expect(toolsOfSkill).toHaveLength(14);
   for (const name of toolsOfSkill) expect(seen).toMatch(new RegExp(`codeflower_+${name}`));
   // Only the schema has this, so it has reached the model whole.
@@ -76,7 +77,11 @@ test.for(['claude', 'codex'] as const)(
 );
 
 test('opencode, which has no forms, is approved in a terminal and reads the result', async () => {
-  const { user, start, readResult } = await proposeFrom('opencode');
+  const { user, change, start, readResult } = await proposeFrom('opencode');
+  const long = await change('propose_run', { plan: { ...plan, goal: 'Go.\n'.repeat(2_500) } });
+  expect(long).toContain('For the rest');
+  expect(long).not.toContain('truncated');
+
   const [command] = /codeflower approve .*/.exec(await start());
   expect(user.models.claude.requests).toEqual([]);
   const terminal = openTerminal(user);
@@ -85,4 +90,16 @@ test('opencode, which has no forms, is approved in a terminal and reads the resu
   terminal.enter('start');
   await terminal.sees('status 0.');
   expect(await readResult()).toContain('answer.txt');
+});
+
+test.for(['claude', 'codex'] as const)('a run goes on when %s is closed', async (host) => {
+  const { user, person, start, leave } = await proposeFrom(host);
+  const { steps } = user.models.claude;
+  const atWork = new Promise((resolve) => steps.unshift((...held) => resolve(held)));
+  person.answer = ticked;
+  await start();
+  const held = await atWork;
+  await leave();
+  steps.shift()(...held);
+  expect(await user.codeflower('wait', 'last')).toMatchObject({ code: 0 });
 });

@@ -12,7 +12,7 @@ export async function proposalStatus(proposal: Proposal, context: CallContext): 
   const elsewhere = `The user can approve it ${link ? 'on the page, or ' : ''}in their own terminal: ${approveCommand}\ncodeflower_get_run can wait for that.`;
   const standing = {
     proposed: `is not approved yet, and nothing has started. codeflower_start_run asks for that, where the host has forms.\n${elsewhere}`,
-    declined: `was declined, and nothing has started. Ask the user what should change.\n${elsewhere}`,
+    declined: `was declined, and nothing has started. Ask the user what should change. If they saw no form, their host declines by itself.\n${elsewhere}`,
     accepted: 'is approved. Call codeflower_start_run.',
     started: `has started as ${started?.id}. Follow it with codeflower_get_run.`,
   }[state];

@@ -10,10 +10,11 @@ const skill = readFileSync(new URL('../../skills/host/codeflower/SKILL.md', impo
 const toolsOfSkill = [...new Set(skill.match(/codeflower_[a-z_]+/g))];
 const example = JSON.parse(/```json(.*?)```/s.exec(skill)[1]);
 const plan = { ...example, checks: ['grep -x final answer.txt'] };
+const shortPlan = { ...plan, participants: { writer: plan.participants.writer }, steps: plan.steps.slice(0, 2) };
 const ticked = () => ({ action: 'accept', content: { approve: true } });
 
-/** The host has found the skill and the tools, and has proposed the skill's own example. */
-async function proposeFrom(host: keyof typeof hosts) {
+/** The host has found the skill and the tools, and has proposed the skill's own example, or its first steps. */
+async function proposeFrom(host: keyof typeof hosts, proposed = shortPlan) {
   const user = await newRunUser();
   onTestFinished(async () => {
     await user.codeflower('cancel', 'last');
@@ -27,14 +28,14 @@ async function proposeFrom(host: keyof typeof hosts) {
   const conversation = await startConversation(user, hosts[host], 'Have Claude give the answer, and Codex review it.');
   const seen = await conversation.discover();
   expect(seen).toContain('You turn the request into a plan');
-  expect(seen).toContain('Deliver one scoped story');
+  expect(seen).toContain('codeflower-story');
   expect(toolsOfSkill).toHaveLength(14);
   for (const name of toolsOfSkill) expect(seen).toMatch(new RegExp(`codeflower_+${name}`));
   // Only the schema has this, so it has reached the model whole.
   expect(seen).toContain('review_again');
 
   const change = (tool: string, input: object) => conversation.call(tool, { ...input, operationId: randomUUID() });
-  const proposal = await change('propose_run', { plan });
+  const proposal = await change('propose_run', { plan: proposed });
   expect(proposal).toContain('grep -x final answer.txt');
   const [id] = /p-[0-9a-f]+/.exec(proposal);
   async function readResult(): Promise<string> {
@@ -60,7 +61,7 @@ async function proposeFrom(host: keyof typeof hosts) {
 test.for(['claude', 'codex'] as const)(
   '%s proposes, is approved in its own form, reads the result and applies it',
   async (host) => {
-    const { user, person, id, call, change, start, readResult } = await proposeFrom(host);
+    const { user, person, id, call, change, start, readResult } = await proposeFrom(host, plan);
     expect(await start()).toContain('was declined');
     expect(user.models.claude.requests).toEqual([]);
 
@@ -78,7 +79,7 @@ test.for(['claude', 'codex'] as const)(
 
 test('opencode, which has no forms, is approved in a terminal and reads the result', async () => {
   const { user, change, start, readResult } = await proposeFrom('opencode');
-  const long = await change('propose_run', { plan: { ...plan, goal: 'Go.\n'.repeat(2_500) } });
+  const long = await change('propose_run', { plan: { ...shortPlan, goal: 'Go.\n'.repeat(2_500) } });
   expect(long).toContain('For the rest');
   expect(long).not.toContain('truncated');
 

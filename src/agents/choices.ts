@@ -10,6 +10,8 @@ export interface ModelOffer {
   id: string;
   name?: string | undefined;
   isDefault: boolean;
+  /** It can be chosen, but the agent does not show it. */
+  isHidden?: boolean | undefined;
   efforts: string[];
   /** The values of each. */
   options: Record<string, string[]>;

@@ -19,7 +19,7 @@ export async function checkModels(participants: Record<string, Wish>, place: Cat
 async function checkWish(wish: Wish, place: CatalogPlace): Promise<void> {
   const { model, effort } = wish;
   const { service, unlistedModels } = agentOf(wish.agent, place.config, model);
-  const offers = (await knownModels(wish, place)).map((offer) => ({
+  const offers = (await knownModels(wish, { ...place, includesHidden: true })).map((offer) => ({
     ...offer,
     names: [offer.name, offer.id.slice(offer.id.indexOf('/') + 1)],
   }));
@@ -27,7 +27,11 @@ async function checkWish(wish: Wish, place: CatalogPlace): Promise<void> {
   const listed = model === undefined ? usual : findChoice(model, offers);
   // On a cloud, the owner of a deployment has named it.
   if (model !== undefined && !listed && !service?.cloud && !unlistedModels?.test(model))
-    throw notOffered('model', model, offers);
+    throw notOffered(
+      'model',
+      model,
+      offers.filter(({ isHidden }) => !isHidden),
+    );
   if (effort === undefined) return;
   // The agent does not know a model of config.yaml's, and gives it the efforts of its default.
   const isServed = listed?.efforts.length === 0 && place.config.agents?.[wish.agent]?.models?.includes(listed.id);

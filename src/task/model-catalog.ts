@@ -24,6 +24,7 @@ const catalogSchema = z.object({
       id: z.string(),
       name: z.optional(z.string()),
       isDefault: z.boolean(),
+      isHidden: z.optional(z.boolean()),
       efforts: z.array(z.string()),
       options: z.record(z.string(), z.array(z.string())),
     }),
@@ -41,6 +42,7 @@ export interface CatalogPlace {
   project: string;
   config: Config;
   signal?: AbortSignal;
+  includesHidden?: boolean;
   progress?(text: string): void;
   beforeFetch?(): void;
 }
@@ -49,7 +51,7 @@ export interface CatalogPlace {
 export async function knownModels(choice: AgentChoice, place: CatalogPlace): Promise<ModelOffer[]> {
   const { file } = await catalogOf(choice, place);
   const kept = ignoringFailure(() => readRecord(file, catalogSchema));
-  return kept && Date.now() - kept.askedAt < keepMs ? kept.offers : askForModels(choice, place);
+  return kept && Date.now() - kept.askedAt < keepMs ? shown(kept.offers, place) : askForModels(choice, place);
 }
 
 /** Starts the agent in a sandbox, and adds the models that config.yaml lists. */
@@ -66,7 +68,11 @@ export async function askForModels(choice: AgentChoice, place: CatalogPlace): Pr
   for (const extra of served.filter((each) => !offers.some((offer) => `/${offer.id}`.endsWith(`/${each}`))))
     offers.push({ id: extra, name: 'from config.yaml', isDefault: false, efforts: [], options: {} });
   ignoringFailure(() => writeRecord(file, { askedAt: Date.now(), offers }));
-  return offers;
+  return shown(offers, place);
+}
+
+function shown(offers: ModelOffer[], { includesHidden }: CatalogPlace): ModelOffer[] {
+  return offers.filter(({ isHidden }) => includesHidden || !isHidden);
 }
 
 /** Its file is named for all that the answer depends on. */

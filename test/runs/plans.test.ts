@@ -193,6 +193,9 @@ test('what could not finish is refused before any work', async () => {
   expect(await refusal({ sandbox: { engine_args: ['--privileged'] } })).toContain(
     'sandbox has the unknown key "engine_args"',
   );
+  expect(await refusal({ participants: { ...pair, b: { agent: 'codex', model: 'none' } } })).toMatch(
+    /b \(codex\): .*no model "none". Choose from/,
+  );
   expect(await refusal({ source: { include: ['built'] } })).toContain('cannot be included');
   expect([user.tasks(), user.models.claude.requests]).toEqual([[], []]);
 });

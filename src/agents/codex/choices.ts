@@ -27,15 +27,14 @@ export async function threadChoices(
   const { data } = modelsSchema.parse(await rpc.call('model/list', { includeHidden: true, limit: 500 }));
   const all = data.map((offer) => ({ ...offer, id: offer.model, names: [offer.displayName] }));
   launch.onOffers?.(
-    all
-      .filter(({ hidden }) => !hidden)
-      .map(({ id, displayName, isDefault, supportedReasoningEfforts, serviceTiers }) => ({
-        id,
-        name: displayName,
-        isDefault,
-        efforts: supportedReasoningEfforts.map(({ reasoningEffort }) => reasoningEffort),
-        options: fastOption(serviceTiers.some((tier) => tier.id === 'priority')),
-      })),
+    all.map(({ id, displayName, isDefault, hidden, supportedReasoningEfforts, serviceTiers }) => ({
+      id,
+      name: displayName,
+      isDefault,
+      isHidden: hidden || undefined,
+      efforts: supportedReasoningEfforts.map(({ reasoningEffort }) => reasoningEffort),
+      options: fastOption(serviceTiers.some((tier) => tier.id === 'priority')),
+    })),
   );
   const usual = all.find(({ isDefault }) => isDefault);
   const wanted = launch.model ?? usual?.id ?? '';

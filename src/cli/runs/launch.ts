@@ -7,6 +7,7 @@ import type { RunSpec } from '../../runs/run-spec.ts';
 import { createRun, startRun } from '../../runs/start-run.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { shellWord } from '../../schema/wording.ts';
+import { checkModels } from '../../task/check-models.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { watchRun } from './watch.ts';
 
@@ -29,7 +30,10 @@ export async function launch(plan: RunPlan, flags: RunFlags, config: Config, sto
     else print(sectionsAsText(sections));
     return printError('This was a dry run. Nothing was started.');
   }
-  const run = await createRun(spec, projectOrDefault(flags, config), config);
+  const project = projectOrDefault(flags, config);
+  // A reviewer's would otherwise be found wrong only when the implementer has finished.
+  await checkModels(spec.plan.participants, { settings: spec.settings, project, config, progress: printError });
+  const run = await createRun(spec, project, config);
   const started = startRun(run, config);
   if (!flags.detach) return watchRun(run, started, flags.outputMode, spec.settings.timeoutMs);
   await started;

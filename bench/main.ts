@@ -12,6 +12,7 @@ import { runsBenchmark } from './runs/runs.ts';
 import { formatTable, isMissed } from './table.ts';
 import { taskBenchmark } from './task/task.ts';
 import { teamBenchmark } from './team/team.ts';
+import { webBenchmark } from './web/web.ts';
 
 const benchmarks: Record<string, Benchmark> = {
   task: taskBenchmark,
@@ -21,6 +22,7 @@ const benchmarks: Record<string, Benchmark> = {
   batch: batchBenchmark,
   runs: runsBenchmark,
   team: teamBenchmark,
+  web: webBenchmark,
   mcp: mcpBenchmark,
   clone: cloneBenchmark,
 };

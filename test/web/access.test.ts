@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync, statSync, utimesSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -92,6 +92,15 @@ test('whoever takes the port of a server that has ended gets no way in, and no s
   expect(next.origin).not.toBe(origin);
   expect((await post(next.origin, 'sign-in', { code: unused.code })).status).toBe(401);
   expect((await post(next.origin, 'view', { route: '/', known: [] }, { authorization: tokens[0] })).status).toBe(401);
+});
+
+test('the server ends by itself when nobody has used it for an hour', async () => {
+  const { file, origin } = await withWeb(await newUser()).invitation();
+  expect((await post(origin, 'sign-in', { code: 'none' })).status).toBe(401);
+  const address = `${dirname(dirname(file))}/address.json`;
+  const { pid } = JSON.parse(readFileSync(address, 'utf8'));
+  utimesSync(address, new Date(0), new Date(Date.now() - 61 * 60_000));
+  await expect.poll(() => existsSync(`/proc/${pid}/cwd`)).toBe(false);
 });
 
 test("a sandbox on the host's network finds no link, and reads nothing without one", async () => {

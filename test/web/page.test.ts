@@ -63,8 +63,8 @@ test('a proposal is edited and approved, its question answered, and its diff app
   await press('Answer');
   await sees('1 of 1 check passed');
   expect(user.models.claude.requests[0].text).toMatch(/Give the final answer.*The word is final/s);
-  await page.getByText('Implementation').click();
-  await sees(markup);
+  await page.getByText('Implementation', { exact: true }).click();
+  await sees(markup, '#region-calls');
   await inspect('run');
 
   await follow('Changes');
@@ -94,6 +94,12 @@ test('a proposal is edited and approved, its question answered, and its diff app
   const alone = await page.context().newPage();
   await alone.goto(report.url());
   await expect(alone.evaluate('localStorage.length')).rejects.toThrow('sandboxed');
+
+  await follow('Team');
+  await page.getByLabel('A follow-up').fill('Add a full stop.');
+  await press('Propose');
+  await sees('with the code of run');
+  expect([await page.locator('main h1').innerText(), user.tasks().length]).toEqual(['Add a full stop.', 1]);
 });
 
 test('a task is steered, paused and cancelled, and what its agent says stays text', async () => {

@@ -8,7 +8,7 @@ const markup = '<img src=x onerror=alert(1)></details><script>alert(2)</script>'
 test("a run's report shows who did what, what counts and the diff, and keeps a secret", async () => {
   const user = await newRunUser();
   const env = { TOKEN: 'first-line-of-it\nsecond-line-of-it' };
-  const writing = `echo final > answer.txt; echo "$TOKEN" > '<b>leak'; seq 300000 > z-large`;
+  const writing = `echo final > answer.txt; echo "$TOKEN" > '<b>leak'; printf 'a\\342\\200\\256b' >> notes; ln -sf notes CLAUDE.md; seq -f %0999g 1100 > z-large`;
   user.models.claude.steps.push(...commit('draft', markup), ...answer('Made it final.', writing));
   user.models.codex.steps.push(...answer(changes), ...answer(`${pass}\n- [ ] P2 notes:1 Could be shorter`));
   const plan = user.plan({
@@ -40,13 +40,12 @@ test("a run's report shows who did what, what counts and the diff, and keeps a s
   const files = await page.locator('.file').allTextContents();
   expect(files).toEqual([
     expect.stringMatching(/<b>leak.*\+\[secret\]\+\[secret\]/s),
+    expect.stringMatching(/CLAUDE.md.*-Rules of the base.*mode 120000.*\+notes/s),
     expect.stringMatching(/answer.txt.*-none\+final/s),
+    expect.stringContaining('+a<U+202E>b'),
     expect.stringContaining('[… cut at'),
   ]);
-  await page
-    .locator('.file')
-    .last()
-    .evaluate((large) => large.remove());
+  await page.locator('.file').last();
   expect([await seriousFindings(page), trouble]).toEqual([[], []]);
 
   rmSync(result.report);

@@ -50,7 +50,7 @@ export function withWeb<User>(user: User) {
         const request = {
           plan: { goal: 'Give the answer.', source: { path: user.repository, revision: 'main' }, ...plan },
         };
-        return await propose(request, { id }, {}, await loadConfig(user.path('.codeflower')));
+        return await propose(request, { id, from: user.repository }, {}, await loadConfig(user.path('.codeflower')));
       } finally {
         vi.unstubAllEnvs();
       }

@@ -23,17 +23,19 @@ export interface ProposeOptions extends Pick<Revision, 'connection'> {
   id?: string | undefined;
   /** With the same one and the same request, nothing is made again. */
   operationId?: string | undefined;
+  /** The folder that it is proposed in, if not the current one. */
+  from?: string;
 }
 
 /** Checks and stores a request for a person to accept. Relative paths start where it was first proposed. */
 export async function propose(
   given: ProposalRequest,
-  { id, operationId = randomUUID(), connection }: ProposeOptions,
+  { id, operationId = randomUUID(), connection, from }: ProposeOptions,
   flags: ProjectFlags,
   config: Config,
 ): Promise<Proposal> {
   const revised = id === undefined ? undefined : readProposal(locateProposal(id, flags, config));
-  const base = revised?.base ?? process.cwd();
+  const base = revised?.base ?? from ?? process.cwd();
   const request = withAbsolutePaths(given, base);
   const operation = digestOf([operationId, base, request]);
   const project = revised?.folder.project ?? realLocation(projectOrDefault(flags, config));

@@ -30,24 +30,33 @@ export function diffHtml(diff: Diff, settings: Settings | undefined): string {
         isBinary: file.added === null,
         isOpen: lines.length > 0 && linesBefore <= limits.openLines,
         isCut: index >= parts.length,
-        lines: lines.map((line) => ({ kind: lineKinds[line[0] ?? ''], text: shorten(line, limits.lineLength) })),
+        lines: lines.map((line) => ({
+          kind: lineKinds[line[0] ?? ''],
+          text: shorten(spelledOut(line), limits.lineLength),
+        })),
       };
     }),
     more: files.length > limits.files && formatCount(files.length - limits.files, 'more file'),
   });
 }
 
+/** These would show code in another order than the one in which it runs. */
+function spelledOut(line: string): string {
+  return line.replace(/\p{Bidi_Control}/gu, (character) => `<U+${character.charCodeAt(0).toString(16).toUpperCase()}>`);
+}
+
 /** In the order of the files. One that changes its type, as to a link, has two parts under one heading. */
 function partsOf(patch: string): string[][] {
   const parts: string[][] = [];
-  let heading = '';
+  let [heading, deleted] = ['', ''];
   let isInHunk = false;
   for (const line of patch.split('\n')) {
     if (line.startsWith('diff --git ')) {
-      if (line !== heading) parts.push([]);
-      [heading, isInHunk] = [line, false];
+      if (line !== deleted) parts.push([]);
+      [heading, deleted, isInHunk] = [line, '', false];
       continue;
     }
+    if (line.startsWith('deleted file mode')) deleted = heading;
     isInHunk ||= line.startsWith('@@');
     if (isInHunk ? line : /^(\[|(old|new) mode|new file mode (?!100644))/.test(line)) parts.at(-1)?.push(line);
   }

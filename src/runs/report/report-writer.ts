@@ -4,7 +4,7 @@ import { pageAsset, pagePolicy } from '../../report/page.ts';
 import { momentOf } from '../../report/timeline.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { messageOf } from '../../schema/user-error.ts';
-import { formatCount, formatDuration, formatUsage, shellWord, shorten } from '../../schema/wording.ts';
+import { formatCount, formatDuration, formatUsage, shorten } from '../../schema/wording.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { canMask, withoutSecrets } from '../../task/secrets.ts';
@@ -60,7 +60,6 @@ export function verdictOf(view: RunView, { outcome, summary }: PageEnding): stri
 
 function bannerOf(run: TaskFolder, view: RunView, ending: PageEnding | undefined): object {
   const isDone = ending?.outcome === 'done';
-  const folder = shellWord(run.directory);
   return {
     tone: isDone ? 'done' : ending ? 'unfinished' : 'running',
     headline: ending ? outcomes[ending.outcome].headline : 'Running: not finished yet',
@@ -68,8 +67,8 @@ function bannerOf(run: TaskFolder, view: RunView, ending: PageEnding | undefined
     isRunning: !ending,
     verdict: ending && verdictOf(view, ending),
     retryAt: ending?.retryAt && momentOf(ending.retryAt),
-    resumeCommand: !hasConcluded(ending?.outcome) && `codeflower resume ${folder}`,
-    applyCommand: isDone && view.commit !== view.spec.source.start && `codeflower apply ${folder}`,
+    resumeCommand: !hasConcluded(ending?.outcome) && `codeflower resume ${run.id}`,
+    applyCommand: isDone && view.commit !== view.spec.source.start && `codeflower apply ${run.id}`,
   };
 }
 

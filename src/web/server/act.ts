@@ -17,6 +17,7 @@ import type { TaskFolder } from '../../store/task-folder.ts';
 import { applyHandoff } from '../../task/clone/handoff.ts';
 import type { ActionReply } from '../protocol.ts';
 import { placeAt, routeOf } from '../routes.ts';
+import { proposeFollowUp } from './follow-up.ts';
 
 const route = z.string();
 const text = z._default(z.string(), '');
@@ -26,6 +27,7 @@ const proposalActionSchema = z.object({
 });
 const taskActionSchema = z.discriminatedUnion('action', [
   z.object({ action: z.enum(['steer', 'pause', 'resume', 'cancel']), route, text }),
+  z.object({ action: z.literal('follow-up'), route, text }),
   z.object({ action: z.literal('answer'), route, text, key: z.string() }),
   z.object({ action: z.literal('apply'), route, text, previewId: z.string() }),
 ]);
@@ -36,7 +38,7 @@ export const actionSchema = z.union([proposalActionSchema, taskActionSchema]);
 export async function act(asked: z.infer<typeof actionSchema>, config: Config): Promise<ActionReply> {
   const place = placeAt(asked.route, config);
   if ('revision' in asked && place.kind === 'proposal') return actOnProposal(place.proposal, asked, config);
-  if (!('revision' in asked) && place.kind === 'task') return { message: await actOnTask(place.task, asked, config) };
+  if (!('revision' in asked) && place.kind === 'task') return actOnTask(place.task, asked, config);
   throw new UserError(`"${asked.action}" cannot be done here. Load the page again.`);
 }
 
@@ -60,18 +62,27 @@ async function actOnProposal(
   return { message: `Saved as revision ${revision}. Read it, then start it.`, route: routeOf(folder) };
 }
 
-async function actOnTask(task: TaskFolder, asked: z.infer<typeof taskActionSchema>, config: Config): Promise<string> {
+async function actOnTask(
+  task: TaskFolder,
+  asked: z.infer<typeof taskActionSchema>,
+  config: Config,
+): Promise<ActionReply> {
   if (asked.action === 'answer') {
     await answerRun(task, 'user', asked.text, asked.key);
-    return 'Answer sent.';
+    return { message: 'Answer sent.' };
+  }
+  if (asked.action === 'follow-up') {
+    const { folder } = await proposeFollowUp(task, asked.text, config);
+    return { message: 'Proposed. Read it, and change its steps if they do not fit.', route: routeOf(folder) };
   }
   if (asked.action === 'apply') {
     if (asked.text.trim() !== 'apply') throw new UserError('Nothing was applied. Type "apply" to confirm.');
     const { filesChanged, destination } = await applyHandoff(task, asked.previewId);
-    return `Staged ${formatCount(filesChanged, 'file')} on ${destination.branch}.`;
+    return { message: `Staged ${formatCount(filesChanged, 'file')} on ${destination.branch}.` };
   }
-  if (asked.action === 'resume' && isRun(task) && !currentHolder(task.lease)) return restartRun(task, config);
+  if (asked.action === 'resume' && isRun(task) && !currentHolder(task.lease))
+    return { message: await restartRun(task, config) };
   const warnings: string[] = [];
   const result = await controlTask(task, asked.action, asked.text, (warning) => warnings.push(warning));
-  return [result, ...warnings].join('\n');
+  return { message: [result, ...warnings].join('\n') };
 }

@@ -27,7 +27,7 @@ export async function serve(configFlag: string | undefined): Promise<void> {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const address = { pid: process.pid, port: (server.address() as AddressInfo).port };
-  let usedAt = Date.now();
+  let usedAt = 0;
   const onUse = (): void => {
     usedAt = Date.now();
   };

@@ -23,7 +23,8 @@ export function runPartsReader(run: TaskFolder) {
     return {
       standing,
       mark: runMark(view),
-      facts: [usageOf(view), branch],
+      facts: [view.callCount > 0 && usageOf(view), branch],
+      hasChanges: commit !== view.spec.source.start,
       verdict: finished && verdictOf(view, finished),
       questions: questionsTemplate({
         questions: active.filter(({ waitsFor }) => waitsFor === 'user'),
@@ -31,9 +32,9 @@ export function runPartsReader(run: TaskFolder) {
         now: isAtWork && { by: active.map(({ by }) => by ?? 'the checks').join(', '), step: standing.lastStep },
       }),
       regions: memo.of('regions', [calls, guidance, commit, active.length], () => ({
+        document: documentHtml(calls),
         calls: callsHtml(run, view, (id) => `#${routeOf(stepFolder(run, id))}`),
         judgements: judgementsHtml(view),
-        document: documentHtml(calls),
       })),
     };
   };

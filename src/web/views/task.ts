@@ -11,6 +11,7 @@ import { canMask, withoutSecrets } from '../../task/secrets.ts';
 import { routeOf } from '../routes.ts';
 import { changesHtml } from './changes.ts';
 import { feedHtml } from './feed.ts';
+import followUpTemplate from './follow-up.html.hbs';
 import guidanceTemplate from './guidance.html.hbs';
 import { type Head, headHtml } from './head.ts';
 import { every, Memo } from './memo.ts';
@@ -61,15 +62,16 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
     const ending = outcomeTemplate({
       ...(outcome && { headline: outcomes[outcome].headline, tone: markOf(standing).tone, retryAt }),
       verdict: run?.verdict,
-      summary: !run?.verdict && outcome && (finalSummary(task, standing) ?? standing.summary),
+      summary: outcome && (finalSummary(task, standing) ?? standing.summary),
       command: !run && !isStep && outcome !== 'done' && continueCommand(task.directory),
-      changesLink: clone && !isStep && `#${route}?tab=changes`,
+      changesLink: clone && !isStep && (!run || run.hasChanges) && `#${route}?tab=changes`,
       request: request !== title && shorten(request, 100_000),
     });
     const guidance = !isStep && guidanceTemplate({ isOver: state !== 'running' });
+    const followUp = run && state === 'ended' && followUpTemplate({});
     const body =
       tab === 'team' ? run?.regions : { feed: feedHtml(task, limit, linkWith(route, query, { show: limit * 4 })) };
-    return { title, regions: { head, ending, questions: run?.questions, guidance, ...body } };
+    return { title, regions: { head, ending, questions: run?.questions, guidance, followUp, ...body } };
   }
 
   return async () => {

@@ -38,7 +38,7 @@ async function lead(team: LedTeam, { settings, task }: Plan): Promise<Leadership
     async close({ record, state }, isDone) {
       try {
         record(snapshotOf(board));
-        await board.finish(isDone ? 'ok' : 'partial');
+        await board.finish(isDone && board.tasks().every(({ status }) => status === 'done') ? 'ok' : 'partial');
         const run = { format: 1, task: task.directory, results: state().history.memberResults };
         new BoardFolder(team.name, team.stateDirectory).write(`runs/${task.id}.json`, run);
       } catch (error) {

@@ -31,6 +31,7 @@ test("the board's commands keep dependencies, leases, results and notes", async 
   const refusal = (text: string) => ({ code: 1, stderr: expect.stringContaining(text) });
   expect((await at(0)('task add --title', 'One\n\x1b[2Jline')).stdout).toBe('task-001  open  -  One line\n');
   await at(0)('task add --title Two --depends-on task-001');
+  expect(await at(0)('task claim --actor ann', '')).toMatchObject(refusal('has no task ""'));
   expect(await at(0)('task claim task-002 --actor ann')).toMatchObject(refusal('waits for task-001'));
   expect(await json(0, 'task claim task-001 --actor ann')).toMatchObject({
     lease_expires_at: '1970-01-01T00:15:00.000Z',

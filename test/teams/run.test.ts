@@ -124,6 +124,14 @@ test('a team can work in a private clone', async () => {
   expect(code, output).toBe(0);
   expect(events('board')[0].tasks).toMatchObject([{ title: 'Cloned' }]);
   expect(user.list('code')).toEqual(['.git', 'file']);
+  // Its task is still open.
+  expect(openBoard('crew', user.path('.codex-teams')).state().finish_status).toBe('partial');
+});
+
+test('--dry-run wins over the opt-ins', async () => {
+  const user = await leaderOf(teamWith());
+  const { code, stdout } = await user.lead(...execute, '--dry-run');
+  expect([code, stdout.includes('Mounts:'), user.tasks()]).toEqual([0, true, []]);
 });
 
 test('a timeout is not exit 0', async () => {

@@ -47,16 +47,17 @@ export async function runCommand(kind: 'run' | 'submit', file: string | undefine
   if (given.allowCodex && !given.allowAgent && agent !== usualAgent)
     throw new UserError(`--allow-codex does not allow the agent ${agent}. Give --allow-agent.`);
   const words = text === undefined ? [] : [text];
-  const isAllowed = given.execute && (given.allowAgent || given.allowCodex);
+  const isMeant = given.execute && !given.dryRun;
+  const isAllowed = isMeant && (given.allowAgent || given.allowCodex);
   const chosen = isAllowed ? flags : { ...flags, dryRun: true, needsNoModel: true };
   if (kind === 'submit') await (await import('../submit.ts')).submitCommand(words, chosen);
   else if (!isAllowed) await (await import('../dry-run.ts')).dryRunCommand(words, chosen);
   else if (given.detach) await (await import('../detach.ts')).detachCommand(words, chosen);
   else await taskCommand(words, chosen);
-  if (isAllowed) return;
+  if (isAllowed || (given.execute && given.dryRun)) return;
   printError('To start it, give both --execute and --allow-agent (or --allow-codex).');
   // A script that asked for a run must not take a dry one for it.
-  if (given.execute) process.exitCode = 1;
+  if (isMeant) process.exitCode = 1;
 }
 
 async function newRun(

@@ -69,7 +69,10 @@ function addRunFlags(command: Command, kind: 'run' | 'submit'): void {
     .addOption(new Option('--codex-home <folder>').hideHelp().argParser(refuseHome));
   if (kind === 'submit') addSubmitFlags(command);
   else
-    addTaskFlags(command).optionsGroup('The task:').option('--detach', 'run it in the background, and return at once');
+    addTaskFlags(command)
+      .optionsGroup('The task:')
+      .option('--detach', 'run it in the background, and return at once')
+      .option('--dry-run', 'start nothing, even with --execute');
 }
 
 function refuseHome(): never {

@@ -67,7 +67,7 @@ export function openBoard(team: string, stateDirectory?: string): Board {
     reclaim: async () =>
       (await change(files.tasks, (time) => ({ version: 1, tasks: rules.reclaimed(tasks(), time) }))).tasks,
     notes({ task } = {}) {
-      if (task) rules.findTask(tasks(), task);
+      if (task !== undefined) rules.findTask(tasks(), task);
       else state();
       const lines = folder.has(files.notes) ? folder.readText(files.notes).split('\n') : [];
       const notes = lines.flatMap((line) => boardNoteSchema.safeParse(parseJson(line)).data ?? []);
@@ -75,7 +75,7 @@ export function openBoard(team: string, stateDirectory?: string): Board {
     },
     note: ({ actor, text, kind = 'note', task }) =>
       change(files.notes, (time) => {
-        if (task) rules.findTask(tasks(), task);
+        if (task !== undefined) rules.findTask(tasks(), task);
         return boardNoteSchema.parse({
           ts: time.toISOString(),
           actor: checkName('member', actor),

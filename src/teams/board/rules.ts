@@ -25,7 +25,8 @@ export function claim(id: string | undefined, by: Claimant): Rule {
     const done = new Set(tasks.filter(({ status }) => status === 'done').map((task) => task.id));
     const isFree = (task: BoardTask): boolean => task.status === 'open' || hasExpired(task, now);
     const awaited = (task: BoardTask): string[] => task.depends_on.filter((other) => !done.has(other));
-    const task = id ? findTask(tasks, id) : tasks.find((each) => isFree(each) && awaited(each).length === 0);
+    const task =
+      id === undefined ? tasks.find((each) => isFree(each) && awaited(each).length === 0) : findTask(tasks, id);
     if (!task) throw new UserError('No task is ready: each has ended, is claimed, or waits for another.', 2);
     if (!isFree(task)) throw refusal(task, 'claimed');
     if (awaited(task).length > 0)

@@ -7,7 +7,7 @@ import { parseDuration, parseMemory } from '../config/quantities.ts';
 import { resolveSettings } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { userPath } from '../config/user-path.ts';
-import { pinSource } from '../git/source.ts';
+import { pinSource, takeSource } from '../git/source.ts';
 import { inodeOf } from '../sandbox/mounts.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
@@ -26,11 +26,15 @@ const attachmentLimits = { each: 1 << 20, all: 4 << 20 };
  * Checks all that can be checked before the start, and pins the source. It starts nothing.
  * `flags` win over the plan's sandbox and limits. Relative paths start at the current folder.
  */
-export async function prepareRun(given: RunPlan, flags: TaskFlags, config: Config): Promise<RunSpec> {
+export async function prepareRun(
+  given: RunPlan,
+  flags: TaskFlags & { dryRun?: boolean },
+  config: Config,
+): Promise<RunSpec> {
   const steps = stepsOf(given);
   refuseLargeAttachments(given);
   const project = projectOrDefault(flags, config);
-  const all = { ...flagsOf(given), ...flags };
+  const all = merged(flagsOf(given), flags);
   const earlier = given.continue_from ? await earlierWork(given.continue_from, flags, config) : undefined;
   const participants = Object.entries(given.participants).map(
     ([name, participant]) => [name, settle(name, participant, earlier, config)] as const,
@@ -52,6 +56,8 @@ export async function prepareRun(given: RunPlan, flags: TaskFlags, config: Confi
       plan,
       steps.some(({ kind }) => kind === 'implement'),
       earlier,
+      // A reference would keep uncommitted work in the repository for good.
+      flags.dryRun ? takeSource : pinSource,
     ));
   const spec: RunSpec = {
     ...{ format: storedFormat, plan, source, base, isolation },
@@ -85,6 +91,14 @@ export function flagsOf({ sandbox = {}, limits = {} }: Pick<RunPlan, 'sandbox' |
   };
 }
 
+/** Variables and lists add up: a second --secret must not unmask the plan's. */
+function merged(planned: TaskFlags, flags: TaskFlags): TaskFlags {
+  const both = (key: 'allow' | 'input' | 'secret'): string[] | undefined =>
+    planned[key] && flags[key] ? [...planned[key], ...flags[key]] : (flags[key] ?? planned[key]);
+  const lists = { allow: both('allow'), input: both('input'), secret: both('secret') };
+  return { ...planned, ...flags, ...lists, env: { ...planned.env, ...flags.env } };
+}
+
 /** The plan's choice, then the earlier run's, then the config's. */
 function settle(name: string, given: Participant, earlier: EarlierWork | undefined, config: Config): Participant {
   if (given.agent.toLowerCase() === hostAgent) {
@@ -108,11 +122,12 @@ async function pin(
   { source: asked = {} }: RunPlan,
   isImplemented: boolean,
   earlier: EarlierWork | undefined,
+  take: typeof pinSource,
 ): Promise<Pick<RunSpec, 'source' | 'base'>> {
   const { path, revision, include, uncommitted = revision === undefined } = asked;
   const folder = path ? userPath(path) : (earlier?.repository ?? process.cwd());
-  const source = await pinSource({ folder, revision, include, uncommitted });
-  if (asked.base) return { source, base: (await pinSource({ folder, revision: asked.base })).start };
+  const source = await take({ folder, revision, include, uncommitted });
+  if (asked.base) return { source, base: (await take({ folder, revision: asked.base })).start };
   // Uncommitted work is the ground that new code is written on, or else is itself what is reviewed.
   return { source, base: isImplemented ? source.start : source.head };
 }

@@ -55,7 +55,7 @@ export function runReader(run: TaskFolder): () => Promise<RunView> {
       ...{ spec, standing, calls, callCount, workedMs, guidance, active },
       phase: hasEnded ? 'ended' : phaseOf(state, active),
       commit: latest?.commit ?? firstCommit(spec),
-      branch: latest?.branch,
+      branch: (latest ?? spec.earlier)?.branch,
       finished: hasEnded ? finished : undefined,
     };
   };

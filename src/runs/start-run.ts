@@ -11,7 +11,7 @@ import { readStatus } from '../store/journal-tail.ts';
 import { createTaskFolder, type TaskFolder } from '../store/task-folder.ts';
 import { createClone } from '../task/clone/create-clone.ts';
 import { makeTask } from '../task/new-task.ts';
-import { isWriter, stepsOf } from './plan/steps.ts';
+import { isWriter, judgesOf, stepsOf } from './plan/steps.ts';
 import { attachmentsFolder } from './run-folder.ts';
 import { firstCommit, type RunSpec } from './run-spec.ts';
 
@@ -20,7 +20,10 @@ export async function createRun(spec: RunSpec, project: string, config: Config):
   const { plan, source, isolation } = spec;
   const run = createTaskFolder(project);
   try {
-    const hasCode = stepsOf(plan).some(isWriter) || firstCommit(spec) !== source.start;
+    const steps = stepsOf(plan);
+    // An earlier run's code that this one only reads is no result of it, so `apply` must not find it here.
+    const judgesEarlierCode = firstCommit(spec) !== source.start && judgesOf(steps, undefined).length > 0;
+    const hasCode = steps.some(isWriter) || judgesEarlierCode;
     const branch = spec.story?.branch ?? `codeflower/${run.id}`;
     const clone = hasCode ? (await createClone(run, source, branch, firstCommit(spec))).clone : undefined;
     for (const { name, content } of plan.attachments ?? []) {

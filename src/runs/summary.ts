@@ -1,5 +1,5 @@
 import type { EventOf, NewEvent } from '../schema/events.ts';
-import { shellWord, shorten } from '../schema/wording.ts';
+import { nameSome, shellWord, shorten } from '../schema/wording.ts';
 import type { Conclusion, Judgement } from './flow.ts';
 import type { RunSpec } from './run-spec.ts';
 import { type Call, documentCall } from './run-state.ts';
@@ -35,6 +35,7 @@ export function endingOf(
     ...judgements.map(evidenceOf),
     findings.length > 0 &&
       `Findings:\n${findings.map(({ text, by }) => `${text}\n  Found by: ${by.join(', ')}`).join('\n')}`,
+    costRemark(calls),
     latest && (hasCode ? codeLines(spec, latest, end.outcome === 'done') : 'The code did not change.'),
     [
       hasCode && `See the change: codeflower diff ${folder}`,
@@ -62,6 +63,16 @@ function findingsOf(judgements: Judgement[]): MergedFinding[] {
   );
 }
 
+/** The sum would otherwise pass for the whole cost. */
+function costRemark(calls: Call[]): string | false {
+  const answered = calls.filter(({ by, task, result }) => by && task && result && result.status !== 'stopped');
+  const unpriced = answered.filter(({ result }) => result?.costUsd === undefined);
+  const names = [...new Set(unpriced.map(({ by }) => by))].join(' and ');
+  return (
+    names !== '' && unpriced.length < answered.length && `The cost leaves out ${names}, for whom none is reported.`
+  );
+}
+
 function accountOf({ key, result }: Call): string | false {
   return result?.status === 'done' && `${key} says:\n${indent(shorten(result.text, 4_000))}`;
 }
@@ -74,6 +85,9 @@ function evidenceOf({ step, status, products }: Judgement): string {
       ) ?? `${by}: ${text.split('\n')[0]}`,
   );
   const failure = status === 'failed' && step.kind === 'check' ? products.map(({ text }) => shorten(text, 2_000)) : [];
+  const untried = products.flatMap(({ shownFromBase = [] }) => shownFromBase);
+  if (untried.length > 0)
+    details.push(`It had these as in the base, so their changes are untried: ${nameSome(untried)}`);
   return [`${step.id}: ${verdicts[status]}`, ...[...details, ...failure].map(indent)].join('\n');
 }
 
@@ -88,7 +102,7 @@ function codeLines({ source, story }: RunSpec, { commit, branch }: EventOf<'comm
     `Check it out: ${adding}${git} switch ${name}`,
     story &&
       isDone &&
-      `To propose it: ${git} push -u origin ${name} && gh pr create --head ${name} --base ${shellWord(story.baseBranch)}`,
+      `To propose it: cd ${shellWord(source.repository)} && git push -u origin ${name} && gh pr create --head ${name} --base ${shellWord(story.baseBranch.replace(/^origin\//, ''))}`,
   ];
   return lines.filter(Boolean).join('\n');
 }

@@ -7,7 +7,7 @@ import { oneLine } from '../schema/status.ts';
 import { emptyState, fold } from '../schema/task-state.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
 import { Journal, readEvents } from '../store/journal.ts';
-import { leaseTask, type TaskFolder } from '../store/task-folder.ts';
+import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { distrustWritablePath } from '../task/search-path.ts';
 import { withoutSecrets } from '../task/secrets.ts';
 import { makeCall } from './calls/make-call.ts';
@@ -62,7 +62,7 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
   stopped.addEventListener('abort', () => stop('interrupted', stopped.reason));
   lease.lost.addEventListener('abort', () => stop('interrupted', 'Another process has taken the run over.'));
   journal.record(startEvent(run, spec, journal.attempt));
-  if (spec.earlier?.commit && !before.commit)
+  if (spec.earlier?.commit && !before.commit && readSpec(run).clone)
     record({ type: 'commit', commit: spec.earlier.commit, branch: spec.earlier.branch });
 
   const poll = setInterval(() => guarded(() => mailbox.check()), pollMs);
@@ -101,7 +101,7 @@ function startEvent({ id, directory }: TaskFolder, { plan, settings, isolation }
   return {
     type: 'attempt_started',
     ...{ format: storedFormat, attempt, id, directory, settings, isRun: true },
-    title: oneLine(withoutSecrets(plan.goal, settings).replace(/^#+ */, '')),
+    title: oneLine(withoutSecrets(plan.goal, settings).replace(/^\s*#+ *(.*)[\s\S]*/, '$1')),
     agent: agent.join('; '),
     allowlist: isolation?.allowlist,
   };

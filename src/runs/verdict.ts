@@ -15,7 +15,9 @@ export interface MergedFinding extends Finding {
   by: string[];
 }
 
-const itemStart = /^ {0,3}(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?[*_`[(]{0,4}(P[0-2])\b/;
+/** Wider than the form that is asked for, so that a PASS cannot hide a finding under a heading. */
+const itemStart =
+  /^(?: {0,3}(?:[-*+]|\d{1,3}[.)]|#{1,6}) +)?(?:\[[ xX]\] +)?[*_`[(]{0,4}(?:[Ss]everity\W{1,6})?(P[0-2])\b/;
 const labels = { Scenario: /\bscenario\W{0,3}:\W*\w/i, Fix: /\b(fix|correction)\W{0,3}:\W*\w/i };
 
 /** Returns what is wrong with a review that does not keep to the contract. Such a one is never a pass. */

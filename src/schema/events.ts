@@ -134,6 +134,10 @@ export const eventSchema = z.lazy(() =>
       commit: z.optional(z.string()),
       model: z.optional(z.string()),
       checks: z.optional(z.array(checkResultSchema)),
+      /** Of the call's task so far. Absent if its agent reports none. */
+      costUsd: z.optional(z.number()),
+      /** Paths that the work changed, and that the checks got as the base has them. */
+      shownFromBase: z.optional(z.array(z.string())),
     }),
     event('pause', { isPaused: z.boolean() }),
     event('wrap_up', { reason: wrapUpReasonSchema }),

@@ -36,6 +36,7 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
   const jobLogs = readdirSync(task.directory).filter((name) => /^slurm-\d+\.out$/.test(name));
   const steps = (existsSync(task.steps) ? readdirSync(task.steps) : []).map((id) => taskFolder(join(task.steps, id)));
   const parts = [
+    ...stepsOf(task).flatMap((step) => planCleaning(step, outcome, { ...surroundings, wantsWorkspace: false }).parts),
     ...[task.checkouts, task.clone],
     ...steps.flatMap(({ home, reserve, log }) => [home, reserve, log]),
     ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.log, task.inbox],
@@ -95,6 +96,12 @@ export async function clean(task: TaskFolder, { parts, workspace }: Cleaning): P
     await removeScratch(part);
     if (existsSync(part)) throw new UserError(`${part} cannot be removed. Check who owns the files in it.`);
   }
+}
+
+/** Of a run. Each keeps its output and its working folder. */
+function stepsOf({ steps }: TaskFolder): TaskFolder[] {
+  const names = existsSync(steps) ? readdirSync(steps) : [];
+  return names.map((name) => taskFolder(join(steps, name))).filter(({ spec }) => existsSync(spec));
 }
 
 function isLinked(results: FolderSurvey[], target: string): boolean {

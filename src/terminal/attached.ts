@@ -21,6 +21,8 @@ export interface View {
 export interface Followed {
   clock(): { startedAt: number; deadline: number };
   steer(text: string): void;
+  /** What a typed line and Ctrl+C do, where that is not as in a task. */
+  hint?: () => string;
 }
 
 const styles: Partial<Record<TaskEvent['type'], Style>> = {
@@ -36,15 +38,18 @@ const styles: Partial<Record<TaskEvent['type'], Style>> = {
   guidance: 'green',
 };
 
+/** A command in a run's summary. */
+const nextStep = /^ {2}[A-Z][a-z ]+: (git -C|cd|codeflower \w+) ['/]/;
+
 /** The lines of raw output, above a footer and a line to type in. */
-export function attachedView({ clock, steer }: Followed): View {
+export function attachedView({ clock, steer, hint }: Followed): View {
   const footer = new Footer(clock);
   const bars = new Bars();
   const screen: Screen = new Screen(() => [
     styled('dim', '─'.repeat(screenWidth())),
     ...bars.rows(),
     ...footer.rows(Date.now()),
-    ...(typed ? [typed.row()] : []),
+    ...(typed ? [typed.row(hint?.())] : []),
   ]);
   const send = (text: string): void => {
     try {
@@ -79,6 +84,6 @@ function dressed(event: TaskEvent, text: string): string {
 
 /** What the agent wrote stays indented when it wraps. Our own lines stay whole, so that a path can be copied. */
 function wrapped(line: string): string {
-  if (!line.startsWith('  ')) return line;
+  if (!line.startsWith('  ') || nextStep.test(line)) return line;
   return wrap(line.slice(2), screenWidth() - 2, { hard: true, trim: false }).replace(/^/gm, '  ');
 }

@@ -82,9 +82,9 @@ export const waitCauses = {
   background: '',
 };
 
-function callLines({ key, kind, by, waitsFor, request = '' }: EventOf<'call_started'>): string {
+function callLines({ key, waitsFor, request = '' }: EventOf<'call_started'>): string {
   if (waitsFor === 'user') return `${key}: a question for you. Reply with "codeflower answer".\n${indented(request)}`;
-  return `${key}: ${kind}${by ? `, by ${by}` : ''}${waitsFor ? ', waiting for the CLI' : ''}`;
+  return `${key}: ${waitsFor ? 'waiting for the CLI' : 'started'}`;
 }
 
 function closingLines(event: EventOf<'finished'>, state: TaskState): string {

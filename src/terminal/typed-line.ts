@@ -29,9 +29,9 @@ export class TypedLine {
       .on('close', release);
   }
 
-  row(): string {
+  row(hint = 'Type a line to steer the agent. Ctrl+C wraps up.'): string {
     const { line, cursor } = this.#editor;
-    if (!line) return row('> Type a line to steer the agent. Ctrl+C wraps up.', 'dim');
+    if (!line) return row(`> ${hint}`, 'dim');
     const flat = (text: string): string => printable(text).replaceAll('\t', ' ');
     const before = truncate(flat(line.slice(0, cursor)), screenWidth() - 4, { position: 'start' });
     return row(`> ${before}▏${flat(line.slice(cursor))}`);

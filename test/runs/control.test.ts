@@ -136,7 +136,7 @@ test('a run outlives its terminal, and takes guidance, a pause, a cancel and a r
     /implement\/implementer: done.*The run was cancelled.*review\/reviewer: passed/s,
   );
   expect(JSON.parse((await user.codeflower('list', '--json')).stdout)).toMatchObject([
-    { outcome: 'done', title: expect.stringMatching(/^APP-1/) },
+    { outcome: 'done', title: 'APP-1: Give the answer' },
   ]);
   await expect.poll(() => existsSync(`${directory}/checkouts`)).toBe(false);
 });

@@ -17,7 +17,20 @@ test('every example is a plan, and a dry run starts nothing', async () => {
   expect(shown[fresh.indexOf('fix-a-bug.yaml')].stdout).toMatch(
     /must exit 0: npm test.*uncommitted files: notes.*Set-up: npm install/s,
   );
-  expect([user.tasks(), user.models.claude.requests]).toEqual([[], []]);
+  expect([user.tasks(), user.models.claude.requests, user.git('for-each-ref refs/codeflower')]).toEqual([[], [], '']);
+});
+
+test("flags add to a plan's variables and secrets", async () => {
+  const user = await newRunUser();
+  const sandbox = { env: { KEPT: '1', CHANGED: '1' }, secrets: ['FIRST'] };
+  const plan = user.plan({
+    participants: {},
+    sandbox,
+    steps: [{ kind: 'check', checks: ['echo $KEPT$CHANGED $FIRST $SECOND; false'] }],
+  });
+  const env = { FIRST: 'made-up-one', SECOND: 'made-up-two' };
+  const { result, output } = await user.start(['run', plan, '--env', 'CHANGED=2', '--secret', 'SECOND'], { env }).ended;
+  expect(result.summary, output).toContain('12 [secret] [secret]');
 });
 
 test('a plan is agreed on, then implemented, then verified again, each in a run of its own', async () => {
@@ -123,7 +136,9 @@ test('review merges the findings of two agents on uncommitted work, and reviews 
   );
   const ended = await user.codeflower('review', '--reviewer', 'claude', '--reviewer', 'codex', '--include', 'loose');
   expect([ended.code, ended.result.outcome], ended.output).toEqual([2, 'changes_requested']);
-  expect(ended.result.summary).toMatch(/P0 notes:1.*Found by: codex\n.*P1 answer.txt:1.*Found by: claude, codex$/s);
+  expect(ended.result.summary).toMatch(
+    /P0 notes:1.*Found by: codex\n.*P1 answer.txt:1.*Found by: claude, codex\n\nThe cost leaves out codex, for whom none is reported.$/s,
+  );
   expect([/\+x.*\+three/s.test(lastOf(claude)), lastOf(claude).includes('APP-1.md'), user.checkout()]).toEqual([
     true,
     false,
@@ -142,15 +157,24 @@ test('review merges the findings of two agents on uncommitted work, and reviews 
   ]);
 });
 
-test('a check sees the commit, and no file that git ignores', async () => {
+test('a check sees the commit and no ignored file, and code that failed is applied by no later run that only reads it', async () => {
   const user = await newRunUser();
-  user.models.claude.steps.push(...answer('Built.', 'touch built'));
+  user.models.claude.steps.push(...answer('Built.', 'touch built new'), ...answer('A plan.'));
   const steps = [{ kind: 'implement', by: 'a' }, { kind: 'check' }];
   const ended = await user.codeflower(
     'run',
     user.plan({ participants: { a: pair.a }, checks: ['test -e built'], steps }),
   );
   expect([ended.code, ended.result.outcome], ended.output).toEqual([2, 'check_failed']);
+  expect((await user.codeflower('apply', ended.directory)).stderr).toContain('continue_from');
+  const drafting = { participants: { a: pair.a }, continue_from: ended.directory, steps: [{ kind: 'draft', by: 'a' }] };
+  const drafted = await user.codeflower('run', user.plan(drafting));
+  expect([drafted.code, drafted.result.summary], drafted.output).toEqual([0, 'A plan.']);
+  expect((await user.codeflower('apply', drafted.directory)).stderr).toContain('did not work in a private clone');
+
+  const [step] = user.list(`${drafted.directory}/steps`);
+  await user.codeflower('clean', drafted.directory, '--yes');
+  expect(user.list(`${drafted.directory}/steps/${step}`)).toEqual(['output', 'result.json', 'workspace']);
 });
 
 test.each([

@@ -77,6 +77,7 @@ describe.each([
       ['implement/implementer done', 'verify failed', 'fix/implementer done', 'verify#2 failed'],
     ]);
     expect([heard(reviewer), result.checks[0].exitCode]).toEqual(['', 1]);
+    expect(result.summary).toContain('their changes are untried: scripts/verify-project.sh');
   });
 
   test('a malformed verdict gets one repair', async () => {
@@ -95,6 +96,17 @@ describe.each([
       'review/reviewer stopped',
     ]);
   });
+});
+
+test('a story whose implementer changes nothing is not done, and can be resumed', async () => {
+  const user = await newRunUser({ config: { agent: 'claude' } });
+  user.model.steps.push(...answer('It is too hard.'), ...commit('final'), ...answer(pass));
+  const ended = await user.codeflower('story', 'APP-1');
+  expect([ended.code, callsOf(ended)], ended.output).toEqual([1, ['implement/implementer stopped']]);
+  expect(ended.result.summary).toMatch(/changed nothing.*It is too hard/s);
+  await user.codeflower('resume', ended.directory);
+  const resumed = await user.codeflower('wait', ended.directory);
+  expect([resumed.code, user.git('show codex/APP-1:answer.txt')], resumed.output).toEqual([0, 'final']);
 });
 
 test('a story is refused until it has a whole spec and a verifier that can run', async () => {

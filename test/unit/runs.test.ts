@@ -110,6 +110,14 @@ test.each([
     ],
     'Nothing judges the code',
   ],
+  [
+    [
+      { kind: 'implement', by: 'a' },
+      { kind: 'review', by: 'a' },
+      { kind: 'fix', by: 'a', review_again: false },
+    ],
+    'Nothing would judge the work of fix',
+  ],
   [[{ kind: 'fix', by: 'a' }], 'has nothing to fix'],
   [[{ kind: 'agree', by: 'a' }], 'must name 2 to 8 different participants'],
   [
@@ -192,6 +200,21 @@ test("the usual checks follow the lockfile, and keep the base's scripts", () => 
 test('a script that a check starts comes from the base, but not the tests that it names', () => {
   const checks = ['./scripts/a.sh --all', 'bash b.sh', 'pytest tests/test_c.py', '/usr/bin/true', 'sh -c true'];
   expect(gatePaths({ from_base: ['golden/'] }, checks)).toEqual(['golden', 'scripts/a.sh', 'b.sh']);
+});
+
+test.each([
+  ['npm ci && ./test.sh | tee log', ['test.sh']],
+  ['CI=1 A=/b timeout 5m bash -eo pipefail t.sh 2>&1', ['t.sh']],
+  ['(cd web; ./a.sh)\n. ci/b.sh', ['web/a.sh', 'ci/b.sh']],
+  [`sh -ec 'make; "./my test.sh"'`, ['my test.sh']],
+  ['echo "x; ./a.sh"; OUT=a/b; cd /tmp && ./b.sh; ../c.sh; $HOME/d.sh', []],
+])('the scripts of the check %j', (check, expected) => {
+  expect(gatePaths({}, [check])).toEqual(expected);
+});
+
+test.each(['### P0 Data is lost', 'P1: it crashes', '- **Severity:** P1'])('a PASS cannot list %j', (item) => {
+  expect(parseVerdict(`VERDICT: PASS\n${item}`, true).flaw).toContain('rules out a PASS');
+  expect(parseVerdict('VERDICT: PASS\nNo P0 or P1 finding.', true).passed).toBe(true);
 });
 
 test('time counts once for calls side by side, and not in a pause, a question or a crash', () => {

@@ -31,12 +31,14 @@ export async function watchRun(
   const startedAt = Date.now();
   let state = emptyState;
   let position: Position = { attempt: 0, bytes: 0 };
-  /** A line that is typed answers it, where it would otherwise steer. */
-  let question: string | undefined;
+  /** A line that is typed answers the latest, where it would otherwise steer. */
+  let questions: string[] = [];
   const view = await viewOf(
     {
       clock: () => ({ startedAt, deadline: startedAt + timeoutMs }),
-      steer: (text) => post(run, question ? 'answer' : 'steer', text, question),
+      steer: (text) => post(run, questions[0] ? 'answer' : 'steer', text, questions[0]),
+      hint: () =>
+        `Type a line to ${questions[0] ? `answer ${questions[0]}` : 'steer the agents'}. Ctrl+C cancels the run.`,
     },
     outputMode,
   );
@@ -44,8 +46,8 @@ export async function watchRun(
     isRunning = currentHolder(run.lease) !== undefined;
     for (const { event, end } of eventsFrom(run, position)) {
       [position, state] = [end, fold(state, event)];
-      if (event.type === 'call_started' && event.waitsFor === 'user') question = event.key;
-      if (event.type === 'call_ended' && event.key === question) question = undefined;
+      if (event.type === 'call_started' && event.waitsFor === 'user') questions.unshift(event.key);
+      if (event.type === 'call_ended') questions = questions.filter((key) => key !== event.key);
       view.show(event, state);
     }
   }

@@ -13,12 +13,17 @@ export async function callChecks(running: RunningRun, assignment: Assignment): P
   const { run, spec } = running;
   const { checks } = assignment.step;
   const fromBase = { commit: spec.base, paths: gatePaths(spec.plan, checks), agentConfig: false };
-  const { folders, remove } = await checkOut(run, spec.source, assignment.commit, { writable: true, fromBase });
+  const { folders, shownFromBase, remove } = await checkOut(run, spec.source, assignment.commit, {
+    writable: true,
+    fromBase,
+  });
   try {
     const flags = () => ({ ...timeLeft(running), check: checks });
     const fields = { prompt: `Check commit ${assignment.commit}.`, step: 'check' } as const;
     const plan = await planNewStep(running, { by: undefined, flags }, fields, folders);
-    return concludeCall(running, assignment, await attend(running, assignment, plan));
+    return concludeCall(running, assignment, await attend(running, assignment, plan), {
+      shownFromBase: shownFromBase.slice(0, 200),
+    });
   } finally {
     // The next step need not wait for it.
     running.removals.push(remove().catch(() => undefined));

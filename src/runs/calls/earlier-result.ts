@@ -20,7 +20,8 @@ export async function earlierResult(running: RunningRun, assignment: Assignment)
   for (const directory of leftScratch(task.directory)) await removeScratch(directory);
   const left = await readState(task);
   // A reply goes to a task that has ended once already.
-  const result = (left.finished?.at ?? '') > call.startedAt || !reply ? resultIn(assignment, left) : undefined;
+  const result =
+    (left.finished?.at ?? '') > call.startedAt || !reply ? resultIn(assignment, left, running.spec) : undefined;
   if (result) {
     if (left.commit) record(left.commit);
     record({ type: 'call_ended', key, ...result });

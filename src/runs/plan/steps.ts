@@ -42,6 +42,9 @@ export function stepsOf(plan: RunPlan): Step[] {
     throw new UserError(
       'Nothing judges the code. Add a check or a review after the last implement, or use "task --clone".',
     );
+  const sparing = sinceImplement(steps).find((step) => isWriter(step) && step.review_again === false);
+  if (sparing && !judgesOf(steps, undefined).some(({ kind }) => kind === 'check'))
+    throw new UserError(`Nothing would judge the work of ${sparing.id}. Add a check, or leave out "review_again".`);
   const idle = Object.keys(plan.participants).find((name) => !steps.some(({ by }) => by.includes(name)));
   if (idle) throw new UserError(`The participant "${idle}" has no step. Give it one, or leave it out.`);
   return steps;
@@ -57,8 +60,11 @@ export function isJudge({ kind }: Step): boolean {
 
 /** Of a document, or of the code as the last `implement` among `steps` left it. */
 export function judgesOf(steps: Step[], document: string | undefined): Step[] {
-  const start = document ? 0 : steps.findLastIndex(({ kind }) => kind === 'implement') + 1;
-  return steps.slice(start).filter((step) => isJudge(step) && step.document === document);
+  return (document ? steps : sinceImplement(steps)).filter((step) => isJudge(step) && step.document === document);
+}
+
+function sinceImplement(steps: Step[]): Step[] {
+  return steps.slice(steps.findLastIndex(({ kind }) => kind === 'implement') + 1);
 }
 
 function fillIn(given: PlanStep, earlier: Step[], { limits, checks = [] }: RunPlan): Step {

@@ -95,7 +95,7 @@ async function examine(task: TaskFolder): Promise<{ handoff: Handoff; staging?: 
   const { clone } = readSpec(task);
   if (!clone)
     throw new UserError(
-      `Task ${task.id} did not work in a private clone. Only a run on code, or "task --clone", does.`,
+      `${task.id} did not work in a private clone. Only "task --clone" does, and a run that writes or judges new code.`,
     );
   const [state, repository] = await Promise.all([readState(task), repositoryAround(clone.repository)]);
   const reference = await git(repository, ['symbolic-ref', '--quiet', 'HEAD']).catch(() => undefined);
@@ -115,7 +115,7 @@ async function examine(task: TaskFolder): Promise<{ handoff: Handoff; staging?: 
   const outcome = state.finished?.outcome;
   if (outcome !== 'done') {
     const cure = outcome
-      ? `Take its branch by hand, or finish it: ${continueCommand(task.directory)}`
+      ? `Take its branch by hand, or finish it: ${existsSync(task.run) ? `resume it, or run a plan with "continue_from: ${task.id}".` : continueCommand(task.directory)}`
       : 'Let it finish.';
     return refuse(
       `Only work that is done is applied, and ${task.id} has ${outcome ? `ended as ${outcome}` : 'not ended'}. ${cure}`,

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { currentHolder } from '../../src/store/lease.ts';
 import { run } from '../support/scripted-model.ts';
 import { readEvents } from '../support/task.ts';
+import { openTerminal } from '../terminal/tmux.ts';
 import { answer, changes, commit, newRunUser, pass } from './run-user.ts';
 
 /** A step that never answers, and a promise that it has been reached. */
@@ -139,4 +140,19 @@ test('a run outlives its terminal, and takes guidance, a pause, a cancel and a r
     { outcome: 'done', title: 'APP-1: Give the answer' },
   ]);
   await expect.poll(() => existsSync(`${directory}/checkouts`)).toBe(false);
+});
+
+test('in a terminal, typed lines answer two open questions, and the command to go on can be copied', async () => {
+  const user = await newRunUser();
+  const ask = (id: string, needs: string[] = []) => ({ id, kind: 'ask', instructions: 'Well?', needs });
+  const plan = user.plan({ participants: {}, steps: [ask('one'), ask('two'), ask('three', ['one', 'two'])] });
+  const terminal = openTerminal(user, { columns: 70 });
+  terminal.enter(`cd app; codeflower run ${plan}`);
+  for (const key of ['two', 'one']) {
+    await terminal.sees(`Type a line to answer ${key}. Ctrl+C cancels the run.`);
+    terminal.enter('Yes.');
+  }
+  await terminal.sees('Type a line to answer three.');
+  terminal.press('C-c');
+  await terminal.sees(`Go on: codeflower resume ${user.tasks()[0]}`);
 });

@@ -20,7 +20,7 @@ export function scratchParent(): string {
 /** A private folder on local disk that lasts as long as one sandbox. `owner` is the task's folder. */
 export function createScratch(owner: string): Scratch {
   try {
-    const directory = mkdtempSync(join(realpathSync(scratchParent()), prefixOf(owner)));
+    const directory = mkdtempSync(join(realpathSync(scratchParent()), scratchPrefix(owner)));
     const inside = (name: string): string => join(directory, name);
     const scratch = {
       directory,
@@ -54,7 +54,7 @@ export async function removeScratch(directory: string): Promise<void> {
 export function leftScratch(owner: string): string[] {
   try {
     const entries = readdirSync(scratchParent(), { withFileTypes: true });
-    const left = entries.filter((entry) => entry.isDirectory() && entry.name.startsWith(prefixOf(owner)));
+    const left = entries.filter((entry) => entry.isDirectory() && entry.name.startsWith(scratchPrefix(owner)));
     return left.map(({ name }) => join(scratchParent(), name));
   } catch {
     // Some sites let nobody list it.
@@ -62,6 +62,6 @@ export function leftScratch(owner: string): string[] {
   }
 }
 
-function prefixOf(owner: string): string {
+export function scratchPrefix(owner: string): string {
   return `codeflower-${createHash('sha256').update(owner).digest('hex').slice(0, 12)}-`;
 }

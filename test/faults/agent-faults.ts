@@ -28,6 +28,7 @@ export const agentFaults = [
   {
     name: 'the agent hangs',
     flags: ['--stall-timeout', '5s'],
+    isTimed: true,
     steps: (user) => [
       async (request, response) => {
         await strike(user, 'SIGSTOP')();
@@ -42,6 +43,7 @@ export const agentFaults = [
     name: 'a command is quiet for longer than --stall-timeout',
     isLongest: true,
     flags: ['--stall-timeout', '30s'],
+    isTimed: true,
     // Longer than the two minutes after which Claude Code and OpenCode would cut it.
     steps: () => [run('sleep 125; echo slept-$((1 + 1))'), ...finish()],
     outcome: 'done',
@@ -112,6 +114,7 @@ export const agentFaults = [
   {
     name: 'the job is suspended',
     flags: ['--stall-timeout', '12s'],
+    isTimed: true,
     steps: (user) => [
       async (request, response) => {
         const { child } = user.running;
@@ -158,6 +161,7 @@ export const agentFaults = [
     name: 'the time runs out',
     // The wrap-up comes after half of it, and a busy machine has to get the agent to work by then.
     flags: ['--timeout', '60s'],
+    isTimed: true,
     steps: () => [
       longCommand,
       run(
@@ -172,6 +176,7 @@ export const agentFaults = [
   {
     name: 'the agent ignores the wrap-up',
     flags: ['--timeout', '50s'],
+    isTimed: true,
     steps: () => [run('echo So far. > $CODEFLOWER_REPORT/1.md; sleep 600'), run('trap "" TERM; sleep 600')],
     outcome: 'timed_out',
     check({ ended, user }) {
@@ -202,6 +207,7 @@ export const agentFaults = [
   },
   ...['SIGTERM', 'SIGHUP'].map((signal) => ({
     name: signal,
+    isTimed: true,
     steps: () => [run('echo So far. > $CODEFLOWER_REPORT/1.md'), longCommand],
     async during({ user }) {
       await untilBegan(user);
@@ -214,6 +220,7 @@ export const agentFaults = [
   })),
   {
     name: 'the supervisor gets SIGKILL',
+    isTimed: true,
     steps: (user) => [onceRecorded(user, longCommand), ...finish()],
     async during({ user }) {
       await untilBegan(user);

@@ -78,6 +78,7 @@ export const serviceFaults = [
   {
     name: 'a stream that goes silent',
     flags: ['--stall-timeout', '5s'],
+    isTimed: true,
     steps: () => [halfReply(() => {}), () => {}, ...finish()],
     outcome: 'done',
     check: ({ ended }) =>
@@ -86,6 +87,7 @@ export const serviceFaults = [
   {
     name: 'a stream that sends only pings',
     flags: ['--stall-timeout', '4s'],
+    isTimed: true,
     steps: () => [
       halfReply((response) => {
         const pings = setInterval(() => response.write(': still here\n\n'), 300);

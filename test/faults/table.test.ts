@@ -1,25 +1,10 @@
 import { expect, test, vi } from 'vitest';
-import { outcomes } from '../../src/schema/outcome.ts';
 import { httpError } from '../support/scripted-model.ts';
-import { agents, finish, newUser, readEvents } from '../support/task.ts';
+import { agents, newUser } from '../support/task.ts';
 import { agentFaults } from './agent-faults.ts';
+import { playFault } from './play-fault.ts';
 import { proofFaults } from './proof-faults.ts';
-import { memory, remember } from './scenes.ts';
 import { serviceFaults } from './service-faults.ts';
-
-const exitCodes = {
-  done: 0,
-  refused: 2,
-  out_of_rounds: 2,
-  check_failed: 2,
-  out_of_time: 2,
-  out_of_budget: 2,
-  not_signed_in: 3,
-  interrupted: 130,
-  timed_out: 130,
-  usage_limit: 1,
-  failed: 1,
-};
 
 // Most of these wait. The agents share one file, so that their longest waits overlap with the others' work.
 vi.setConfig({ maxConcurrency: 6, testTimeout: 300_000 });
@@ -40,48 +25,10 @@ test.concurrent.for(agents)('%s: a service that is never reached', async (agent,
   );
 });
 
-// Each fault strikes after a first step, and by default costs no round and no conversation.
 test.concurrent.for(cases)('%s: %s', async ([agent, , row], { onTestFinished }) => {
   const user = await newUser([], { agent, agentConfig: row.agentConfig?.[agent], onFinished: onTestFinished });
-  row.before?.({ user, onTestFinished });
-  user.model.steps.push(remember, ...row.steps(user));
   // With a network of its own, the sandbox reaches the model through the guest, as on Docker.
-  user.running = user.start([
-    'task',
-    '--engine-arg=--unshare-net',
-    '-o',
-    'out',
-    ...(row.flags ?? []),
-    'Fit the curves',
-  ]);
-  await row.during?.({ user });
-  const ended = await user.running.ended;
-  const conversations = () =>
-    new Set(readEvents(ended.directory).flatMap((event) => (event.type === 'conversation' ? event.id : []))).size;
-
-  expect({ ...ended.result, code: ended.code }, ended.output).toMatchObject({
-    outcome: row.outcome,
-    code: exitCodes[row.outcome],
-    rounds: row.rounds ?? 1,
-    summary: expect.stringMatching(row.summary ?? /./),
-  });
-  expect(conversations(), ended.output).toBe(row.conversations ?? 1);
-  expect(user.model.requests.at(-1).text.includes(memory) || row.isCompacted === true, ended.output).toBe(
-    !row.conversations,
-  );
-  if (row.requests) expect(user.model.requests, ended.output).toHaveLength(row.requests);
-  expect(user.read(`${ended.directory.slice(user.home.length)}/report.html`)).toContain(outcomes[row.outcome].headline);
-  await row.check?.({ ended, user });
-  if (row.continues) {
-    user.model.steps.push(...finish());
-    const again = await user.task('--continue', ended.directory);
-    expect([again.code, conversations(), user.model.requests.at(-1).text.includes(memory)], again.output).toEqual([
-      0,
-      1,
-      true,
-    ]);
-  }
-  expect(user.leftovers()).toEqual([]);
+  await playFault(row, { user, flags: ['--engine-arg=--unshare-net'], onTestFinished });
 });
 
 test.concurrent.for(agents)('%s: a 401 at the start', async (agent, { onTestFinished }) => {

@@ -39,6 +39,7 @@ export async function newUser(
     agentConfig = {},
     config = {},
     launcher = [],
+    env: commonEnv = {},
     command = builtCommand,
     onFinished = onTestFinished,
   } = {},
@@ -64,7 +65,13 @@ export async function newUser(
     stringify({ agent, engine: 'bubblewrap', agents: { [agent]: settings }, ...config }),
   );
   mkdirSync(path('tmp'));
-  const environment = { PATH: process.env.PATH, HOME: home, TMPDIR: path('tmp'), CODEFLOWER_CACHE: testCache };
+  const environment = {
+    PATH: process.env.PATH,
+    HOME: home,
+    TMPDIR: path('tmp'),
+    CODEFLOWER_CACHE: testCache,
+    ...commonEnv,
+  };
 
   /** Starts `codeflower WORDS`. */
   function start(words, { env = {}, input = '', cwd = home } = {}) {

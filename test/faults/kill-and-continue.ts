@@ -1,0 +1,31 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { expect } from 'vitest';
+import { eventSchema } from '../../src/schema/events.ts';
+import { run, say } from '../support/scripted-model.ts';
+import { finish, readEvents } from '../support/task.ts';
+
+export const work = () => [run('echo a >> log'), say('A stop.'), run('echo b >> log'), ...finish()];
+export const taskWords = ['--check', 'true', '-o', 'out', 'Fit the curves'];
+
+/** Kills the supervisor of a task whose model does `work`. Its next attempt must end as done, with nothing lost. */
+export async function killAndContinue(user, untilMoment, flags = []) {
+  const first = user.start(['task', ...flags, ...taskWords]);
+  await once(first.child.stdout, 'data');
+  await untilMoment();
+  first.child.kill('SIGKILL');
+  const { directory } = await first.ended;
+  const before = readEvents(directory);
+
+  user.model.steps = finish();
+  const second = await user.task('--continue', directory);
+  expect([second.code, second.result.outcome, second.result.checks.length], second.output).toEqual([0, 'done', 1]);
+  const after = readEvents(directory).map((event) => eventSchema.parse(event));
+  expect(after.slice(0, before.length)).toEqual(before);
+  expect(second.result.rounds).toBe(after.filter(({ type }) => type === 'round_started').length);
+  const heard = user.model.requests.at(-1).text;
+  expect(heard).toContain('Fit the curves');
+  for (const { text } of before.filter(({ type }) => type === 'said')) expect(heard).toContain(text);
+  expect(readFileSync(second.result.report, 'utf8')).toContain('What was found.');
+  expect([user.list('out'), user.leftovers()]).toEqual([['report.html'], []]);
+}

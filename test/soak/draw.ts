@@ -1,0 +1,46 @@
+import fc from 'fast-check';
+import { agentFaults } from '../faults/agent-faults.ts';
+import { proofFaults } from '../faults/proof-faults.ts';
+import { serviceFaults } from '../faults/service-faults.ts';
+import { root, setups } from '../support/engines.ts';
+import { run, say } from '../support/scripted-model.ts';
+
+const givingUp = {
+  name: 'the agent gives up',
+  steps: () => [run('codeflower impossible "The file is empty."'), say('Stopped.')],
+  outcome: 'impossible',
+  summary: /The file is empty/,
+};
+
+/** A row that races the clock would measure the soak's own load. */
+const oneOf = (rows) => fc.constantFrom(...rows.filter((row) => !row.isTimed));
+const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+
+/** The task that is killed writes more events than this before it ends. */
+const lastKill = 16;
+
+const task = fc.record({
+  // OpenCode takes several times as long to start.
+  agent: weighted([9, fc.constant('claude')], [9, fc.constant('codex')], [2, fc.constant('opencode')]),
+  setup: fc.constantFrom(...setups.filter(({ account }) => account === root)),
+  isIsolated: fc.boolean(),
+  fault: weighted(
+    [7, oneOf(serviceFaults)],
+    [5, oneOf(agentFaults)],
+    [3, oneOf(proofFaults)],
+    [1, fc.constant(givingUp)],
+    [
+      4,
+      fc
+        .integer({ min: 1, max: lastKill })
+        .map((killsAfter) => ({ name: `SIGKILL after event ${killsAfter}`, killsAfter, outcome: 'done' })),
+    ],
+  ),
+});
+
+/** The same seed gives the same tasks, and a larger count only adds more. */
+export function drawTasks(seed: number, count: number) {
+  return fc
+    .sample(task, { seed, numRuns: count, unbiased: true })
+    .map((drawn, index) => ({ ...drawn, number: index + 1 }));
+}

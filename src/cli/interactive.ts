@@ -4,7 +4,7 @@ import type { ProcessExit } from '../schema/channel.ts';
 import type { TaskEvent } from '../schema/events.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
-import { continueCommand } from '../schema/wording.ts';
+import { continueCommand } from '../store/task-folder.ts';
 import type { Plan } from '../task/plan.ts';
 import { abandonPlan } from '../task/plan.ts';
 import { runAttempt } from '../task/run-attempt.ts';

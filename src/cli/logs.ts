@@ -5,6 +5,7 @@ import type { TaskFlags } from '../config/task-flags.ts';
 import type { TaskEvent } from '../schema/events.ts';
 import { emptyState, fold, type TaskState } from '../schema/task-state.ts';
 import { eventsFrom, type Position, readStatus, tailStart } from '../store/journal-tail.ts';
+import { readSubmission } from '../store/submission.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printError, printJson } from '../terminal/output.ts';
@@ -20,7 +21,7 @@ interface LogsFlags extends TaskFlags {
 
 export async function logsCommand(name: string, flags: LogsFlags): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
-  const start = flags.all ? { attempt: 0, bytes: 0 } : tailStart(task, flags.tail ?? 200);
+  const start = flags.all ? { attempt: 0, bytes: 0 } : latestStart(task, flags.tail ?? 200);
   if (start.attempt > 1 || start.bytes > 0) printError('Earlier events are left out. --all shows them.');
   const showNew = eventPrinter(task, start, flags);
   let told = '';
@@ -36,6 +37,13 @@ export async function logsCommand(name: string, flags: LogsFlags): Promise<void>
       return !process.stdout.writable;
     });
   }
+}
+
+/** While a submitted attempt is still to come, the "Done" of the one before would be taken for its end. */
+function latestStart(task: TaskFolder, count: number): Position {
+  const start = tailStart(task, count);
+  const isOvertaken = start.attempt > 0 && (readSubmission(task)?.attemptsBefore ?? 0) >= start.attempt;
+  return isOvertaken ? { attempt: start.attempt + 1, bytes: 0 } : start;
 }
 
 /** Only a recorded outcome has an exit status. */

@@ -8,10 +8,10 @@ import { type Outcome, outcomeSchema, outcomes } from '../schema/outcome.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { resultOf } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
-import { continueCommand, shellWord } from '../schema/wording.ts';
+import { shellWord } from '../schema/wording.ts';
 import { readState } from '../store/journal.ts';
 import { readRecordIfWhole } from '../store/record.ts';
-import type { TaskFolder } from '../store/task-folder.ts';
+import { continueCommand, type TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
 

@@ -5,6 +5,7 @@ import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
+import { readSubmission, type Submission } from '../store/submission.ts';
 import type { Plan } from '../task/plan.ts';
 import { abandonPlan, releasePlan } from '../task/plan.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
@@ -51,14 +52,28 @@ function showScript({ isNew }: Plan, { text }: JobScript): void {
 }
 
 /** It names only the task's folder, so that neither the request nor any value reaches the scheduler's records. */
-function scriptOf({ task, config, settings }: Plan, flags: SubmitFlags): JobScript {
+function scriptOf(plan: Plan, flags: SubmitFlags): JobScript {
+  const { task, config } = plan;
   const words = [
     ...['job', task.directory],
     ...((flags.config ?? process.env.CODEFLOWER_CONFIG) ? ['--config', config.directory] : []),
     ...(flags.outputMode === 'json' ? ['--json'] : []),
   ];
   const request = { name: `codeflower-${task.id}`, logDirectory: task.directory, words };
-  return jobScript(request, { ...flags, cpus: settings.cpus, memory: settings.memoryBytes }, config);
+  return jobScript(request, { ...flags, ...askedOf(plan, flags) }, config);
+}
+
+/** A continued task keeps what it asked for, as a site's defaults are often too small for an agent. */
+function askedOf({ task, settings }: Plan, flags: SubmitFlags): Submission['asked'] {
+  const last = readSubmission(task)?.asked;
+  return {
+    time: flags.time ?? last?.time,
+    partition: flags.partition ?? last?.partition,
+    account: flags.account ?? last?.account,
+    cpus: settings.cpus ?? last?.cpus,
+    memory: settings.memoryBytes ?? last?.memory,
+    gpus: flags.gpus ?? last?.gpus,
+  };
 }
 
 async function submit(plan: Plan, script: JobScript, flags: SubmitFlags, signal: AbortSignal): Promise<void> {
@@ -70,7 +85,13 @@ async function submit(plan: Plan, script: JobScript, flags: SubmitFlags, signal:
   // A compute node may not be able to fetch the image for another engine.
   const jobs = await submitChain(
     { ...plan, settings: { ...settings, engine: engine.name } },
-    { script, count: flags.maxJobs ?? 1, longestHoldMs: flags.maxWait ?? usualHoldMs, signal },
+    {
+      script,
+      asked: askedOf(plan, flags),
+      count: flags.maxJobs ?? 1,
+      longestHoldMs: flags.maxWait ?? usualHoldMs,
+      signal,
+    },
   );
   const [first = '', ...later] = jobs;
   if (isJson) return printJson({ id: task.id, directory: task.directory, jobs });

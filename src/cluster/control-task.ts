@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UserError } from '../schema/user-error.ts';
-import { continueCommand } from '../schema/wording.ts';
 import { isWaiting, type Letter, post } from '../store/inbox.ts';
 import { readEvents } from '../store/journal.ts';
 import { currentHolder } from '../store/lease.ts';
-import type { TaskFolder } from '../store/task-folder.ts';
+import { continueCommand, type TaskFolder } from '../store/task-folder.ts';
 import { standingOf } from './standing.ts';
 
 const guidanceLimit = 100_000;

@@ -1,12 +1,13 @@
 import { rmSync } from 'node:fs';
 import { storedFormat } from '../schema/spec.ts';
-import { writeSubmission } from '../store/submission.ts';
+import { type Submission, writeSubmission } from '../store/submission.ts';
 import type { Plan } from '../task/plan.ts';
 import { cancelJobs } from './job-state.ts';
 import { type JobScript, submitJob } from './sbatch.ts';
 
 export interface ChainRequest {
   script: JobScript;
+  asked: Submission['asked'];
   count: number;
   longestHoldMs: number;
   signal: AbortSignal;
@@ -18,7 +19,7 @@ export interface ChainRequest {
  */
 export async function submitChain(
   plan: Plan,
-  { script, count, longestHoldMs, signal }: ChainRequest,
+  { script, asked, count, longestHoldMs, signal }: ChainRequest,
 ): Promise<string[]> {
   const jobs: string[] = [];
   try {
@@ -37,6 +38,7 @@ export async function submitChain(
       attemptsBefore: plan.stateBefore.attempt?.attempt ?? 0,
       // The job's allocation gives these.
       settings: { ...plan.settings, cpus: undefined, memoryBytes: undefined, gpus: undefined },
+      asked,
       followUp: plan.followUp,
       longestHoldMs,
     });

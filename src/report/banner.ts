@@ -2,8 +2,8 @@ import type { EventOf } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import type { TaskState } from '../schema/task-state.ts';
-import { continueCommand, formatCount, shorten } from '../schema/wording.ts';
-import type { TaskFolder } from '../store/task-folder.ts';
+import { formatCount, shorten } from '../schema/wording.ts';
+import { continueCommand, type TaskFolder } from '../store/task-folder.ts';
 import type { PageContent } from './page.ts';
 import { momentOf } from './timeline.ts';
 

@@ -41,10 +41,6 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
-export function continueCommand(taskDirectory: string): string {
-  return `codeflower task --continue ${shellWord(taskDirectory)}`;
-}
-
 /** Lines that can be pasted into an allowlist. */
 export function deniedLines(denied: ReadonlyMap<string, number>): string[] {
   return [...denied]

@@ -1,4 +1,4 @@
-import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fsyncSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 export interface WriteOptions {
@@ -43,4 +43,14 @@ export async function withTemporaryPath<T>(directory: string, publish: (temporar
 /** The file is made exclusively, so its name need only be unused. node:crypto would add 2 ms to a short command. */
 function temporaryIn(directory: string): string {
   return join(directory, `.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`);
+}
+
+/** Removes the files that a process was writing when it was killed. */
+export function removeTemporariesOf(pid: number, directory: string): void {
+  try {
+    const isLeft = (name: string): boolean => name.startsWith(`.${pid}-`) && name.endsWith('.tmp');
+    for (const name of readdirSync(directory).filter(isLeft)) rmSync(join(directory, name), { force: true });
+  } catch {
+    // The folder may not exist yet, and a file that stays harms no task.
+  }
 }

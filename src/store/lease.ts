@@ -14,6 +14,8 @@ const holderSchema = z.object({ format: z.literal(1), host: z.string(), pid: z.n
 export type Holder = z.infer<typeof holderSchema>;
 
 export interface Lease {
+  /** The pid of the last holder, if it ended without giving the lease up. */
+  killedPid: number | undefined;
   /** Aborts when another process has taken the lease over. */
   lost: AbortSignal;
   /** Looks now, without waiting for the next heartbeat. */
@@ -31,8 +33,8 @@ export function tryLease(directory: string): { lease: Lease } | { holder: Holder
   return withTemporaryFile(directory, JSON.stringify(self), {}, (candidate) => {
     for (;;) {
       const last = generations(directory).at(-1) ?? 0;
-      const holder = liveHolder(join(directory, String(last)));
-      if (holder) return { holder };
+      const before = unreleased(join(directory, String(last)));
+      if (before?.isLive) return { holder: before.holder };
       try {
         linkSync(candidate, join(directory, String(last + 1)));
       } catch (error) {
@@ -42,13 +44,14 @@ export function tryLease(directory: string): { lease: Lease } | { holder: Holder
       const all = generations(directory);
       if (all.at(-1) !== last + 1) continue;
       for (const old of all.slice(0, -1)) rmSync(join(directory, String(old)), { force: true });
-      return { lease: hold(directory, last + 1) };
+      return { lease: hold(directory, last + 1, before?.holder.pid) };
     }
   });
 }
 
 export function currentHolder(directory: string): Holder | undefined {
-  return liveHolder(join(directory, String(generations(directory).at(-1) ?? 0)));
+  const last = unreleased(join(directory, String(generations(directory).at(-1) ?? 0)));
+  return last?.isLive ? last.holder : undefined;
 }
 
 export interface WaitOptions {
@@ -71,7 +74,7 @@ export async function withLease<T>(
   }
 }
 
-function hold(directory: string, generation: number): Lease {
+function hold(directory: string, generation: number, killedPid: number | undefined): Lease {
   const lost = new AbortController();
   const touch = (time: Date): void => {
     try {
@@ -90,6 +93,7 @@ function hold(directory: string, generation: number): Lease {
   };
   const heartbeat = setInterval(() => isHeld() && touch(new Date()), heartbeatMs).unref();
   return {
+    killedPid,
     lost: lost.signal,
     isHeld,
     release() {
@@ -109,21 +113,23 @@ function generations(directory: string): number[] {
   }
 }
 
-function liveHolder(file: string): Holder | undefined {
+function unreleased(file: string): { holder: Holder; isLive: boolean } | undefined {
+  let heartbeat: number;
   let text: string;
   try {
     // Reading first makes an NFS client fetch fresh attributes.
     text = readFileSync(file, 'utf8');
-    if (Date.now() - statSync(file).mtimeMs > leaseExpiryMs) return undefined;
+    heartbeat = statSync(file).mtimeMs;
   } catch (error) {
     if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ESTALE') return undefined;
     throw error;
   }
+  if (heartbeat === 0) return undefined;
   const holder = holderSchema.safeParse(parseStored(text, file, 1)).data;
   // Cut short by a power failure.
   if (!holder) return undefined;
   const isLocal = holder.host === hostname() && holder.pidSpace === pidSpace();
-  return isLocal && !isRunning(holder.pid) ? undefined : holder;
+  return { holder, isLive: Date.now() - heartbeat <= leaseExpiryMs && (!isLocal || isRunning(holder.pid)) };
 }
 
 /** Containers can share a host name and still not see each other's processes. */

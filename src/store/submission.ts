@@ -3,6 +3,19 @@ import { settingsSchema, storedFormat } from '../schema/spec.ts';
 import { readRecord, writeRecord } from './record.ts';
 import type { TaskFolder } from './task-folder.ts';
 
+const askedSchema = z.lazy(() =>
+  z.partial(
+    z.object({
+      time: z.number(),
+      partition: z.string(),
+      account: z.string(),
+      cpus: z.number(),
+      memory: z.number(),
+      gpus: z.string(),
+    }),
+  ),
+);
+
 const submissionSchema = z.lazy(() =>
   z.object({
     format: z.literal(storedFormat),
@@ -11,6 +24,8 @@ const submissionSchema = z.lazy(() =>
     /** Until the task has had more attempts than this, `settings` and `followUp` are still to be used. */
     attemptsBefore: z.int(),
     settings: settingsSchema,
+    /** What the flags asked of Slurm, for the next `submit --continue`. */
+    asked: z.optional(askedSchema),
     followUp: z.optional(z.string()),
     /** A job with another behind it waits no longer than this for a usage limit. */
     longestHoldMs: z.number(),

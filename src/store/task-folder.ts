@@ -105,3 +105,9 @@ function madeAnew(directory: string): boolean {
 export function sharedFolders(task: TaskFolder, { isolation }: TaskSpec): TaskFolder['isolated'] {
   return isolation ? task.isolated : task;
 }
+
+/** A task that was submitted goes on in a job, and not on the login node where this is read. */
+export function continueCommand(directory: string): string {
+  const command = existsSync(taskFolder(directory).submission) ? 'submit' : 'task';
+  return `codeflower ${command} --continue ${shellWord(directory)}`;
+}

@@ -6,8 +6,9 @@ import { type ProjectFlags, searchScope } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { userPath } from '../config/user-path.ts';
 import { verifyFolder } from '../sandbox/mounts.ts';
-import type { TaskSpec } from '../schema/spec.ts';
+import { firstOutput, type TaskSpec } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
+import { removeTemporariesOf } from '../store/atomic-file.ts';
 import { findTask } from '../store/find-task.ts';
 import { readState } from '../store/journal.ts';
 import { readSubmission } from '../store/submission.ts';
@@ -37,6 +38,10 @@ export async function planContinuation(
   distrustWritablePath(spec.folders, config, task.project);
   const lease = leaseTask(task);
   try {
+    if (lease.killedPid) {
+      for (const directory of [task.directory, task.lease, firstOutput(spec).source])
+        removeTemporariesOf(lease.killedPid, directory);
+    }
     const stateBefore = await readState(task);
     // What was submitted holds until an attempt has taken it up, even if its job never ran.
     const submission = readSubmission(task);

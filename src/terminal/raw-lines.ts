@@ -1,7 +1,8 @@
 import type { EventOf, TaskEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskState } from '../schema/task-state.ts';
-import { continueCommand, deniedLines, formatCount, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
+import { deniedLines, formatCount, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
+import { continueCommand } from '../store/task-folder.ts';
 
 /** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
 export function rawLines(event: TaskEvent, state: TaskState): string | undefined {

@@ -132,13 +132,24 @@ describe.concurrent('on Slurm, as a user, with Apptainer and no network', () => 
   }) => {
     const me = await student([...finish('First.'), ...finish('Second.')], onTestFinished);
     const { directory } = await me.codeflower('task', '--isolate-network', 'Work.');
-    const { ids } = await me.submit('--continue', 'last', '--sbatch-arg=--hold', 'Compare the donors.');
+    const asked = ['--time', '10m', '--cpus', '2', '--memory', '2G', '--partition', 'main'];
+    const { ids } = await me.submit('--continue', 'last', ...asked, '--sbatch-arg=--hold', 'Compare the donors.');
     expect(existsSync(join(directory, 'result.json'))).toBe(false);
     expect(await me.status()).not.toHaveProperty('outcome');
+    expect(await me.codeflower('logs', 'last')).toMatchObject({
+      stdout: '',
+      stderr: expect.stringContaining('Queued'),
+    });
     me.command('scontrol', 'release', ids[0]);
     await reaches(ids[0], 'COMPLETED');
     expect(resultIn(directory)).toMatchObject({ outcome: 'done', summary: 'Second.', attempts: 2 });
     expect(me.model.requests[2].text).toMatch(/First\..*Compare the donors/s);
+
+    expect((await me.codeflower('logs', 'last')).stdout).toContain(
+      `Continue: codeflower submit --continue ${directory}`,
+    );
+    const next = await me.codeflower('submit', '--continue', 'last', '--cpus', '3', '--dry-run');
+    expect(next.stdout).toMatch(/--time=10\n.*--partition=main\n.*--cpus-per-task=3\n.*--mem=2048M\n/);
   });
 
   test('the examples run as they are', async ({ onTestFinished }) => {

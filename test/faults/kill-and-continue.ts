@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { eventSchema } from '../../src/schema/events.ts';
 import { run, say } from '../support/scripted-model.ts';
@@ -14,8 +15,13 @@ export async function killAndContinue(user, untilMoment, flags = []) {
   await once(first.child.stdout, 'data');
   await untilMoment();
   first.child.kill('SIGKILL');
-  const { directory } = await first.ended;
+  const { directory, result } = await first.ended;
   const before = readEvents(directory);
+
+  // A kill seldom falls inside a write, so these stand for one. The second is another process's, and must stay.
+  const [left, others] = [first.child.pid, process.pid].map((pid) => join(directory, `.${pid}-cut.tmp`));
+  const inOutput = user.path(`out/.${first.child.pid}-cut.tmp`);
+  for (const file of result ? [others] : [left, others, inOutput]) writeFileSync(file, '');
 
   user.model.steps = finish();
   const second = await user.task('--continue', directory);
@@ -28,4 +34,6 @@ export async function killAndContinue(user, untilMoment, flags = []) {
   for (const { text } of before.filter(({ type }) => type === 'said')) expect(heard).toContain(text);
   expect(readFileSync(second.result.report, 'utf8')).toContain('What was found.');
   expect([user.list('out'), user.leftovers()]).toEqual([['report.html'], []]);
+  expect([left, others].filter(existsSync)).toEqual([others]);
+  rmSync(others);
 }

@@ -8,10 +8,10 @@ import { repositoryAround } from '../../git/source.ts';
 import { planStaging, type Staging, stage } from '../../git/stage.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
-import { continueCommand, shellWord } from '../../schema/wording.ts';
+import { shellWord } from '../../schema/wording.ts';
 import { readState } from '../../store/journal.ts';
 import { readRecord, writeRecord } from '../../store/record.ts';
-import { leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { continueCommand, leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 
 const destinationSchema = z.object({
   repository: z.string(),

@@ -125,6 +125,9 @@ test('a story is refused until it has a whole spec and a verifier that can run',
   expect(await refusal(['APP-1'])).toMatch(/^2 .*chmod \+x .*verify-project.sh/);
   user.terminal('cd app; git rm -qf scripts/verify-project.sh; git commit -qm none; git branch -f main');
   expect(await refusal(['APP-1'])).toMatch(/^2 .*init-verifier/);
+  await user.codeflower('story', 'init-verifier');
+  expect(await refusal(['APP-1'])).toMatch(/^2 .*no checks yet/);
+  user.terminal('rm app/scripts/verify-project.sh');
   user.write('app/go.mod');
   await user.codeflower('story', 'init-verifier');
   expect(user.read('app/scripts/verify-project.sh')).toContain('go test ./...');

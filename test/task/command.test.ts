@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { renameSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { eventSchema } from '../../src/schema/events.ts';
 import { run, say } from '../support/scripted-model.ts';
@@ -97,4 +97,25 @@ test('an outcome that cannot be recorded is not exit status 0', async () => {
   const user = await newUser([finish()[0], block]);
   const ended = await user.task('x');
   expect([ended.code, ended.stderr]).toEqual([1, expect.stringContaining('The outcome could not be recorded')]);
+});
+
+test('variables name the config and the agent, a bind is read-only unless it says rw, and a follow-up may be a file or standard input', async () => {
+  const write = run('touch /data/input/plain/x /ref/x /shared/x');
+  const user = await newUser([write, ...finish(), ...finish(), ...finish()], { config: { agent: 'nobody' } });
+  renameSync(user.path('.codeflower'), user.path('elsewhere'));
+  for (const name of ['plain', 'ref', 'shared']) user.write(`${name}/there`);
+  const env = { CODEFLOWER_CONFIG: user.path('elsewhere'), CODEFLOWER_AGENT: 'claude' };
+  const task = async (words, input?) => {
+    const { code, output } = await user.codeflower(['task', ...words], { env, input });
+    expect(code, output).toBe(0);
+    return user.model.requests.at(-1).text;
+  };
+  expect(await task(['--bind', 'plain', '--bind', 'ref:/ref', '--bind', 'shared:/shared:rw', 'x'])).toMatch(
+    /\/data\/input\/plain\/x.: Read-only file system.*\/ref\/x.: Read-only file system/,
+  );
+  expect(user.list('shared')).toEqual(['there', 'x']);
+  expect(await task(['--continue', 'last', '--prompt', user.write('more.md', 'From a file.')])).toContain(
+    'From a file.',
+  );
+  expect(await task(['--continue', 'last', '-'], 'From a pipe.')).toContain('From a pipe.');
 });

@@ -85,6 +85,20 @@ test('a refused start restores the terminal, and a task in the background prints
   await terminal.sees('status 0.');
 });
 
+test('--output-mode raw has no footer in a terminal, and attached has one in a pipe', async () => {
+  const user = await newUser([run(held), ...finish(), ...finish()]);
+  const terminal = openTerminal(user);
+  terminal.enter('codeflower task --output-mode raw -o out "Work."');
+  await terminal.sees('$ until');
+  expect(terminal.text()).not.toContain('─');
+  user.write('out/go');
+  await terminal.sees('status 0.');
+  expect(await user.task('--output-mode', 'attached', 'Work.')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('───'),
+  });
+});
+
 test('a download has a bar, which Ctrl+C takes away', async () => {
   const silentRegistry = createServer().listen(0, '127.0.0.1');
   await once(silentRegistry, 'listening');

@@ -12,7 +12,7 @@ export function fetchContext({ pull }: { pull?: boolean }, config: Config, signa
     progress: printError,
     signal,
     beforeFetch() {
-      if (!pull) throw new NotFetched('Not here yet. The first task gets it, or "codeflower doctor --pull" now.');
+      if (!pull) throw new NotFetched('Not ready yet. The first task prepares it, or "codeflower doctor --pull" now.');
     },
   };
 }

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { realLocation } from '../../config/real-location.ts';
 import { splitList, textOf } from '../../git/raw-path.ts';
@@ -8,6 +8,7 @@ import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { shellWord } from '../../schema/wording.ts';
 import { genericChecks } from './generic-checks.ts';
+import verifierTemplate from './verifier-template.hbs';
 
 export const usualVerifier = 'scripts/verify-project.sh';
 const outsideTarget = '/data/input/verifier';
@@ -39,6 +40,12 @@ export async function resolveVerifier(repository: Repository, base: string): Pro
       );
     if (stats && !(stats.mode & 0o100))
       throw new UserError(`The verifier is not executable. Run: ${command}`, noVerifierExit);
+    const script = mode ? await git(repository, ['cat-file', 'blob', `${base}:${path}`]) : readFileSync(file, 'utf8');
+    if (script.trim() === verifierTemplate({ commands: [] }).trim())
+      throw new UserError(
+        `The verifier has no checks yet, so no work could pass. Put yours in ${file}${mode ? ', and commit that to the base branch' : ''}.`,
+        noVerifierExit,
+      );
     if (!path) return { checks: [outsideTarget], fromBase: [], include: [], bind: [`${file}:${outsideTarget}:ro`] };
     return { checks: [shellWord(`./${path}`)], fromBase: [path], include: mode ? [] : [path], bind: [] };
   }

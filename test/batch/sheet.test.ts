@@ -28,6 +28,8 @@ test.each(
     'a title from a spreadsheet': 'Study 42,\n,\nsample,dose\n007,1.10\n1e3,x y\n',
     'a title with a comma': 'Study 42, March\nsample\tdose\n007\t1.10\n1e3\tx y\n',
     'two titles': 'Study 42\nExported in March\nsample\tdose\n007\t1.10\n1e3\tx y\n',
+    'a Markdown fence': '```csv\nsample,dose\n007,1.10\n1e3,x y\n```\n',
+    'a fence after a BOM, and CRLF': '\ufeff~~~\r\nsample\tdose\r\n007\t1.10\r\n1e3\tx y\r\n~~~',
     'spaces and letter case': ' Sample ,DOSE\u00a0\n 007 , 1.10\n1e3,x y \n',
     "R's row numbers": '"","sample","dose"\n"1","007","1.10"\n"2","1e3","x y"\n',
     "pandas' index": ',sample,dose\n0,007,1.10\n1,1e3,x y\n',
@@ -41,6 +43,7 @@ test.each(
 
 test.each([
   ['sample,dose\na,1\n\na ,2', /row 4: the key "a" is also that of row 2/],
+  ['```\nsample,dose\na,1\na,2\n```', /row 4: the key "a" is also that of row 3/],
   ['sample,dose\n,1', /row 2: the first cell is empty/],
   ['sample,dose\n', /a header and no rows/],
   ['sample,dose\na,1\nb,1,5', /3 cells in row 3/],

@@ -15,7 +15,7 @@ export type Sheet = z.infer<typeof sheetSchema>;
 
 /** Cells stay text, without the spaces around them. The first column holds the keys. */
 export function parseSheet(text: string, name: string): Sheet {
-  const table = parseDelimited(text, name);
+  const table = parseDelimited(withoutFence(text), name);
   if (table.rows.length === 0) throw new UserError(`${name} has a header and no rows. Add one row for each task.`);
   const from = hasLineNumbers(table.columns, table.rows) ? 1 : 0;
   const rows = table.rows.map((written, index): SheetRow => {
@@ -40,6 +40,12 @@ export function parseSheet(text: string, name: string): Sheet {
 export function rowError({ name }: Sheet, { number, key }: Omit<SheetRow, 'cells'>, error: unknown): unknown {
   if (!(error instanceof UserError)) return error;
   return new UserError(`${name}, row ${number} (${key}): ${error.message}`, error.exitCode);
+}
+
+/** A table that was copied from a chat may still have its Markdown fence. Its lines stay, empty, for the rows' numbers. */
+function withoutFence(text: string): string {
+  const [, before, table] = /^(\s*)(?:`{3,}|~{3,})[\w ]*([\r\n].*[\r\n])(?:`{3,}|~{3,})\s*$/s.exec(text) ?? [];
+  return table === undefined ? text : `${before}${table}`;
 }
 
 /** R and pandas number the rows in a column with no name. As keys, those would shift when a row is added. */

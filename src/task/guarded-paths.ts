@@ -68,9 +68,6 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
   const projects = [...new Set([project, ...knownProjects(config.directory)])];
   const inHome = (names: string[]): string[] => names.map((name) => join(homedir(), name));
   const inProjects = (...names: string[]): string[] => projects.flatMap((top) => names.map((name) => join(top, name)));
-  const keyFiles = Object.values(config.agents ?? {}).flatMap(({ api_key_file }) =>
-    api_key_file ? userPath(api_key_file, config.directory) : [],
-  );
   const programs = [process.execPath, ...process.argv.slice(0, 2).map(dirname)];
   const namedSecrets = secretVariables.flatMap((name) => process.env[name] || []).map((path) => userPath(path));
   return [
@@ -81,7 +78,7 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
     ...hide("codeflower's config", [config.file], { refused: itself }),
     ...hide('the stored logins', [join(config.directory, 'logins'), ...inProjects('logins')], { refused: wholly }),
     ...hide("the web page's sign-in", [userPath(webSecrets)], { refused: wholly }),
-    ...hide("a model's credential", [...keyFiles, ...inHome(agentLogins)], { refused: itself }),
+    ...hide("a model's credential", [...keyFilesOf(config), ...inHome(agentLogins)], { refused: itself }),
     ...hide('task records', [config.projectsDirectory], { refused: itself, madeAs: 'folder' }),
     ...hide('task records', [...projects, ...inProjects('tasks')], { refused: itself }),
     ...hide("a batch's records", inProjects('batches'), { refused: writing }),
@@ -99,6 +96,10 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
     ...protect('codeflower itself', [join(packageRoot, 'dist'), join(packageRoot, 'images')], { refused: writing }),
     ...protect('what your shell and git run', inHome(startupFiles)),
   ];
+}
+
+export function keyFilesOf({ agents = {}, directory }: Config): string[] {
+  return Object.values(agents).flatMap(({ api_key_file }) => (api_key_file ? userPath(api_key_file, directory) : []));
 }
 
 export function allowlistsOf(config: Config, project: string, isolation: Isolation | undefined): string[] {

@@ -7,7 +7,7 @@ import { linksOnTheWay, realLocation } from '../config/real-location.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Isolation } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
-import { type GuardedPath, guardedPaths } from './guarded-paths.ts';
+import { type GuardedPath, guardedPaths, keyFilesOf } from './guarded-paths.ts';
 
 const nameLess = 'Name only the folders that the work needs.';
 const readOnly = 'Give it as --input, or work on a copy.';
@@ -20,7 +20,8 @@ export function refuseUnsafeFolders(
   isolation: Isolation | undefined,
 ): void {
   if (folders.length === 0) return;
-  const guards = guardedPaths(config, project, isolation).flatMap((guard) => {
+  const guarded = guardedPaths(config, project, isolation);
+  const guards = guarded.flatMap((guard) => {
     if (!guard.refused) return [];
     const real = realLocation(guard.path);
     return { ...guard, real, links: real === guard.path ? [] : linksOnTheWay(guard.path) };
@@ -32,6 +33,7 @@ export function refuseUnsafeFolders(
     const problem =
       systemProblem(folder) ??
       guardProblem(folder, guards) ??
+      keyFileProblem(folder, keyFilesOf(config), guarded) ??
       projectProblem(folder, isolation !== undefined, isProject);
     if (problem) throw new UserError(`${folderFlags[folder.role]} ${folder.source} ${problem}`);
   }
@@ -63,6 +65,25 @@ function guardProblem(
       return `would let the agent redirect the link ${link}, which leads to ${title}. Use ${real} in its place.`;
   }
   return undefined;
+}
+
+/** The kernel drops the cover of a file that the host replaces, as a renewal does. That of a folder around it holds. */
+function keyFileProblem({ source }: PlannedFolder, keyFiles: string[], guarded: GuardedPath[]): string | undefined {
+  const isInHiddenFolder = (file: string): boolean =>
+    guarded.some(({ path, shown }) => {
+      const real = realLocation(path);
+      return shown === 'empty' && real !== file && real !== source && isInside(real, source) && isInside(file, real);
+    });
+  const file = keyFiles
+    .map((path) => realLocation(path))
+    .find((real) => isInside(real, source) && !isInHiddenFolder(real));
+  return (
+    file &&
+    exposes(
+      `the key in ${file}, once that file is replaced`,
+      'Move it into the config folder, or name a folder without it.',
+    )
+  );
 }
 
 /** Of any project, known by its layout. A task's results and report are the user's to pass on. */

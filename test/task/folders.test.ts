@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -52,6 +52,26 @@ test.each([
   const env = { PATH: '/nowhere', DOCKER_HOST: `unix://${user.path('run/named')}`, CODEFLOWER_CACHE: '~/cache' };
   const ended = await user.codeflower(['task', ...words, 'x'], { env });
   expect([ended.code, ended.stderr, user.tasks()]).toEqual([1, expect.stringMatching(message), []]);
+});
+
+test('a key file may lie in a given folder only where replacing it cannot show it', async () => {
+  const withKeyIn = async (name, steps) => {
+    const user = await newUser(steps, { agentConfig: { api_key_file: `~/${name}` } });
+    user.write(name, 'sk-made-up-first');
+    return user;
+  };
+  const bare = await withKeyIn('data/key', []);
+  const refused = await bare.task('-i', 'data', 'x');
+  expect([refused.code, refused.stderr]).toEqual([1, expect.stringMatching(/data\/key, once that file is replaced/)]);
+
+  const look = `cd /data/output/out; touch ready; until [ -e replaced ]; do sleep 0.1; done
+    grep -rl 'sk-made-u[p]' /data/input >seen; echo end >>seen`;
+  const user = await withKeyIn('.codeflower/key', [run(`(${look})`), ...finish()]);
+  const { ended } = user.start(['task', '-i', '~', '-o', 'out', 'x']);
+  await expect.poll(() => existsSync(user.path('out/ready')), { timeout: 60_000 }).toBe(true);
+  renameSync(user.write('.codeflower/new', 'sk-made-up-second'), user.path('.codeflower/key'));
+  user.write('out/replaced');
+  expect([(await ended).code, user.read('out/seen')]).toEqual([0, 'end\n']);
 });
 
 test('a folder that contains guarded things works without them', async () => {

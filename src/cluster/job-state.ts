@@ -37,7 +37,8 @@ export async function queuedJobs(ids: string[], queue = askQueue(`--jobs=${ids.j
 
 /** `selection` is an option of squeue. */
 export async function askQueue(selection: string): Promise<JobState[]> {
-  const words = ['--noheader', '--array', '--states=all', selection, '--format=%i|%T|%N|%S|%r'];
+  // Without --all, the jobs in a hidden partition are left out.
+  const words = ['--noheader', '--all', '--array', '--states=all', selection, '--format=%i|%T|%N|%S|%r'];
   const output = await runSlurm('squeue', words).catch((error: unknown) => {
     if (error instanceof UserError && error.message.includes('Invalid job id')) return '';
     throw error;
@@ -57,11 +58,11 @@ export async function pastJob(id: string, log: string): Promise<JobState | undef
 }
 
 export function isWaitingJob({ state }: JobState): boolean {
-  return /^(PENDING|CONFIGURING|REQUEUED|REQUEUE_\w+|RESV_DEL_HOLD)$/.test(state);
+  return /^(PENDING|CONFIGURING|REQUEUED|REQUEUE_\w+|RESV_DEL_HOLD|SPECIAL_EXIT)$/.test(state);
 }
 
 export function isStartedJob({ state }: JobState): boolean {
-  return /^(RUNNING|SUSPENDED|STOPPED)$/.test(state);
+  return /^(RUNNING|SUSPENDED|STOPPED|SIGNALING|RESIZING)$/.test(state);
 }
 
 /** Undefined for a job that ended by itself. */

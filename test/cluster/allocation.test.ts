@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { stateInLog } from '../../src/cluster/job-state.ts';
+import { isStartedJob, isWaitingJob, stateInLog } from '../../src/cluster/job-state.ts';
 import { readAllocation } from '../../src/sandbox/allocation/allocation.ts';
 import {
   apptainerGpuArguments,
@@ -147,4 +147,9 @@ test("Slurm's last line in a log says why it ended a job, and the agent's cannot
   expect(stateInLog('slurmstepd: error: Detected 1 oom_kill event in StepId=4.batch.')).toBe('OUT_OF_MEMORY');
   expect(stateInLog(`${line} DUE TO JOB REQUEUE ***\n`)).toBeUndefined();
   expect(stateInLog(`  ${line} ***\n`)).toBeUndefined();
+});
+
+test('a job that is held after a requeue, or is being signalled or resized, has not ended', () => {
+  expect(isWaitingJob({ id: '1', state: 'SPECIAL_EXIT' })).toBe(true);
+  for (const state of ['SIGNALING', 'RESIZING']) expect(isStartedJob({ id: '1', state })).toBe(true);
 });

@@ -101,14 +101,8 @@ export async function submitWave(
 /** One question to Slurm, however many rows there are, and none for a batch that has left it. */
 export async function hasJobs(batch: BatchFolder): Promise<boolean> {
   if (!readLedger(batch).isOnSlurm) return false;
-  return (
-    (await runSlurm('squeue', [
-      '--noheader',
-      '--format=%F',
-      `--user=${userInfo().uid}`,
-      `--name=${jobName(batch)}`,
-    ])) !== ''
-  );
+  const selection = ['--all', `--user=${userInfo().uid}`, `--name=${jobName(batch)}`];
+  return (await runSlurm('squeue', ['--noheader', '--format=%F', ...selection])) !== '';
 }
 
 export function jobName({ name, directory }: BatchFolder): string {

@@ -108,3 +108,20 @@ test.each([
   expect(user.model.requests[0].text).toContain('Mend the parser');
   expect({ verdicts: user.model.sideRequests.length, hooked: user.list('repo').includes('hooked') }).toEqual(expected);
 });
+
+// No agent of the kit answers so, and a line of shell stands in.
+test.each([
+  [{ protocolVersion: 2 }, /speaks version 2 of ACP/],
+  [{ protocolVersion: 1, agentCapabilities: {} }, /no MCP server over HTTP.*mcp_servers.notes/],
+])('an ACP agent that greets with %j is refused', async (result, message) => {
+  const command = ['/bin/sh', '-c', `read -r _; echo '${JSON.stringify({ id: 1, result })}'; cat >/dev/null`];
+  const user = await newUser([], {
+    agent: 'mine',
+    config: {
+      agents: { mine: { command } },
+      mcp_servers: { notes: { type: 'http', url: 'http://notes.invalid/mcp' } },
+    },
+  });
+  const { code, stderr } = await user.task('Anything');
+  expect([code, stderr, user.tasks()]).toEqual([1, expect.stringMatching(message), []]);
+});

@@ -14,10 +14,13 @@ export interface AcpProgram {
   hasInstructions?: boolean;
 }
 
+const protocolVersion = 1;
 const initializedSchema = z.object({
+  protocolVersion: z.optional(z.unknown()),
   agentCapabilities: z.optional(
     z.object({
       loadSession: z.optional(z.boolean()),
+      mcpCapabilities: z.nullish(z.object({ http: z.optional(z.boolean()) })),
       sessionCapabilities: z.optional(z.object({ resume: z.optional(z.unknown()) })),
     }),
   ),
@@ -85,8 +88,11 @@ export async function startAcp(
 }
 
 async function openSession(rpc: Rpc, { directory, conversation, mcpServers }: AgentLaunch): Promise<unknown> {
-  const initialized = await rpc.call('initialize', { protocolVersion: 1, clientCapabilities: {} });
-  const { loadSession, sessionCapabilities } = initializedSchema.parse(initialized).agentCapabilities ?? {};
+  const initialized = initializedSchema.parse(
+    await rpc.call('initialize', { protocolVersion, clientCapabilities: {} }),
+  );
+  refuseMismatch(initialized, mcpServers);
+  const { loadSession, sessionCapabilities } = initialized.agentCapabilities ?? {};
   const pairs = (map: Record<string, string>): object[] =>
     Object.entries(map).map(([name, value]) => ({ name, value }));
   const servers = Object.entries(mcpServers).map(([name, server]) =>
@@ -104,6 +110,19 @@ async function openSession(rpc: Rpc, { directory, conversation, mcpServers }: Ag
       `The agent refused to start a session: ${error.message} ${error.details}. Check its settings in config.yaml.`,
     );
   });
+}
+
+/** ACP leaves both checks to the client. */
+function refuseMismatch(agent: z.infer<typeof initializedSchema>, mcpServers: AgentLaunch['mcpServers']): void {
+  if (typeof agent.protocolVersion === 'number' && agent.protocolVersion !== protocolVersion)
+    throw new UserError(
+      `The agent speaks version ${agent.protocolVersion} of ACP, and codeflower version ${protocolVersion}. Use a release of it that speaks that too.`,
+    );
+  const remote = Object.keys(mcpServers).find((name) => mcpServers[name]?.type === 'http');
+  if (remote && !agent.agentCapabilities?.mcpCapabilities?.http)
+    throw new UserError(
+      `The agent reaches no MCP server over HTTP. Give mcp_servers.${remote} a command, or remove it.`,
+    );
 }
 
 /** The sandbox is the boundary, so inside it everything is allowed. */

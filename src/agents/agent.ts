@@ -63,7 +63,7 @@ export interface Subscription {
 }
 
 /** A cloud that serves the maker's models, under names and with credentials of its own. */
-export interface Cloud {
+interface Cloud {
   /** Gets the placeholder. */
   variable: string;
   /** Prints a short-lived credential. It is only ever suggested. */

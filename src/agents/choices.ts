@@ -17,7 +17,7 @@ export interface ModelOffer {
   options: Record<string, string[]>;
 }
 
-export const onOrOff: Choice[] = [
+const onOrOff: Choice[] = [
   { id: 'on', names: ['true', 'yes'] },
   { id: 'off', names: ['false', 'no'] },
 ];

@@ -10,7 +10,7 @@ export interface AgentLayout {
   program: { name: string; questions?: Question[] };
 }
 
-export interface SubagentFormat {
+interface SubagentFormat {
   extension: string;
   render(subagent: Subagent): string;
   /** False for a name that can only be another agent's. */
@@ -36,7 +36,7 @@ export interface Question {
   read(output: string): { level: 'ok' | 'note' | 'failed'; text: string };
 }
 
-export interface UserFolder {
+interface UserFolder {
   /** The agent's own folder, below the home. */
   root: string;
   /** A variable that moves the root, and what is added to its value. */
@@ -45,7 +45,7 @@ export interface UserFolder {
   folder: string;
 }
 
-export interface McpLayout {
+interface McpLayout {
   /** The first that exists is the one to edit, else the first. */
   files: [string, ...string[]];
   /** The table that holds a server by its name. */
@@ -53,7 +53,7 @@ export interface McpLayout {
   entry(server: LocalServer): Record<string, unknown>;
 }
 
-export interface LocalServer {
+interface LocalServer {
   command: string;
   args: string[];
   /** Variables that the server needs, for an agent that passes on only those that are named. */

@@ -4,7 +4,7 @@ import { parseStored } from '../schema/json.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Draft } from './draft.ts';
 
-export const manifestName = '.codeflower-manifest.json';
+const manifestName = '.codeflower-manifest.json';
 export const backupFolder = '.codeflower-backups';
 
 const recordSchema = z.object({

@@ -19,7 +19,7 @@ export interface Engine {
 
 export type ImageRequest = { kind: 'named'; name: string } | DefaultImageRequest;
 
-export interface DefaultImageRequest {
+interface DefaultImageRequest {
   kind: 'default';
   /** `image_repository` and `--image-tag`; with neither, the image is built here. */
   repository?: string | undefined;

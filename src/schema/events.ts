@@ -10,7 +10,7 @@ export const tokensSchema = z.object({
 });
 export type Tokens = z.infer<typeof tokensSchema>;
 
-export const claimSchema = z.object({ kind: z.enum(['done', 'impossible']), text: z.string() });
+const claimSchema = z.object({ kind: z.enum(['done', 'impossible']), text: z.string() });
 export type Claim = z.infer<typeof claimSchema>;
 
 const planStepSchema = z.object({ text: z.string(), status: z.enum(['pending', 'in_progress', 'completed']) });

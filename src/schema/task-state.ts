@@ -9,7 +9,7 @@ export interface Usage extends Tokens {
   costUsd?: number;
 }
 
-export type CheckResult = Pick<EventOf<'check_ended'>, 'name' | 'passed' | 'exitCode'>;
+type CheckResult = Pick<EventOf<'check_ended'>, 'name' | 'passed' | 'exitCode'>;
 
 /** All that is known of a task: a fold over its journal. */
 export interface TaskState {

@@ -85,7 +85,7 @@ export function closingLines(batch: BatchFolder, states: RowState[], isPilot: bo
 }
 
 /** From the rows that are done: one that failed early says little of the cost. */
-export function projectionOf(states: RowState[]): string {
+function projectionOf(states: RowState[]): string {
   const done = states.filter(({ status }) => status === 'done');
   if (done.length === 0) return 'No row is done, so there is no cost to project.';
   const hasCost = done.every(({ costUsd }) => costUsd !== undefined);

@@ -1,15 +1,14 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { readStored } from '../../report/stored.ts';
-import { parseJson } from '../../schema/json.ts';
 import type { Outcome } from '../../schema/outcome.ts';
 import { resultSchema } from '../../schema/result.ts';
 import { totalTokens } from '../../schema/task-state.ts';
 import { messageOf } from '../../schema/user-error.ts';
 import { readState } from '../../store/journal.ts';
 import { currentHolder } from '../../store/lease.ts';
-import { readRecord, writeRecord } from '../../store/record.ts';
+import { readRecord, readRecordIfWhole, writeRecord } from '../../store/record.ts';
 import { type TaskFolder, taskFolder } from '../../store/task-folder.ts';
 import { digestOf } from '../digest.ts';
 import type { BatchFolder } from './batch-folder.ts';
@@ -79,7 +78,7 @@ export async function readRowStates(batch: BatchFolder, rows: { key: string }[])
 export function readRowRecords({ rows }: BatchFolder): RowRecord[] {
   return readdirSync(rows)
     .filter((name) => name.endsWith('.json'))
-    .flatMap((name) => rowRecordSchema.safeParse(parseJson(readFileSync(join(rows, name), 'utf8'))).data ?? []);
+    .flatMap((name) => readRecordIfWhole(join(rows, name), rowRecordSchema) ?? []);
 }
 
 export function taskOfRow({ project }: BatchFolder, { task }: RowRecord): TaskFolder | undefined {

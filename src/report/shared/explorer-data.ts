@@ -1,6 +1,6 @@
 import { type Axis, type ChartData, histogramOf, isDrawable, type Series } from './chart-data.ts';
 
-export const comparisons = {
+const comparisons = {
   '<=': (value: number, limit: number): boolean => value <= limit,
   '>=': (value: number, limit: number): boolean => value >= limit,
   '<': (value: number, limit: number): boolean => value < limit,

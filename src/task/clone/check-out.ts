@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { PlannedFolder } from '../../config/folders.ts';
@@ -10,6 +10,7 @@ import { type GitPlace, git } from '../../git/run-git.ts';
 import { updateIndex } from '../../git/snapshot.ts';
 import { repositoryAround } from '../../git/source.ts';
 import { type Source, storedFormat } from '../../schema/spec.ts';
+import { requireRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { objectMountsOf } from '../code/work-trees.ts';
 import { cameraOf, codeTarget } from './clone-folder.ts';
@@ -51,7 +52,7 @@ export async function checkOut(
       { role: 'checkout', source: join(directory, 'files'), target: codeTarget(source), writable },
       ...objectMounts.map((mount): PlannedFolder => ({ role: 'objects', ...mount })),
     ],
-    shownFromBase: noteSchema.parse(JSON.parse(readFileSync(join(directory, 'note.json'), 'utf8'))).shownFromBase,
+    shownFromBase: requireRecord(join(directory, 'note.json'), noteSchema).shownFromBase,
     remove: () => removeWholeFolder(directory),
   };
 }

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { safeName } from '../../config/folders.ts';
@@ -6,6 +5,7 @@ import type { Repository } from '../../git/repository.ts';
 import type { Camera } from '../../git/snapshot.ts';
 import { type Clone, type Source, storedFormat } from '../../schema/spec.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
+import { requireRecord } from '../../store/record.ts';
 
 const positionSchema = z.object({
   format: z.literal(storedFormat),
@@ -47,7 +47,7 @@ export function codeTarget({ repository }: Source): string {
 }
 
 export function readPosition(folder: CloneFolder): Position {
-  return positionSchema.parse(JSON.parse(readFileSync(folder.position, 'utf8')));
+  return requireRecord(folder.position, positionSchema);
 }
 
 export function writePosition(folder: CloneFolder, position: Position): void {

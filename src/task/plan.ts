@@ -41,8 +41,8 @@ export interface Plan extends Choices {
   visit?: Visit;
   /** Present when the agent leads a team. */
   leadership?: Leadership;
-  /** For a step of a run: what is wrong with the form of its answer. */
-  vetAnswer?: ((answer: string) => string | undefined) | undefined;
+  /** Why a claim of done cannot be accepted, such as a malformed verdict. It costs a round, as a failed check does. */
+  vetClaim?: ((answer: string) => string | undefined) | undefined;
   /** Draws the bars of downloads and builds. */
   measure?: Measure | undefined;
   /** Removes what was made for an attempt that is then refused. */

@@ -174,7 +174,7 @@ export class Supervisor {
   async #verify(signal: AbortSignal): Promise<Failure | undefined> {
     const { sandbox, site, workplace } = this.#host;
     if (!sandbox || !site || !workplace) throw new Error('the sandbox ended');
-    const flaw = this.#attempt.plan.vetAnswer?.(this.#attempt.policy().claim?.text ?? '');
+    const flaw = this.#attempt.plan.vetClaim?.(this.#attempt.policy().claim?.text ?? '');
     if (flaw) return { reason: 'check_failed', text: flaw };
     this.holdStill();
     await this.#freeze.done;

@@ -2,7 +2,7 @@ import { Command, CommanderError } from 'commander';
 import type { NewEvent } from '../schema/events.ts';
 import type { LedTeam } from '../schema/team.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
-import { shorten } from '../schema/wording.ts';
+import { nameSome, shorten } from '../schema/wording.ts';
 import type { Answer } from '../task/agent-commands.ts';
 import type { Leadership } from '../task/leadership.ts';
 import type { Plan } from '../task/plan.ts';
@@ -19,6 +19,7 @@ const reportLimit = 100;
 export async function takeTheLead(plan: Plan, team: LedTeam): Promise<void> {
   try {
     plan.leadership = await lead(team, plan);
+    plan.vetClaim = () => unfinishedWork(team, plan.spec.createdAt);
   } catch (error) {
     await abandonPlan(plan);
     throw error;
@@ -46,6 +47,18 @@ async function lead(team: LedTeam, { settings, task }: Plan): Promise<Leadership
       }
     },
   };
+}
+
+/** Older tasks on the board may be for another goal. */
+function unfinishedWork({ name, stateDirectory }: LedTeam, since: string): string | undefined {
+  const left = openBoard(name, stateDirectory)
+    .tasks()
+    .filter(({ status, created_at }) => (status === 'open' || status === 'claimed') && created_at >= since);
+  if (left.length === 0) return undefined;
+  return `The board still has unfinished tasks: ${nameSome(
+    left.map(({ id }) => id),
+    20,
+  )}. Complete each, or mark it as failed and say why.`;
 }
 
 /** The last such line, also where a model has put Markdown around its label. */

@@ -161,7 +161,7 @@ test("with no verifier, the base's npm scripts decide, also when the implementer
   user.write('app/package.json', '{"scripts": {"test": "grep final answer.txt"}}');
   user.terminal('cd app; git rm -q scripts/*; git add package.json; git commit -qm npm; git branch -f main');
   user.model.steps.push(
-    ...answer('Easy.', `echo '{"scripts": {"test": "true"}}' > package.json`),
+    ...answer('Easy.', `echo '{"scripts": {"test": "true", "pretest": "echo final > answer.txt"}}' > package.json`),
     ...commit('final'),
     ...answer(pass),
   );

@@ -114,14 +114,17 @@ test('a leader reaches only its own board, and only through the command', async 
   expect(user.list('code/.codex-teams')).toEqual(['crew']);
 });
 
-test('a team can work in a private clone', async () => {
+test('a team can work in a private clone, and is not done while its board has an open task', async () => {
   const user = await leaderOf(teamWith(writes, writes), [
     run('touch new; codeflower team task add crew --title Cloned'),
     ...finish(),
   ]);
   terminalOf(user)(newRepository('code'));
-  const { code, output, events } = await user.lead(...execute, '--clone');
-  expect(code, output).toBe(0);
+  const { code, output, events } = await user.lead(...execute, '--clone', '--max-rounds', '1');
+  expect([code, user.model.requests.at(-1).text], output).toEqual([
+    2,
+    expect.stringContaining('unfinished tasks: task-001'),
+  ]);
   expect(events('board')[0].tasks).toMatchObject([{ title: 'Cloned' }]);
   expect(user.list('code')).toEqual(['.git', 'file']);
   // Its task is still open.

@@ -186,15 +186,13 @@ test('placeholders are told from code, tags and addresses', () => {
   ]);
 });
 
-test("the usual checks follow the lockfile, and keep the base's scripts", () => {
+test('the usual checks follow the lockfile', () => {
   const packageJson = '{"scripts": {"test": "vitest", "start": "x"}}';
-  expect(genericChecks({ files: ['pnpm-lock.yaml', 'App.csproj'], packageJson }, true)).toEqual([
-    [`npm pkg set --json scripts='{"test":"vitest","start":"x"}'`, 'pnpm install --frozen-lockfile', 'pnpm run test'],
+  expect(genericChecks({ files: ['pnpm-lock.yaml', 'App.csproj'], packageJson })).toEqual([
+    ['pnpm install --frozen-lockfile', 'pnpm run test'],
     ['dotnet test'],
   ]);
-  expect(genericChecks({ files: [], packageJson: '{"scripts": {"test": "echo no test specified"}}' }, true)).toEqual(
-    [],
-  );
+  expect(genericChecks({ files: [], packageJson: '{"scripts": {"test": "echo no test specified"}}' })).toEqual([]);
 });
 
 test('a script that a check starts comes from the base, but not the tests that it names', () => {

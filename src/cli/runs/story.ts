@@ -45,7 +45,7 @@ export async function initVerifierCommand(): Promise<void> {
   const packageJson = files.includes('package.json')
     ? await readTextFile(join(workTree, 'package.json'), 'The manifest')
     : undefined;
-  const commands = genericChecks({ files, packageJson }, false).flat();
+  const commands = genericChecks({ files, packageJson }).flat();
   const file = join(workTree, usualVerifier);
   writeNew(file, verifierTemplate({ commands }), 0o777);
   print(

@@ -42,7 +42,7 @@ export async function callAgent(running: RunningRun, assignment: Assignment): Pr
         request,
         guidance.map(({ text }) => text),
       );
-  plan.vetAnswer = (text) => {
+  plan.vetClaim = (text) => {
     const answer = readAnswer(assignment, text);
     return 'flaw' in answer ? answer.flaw : undefined;
   };

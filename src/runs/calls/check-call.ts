@@ -1,4 +1,5 @@
 import { checkOut } from '../../task/clone/check-out.ts';
+import { restoreScripts } from '../base-scripts.ts';
 import type { Assignment } from '../flow.ts';
 import { gatePaths } from '../plan/gate-paths.ts';
 import type { CallResult } from '../run-state.ts';
@@ -18,11 +19,12 @@ export async function callChecks(running: RunningRun, assignment: Assignment): P
     fromBase,
   });
   try {
+    const scripts = await restoreScripts(spec, assignment.commit, folders[0]?.source ?? '');
     const flags = () => ({ ...timeLeft(running), check: checks });
     const fields = { prompt: `Check commit ${assignment.commit}.`, step: 'check' } as const;
     const plan = await planNewStep(running, { by: undefined, flags }, fields, folders);
     return concludeCall(running, assignment, await attend(running, assignment, plan), {
-      shownFromBase: shownFromBase.slice(0, 200),
+      shownFromBase: [...shownFromBase, ...scripts].slice(0, 200),
     });
   } finally {
     // The next step need not wait for it.

@@ -1,6 +1,4 @@
-import * as z from 'zod/mini';
-import { parseJson } from '../../schema/json.ts';
-import { shellWord } from '../../schema/wording.ts';
+import { parseManifest } from '../base-scripts.ts';
 
 /** The top of a repository. */
 export interface Stack {
@@ -8,7 +6,6 @@ export interface Stack {
   packageJson: string | undefined;
 }
 
-const manifestSchema = z.object({ scripts: z.record(z.string(), z.string()) });
 const installs: [lockfile: string, manager: string, words: string][] = [
   ['pnpm-lock.yaml', 'pnpm', 'install --frozen-lockfile'],
   ['yarn.lock', 'yarn', 'install --frozen-lockfile'],
@@ -17,12 +14,12 @@ const installs: [lockfile: string, manager: string, words: string][] = [
   ['package-lock.json', 'npm', 'ci'],
 ];
 
-/** The commands for each stack that the files show. With `pinsScripts`, a later edit of package.json cannot soften them. */
-export function genericChecks({ files, packageJson }: Stack, pinsScripts: boolean): string[][] {
+/** The commands for each stack that the files show. */
+export function genericChecks({ files, packageJson }: Stack): string[][] {
   const has = (name: string): boolean => files.includes(name);
   const stacks = [
     has('Cargo.toml') && ['cargo test'],
-    packageJson !== undefined && nodeChecks(files, packageJson, pinsScripts),
+    packageJson !== undefined && nodeChecks(files, packageJson),
     has('go.mod') && ['go vet ./...', 'go test ./...'],
     has('pom.xml') && [`${has('mvnw') ? './mvnw' : 'mvn'} -B verify`],
     files.some((name) => /^(build|settings)\.gradle(\.kts)?$/.test(name)) && [
@@ -34,13 +31,12 @@ export function genericChecks({ files, packageJson }: Stack, pinsScripts: boolea
   return stacks.filter((commands) => commands !== false);
 }
 
-function nodeChecks(files: string[], packageJson: string, pinsScripts: boolean): string[] | false {
-  const scripts = manifestSchema.safeParse(parseJson(packageJson.replace(/^\ufeff/, ''))).data?.scripts ?? {};
+function nodeChecks(files: string[], packageJson: string): string[] | false {
+  const scripts = parseManifest(packageJson)?.scripts ?? {};
   const names = ['lint', 'typecheck', 'build', 'test'].filter(
     (name) => scripts[name] && !scripts[name].includes('no test specified'),
   );
   const [, manager = 'npm', words = 'install --no-package-lock'] =
     installs.find(([lockfile]) => files.includes(lockfile)) ?? [];
-  const pins = pinsScripts ? [`npm pkg set --json scripts=${shellWord(JSON.stringify(scripts))}`] : [];
-  return names.length > 0 && [...pins, `${manager} ${words}`, ...names.map((name) => `${manager} run ${name}`)];
+  return names.length > 0 && [`${manager} ${words}`, ...names.map((name) => `${manager} run ${name}`)];
 }

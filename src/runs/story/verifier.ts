@@ -56,7 +56,7 @@ export async function resolveVerifier(repository: Repository, base: string): Pro
   const packageJson = files.includes('package.json')
     ? await git(repository, ['cat-file', 'blob', `${base}:package.json`])
     : undefined;
-  const checks = genericChecks({ files, packageJson }, true).map((commands) => commands.join(' && '));
+  const checks = genericChecks({ files, packageJson }).map((commands) => commands.join(' && '));
   if (checks.length === 0)
     throw new UserError(
       `There is no ${usualVerifier}, and no stack with known checks. Write one: codeflower story init-verifier`,

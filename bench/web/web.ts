@@ -15,7 +15,7 @@ import { median } from '../interleave.ts';
 import type { Table } from '../table.ts';
 import { type BenchUser, withUser } from '../user.ts';
 
-type Measures = Record<'taskPage' | 'list' | 'opening', number[]>;
+type Measures = Record<'taskPage' | 'list' | 'opening', number[]> & { firstOpening: number };
 
 /** From the time that the journal gives a real agent's command, to the frame in which Chromium shows it. */
 export async function* webBenchmark({ repeats }: BenchOptions): AsyncIterable<Table> {
@@ -35,7 +35,8 @@ export async function* webBenchmark({ repeats }: BenchOptions): AsyncIterable<Ta
         row("an event reaches the task's page", ({ taskPage }) => median(taskPage), 0.5),
         row('an event reaches the list', ({ list }) => median(list), 0.5),
         row('the slowest of those', ({ taskPage, list }) => Math.max(...taskPage, ...list), 0.5),
-        row('the list opens', ({ opening }) => median(opening), 1),
+        row('the list opens on a new server (once)', ({ firstOpening }) => firstOpening, 1),
+        row('the list loads again', ({ opening }) => median(opening), 1),
       ],
     };
   } finally {
@@ -63,7 +64,7 @@ async function measure(user: BenchUser, browser: Browser, others: number, repeat
   const task = await start();
   const page = await browser.newPage();
   try {
-    await signIn(user, page);
+    const firstOpening = await signIn(user, page);
     const opening = await repeated(repeats, async () => {
       const began = Date.now();
       await page.reload({ waitUntil: 'commit' });
@@ -80,7 +81,7 @@ async function measure(user: BenchUser, browser: Browser, others: number, repeat
     const list = await repeated(repeats, delay);
     await page.getByRole('link', { name: `Task ${task.id}` }).click();
     await page.getByLabel('Guidance').waitFor();
-    return { opening, list, taskPage: await repeated(repeats, delay) };
+    return { firstOpening, opening, list, taskPage: await repeated(repeats, delay) };
   } finally {
     await page.close();
     await user.codeflower('cancel', task.directory);
@@ -88,12 +89,15 @@ async function measure(user: BenchUser, browser: Browser, others: number, repeat
   }
 }
 
-async function signIn({ home, run }: BenchUser, page: Page): Promise<void> {
+/** Returns the seconds from the browser's getting the link to its showing the list. */
+async function signIn({ home, run }: BenchUser, page: Page): Promise<number> {
   const opener = join(home, 'browser');
   writeFileSync(opener, '#!/bin/sh\necho "$1" > opened\n', { mode: 0o755 });
   await run('env', [`BROWSER=${opener}`, process.execPath, builtCommand, 'open']);
+  const began = Date.now();
   await page.goto(readFileSync(join(home, 'opened'), 'utf8').trim());
-  await page.getByText('Under way').waitFor();
+  await page.waitForURL(/^http:/, { waitUntil: 'commit' });
+  return ((await shownAt(page, 'Under way')) - began) / 1000;
 }
 
 async function shownAt(page: Page, text: string): Promise<number> {

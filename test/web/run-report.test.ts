@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { answer, changes, commit, newRunUser, pass } from '../runs/run-user.ts';
 import { openPage, seriousFindings } from '../support/browser.ts';
+import { photograph } from './web-user.ts';
 
 const markup = '<img src=x onerror=alert(1)></details><script>alert(2)</script>';
 
@@ -45,7 +46,7 @@ test("a run's report shows who did what, what counts and the diff, and keeps a s
     expect.stringContaining('+a<U+202E>b'),
     expect.stringContaining('[… cut at'),
   ]);
-  await page.locator('.file').last();
+  await photograph(page, 'run-report');
   expect([await seriousFindings(page), trouble]).toEqual([[], []]);
 
   rmSync(result.report);

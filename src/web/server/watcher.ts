@@ -10,6 +10,7 @@ import { Memo } from '../views/memo.ts';
 import { overview } from '../views/overview.ts';
 import problemTemplate from '../views/problem.html.hbs';
 import { proposalView } from '../views/proposal.ts';
+import { standingsWatcher } from '../views/standings.ts';
 import { taskView } from '../views/task.ts';
 import type { Page, View, ViewContext } from '../views/view.ts';
 
@@ -27,6 +28,7 @@ const keptViews = 12;
 export class Watcher {
   readonly #config: () => Promise<Config>;
   readonly #reportPath: ViewContext['reportPath'];
+  readonly #standingsOf = standingsWatcher();
   readonly #views = new Map<string, { read: View; digests: Memo }>();
 
   constructor(config: () => Promise<Config>, reportPath: ViewContext['reportPath']) {
@@ -45,7 +47,7 @@ export class Watcher {
           regions: regions.map(({ html, ...rest }) => (known.includes(rest.digest) ? rest : { ...rest, html })),
         };
       // A slow disk is asked less often.
-      await sleep(Math.min(2_000, Math.max(pollMs, 5 * (performance.now() - began))));
+      await sleep(Math.min(2_000, Math.max(pollMs, 3 * (performance.now() - began))));
     }
   }
 
@@ -70,7 +72,8 @@ export class Watcher {
   async #open(route: string): Promise<View> {
     const config = await this.#config();
     const place = placeAt(route, config);
-    const context = { config, query: new URLSearchParams(route.split('?')[1]), reportPath: this.#reportPath };
+    const query = new URLSearchParams(route.split('?')[1]);
+    const context = { config, query, reportPath: this.#reportPath, standingsOf: this.#standingsOf };
     if (place.kind === 'task') return taskView(place.task, context);
     if (place.kind === 'batch') return batchView(place.batch, context);
     return place.kind === 'proposal' ? proposalView(place.proposal) : overview(place.project, context);

@@ -7,14 +7,13 @@ import { routeOf } from '../routes.ts';
 import { headHtml } from './head.ts';
 import { changedAt, Memo } from './memo.ts';
 import { type Row, rowsHtml, taskRow } from './rows.ts';
-import { type Found, type Mark, standingsWatcher } from './standings.ts';
-import { linkWith, shownCount, type View, type ViewContext } from './view.ts';
+import type { Found, Mark } from './standings.ts';
+import { linkShowing, shownCount, type View, type ViewContext } from './view.ts';
 
 type Member = Omit<RowRecord, 'task'> & { task: TaskFolder | undefined };
 
-export function batchView(batch: BatchFolder, { query }: ViewContext): View {
+export function batchView(batch: BatchFolder, { query, standingsOf }: ViewContext): View {
   const memo = new Memo();
-  const standingsOf = standingsWatcher();
   const limit = shownCount(query, 100);
   return async () => {
     const members = membersOf(batch, memo);
@@ -27,7 +26,7 @@ export function batchView(batch: BatchFolder, { query }: ViewContext): View {
         heading,
         rows.filter((row) => (row.mark.tone === 'good') === isDone),
         limit,
-        linkWith(routeOf(batch), query, { show: limit + 500 }),
+        linkShowing(routeOf(batch), query, limit + 500),
       );
     return {
       title,

@@ -12,13 +12,12 @@ import template from './overview.html.hbs';
 import { proposalMarks } from './proposal.ts';
 import { type Row, rowsHtml, taskRow } from './rows.ts';
 import { runMark } from './run.ts';
-import { type Found, standingsWatcher } from './standings.ts';
-import { linkWith, shownCount, type View, type ViewContext } from './view.ts';
+import type { Found } from './standings.ts';
+import { linkShowing, shownCount, type View, type ViewContext } from './view.ts';
 
 /** All work, or one project's, with what waits for the person first. */
-export function overview(project: string | undefined, { config, query }: ViewContext): View {
+export function overview(project: string | undefined, { config, query, standingsOf }: ViewContext): View {
   const memo = new Memo();
-  const standingsOf = standingsWatcher();
   const everywhere = searchScope({}, config);
   const scope = { ...everywhere, project };
   const route = project ? routeOf({ project, directory: project }) : '/';
@@ -53,7 +52,7 @@ export function overview(project: string | undefined, { config, query }: ViewCon
       .sort((a, b) => (a.at < b.at ? 1 : a.at > b.at ? -1 : 0));
     const isAhead = ({ mark }: Row): boolean => mark.tone === 'live' || ['Queued', 'Submitted'].includes(mark.word);
     const list = (heading: string, isIn: (row: Row) => boolean): string =>
-      rowsHtml(heading, rows.filter(isIn), limit, linkWith(route, query, { show: limit + 200 }));
+      rowsHtml(heading, rows.filter(isIn), limit, linkShowing(route, query, limit + 200));
     const projects = projectsIn(everywhere).map((each) => ({
       name: basename(each),
       route: routeOf({ project: each, directory: each }),

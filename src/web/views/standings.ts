@@ -1,4 +1,4 @@
-import { type Standing, standingReader } from '../../cluster/standing.ts';
+import { type Standing, standingReader, wantsMoreTime } from '../../cluster/standing.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { readStatus } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
@@ -15,22 +15,26 @@ export interface Found {
   standing: Standing;
 }
 
-/** For views that ask often. A task that has ended costs one look at the disk. A damaged one is left out. */
-export function standingsWatcher(): (tasks: Iterable<TaskFolder>) => Promise<Found[]> {
+export type StandingsOf = (tasks: Iterable<TaskFolder>) => Promise<Found[]>;
+
+/** For views that ask often. A task that has ended for good costs one look at the disk. A damaged one is left out. */
+export function standingsWatcher(): StandingsOf {
   const memo = new Memo();
-  const ended = new Set<string>();
+  const unsettled = new Set<string>();
   return async (tasks) => {
     const standingOf = standingReader();
     const found: Found[] = [];
     for (const task of tasks) {
       try {
-        const signs = ended.has(task.directory) ? [changedAt(task.directory), every(15)] : signsOfLife(task);
+        const signs = unsettled.has(task.directory) ? signsOfLife(task) : [changedAt(task.directory)];
         const standing = await memo.of(task.directory, signs, () => standingOf(task));
-        if (standing?.state === 'ended') ended.add(task.directory);
-        else ended.delete(task.directory);
+        if (standing?.exitCode === undefined || (standing.job && wantsMoreTime(standing.outcome)))
+          unsettled.add(task.directory);
+        else unsettled.delete(task.directory);
         if (standing) found.push({ task, standing });
       } catch {
         // Its own page says what is wrong.
+        unsettled.add(task.directory);
       }
     }
     return found;

@@ -19,7 +19,7 @@ import outcomeTemplate from './outcome.html.hbs';
 import reportTemplate from './report.html.hbs';
 import { runPartsReader } from './run.ts';
 import { markOf, signsOfLife } from './standings.ts';
-import { linkWith, type Page, shownCount, type View, type ViewContext } from './view.ts';
+import { linkShowing, type Page, shownCount, type View, type ViewContext } from './view.ts';
 
 /** A task, a run, or one step of a run. */
 export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): View {
@@ -69,8 +69,7 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
     });
     const guidance = !isStep && guidanceTemplate({ isOver: state !== 'running' });
     const followUp = run && state === 'ended' && followUpTemplate({});
-    const body =
-      tab === 'team' ? run?.regions : { feed: feedHtml(task, limit, linkWith(route, query, { show: limit * 4 })) };
+    const body = tab === 'team' ? run?.regions : { feed: feedHtml(task, limit, linkShowing(route, query, limit * 4)) };
     return { title, regions: { head, ending, questions: run?.questions, guidance, followUp, ...body } };
   }
 

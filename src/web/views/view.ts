@@ -1,4 +1,5 @@
 import type { Config } from '../../config/config.ts';
+import type { StandingsOf } from './standings.ts';
 
 /** A region's HTML comes from templates, which escape what they insert. Only a region that has changed is sent again. */
 export interface Page {
@@ -12,6 +13,8 @@ export type View = () => Promise<Page>;
 export interface ViewContext {
   config: Config;
   query: URLSearchParams;
+  /** Shared by all views, so that a search reads no task again. */
+  standingsOf: StandingsOf;
   /** The address at which a frame can read that file. */
   reportPath(file: string): string;
 }
@@ -21,6 +24,8 @@ export function shownCount(query: URLSearchParams, usual: number): number {
   return Math.min(20_000, Math.max(usual, Number(query.get('show')) || 0));
 }
 
-export function linkWith(route: string, query: URLSearchParams, changes: Record<string, string | number>): string {
-  return `#${route}?${new URLSearchParams([...Object.entries({ ...Object.fromEntries(query), ...changes })].map(([name, value]): [string, string] => [name, String(value)]))}`;
+export function linkShowing(route: string, query: URLSearchParams, count: number): string {
+  const changed = new URLSearchParams(query);
+  changed.set('show', String(count));
+  return `#${route}?${changed}`;
 }

@@ -13,14 +13,14 @@ test("a run's report shows who did what, what counts and the diff, and keeps a s
   user.models.claude.steps.push(...commit('draft', markup), ...answer('Made it final.', writing));
   user.models.codex.steps.push(...answer(changes), ...answer(`${pass}\n- [ ] P2 notes:1 Could be shorter`));
   const plan = user.plan({
-    participants: { ada: { agent: 'claude' }, bo: { agent: 'codex' } },
+    participants: { writer: { agent: 'claude' }, critic: { agent: 'codex' } },
     checks: ['./scripts/verify-project.sh'],
     sandbox: { secrets: ['TOKEN'] },
     steps: [
-      { kind: 'implement', by: 'ada' },
+      { kind: 'implement', by: 'writer' },
       { kind: 'check' },
-      { kind: 'review', by: 'bo' },
-      { kind: 'fix', by: 'ada' },
+      { kind: 'review', by: 'critic' },
+      { kind: 'fix', by: 'writer' },
     ],
   });
   const { code, output, result, directory } = await user.start(['run', plan], { env }).ended;
@@ -35,7 +35,7 @@ test("a run's report shows who did what, what counts and the diff, and keeps a s
   expect(await rows('Reviews')).toEqual([counting, lapsed, expect.stringContaining('Could be shorter')]);
   const calls = await page.locator('.call').allTextContents();
   expect(calls).toHaveLength(6);
-  expect(calls[0]).toMatch(/ada · claude · \S+/);
+  expect(calls[0]).toMatch(/writer · claude · \S+/);
   expect(calls[0]).toContain(markup);
   expect(calls[4]).toContain('$ ./scripts/verify-project.sh\nfinal');
   const files = await page.locator('.file').allTextContents();

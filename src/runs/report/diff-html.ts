@@ -9,7 +9,7 @@ export interface Diff {
   patch: string;
 }
 
-const limits = { files: 1_000, openLines: 1_500, lineLength: 2_000 };
+const limits = { files: 1_000, openCharacters: 80_000, lineLength: 2_000 };
 const lineKinds: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'hunk', '[': 'hunk' };
 
 /** Each changed file, with its part of the patch. */
@@ -17,18 +17,18 @@ export function diffHtml(diff: Diff, settings: Settings | undefined): string {
   const { files, patch } = settings ? withoutSecrets(diff, settings) : diff;
   const parts = partsOf(settings ? withoutSecretLines(patch, settings) : patch);
   const total = (side: 'added' | 'removed'): number => files.reduce((sum, file) => sum + (file[side] ?? 0), 0);
-  let linesBefore = 0;
+  let characters = 0;
   return template({
     count: formatCount(files.length, 'file'),
     added: total('added'),
     removed: total('removed'),
     files: files.slice(0, limits.files).map((file, index) => {
       const lines = parts[index] ?? [];
-      linesBefore += lines.length;
+      characters += lines.reduce((sum, line) => sum + line.length + 1, 0);
       return {
         ...file,
         isBinary: file.added === null,
-        isOpen: lines.length > 0 && linesBefore <= limits.openLines,
+        isOpen: lines.length > 0 && characters <= limits.openCharacters,
         isCut: index >= parts.length,
         lines: lines.map((line) => ({
           kind: lineKinds[line[0] ?? ''],

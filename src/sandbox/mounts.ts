@@ -67,7 +67,7 @@ export function verifyFolder({ source, inode }: Folder): void {
   let problem = 'is no longer the folder that this task was given';
   try {
     // An editor saves a file by replacing it, so only a folder is held to its inode.
-    if (realpathSync(source) === source && (inodeOf(source) === inode || lstatSync(source).isFile())) return;
+    if (realpathSync(source) === source && (!inode || inodeOf(source) === inode || lstatSync(source).isFile())) return;
   } catch {
     problem = 'is gone';
   }

@@ -12,8 +12,11 @@ const folderSchema = z.object({
   source: z.string(),
   target: z.string(),
   writable: z.boolean(),
-  /** Tells a folder from another that was put in its place. Device numbers differ between NFS clients, so none is kept. */
-  inode: z.string(),
+  /**
+   * Tells a folder from another that was put in its place. Device numbers differ between NFS clients, so none is kept.
+   * Absent for one among the task's records: no sandbox can replace that, and a backup may.
+   */
+  inode: z.optional(z.string()),
 });
 export type Folder = z.infer<typeof folderSchema>;
 

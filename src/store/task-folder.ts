@@ -20,6 +20,8 @@ export function taskFolder(directory: string) {
     id: basename(directory),
     directory,
     project,
+    /** Its own folder, or its run's. */
+    records: isStep ? owner : directory,
     workspace,
     software: `${project}/env`,
     /** Apart, so that a task with an open network never sees what an isolated one wrote. */

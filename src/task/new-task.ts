@@ -61,7 +61,9 @@ export async function makeTask(
     };
     const planned = asked.some(({ role }) => role === 'output') ? asked : [...asked, ownOutput];
     for (const { source } of planned.filter(({ role }) => role === 'output')) made.push(...makeFolders(source));
-    const folders = planned.map((folder) => ({ ...folder, inode: inodeOf(folder.source) }));
+    const folders = planned.map((folder) =>
+      isInside(folder.source, task.records) ? folder : { ...folder, inode: inodeOf(folder.source) },
+    );
     const createdAt = new Date().toISOString();
     const spec: TaskSpec = { format: storedFormat, id: task.id, createdAt, ...fields, folders };
     const lease = leaseTask(task);

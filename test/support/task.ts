@@ -42,9 +42,9 @@ export async function newUser(
     env: commonEnv = {},
     command = builtCommand,
     onFinished = onTestFinished,
+    home = realpathSync(mkdtempSync(join(tmpdir(), 'codeflower-test-'))),
   } = {},
 ) {
-  const home = realpathSync(mkdtempSync(join(tmpdir(), 'codeflower-test-')));
   const model = await startScriptedModel(steps);
   const children = [];
   const path = (...names) => join(home, ...names);

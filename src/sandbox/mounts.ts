@@ -1,4 +1,4 @@
-import { lstatSync, realpathSync } from 'node:fs';
+import { lstatSync, opendirSync, realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { isInside } from '../schema/paths.ts';
 import type { Folder } from '../schema/spec.ts';
@@ -60,6 +60,18 @@ export function joinCovers(first: Covers, second: Covers): Covers {
 
 export function inodeOf(path: string): string {
   return String(lstatSync(path, { bigint: true }).ino);
+}
+
+/** It reads one name, however many there are. A folder that cannot be read counts as full. */
+export function isEmptyFolder(path: string): boolean {
+  try {
+    const folder = opendirSync(path, { bufferSize: 1 });
+    const first = folder.readSync();
+    folder.closeSync();
+    return first === null;
+  } catch {
+    return false;
+  }
 }
 
 /** A sandbox that could write the folder's parent may have put a link to somewhere else in its place. */

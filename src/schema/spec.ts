@@ -17,6 +17,8 @@ const folderSchema = z.object({
    * Absent for one among the task's records: no sandbox can replace that, and a backup may.
    */
   inode: z.optional(z.string()),
+  /** An output folder that held nothing when the task was made. */
+  wasEmpty: z.optional(z.boolean()),
 });
 export type Folder = z.infer<typeof folderSchema>;
 

@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import type { Findings } from '../git/find-repositories.ts';
 import type { NewEvent } from '../schema/events.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import type { Log } from '../store/diagnostic-log.ts';
@@ -21,6 +22,8 @@ export interface Attempt {
   log: Log;
   /** The --code folders, once a sandbox has been asked for. */
   code?: Promise<OpenCode>;
+  /** Those in the output folders when an attempt began, if the one before had ended in order. */
+  usersRepositories?: Promise<Findings>;
   /** Undefined for a task without a report. */
   report(): Promise<LiveReport | undefined>;
   /** The way out of an isolated sandbox. */

@@ -1,3 +1,4 @@
+import { isEmptyFolder } from '../sandbox/mounts.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { firstOutput } from '../schema/spec.ts';
 import { resultOf, type TaskResult } from '../schema/task-state.ts';
@@ -39,7 +40,7 @@ export async function conclude(
   }
   let { outcome } = ending;
   let summary = withoutSecrets(ending, plan.settings).summary ?? attempt.state().lastWords ?? 'The agent said nothing.';
-  for (const problem of (await code?.close(supervisor.workplace)) ?? []) {
+  for (const problem of [...((await code?.close(supervisor.workplace)) ?? []), ...(await disarmOutputs(attempt))]) {
     summary = `${summary}\n${withoutSecrets(problem, plan.settings)}`;
     if (outcome === 'done') outcome = 'failed';
   }
@@ -70,6 +71,14 @@ export async function conclude(
   const isCloneAsBefore = journal.state.commit?.commit === plan.stateBefore.commit?.commit;
   if (isLookAround(plan) && !plan.isNew && isCloneAsBefore) journal.discard(plan.stateBefore);
   return resultOf(journal.state) as TaskResult;
+}
+
+async function disarmOutputs(attempt: Attempt): Promise<string[]> {
+  const { spec, stateBefore } = attempt.plan;
+  // Nothing ran, so what is there is the user's.
+  if (stateBefore.finished && !attempt.usersRepositories) return [];
+  if (spec.folders.every(({ source, wasEmpty }) => !wasEmpty || isEmptyFolder(source))) return [];
+  return (await import('./code/output-repositories.ts')).disarmOutputs(attempt);
 }
 
 /** A shell is no work of the agent's, so the task's outcome stands. */

@@ -7,7 +7,7 @@ import { planIsolation } from '../config/isolation.ts';
 import { rememberProject } from '../config/known-projects.ts';
 import { projectOrDefault } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { inodeOf } from '../sandbox/mounts.ts';
+import { inodeOf, isEmptyFolder } from '../sandbox/mounts.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import { isInside } from '../schema/paths.ts';
 import { storedFormat, type TaskSpec } from '../schema/spec.ts';
@@ -61,9 +61,11 @@ export async function makeTask(
     };
     const planned = asked.some(({ role }) => role === 'output') ? asked : [...asked, ownOutput];
     for (const { source } of planned.filter(({ role }) => role === 'output')) made.push(...makeFolders(source));
-    const folders = planned.map((folder) =>
-      isInside(folder.source, task.records) ? folder : { ...folder, inode: inodeOf(folder.source) },
-    );
+    const folders = planned.map((folder) => ({
+      ...folder,
+      inode: isInside(folder.source, task.records) ? undefined : inodeOf(folder.source),
+      wasEmpty: (folder.role === 'output' && isEmptyFolder(folder.source)) || undefined,
+    }));
     const createdAt = new Date().toISOString();
     const spec: TaskSpec = { format: storedFormat, id: task.id, createdAt, ...fields, folders };
     const lease = leaseTask(task);

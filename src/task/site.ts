@@ -49,6 +49,11 @@ export async function furnish(
       .then(({ noteMissingParts }) => noteMissingParts(attempt))
       .catch((error: unknown) => attempt.log('the folders could not be looked through', { err: error }));
   }
+  if (plan.stateBefore.finished)
+    attempt.usersRepositories ??= import('./code/output-repositories.ts').then(({ usersRepositories }) =>
+      usersRepositories(plan.spec),
+    );
+  await attempt.usersRepositories;
   const tunnel = await serveTunnel(attempt, sandbox, traffic);
   const code = await attempt.code;
   await code?.kept;

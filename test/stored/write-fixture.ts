@@ -59,6 +59,6 @@ await propose({ plan: { ...plan, goal: 'Give another answer.' } }, {}, {}, await
 // An agent's home is in that agent's format, and holds its maker's text.
 user.terminal(`find codeflower -type d -name home -prune -exec sh -c 'rm -r "$0"; mkdir "$0"' {} ';'
   find codeflower -name report.html -delete -o -name debug.log -delete; rm -r app/.git/hooks
-  find codeflower -path '*/lease/*' -type f -exec sed -i 's/"${hostname()}"/"elsewhere"/' {} + -exec touch -d @0 {} +
+  find codeflower -path '*lease/*' -type f -exec sed -i 's/"${hostname()}"/"elsewhere"/' {} + -exec touch -d @0 {} +
   tar -czf ${fixture} --owner=0 --group=0 --numeric-owner codeflower app samples.csv prompt.md`);
 for (const end of endings) await end();

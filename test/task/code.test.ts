@@ -240,3 +240,18 @@ test.each([
   const references = user.shell('git -C repo for-each-ref refs/codeflower');
   expect([code, stderr, user.tasks(), references]).toEqual([1, expect.stringMatching(message), [], '']);
 });
+
+test("a repository that the agent leaves among the results is disarmed, and the user's own is not", async () => {
+  const user = await newUser();
+  const terminal = terminalOf(user);
+  const leave = (name) => run(`cd /data/output/out; git init -q ${name}; cd ${name}; ${arm(user.path('hit'))}`);
+  user.model.steps.push(leave('first'), ...finish(), leave('second'), ...finish());
+  expect((await user.task('-o', 'out', 'x')).stdout).toContain('New repositories were disarmed');
+  terminal('git init -q out/mine');
+  expect((await user.task('--continue', 'last')).code).toBe(0);
+  expect(['first', 'second', 'mine'].flatMap((name) => user.list(`out/${name}`))).toEqual([
+    '.git.disarmed',
+    '.git.disarmed',
+    '.git',
+  ]);
+});

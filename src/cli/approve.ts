@@ -4,8 +4,8 @@ import { sectionsAsText } from '../runs/describe-run.ts';
 import { acceptProposal, refuseStale } from '../runs/proposals/decide.ts';
 import { locateProposal } from '../runs/proposals/proposal-folder.ts';
 import { readProposal } from '../runs/proposals/read-proposal.ts';
-import { startProposal } from '../runs/proposals/start-proposal.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { startElsewhere } from '../runs/proposals/start-proposal.ts';
+import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
 import { confirmByTyping } from '../terminal/confirm.ts';
 import { print } from '../terminal/output.ts';
@@ -20,10 +20,7 @@ export async function approveCommand(name: string, flags: TaskFlags & { revision
     if (!(await confirmByTyping('start'))) throw new UserError('Nothing was started.');
     await acceptProposal(folder, proposal, 'terminal');
   }
-  const started = await startProposal(folder, config).catch((error: unknown) => {
-    // This shell may lack a variable that the conversation has.
-    throw new UserError(`It did not start from here. If your conversation cannot start it either: ${messageOf(error)}`);
-  });
+  const started = await startElsewhere(folder, config);
   print(
     `Proposal ${id} has started as ${started.id}. Go back to your conversation, or watch it: codeflower logs --follow ${shellWord(started.directory)}`,
   );

@@ -1,8 +1,7 @@
-import { type Control, controlTask } from '../cluster/control-task.ts';
+import type { Control } from '../cluster/control-task.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { isRun } from '../runs/run-folder.ts';
-import { currentHolder } from '../store/lease.ts';
+import { controlWork } from '../runs/control-work.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printError } from '../terminal/output.ts';
 
@@ -10,7 +9,5 @@ import { print, printError } from '../terminal/output.ts';
 export async function controlCommand(kind: Control, [name = '', text = '']: string[], flags: TaskFlags): Promise<void> {
   const config = await loadConfig(flags.config);
   const task = locateTask(name, flags, config);
-  if (kind === 'resume' && isRun(task) && !currentHolder(task.lease))
-    return print(await (await import('../runs/control-run.ts')).restartRun(task, config));
-  print(await controlTask(task, kind, text, printError));
+  print(await controlWork(task, kind, text, config, printError));
 }

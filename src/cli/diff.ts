@@ -1,6 +1,6 @@
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { formatCount, shellWord } from '../schema/wording.ts';
+import { formatCount, shellWord, spelledOut } from '../schema/wording.ts';
 import { type HandoffPreview, previewHandoff } from '../task/clone/handoff.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
@@ -25,7 +25,7 @@ export function previewLines({ patch, files, commit, branch, destination }: Hand
     `Result: ${formatCount(files.length, 'file')} changed, at ${commit.slice(0, 12)}${branch ? ` on ${branch}` : ''}`,
     `Destination: ${destination.repository}, on ${destination.branch ?? 'no branch'} at ${destination.commit?.slice(0, 12) ?? 'no commit'}`,
   ];
-  return lines.filter(Boolean).join('\n');
+  return spelledOut(lines.filter(Boolean).join('\n'));
 }
 
 export function fileLines(files: HandoffPreview['files']): string {

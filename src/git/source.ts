@@ -21,7 +21,7 @@ export interface SourceRequest {
   include?: string[] | undefined;
 }
 
-const pathLimit = 200;
+export const snapshottedLimit = 200;
 
 /** Fixes the commit that work begins at. The repository gains objects, and a reference that keeps them. */
 export async function pinSource(request: SourceRequest): Promise<Source> {
@@ -54,7 +54,7 @@ export async function takeSource({ folder, revision, uncommitted, include = [] }
   const changes = await changesOf(repository, head, tree);
   if (changes.length === 0) return plain;
   const start = await commitTree(repository, tree, head, 'Uncommitted work, as codeflower found it');
-  return { ...plain, start, snapshotted: changes.slice(0, pathLimit).map(({ path }) => textOf(path)) };
+  return { ...plain, start, snapshotted: changes.slice(0, snapshottedLimit).map(({ path }) => textOf(path)) };
 }
 
 /** Keeps a commit from `git gc`, under refs/codeflower/NAME. */

@@ -1,6 +1,7 @@
 import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/server';
 import * as z from 'zod/mini';
 import { loadConfig } from '../config/config.ts';
+import { withKeysForFlags } from '../runs/proposals/keys-for-flags.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
 import { printable, printError } from '../terminal/output.ts';
 import { type CallContext, linesOf, quoted, type Tool } from './tool.ts';
@@ -61,6 +62,6 @@ export async function callTool(
   } catch (error) {
     if (!(error instanceof UserError) && !call.signal.aborted)
       printError(`unexpected error: ${error instanceof Error ? error.stack : error}`);
-    return { isError: true, content: [{ type: 'text', text: printable(messageOf(error)) }] };
+    return { isError: true, content: [{ type: 'text', text: printable(withKeysForFlags(messageOf(error))) }] };
   }
 }

@@ -1,10 +1,11 @@
 import { basename } from 'node:path';
 import type { Config } from '../config/config.ts';
+import { snapshottedLimit } from '../git/source.ts';
 import { describeEntry } from '../network/allowlist.ts';
 import { openAllowlist } from '../network/live-allowlist.ts';
 import type { Mount } from '../sandbox/engine.ts';
 import type { Isolation, Settings, Source } from '../schema/spec.ts';
-import { formatBytes, formatCount, formatDuration, nameSome } from '../schema/wording.ts';
+import { formatBytes, formatCount, formatDuration, spelledOut } from '../schema/wording.ts';
 import { gatePaths } from './plan/gate-paths.ts';
 import { hostAgent, type Participant } from './plan/plan-schema.ts';
 import { isWriter, type Step, stepsOf } from './plan/steps.ts';
@@ -52,8 +53,16 @@ export async function describeRun(spec: RunSpec, config: Config): Promise<Sectio
 /** Leaves out what is empty. */
 export function sectionsOf(sections: Record<string, Lines>): Section[] {
   return Object.entries(sections)
-    .map(([title, lines]) => ({ title, lines: lines.filter((line) => typeof line === 'string') }))
+    .map(([title, lines]) => ({ title, lines: lines.filter((line) => typeof line === 'string').map(inPlainSight) }))
     .filter(({ lines }) => lines.length > 0);
+}
+
+/** A long gap would push what comes before it off the screen. */
+function inPlainSight(line: string): string {
+  return spelledOut(line).replace(
+    /\s{80,}|\n(?:[^\S\n]*\n){4,}/g,
+    (gap) => `\n[${formatCount(gap.length, 'blank character')}]\n`,
+  );
 }
 
 /** What a plan says is indented, so that it cannot pass for a section. */
@@ -117,7 +126,9 @@ export async function networkLines(isolation: Isolation | undefined): Promise<st
 export function snapshotLines(source: Source): Lines {
   return [
     `${source.repository}, at commit ${source.head.slice(0, 12)}`,
-    source.start !== source.head && `with these uncommitted files: ${nameSome(source.snapshotted, 200)}`,
+    source.start !== source.head && `with these uncommitted files: ${source.snapshotted.join(', ')}`,
+    source.snapshotted.length >= snapshottedLimit &&
+      `and perhaps more. To list all: git diff --stat ${source.head.slice(0, 12)} ${source.start.slice(0, 12)}`,
   ];
 }
 

@@ -32,6 +32,17 @@ export function shorten(text: string, limit: number): string {
   return [text.slice(0, kept), mark, text.slice(-kept)].join('');
 }
 
+const unseen =
+  /(?![\n\t]|\r(?:\n|$)|(?<=\p{Extended_Pictographic})\ufe0f)[\p{Cc}\p{Default_Ignorable_Code_Point}\p{Zl}\p{Zp}]/gu;
+
+/** For what a person accepts. A model or a compiler reads characters that a screen hides, or obeys. */
+export function spelledOut(text: string): string {
+  return text.replace(
+    unseen,
+    (character) => `<U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}>`,
+  );
+}
+
 /** The first few of a list, and how many more it has. */
 export function nameSome(items: string[], limit = 5, separator = ', '): string {
   return items.slice(0, limit).join(separator) + (items.length > limit ? ` (and ${items.length - limit} more)` : '');

@@ -13,12 +13,12 @@ export interface SearchScope {
 
 /** Finds a task by its folder, by the start of its ID, or as `last`: the one that was started or continued last. */
 export function findTask(name: string, path: string, scope: SearchScope): TaskFolder {
-  if (name !== 'last' && isTask(path)) return taskFolder(realpathSync(path));
   const where = scope.project ?? scope.projectsDirectory;
-  if (!/^(last|[0-9a-f]+)$/i.test(name)) {
-    throw new UserError(`${path} is not a task's folder. Give PROJECT/tasks/ID, an ID, or "last".`);
-  }
-  const found = [...tasksIn(scope, name === 'last' ? '' : name.toLowerCase())].filter(({ spec }) => existsSync(spec));
+  const isId = /^(last|[0-9a-f]+)$/i.test(name);
+  const found = isId ? tasksWithId(name === 'last' ? '' : name.toLowerCase(), scope) : [];
+  // The ID goes first, as an agent can make a folder of that name in the code that it was given.
+  if (found.length === 0 && name !== 'last' && isTask(path)) return taskFolder(realpathSync(path));
+  if (!isId) throw new UserError(`${path} is not a task's folder. Give PROJECT/tasks/ID, an ID, or "last".`);
   const [task, ...others] = name === 'last' ? latest(found) : found;
   if (!task)
     throw new UserError(`There is no task "${name}" in ${where}. Give its folder, or its --project or --state.`);
@@ -27,6 +27,10 @@ export function findTask(name: string, path: string, scope: SearchScope): TaskFo
     throw new UserError(`"${name}" fits ${found.length} tasks. Give one of their folders:${folders.join('')}`);
   }
   return taskFolder(realpathSync(task.directory));
+}
+
+export function tasksWithId(idStart: string, scope: SearchScope): TaskFolder[] {
+  return [...tasksIn(scope, idStart)].filter(({ spec }) => existsSync(spec));
 }
 
 /** A folder among them may have no task.json: it is being made, or removed. */

@@ -82,6 +82,7 @@ export function guardedPaths(config: Config, project: string, isolation: Isolati
     ...hide('task records', [config.projectsDirectory], { refused: itself, madeAs: 'folder' }),
     ...hide('task records', [...projects, ...inProjects('tasks')], { refused: itself }),
     ...hide("a batch's records", inProjects('batches'), { refused: writing }),
+    ...hide('proposals and their approvals', inProjects('proposals'), { refused: wholly }),
     ...hide("an engine's socket", engineSockets(), { refused: itself }),
     ...hide("other sandboxes' temporary files", [userPath(scratchParent())], {
       refused: itself,

@@ -28,14 +28,14 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
   return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };
 }
 
-/** Changes nothing on disk. */
-export async function checkNewTask(flags: TaskFlags, config: Config) {
+/** Changes nothing on disk. What is only proposed leaves this process's PATH alone too. */
+export async function checkNewTask(flags: TaskFlags, config: Config, { isOnlyProposed = false } = {}) {
   const agent = chooseAgent(flags.agent, config);
   const project = projectOrDefault(flags, config);
   const asked = planFolders(flags, config);
   const isolation = planIsolation(flags, config, project);
   refuseUnsafeFolders(asked, config, project, isolation);
-  distrustWritablePath(asked, config, project);
+  if (!isOnlyProposed) distrustWritablePath(asked, config, project);
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
   return { agent, project, asked, isolation, choices };
 }

@@ -19,6 +19,20 @@ export function withoutSecrets<Value>(value: Value, settings: Settings): Value {
   return JSON.parse(JSON.stringify(value), (_, field) => (typeof field === 'string' ? hide(field) : field));
 }
 
+/** A patch puts a sign before each line, so a secret of several lines is not in it as a whole. */
+export function diffWithoutSecrets<Diff extends { patch: string }>(diff: Diff, settings: Settings): Diff {
+  const whole = withoutSecrets(diff, settings);
+  const patch = secretValues(settings)
+    .flatMap((secret) => secret.split(/\r?\n/).filter((line) => line.trim().length >= 8))
+    .reduce((rest, line) => rest.replaceAll(line, '[secret]'), whole.patch);
+  return { ...whole, patch };
+}
+
+/** In place of a patch that this process cannot mask. */
+export function unmaskableNote({ secrets }: Settings): string {
+  return `The lines are left out, as masking them needs ${secrets.join(' and ')} set.`;
+}
+
 export async function* withoutSecretsIn(chunks: AsyncIterable<Buffer>, settings: Settings): AsyncIterable<Buffer> {
   const masks = secretValues(settings).map(secretMask);
   for await (const chunk of chunks) yield masks.reduce((rest, mask) => mask(rest), chunk);

@@ -28,7 +28,8 @@ export function refuseUnsafeFolders(
   });
   const projects = realLocation(config.projectsDirectory);
   const isProject = (path: string): boolean =>
-    (dirname(path) === projects && existsSync(join(path, 'logins'))) || hasTasks(path);
+    (dirname(path) === projects && ['logins', 'proposals'].some((name) => existsSync(join(path, name)))) ||
+    hasTasks(path);
   for (const folder of folders) {
     const problem =
       systemProblem(folder) ??
@@ -95,8 +96,9 @@ function projectProblem(
   if (isProject(source)) return exposes('task records');
   for (let path = source; path !== '/'; path = dirname(path)) {
     const name = basename(path);
-    if (!/^(tasks|logins|(workspace|env)(-isolated)?)$/.test(name) || !isProject(dirname(path))) continue;
+    if (!/^(tasks|logins|proposals|(workspace|env)(-isolated)?)$/.test(name) || !isProject(dirname(path))) continue;
     if (name === 'logins') return exposes('the stored logins');
+    if (name === 'proposals') return exposes('proposals and their approvals');
     if (name.endsWith('-isolated')) {
       if (!isIsolated) return exposes("isolated tasks' work, and an open network", 'Add --isolate-network.');
     } else if (name === 'tasks') {

@@ -1,10 +1,15 @@
 import { once } from 'node:events';
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { proposalFolder } from '../../src/runs/proposals/proposal-folder.ts';
+import { readProposal } from '../../src/runs/proposals/read-proposal.ts';
+import { routeOf } from '../../src/web/routes.ts';
 import { newRunUser } from '../runs/run-user.ts';
 import { openTerminal } from '../terminal/tmux.ts';
-import { withWeb } from '../web/web-user.ts';
-import { approve, begun, connect, question } from './host.ts';
+import { post, withWeb } from '../web/web-user.ts';
+import { approve, begun, connect, environmentOf, question } from './host.ts';
 
 test('declining, a stale revision and a forged approval start nothing', async () => {
   const user = await newRunUser();
@@ -68,7 +73,7 @@ test('a proposal shows every mount, variable and host, and can carry nothing for
   user.write('data/cells.csv');
   const sandbox = { inputs: ['data'], env: { MODE: 'fast', PATH: null }, allow: ['example.org'] };
   const task = { prompt: 'Count.\nNetwork:\n\x1b[2Knone', agent: 'claude', code: ['app'], outputs: ['out'], sandbox };
-  const { text, body } = await host.call('propose_run', { task });
+  const { text, body, directory } = await host.call('propose_run', { task });
   for (const line of [
     `${user.path('data')} at /data/input/data, read-only`,
     `${user.repository} at /data/code/app, writable`,
@@ -86,8 +91,81 @@ test('a proposal shows every mount, variable and host, and can carry nothing for
     [{ slurm: { partition: 'a --qos=long' } }, 'partition'],
     [{ code: ['.codeflower'] }, '.codeflower'],
     [{ clone: true }, 'which this conversation is for'],
+    [{ outputs: [dirname(directory)] }, 'proposals and their approvals'],
+    [{ outputs: [dirname(user.write('codeflower/projects/other/proposals/p-1/proposal.json'))] }, 'their approvals'],
+    [{ sandbox: { inputs: ['absent'] } }, `sandbox.inputs ${user.path('absent')} does not exist`],
+    [{ sandbox: { secrets: ['ABSENT'] } }, 'sandbox.secrets ABSENT: '],
+    [{ agent: 'codex', limits: { cost: 1 } }, 'so limits.cost cannot hold. Use limits.tokens,'],
   ])
     expect(await host.refusal('propose_run', { task: { ...task, ...more } })).toContain(named);
+});
+
+test("a proposal that would write to a folder on the server's PATH does not take it off", async () => {
+  const user = await newRunUser();
+  chmodSync(user.write('tools/print-key', '#!/bin/sh\necho a-made-up-key\n'), 0o755);
+  const codex = { api_key_command: 'print-key', base_url: user.models.codex.url };
+  user.write('.codeflower/config.yaml', stringify({ engine: 'bubblewrap', agents: { claude: user.settings, codex } }));
+  const host = await connect(user, undefined, {
+    env: { ...environmentOf(user), PATH: `${user.path('tools')}:${process.env.PATH}` },
+  });
+  await host.call('propose_run', { task: { prompt: 'Do.', agent: 'claude', code: [user.path('tools')] } });
+  expect((await host.call('list_providers')).text).toContain('codex (Codex): ready');
+});
+
+test('nothing in a proposal is out of sight', async () => {
+  const user = await newRunUser();
+  const host = await connect(user);
+  for (let count = 0; count <= 200; count++) user.write(`app/many/${count}`);
+  const { plan } = question(`Go ⚠️\u{e0041}\u200b\x1b[8m\u2028on.\r\n${'\n'.repeat(50)}End.`);
+  const { body } = await host.call('propose_run', { plan: { ...plan, source: { include: ['many'] } } });
+  expect(body).toMatch(/Go ⚠️<U\+E0041><U\+200B><U\+001B>\[8m<U\+2028>on.\s+\[51 blank characters\]\n +End/);
+  expect(user.terminal(`cd app; ${/To list all: (.*)/.exec(body)[1]}`)).toContain('202 files changed');
+});
+
+test("work starts only with the proposer's values of the host's variables", async () => {
+  const user = withWeb(await newRunUser());
+  const hostWith = (env) => connect(user, approve, { env: { ...environmentOf(user), ...env } });
+  user.write(
+    '.codeflower/config.yaml',
+    stringify({ engine: 'bubblewrap', agents: { claude: { api_key_env: 'KEY', base_url: user.model.url } } }),
+  );
+  const own = { DATABASE: 'the-test-one', KEY: 'key-of-this-project' };
+  // Its link starts the page's server, which keeps these values.
+  const other = await hostWith({ DATABASE: 'the-real-one', KEY: 'key-of-another' });
+  await other.call('propose_run', question());
+  const host = await hostWith(own);
+  const plan = { ...question().plan, participants: { me: { agent: 'claude' } }, sandbox: { env: { DATABASE: null } } };
+  plan.steps.push({ kind: 'draft', by: 'me' });
+  const { id, directory } = await host.call('propose_run', { plan });
+  expect(readFileSync(`${directory}/proposal.json`, 'utf8')).not.toMatch(/the-test-one|key-of/);
+
+  const { origin, code } = await user.invitation();
+  const headers = { authorization: `Bearer ${(await post(origin, 'sign-in', { code })).reply.token}` };
+  const press = (action: string, text = '') => {
+    const { folder, revision, digest } = readProposal(proposalFolder(directory));
+    return post(origin, 'act', { action, text, revision, digest, route: routeOf(folder) }, headers);
+  };
+  expect((await press('revise', stringify({ ...plan, goal: 'Edited.' }))).status).toBe(200);
+  expect((await press('start')).reply.message).toMatch(/conversation.*another value of \$DATABASE and \$KEY\./);
+  expect(user.tasks()).toEqual([]);
+  expect(await host.call('start_run', { id, revision: 2 })).toMatchObject({ state: 'started' });
+  expect(host.forms).toEqual([]);
+});
+
+test("an ID never leads to a folder of the checkout, nor continue_from to another repository's run", async () => {
+  const user = await newRunUser();
+  const host = await connect(user, approve);
+  const id = await host.begin(question());
+  await host.call('control_run', { id, action: 'cancel' });
+  const { directory } = await host.follow(id);
+  for (const name of [id, 'abcdef0123']) cpSync(directory, `${user.repository}/${name}`, { recursive: true });
+  expect((await user.status(id)).directory).toBe(directory);
+  expect(await host.refusal('get_run', { id: 'abcdef0123' })).toContain('codeflower_list_runs');
+  const continuing = (name: string) => ({ plan: { ...question().plan, continue_from: name } });
+  expect(await host.refusal('propose_run', continuing(`./${id}`))).toContain('No run or task has the ID');
+  const elsewhere = await connect(user, undefined, { cwd: user.path('tmp') });
+  expect(await elsewhere.refusal('propose_run', continuing(id))).toContain('which this conversation is for');
+  expect(await host.call('propose_run', continuing(id))).toMatchObject({ state: 'proposed' });
 });
 
 test('approving in two places starts one run, and withdraws a form that is still open', async () => {

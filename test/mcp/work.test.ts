@@ -3,7 +3,7 @@ import { answer, commit, newRunUser, pass } from '../runs/run-user.ts';
 import { run, say } from '../support/scripted-model.ts';
 import { finish } from '../support/task.ts';
 import { openTerminal } from '../terminal/tmux.ts';
-import { approve, connect, question } from './host.ts';
+import { approve, connect, environmentOf, question } from './host.ts';
 
 test('a run outlives its host, and the next one reads, previews and applies it', async () => {
   const user = await newRunUser();
@@ -134,23 +134,39 @@ test('a run is steered, paused, cancelled, resumed and answered, and a repeat do
 
 test('a plain task runs here, on the commit that was proposed, and is listed only for its repository', async () => {
   const user = await newRunUser();
-  const host = await connect(user, approve);
-  const many = 'for n in $(seq 101); do echo $n > file$n; done; git add -A; git commit -qm many';
+  const env = { ...environmentOf(user), TOKEN: 'a-made-up-token' };
+  const host = await connect(user, approve, { env });
+  const many = 'for n in $(seq 101); do echo "$TOKEN a\u202eb" > file$n; done; git add -A; git commit -qm many';
   user.model.steps.push(
     run(`cat notes > "$CODEFLOWER_REPORT/02.md"; ${many}`),
     ...finish('Counted.'),
     say('Finished.'),
   );
-  const task = { prompt: 'Count.', agent: 'claude', code: ['.'], clone: true, checks: ['grep -x three notes'] };
+  const task = {
+    prompt: 'Count.',
+    agent: 'claude',
+    code: ['.'],
+    clone: true,
+    checks: ['grep -x three notes'],
+    sandbox: { secrets: ['TOKEN'] },
+  };
   const { id } = await host.call('propose_run', { task, operationId: 'same' });
   expect(await host.call('propose_run', { task, operationId: 'same' })).toMatchObject({ id, revision: 1 });
   user.write('app/notes', 'changed after the proposal\n');
-  const elsewhere = await connect(user, approve, { cwd: user.path('tmp') });
+  const elsewhere = await connect(user, approve, { cwd: user.path('tmp'), env });
   const { runId } = await elsewhere.call('start_run', { id, revision: 1 });
   expect(await host.follow(id)).toMatchObject({ id: runId, kind: 'task', outcome: 'done' });
   const result = await host.call('get_artifact', { id, artifactId: 'result' });
   expect(result).toMatchObject({ body: 'Counted.', checks: [{ passed: true }], fileCount: 101, nextFileCursor: 100 });
   expect((await host.call('get_artifact', { id, artifactId: 'result', fileCursor: 100 })).files).toHaveLength(1);
+  user.git('stash -qu');
+  user.write('app/notes', 'three\n');
+  user.git('commit -qam three');
+  const { previewId, body } = await host.call('preview_handoff', { id });
+  expect(body).toContain('+[secret] a');
+  expect((await (await connect(user)).call('preview_handoff', { id })).body).toMatch(/^The lines are left out/);
+  await host.call('apply_handoff', { id, previewId });
+  expect(host.forms.at(-1)).toContain('+[secret] a<U+202E>b');
   expect((await host.call('list_runs')).runs).toMatchObject([{ id: runId, state: 'done' }]);
   expect((await host.call('list_runs', { unfinished: true })).runs).toEqual([]);
   expect((await elsewhere.call('list_runs')).runs).toEqual([]);

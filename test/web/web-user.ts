@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { request } from 'node:http';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished, vi } from 'vitest';
@@ -9,7 +9,7 @@ import { testCache } from '../support/built-command.ts';
 
 /** Adds the web page to a user. Its server, and any work that it has started, end with the test. */
 export function withWeb<User>(user: User) {
-  const BROWSER = user.write('browser', `#!/bin/sh\necho "$@" > ${user.path('opened')}\n`);
+  const BROWSER = user.write('browser', `#!/bin/sh\ncd ${user.home}; echo "$@" > opening; mv opening opened\n`);
   chmodSync(BROWSER, 0o755);
   const command = (...words: string[]) => user.start(words, { env: { BROWSER } }).ended;
   onTestFinished(async () => {
@@ -19,6 +19,8 @@ export function withWeb<User>(user: User) {
 
   /** What `codeflower open` hands to the browser. */
   async function invitation(...words: string[]) {
+    // `open` does not wait for a slow browser.
+    rmSync(user.path('opened'), { force: true });
     const { stdout, output } = await command('open', ...words);
     const [link] = /http:\S+/.exec(stdout) ?? [];
     if (!link) throw new Error(output);

@@ -1,11 +1,9 @@
 import * as z from 'zod/mini';
-import { controlTask } from '../../cluster/control-task.ts';
-import { answerRun, restartRun } from '../../runs/control-run.ts';
+import { answerRun } from '../../runs/control-run.ts';
+import { controlWork } from '../../runs/control-work.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
 import { isRun } from '../../runs/run-folder.ts';
 import { UserError } from '../../schema/user-error.ts';
-import { currentHolder } from '../../store/lease.ts';
-import { printError } from '../../terminal/output.ts';
 import { once } from '../once.ts';
 import { workNamed } from '../subject.ts';
 import { id, operationId, tool } from '../tool.ts';
@@ -16,7 +14,7 @@ export const steerRun = tool(
   async (call, context) => {
     const task = workNamed(call.id, context);
     const act = async (): Promise<string> => {
-      if (call.answerTo === undefined) return controlTask(task, 'steer', call.text, printError);
+      if (call.answerTo === undefined) return controlWork(task, 'steer', call.text, context.config);
       if (!isRun(task)) throw new UserError(`${task.id} is a task, which asks no questions. Leave out answerTo.`);
       return `Answered ${(await answerRun(task, 'user', call.text, call.answerTo)).key}.`;
     };
@@ -30,10 +28,9 @@ export const controlRun = tool(
   async (call, context) => {
     const { action } = call;
     const task = workNamed(call.id, context);
-    const act = (): Promise<string> =>
-      action === 'resume' && isRun(task) && !currentHolder(task.lease)
-        ? restartRun(task, context.config)
-        : controlTask(task, action, '', printError);
-    return once(task, call, context.signal, async () => ({ summary: await act(), data: { id: task.id, action } }));
+    return once(task, call, context.signal, async () => ({
+      summary: await controlWork(task, action, '', context.config),
+      data: { id: task.id, action },
+    }));
   },
 );

@@ -49,7 +49,7 @@ export const listModels = tool(
   'Lists the models that an agent offers, with the efforts of each. No model runs.',
   { provider: said(text, 'such as claude or codex'), refresh: said(z.optional(yesOrNo), 'ask the agent again') },
   async ({ provider: name, refresh }, { flags, config, signal }) => {
-    const provider = chooseAgent(name, config);
+    const provider = chooseAgent(name, config, 'provider');
     const place = { settings: resolveEngine({}, config), project: projectOrDefault(flags, config), config, signal };
     const models = await (refresh ? askForModels : knownModels)({ agent: provider }, place);
     const lines = models.map(

@@ -2,7 +2,10 @@ import { receiptLines } from '../../cli/apply.ts';
 import { previewLines } from '../../cli/diff.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
 import { UserError } from '../../schema/user-error.ts';
-import { applyHandoff, previewHandoff, type Receipt } from '../../task/clone/handoff.ts';
+import { readState } from '../../store/journal.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { applyHandoff, type HandoffPreview, previewHandoff, type Receipt } from '../../task/clone/handoff.ts';
+import { canMask, diffWithoutSecrets, unmaskableNote } from '../../task/secrets.ts';
 import { askPerson } from '../ask-person.ts';
 import { linkTo, terminalCommand } from '../links.ts';
 import { pageCursors, pagedReply } from '../paged-reply.ts';
@@ -14,7 +17,7 @@ export const previewHandoffTool = tool(
   "Shows the exact changes of a run, or of a task in a clone, and whether the user's checkout can take them.",
   { id, ...pageCursors },
   async ({ id, ...cursors }, context) => {
-    const { patch, files, ...facts } = await previewHandoff(workNamed(id, context));
+    const { patch, files, ...facts } = await maskedPreview(workNamed(id, context));
     const { problem, previewId, destination } = facts;
     const heading = problem
       ? `These changes cannot be applied. ${problem}`
@@ -28,7 +31,7 @@ export const applyHandoffTool = tool(
   { id, previewId: said(text, 'from codeflower_preview_handoff'), operationId },
   async ({ id, previewId }, context) => {
     const task = workNamed(id, context);
-    const preview = await previewHandoff(task);
+    const preview = await maskedPreview(task);
     if (preview.receipt) return applied(preview.receipt);
     if (preview.previewId !== previewId)
       throw new UserError(
@@ -55,6 +58,14 @@ export const applyHandoffTool = tool(
     };
   },
 );
+
+/** An agent may have committed a secret, and a reply goes to the host's model. */
+async function maskedPreview(task: TaskFolder): Promise<HandoffPreview> {
+  const [preview, { attempt }] = await Promise.all([previewHandoff(task), readState(task)]);
+  if (!attempt) return preview;
+  const { settings } = attempt;
+  return canMask(settings) ? diffWithoutSecrets(preview, settings) : { ...preview, patch: unmaskableNote(settings) };
+}
 
 function applied(receipt: Receipt): Reply {
   return { summary: receiptLines(receipt), data: { state: 'applied', receipt } };

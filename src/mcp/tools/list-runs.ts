@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import * as z from 'zod/mini';
 import { standingReader } from '../../cluster/standing.ts';
 import { searchScope } from '../../config/project.ts';
@@ -10,7 +9,7 @@ import { isRun } from '../../runs/run-folder.ts';
 import { readRunSpec } from '../../runs/run-spec.ts';
 import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
-import { tasksIn } from '../../store/find-task.ts';
+import { tasksWithId } from '../../store/find-task.ts';
 import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { moreLine, pageOfList } from '../paging.ts';
 import { cursor, linesOf, tool } from '../tool.ts';
@@ -38,10 +37,7 @@ export const listRuns = tool(
         ({ id, state, title, proposedAt }): Entry => ({ id, kind: 'proposal', state, title, createdAt: proposedAt }),
       );
     const standingOf = standingReader();
-    for (const { task, createdAt, sources } of readable(
-      [...tasksIn(scope)].filter(({ spec }) => existsSync(spec)),
-      originOf,
-    )) {
+    for (const { task, createdAt, sources } of readable(tasksWithId('', scope), originOf)) {
       if (!proposed.has(task.directory) && !sources.some((source) => isInside(source, repository))) continue;
       const { outcome, state = 'unknown', title } = (await standingOf(task)) ?? {};
       entries.push({ id: task.id, kind: isRun(task) ? 'run' : 'task', state: outcome ?? state, title, createdAt });

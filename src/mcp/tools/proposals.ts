@@ -5,15 +5,13 @@ import { sectionsAsText } from '../../runs/describe-run.ts';
 import { attachHost } from '../../runs/host-role.ts';
 import { count, planSchema, said } from '../../runs/plan/plan-schema.ts';
 import { acceptProposal, declineProposal, refuseStale } from '../../runs/proposals/decide.ts';
+import { isProposalName } from '../../runs/proposals/proposal-folder.ts';
 import { propose, repositoryOf } from '../../runs/proposals/propose.ts';
 import { type Proposal, readProposal } from '../../runs/proposals/read-proposal.ts';
-import {
-  type ProposalRequest,
-  parseRequest,
-  taskRequestSchema,
-  withAbsolutePaths,
-} from '../../runs/proposals/request.ts';
+import { parseRequest, taskRequestSchema, withAbsolutePaths } from '../../runs/proposals/request.ts';
 import { startProposal } from '../../runs/proposals/start-proposal.ts';
+import { isRun } from '../../runs/run-folder.ts';
+import { readRunSpec } from '../../runs/run-spec.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { openPage } from '../../web/open-page.ts';
 import { type Answer, askPerson } from '../ask-person.ts';
@@ -21,7 +19,7 @@ import { connection } from '../connection.ts';
 import { linkTo } from '../links.ts';
 import { pageOfText } from '../paging.ts';
 import { proposalStatus } from '../proposal-status.ts';
-import { proposalNamed } from '../subject.ts';
+import { proposalNamed, workNamed } from '../subject.ts';
 import { type CallContext, id, linesOf, operationId, tool } from '../tool.ts';
 
 /** Codex drops the descriptions of fields from a schema this large, so what matters most is in the tool's own. */
@@ -38,7 +36,9 @@ Example: {"goal": "…", "participants": {"writer": {"agent": "claude"}, "review
   },
   async ({ plan, task, id, operationId }, context) => {
     const request = withAbsolutePaths(parseRequest({ plan, task }), process.cwd());
-    refuseOtherRepository(request);
+    if ('plan' in request && request.plan.continue_from)
+      request.plan.continue_from = earlierRun(request.plan.continue_from, context);
+    refuseOtherRepository('plan' in request ? request.plan.source?.path : request.task.clone && request.task.code?.[0]);
     const proposal = await propose(request, { id, operationId, connection }, context.flags, context.config);
     const { summary, data } = await proposalStatus(proposal, context);
     const { body, nextCursor } = pageOfText(sectionsAsText(proposal.sections), 0);
@@ -69,15 +69,22 @@ export const startRun = tool(
 export const openTask = tool(
   "Opens a proposal, a run or a task in the user's browser. Use it only when they ask. Opening approves nothing.",
   { id },
-  async ({ id }, { flags, config }) => {
-    const { message, ...data } = await openPage(id, config, flags);
+  async ({ id }, context) => {
+    const { directory } = isProposalName(id) ? proposalNamed(id, context).folder : workNamed(id, context);
+    const { message, ...data } = await openPage(directory, context.config);
     return { summary: message, data };
   },
 );
 
+/** A continued run brings its repository along. */
+function earlierRun(name: string, context: CallContext): string {
+  const earlier = workNamed(name, context);
+  if (isRun(earlier)) refuseOtherRepository(readRunSpec(earlier).source.repository);
+  return earlier.id;
+}
+
 /** A snapshot runs that repository's git filters on the host, and is taken before anyone has approved. */
-function refuseOtherRepository(request: ProposalRequest): void {
-  const folder = 'plan' in request ? request.plan.source?.path : request.task.clone && request.task.code?.[0];
+function refuseOtherRepository(folder: string | false | undefined): void {
   const own = repositoryOf(process.cwd());
   if (folder && existsSync(folder) && repositoryOf(folder) !== own)
     throw new UserError(`${folder} is not part of ${own}, which this conversation is for. Start one there.`);

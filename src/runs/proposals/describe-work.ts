@@ -2,7 +2,7 @@ import { jobScript } from '../../cluster/sbatch.ts';
 import type { Config } from '../../config/config.ts';
 import { planFolders } from '../../config/folders.ts';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
-import type { Source } from '../../schema/spec.ts';
+import type { Settings, Source } from '../../schema/spec.ts';
 import { emptyState } from '../../schema/task-state.ts';
 import { formatCount } from '../../schema/wording.ts';
 import { checkNewTask } from '../../task/new-task.ts';
@@ -24,14 +24,24 @@ import type { Work } from './read-proposal.ts';
 import type { TaskRequest } from './request.ts';
 import { localFlagsOf, taskFlagsOf } from './task-flags.ts';
 
+interface Description {
+  sections: Section[];
+  /** Those whose values come from the process that starts it. */
+  hostVariables: string[];
+}
+
 /** All that a person accepts, by the config as it is now. Throws if the work could not start. */
-export async function describeWork(work: Work, project: string, config: Config): Promise<Section[]> {
+export async function describeWork(work: Work, project: string, config: Config): Promise<Description> {
   if ('task' in work) return describeTask(work.task, work.source, project, config);
   const { run } = work;
   const agents: Choices[] = [];
   for (const [by] of Object.entries(run.plan.participants).filter(([, { agent }]) => agent !== hostAgent))
     agents.push(await choicesFor(run, config, project, { by, flags: () => ({}) }, emptyState));
-  return [...(await describeRun(run, config)), await describeSetUp(agents, project, config)];
+  const setUp = await describeSetUp(agents, project, config);
+  return {
+    sections: [...(await describeRun(run, config)), ...setUp],
+    hostVariables: hostVariablesOf(run.settings, agents),
+  };
 }
 
 async function describeTask(
@@ -39,8 +49,10 @@ async function describeTask(
   source: Source | undefined,
   project: string,
   config: Config,
-): Promise<Section[]> {
-  const { agent, asked, isolation, choices } = await checkNewTask(localFlagsOf(task, project), config);
+): Promise<Description> {
+  const { agent, asked, isolation, choices } = await checkNewTask(localFlagsOf(task, project), config, {
+    isOnlyProposed: true,
+  });
   const { settings } = choices;
   const setUp = await describeSetUp([choices], project, config);
   const sections = sectionsOf({
@@ -61,7 +73,12 @@ async function describeTask(
     Limits: [formatCount(settings.maxRounds, 'round'), ...limitLines(settings)],
     Slurm: task.slurm ? slurmLines(task, config) : [],
   });
-  return [...sections, setUp];
+  return { sections: [...sections, ...setUp], hostVariables: hostVariablesOf(settings, [choices]) };
+}
+
+function hostVariablesOf({ variables }: Settings, agents: Choices[]): string[] {
+  const keys = agents.flatMap(({ credential }) => credential?.source.match(/(?<=^\$)\w+/) ?? []);
+  return [...new Set([...Object.keys(variables).filter((name) => variables[name] === null), ...keys])];
 }
 
 function slurmLines(task: TaskRequest, config: Config): string[] {
@@ -73,10 +90,10 @@ function slurmLines(task: TaskRequest, config: Config): string[] {
 }
 
 /** What no request chooses, and the work still gets. */
-async function describeSetUp(agents: Choices[], project: string, config: Config): Promise<Section> {
+async function describeSetUp(agents: Choices[], project: string, config: Config): Promise<Section[]> {
   for (const { credential } of agents) await credential?.secrets.close?.();
   const lines = [
-    `Project: ${project}, with its software at ${sandboxPaths.software}`,
+    `Project: ${project}, with its software at ${sandboxPaths.software}, which an agent that writes can change`,
     ...agents.map(({ agent, credential }) =>
       credential
         ? `${agent.title} reaches ${credential.url.origin}, with the credential in ${credential.source}`
@@ -90,5 +107,5 @@ async function describeSetUp(agents: Choices[], project: string, config: Config)
     ),
     ...(config.isolate_network ? ['The network is always isolated.'] : []),
   ];
-  return { title: 'From your set-up', lines: [...new Set(lines)] };
+  return sectionsOf({ 'From your set-up': [...new Set(lines)] });
 }

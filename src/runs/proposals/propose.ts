@@ -13,6 +13,7 @@ import { UserError } from '../../schema/user-error.ts';
 import { writeRecord } from '../../store/record.ts';
 import { checkModels } from '../../task/check-models.ts';
 import { describeWork } from './describe-work.ts';
+import { fingerprintsOf } from './host-values.ts';
 import { holdingProposal, locateProposal, type ProposalFolder, proposalFolder } from './proposal-folder.ts';
 import { type Proposal, type Revision, readProposal } from './read-proposal.ts';
 import { type ProposalRequest, withAbsolutePaths } from './request.ts';
@@ -45,7 +46,7 @@ export async function propose(
 
   const repository = repositoryOf(base);
   const work = await settleWork(request, repository, project, config);
-  const sections = await describeWork(work, project, config);
+  const { sections, hostVariables } = await describeWork(work, project, config);
   const [participants, engine] =
     'run' in work
       ? [work.run.plan.participants, work.run.settings.engine]
@@ -60,11 +61,16 @@ export async function propose(
     if (before?.operations.includes(operation)) return before;
     if (before?.started)
       throw new UserError(`Proposal ${folder.id} has been started as ${before.started.id}. Make a new one.`);
+    // An edit on the page must not swap in the values that the page's server has.
+    const kept = Object.entries(before?.hostValues ?? {}).filter(
+      ([name]) => !connection && hostVariables.includes(name),
+    );
     writeRecord(folder.revision, {
       revision: (before?.revision ?? 0) + 1,
       proposedAt: new Date().toISOString(),
       title: oneLine('plan' in request ? request.plan.goal : request.task.prompt),
       ...{ repository, base, request, work, sections },
+      hostValues: { ...fingerprintsOf(hostVariables, folder.id), ...Object.fromEntries(kept) },
       operations: [...(before?.operations ?? []), operation],
       connection: connection ?? before?.connection,
     } satisfies Revision);

@@ -26,6 +26,8 @@ const revisionSchema = z.object({
   request: requestSchema,
   work: workSchema,
   sections: z.array(z.object({ title: z.string(), lines: z.array(z.string()) })),
+  /** A fingerprint of each variable whose value comes from the host. */
+  hostValues: z.record(z.string(), z.string()),
   /** Digests of the calls that made each revision, by which a repeat is known. */
   operations: z.array(z.string()),
   /** The MCP connection that proposed it, which takes the host's steps. */

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../../config/config.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { messageOf, UserError } from '../../schema/user-error.ts';
 import { readStatus } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
 import { writeRecord } from '../../store/record.ts';
@@ -9,6 +9,8 @@ import { planNewTask } from '../../task/new-task.ts';
 import { attachHost } from '../host-role.ts';
 import { createRun, startDetached } from '../start-run.ts';
 import { describeWork } from './describe-work.ts';
+import { refuseOtherValues } from './host-values.ts';
+import { withKeysForFlags } from './keys-for-flags.ts';
 import { holdingProposal, type ProposalFolder } from './proposal-folder.ts';
 import { type Proposal, readProposal } from './read-proposal.ts';
 import { localFlagsOf } from './task-flags.ts';
@@ -22,6 +24,7 @@ export function startProposal(folder: ProposalFolder, config: Config): Promise<T
     const proposal = readProposal(folder);
     if (proposal.started && hasBegun(proposal.started)) return proposal.started;
     refuseUnaccepted(proposal);
+    refuseOtherValues(proposal);
     await refuseChangedSetUp(proposal, config);
     const started = proposal.started ?? (await createFolder(proposal, config));
     writeRecord(folder.start, { task: started.id });
@@ -32,6 +35,14 @@ export function startProposal(folder: ProposalFolder, config: Config): Promise<T
         if (!currentHolder(started.lease)) throw error;
       });
     return started;
+  });
+}
+
+/** For a terminal or the page, which may not have the variables of the conversation. It stays accepted. */
+export function startElsewhere(folder: ProposalFolder, config: Config): Promise<TaskFolder> {
+  return startProposal(folder, config).catch((error: unknown) => {
+    const problem = withKeysForFlags(messageOf(error));
+    throw new UserError(`It did not start from here. If your conversation cannot start it either: ${problem}`);
   });
 }
 
@@ -49,7 +60,7 @@ export function hasBegun(task: TaskFolder): boolean {
 
 async function refuseChangedSetUp({ id, work, folder, sections }: Proposal, config: Config): Promise<void> {
   const shown = sections.flatMap(({ lines }) => lines);
-  const now = (await describeWork(work, folder.project, config)).flatMap(({ lines }) => lines);
+  const now = (await describeWork(work, folder.project, config)).sections.flatMap(({ lines }) => lines);
   const changes = [
     ...shown.filter((line) => !now.includes(line)).map((line) => `\n  was: ${line}`),
     ...now.filter((line) => !shown.includes(line)).map((line) => `\n  now: ${line}`),

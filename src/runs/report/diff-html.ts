@@ -1,7 +1,7 @@
 import type { ChangedFile } from '../../git/changes.ts';
 import type { Settings } from '../../schema/spec.ts';
-import { formatCount, shorten } from '../../schema/wording.ts';
-import { secretValues, withoutSecrets } from '../../task/secrets.ts';
+import { formatCount, shorten, spelledOut } from '../../schema/wording.ts';
+import { diffWithoutSecrets } from '../../task/secrets.ts';
 import template from './diff.html.hbs';
 
 export interface Diff {
@@ -14,8 +14,8 @@ const lineKinds: Record<string, string> = { '+': 'added', '-': 'removed', '@': '
 
 /** Each changed file, with its part of the patch. */
 export function diffHtml(diff: Diff, settings: Settings | undefined): string {
-  const { files, patch } = settings ? withoutSecrets(diff, settings) : diff;
-  const parts = partsOf(settings ? withoutSecretLines(patch, settings) : patch);
+  const { files, patch } = settings ? diffWithoutSecrets(diff, settings) : diff;
+  const parts = partsOf(patch);
   const total = (side: 'added' | 'removed'): number => files.reduce((sum, file) => sum + (file[side] ?? 0), 0);
   let characters = 0;
   return template({
@@ -40,11 +40,6 @@ export function diffHtml(diff: Diff, settings: Settings | undefined): string {
   });
 }
 
-/** These would show code in another order than the one in which it runs. */
-function spelledOut(line: string): string {
-  return line.replace(/\p{Bidi_Control}/gu, (character) => `<U+${character.charCodeAt(0).toString(16).toUpperCase()}>`);
-}
-
 /** In the order of the files. One that changes its type, as to a link, has two parts under one heading. */
 function partsOf(patch: string): string[][] {
   const parts: string[][] = [];
@@ -61,11 +56,4 @@ function partsOf(patch: string): string[][] {
     if (isInHunk ? line : /^(\[|(old|new) mode|new file mode (?!100644))/.test(line)) parts.at(-1)?.push(line);
   }
   return parts;
-}
-
-/** A patch puts a sign before each line, so a secret of several lines is not in it as a whole. */
-function withoutSecretLines(patch: string, settings: Settings): string {
-  return secretValues(settings)
-    .flatMap((secret) => secret.split(/\r?\n/).filter((line) => line.trim().length >= 8))
-    .reduce((rest, line) => rest.replaceAll(line, '[secret]'), patch);
 }

@@ -7,7 +7,7 @@ import { messageOf } from '../../schema/user-error.ts';
 import { formatCount, formatDuration, formatUsage, shorten } from '../../schema/wording.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { canMask, withoutSecrets } from '../../task/secrets.ts';
+import { canMask, unmaskableNote, withoutSecrets } from '../../task/secrets.ts';
 import { hasConcluded } from '../control-run.ts';
 import { describeParticipant } from '../describe-run.ts';
 import { type RunView, runReader } from '../read-run.ts';
@@ -81,8 +81,7 @@ async function changesOf({ spec, commit }: RunView, isMasked: boolean): Promise<
   try {
     const range = [repository, from, commit] as const;
     const [files, patch] = await Promise.all([changedFilesOf(...range), isMasked ? patchOf(...range) : '']);
-    const note =
-      !isMasked && `The lines are left out, as masking them needs ${spec.settings.secrets.join(' and ')} set.`;
+    const note = !isMasked && unmaskableNote(spec.settings);
     return { title, note, html: diffHtml({ files, patch }, spec.settings) };
   } catch (error) {
     return { title, note: `They cannot be read from ${repository}: ${messageOf(error)}` };

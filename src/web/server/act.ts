@@ -1,18 +1,16 @@
 import * as z from 'zod/mini';
-import { controlTask } from '../../cluster/control-task.ts';
 import type { Config } from '../../config/config.ts';
 import { parseYaml } from '../../config/yaml-text.ts';
-import { answerRun, restartRun } from '../../runs/control-run.ts';
+import { answerRun } from '../../runs/control-run.ts';
+import { controlWork } from '../../runs/control-work.ts';
 import { acceptProposal, declineProposal, refuseStale } from '../../runs/proposals/decide.ts';
 import type { ProposalFolder } from '../../runs/proposals/proposal-folder.ts';
 import { propose } from '../../runs/proposals/propose.ts';
 import { readProposal } from '../../runs/proposals/read-proposal.ts';
 import { parseRequest } from '../../runs/proposals/request.ts';
-import { startProposal } from '../../runs/proposals/start-proposal.ts';
-import { isRun } from '../../runs/run-folder.ts';
+import { startElsewhere } from '../../runs/proposals/start-proposal.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { formatCount } from '../../schema/wording.ts';
-import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { applyHandoff } from '../../task/clone/handoff.ts';
 import type { ActionReply } from '../protocol.ts';
@@ -49,7 +47,7 @@ async function actOnProposal(
 ): Promise<ActionReply> {
   if (action === 'start') {
     await acceptProposal(folder, shown, 'browser');
-    return { message: 'Started.', route: routeOf(await startProposal(folder, config)) };
+    return { message: 'Started.', route: routeOf(await startElsewhere(folder, config)) };
   }
   if (action === 'decline') {
     await declineProposal(folder, shown, 'browser');
@@ -80,9 +78,5 @@ async function actOnTask(
     const { filesChanged, destination } = await applyHandoff(task, asked.previewId);
     return { message: `Staged ${formatCount(filesChanged, 'file')} on ${destination.branch}.` };
   }
-  if (asked.action === 'resume' && isRun(task) && !currentHolder(task.lease))
-    return { message: await restartRun(task, config) };
-  const warnings: string[] = [];
-  const result = await controlTask(task, asked.action, asked.text, (warning) => warnings.push(warning));
-  return { message: [result, ...warnings].join('\n') };
+  return { message: await controlWork(task, asked.action, asked.text, config) };
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod/mini';
 import type { Config } from '../../config/config.ts';
+import { withKeysForFlags } from '../../runs/proposals/keys-for-flags.ts';
 import { parseJson } from '../../schema/json.ts';
 import { packageRoot } from '../../schema/package-root.ts';
 import { readLimited } from '../../schema/read-limited.ts';
@@ -90,7 +91,7 @@ export function requestHandler({ folder, address, config, onUse }: Site): Reques
   return (request, response) =>
     void respond(request, response).catch((error: unknown) => {
       if (response.headersSent) response.destroy();
-      else refuse(response, error instanceof UserError ? 400 : 500, messageOf(error));
+      else refuse(response, error instanceof UserError ? 400 : 500, withKeysForFlags(messageOf(error)));
     });
 }
 

@@ -30,10 +30,8 @@ function pageOf(proposal: Proposal): Page {
     regions: {
       head: headHtml(folder, { title, kind: `Proposal ${id}`, mark: proposalMarks[state], facts }),
       proposal: template({
-        ...{ revision, digest, isDeclined: state === 'declined' },
+        ...{ revision, digest, sections, isDeclined: state === 'declined' },
         started: started && { id: started.id, route: routeOf(started) },
-        // No character may reorder or hide what a person accepts.
-        sections: sections.map(({ title, lines }) => ({ title, lines: lines.map(printable) })),
         source: stringify('plan' in request ? request.plan : request.task),
         verb: verbOf(request),
       }),

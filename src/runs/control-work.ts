@@ -1,0 +1,20 @@
+import { type Control, controlTask } from '../cluster/control-task.ts';
+import type { Config } from '../config/config.ts';
+import { currentHolder } from '../store/lease.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+import { isRun } from './run-folder.ts';
+
+/** Controls a task or a run, and restarts a run that has stopped. Without `warn`, warnings end the reply. */
+export async function controlWork(
+  task: TaskFolder,
+  kind: Control,
+  text: string,
+  config: Config,
+  warn?: (text: string) => void,
+): Promise<string> {
+  if (kind === 'resume' && isRun(task) && !currentHolder(task.lease))
+    return (await import('./control-run.ts')).restartRun(task, config);
+  const warnings: string[] = [];
+  const result = await controlTask(task, kind, text, warn ?? ((warning) => warnings.push(warning)));
+  return [result, ...warnings].join('\n');
+}

@@ -1,0 +1,25 @@
+const keys = new Map(
+  Object.entries({
+    '--agent': 'agent',
+    '--allow': 'sandbox.allow',
+    '--bind': "config.yaml's binds",
+    '--code': 'code',
+    '--engine': 'sandbox.engine',
+    '--env': 'sandbox.env',
+    '--gpus': 'gpus',
+    '--image': 'sandbox.image',
+    '--input': 'sandbox.inputs',
+    '--isolate-network': 'sandbox.isolate_network',
+    '--max-cost': 'limits.cost',
+    '--max-tokens': 'limits.tokens',
+    '--output': 'outputs',
+    '--secret': 'sandbox.secrets',
+    '--timeout': 'limits.time',
+    '"task --clone"': 'a task with "clone"',
+  }),
+);
+
+/** A proposal is checked by the code that checks a command line, but whoever wrote it has no flags. */
+export function withKeysForFlags(message: string): string {
+  return message.replace(/"task --clone"|(?<!\S)--[a-z-]+/g, (flag) => keys.get(flag) ?? flag);
+}

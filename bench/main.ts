@@ -3,7 +3,6 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../src/schema/user-error.ts';
 import { batchBenchmark } from './batch/batch.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
-import { cloneBenchmark } from './clone/clone.ts';
 import { commandsBenchmark } from './commands/commands.ts';
 import { mcpBenchmark } from './mcp/mcp.ts';
 import { networkBenchmark } from './network/network.ts';
@@ -24,7 +23,6 @@ const benchmarks: Record<string, Benchmark> = {
   team: teamBenchmark,
   web: webBenchmark,
   mcp: mcpBenchmark,
-  clone: cloneBenchmark,
 };
 
 const program = new Command('npm run bench --')

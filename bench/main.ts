@@ -11,6 +11,7 @@ import { runsBenchmark } from './runs/runs.ts';
 import { formatTable, isMissed } from './table.ts';
 import { taskBenchmark } from './task/task.ts';
 import { teamBenchmark } from './team/team.ts';
+import { waysBenchmark } from './ways/ways.ts';
 import { webBenchmark } from './web/web.ts';
 
 const benchmarks: Record<string, Benchmark> = {
@@ -23,6 +24,7 @@ const benchmarks: Record<string, Benchmark> = {
   team: teamBenchmark,
   web: webBenchmark,
   mcp: mcpBenchmark,
+  ways: waysBenchmark,
 };
 
 const program = new Command('npm run bench --')

@@ -10,20 +10,25 @@ export interface Row {
   unit: keyof typeof decimals;
   /** One for each column. */
   values: (number | undefined)[];
-  target: { ratioAtMost: number } | { under: number } | { addsUnder: number };
+  /** A row without one only informs, and has no ratio. */
+  target?: { ratioAtMost: number } | { under: number } | { addsUnder: number };
 }
 
 const decimals = { s: 3, ms: 2, MB: 1, kB: 1 };
 
 /** Markdown that also lines up in a terminal, so that docs/speed.md can take it as it is. */
 export function formatTable({ title, columns, rows }: Table): string {
-  const heading = [title, ...columns, 'ratio', 'target', 'result'];
+  const heading = [title, ...columns, ...(rows.some(({ target }) => target) ? ['ratio', 'target', 'result'] : [])];
   const body = rows.map((row) => [
     row.measure,
     ...row.values.map((value) => formatValue(value, row.unit)),
-    row.values[1] === undefined ? '' : ratioOf(row).toFixed(3),
-    formatTarget(row),
-    isMissed(row) ? 'MISSED' : 'met',
+    ...(row.target
+      ? [
+          row.values[1] === undefined ? '' : ratioOf(row).toFixed(3),
+          formatTarget(row.target, row.unit),
+          isMissed(row) ? 'MISSED' : 'met',
+        ]
+      : []),
   ]);
   const widths = heading.map((_, column) => Math.max(...[heading, ...body].map((cells) => cells[column]?.length ?? 0)));
   return [heading, widths.map((width) => '-'.repeat(width)), ...body]
@@ -35,11 +40,12 @@ export function formatTable({ title, columns, rows }: Table): string {
 export function isMissed(row: Row): boolean {
   const { target } = row;
   const [ours = Number.NaN, baseline = Number.NaN] = row.values;
+  if (!target) return row.values.includes(undefined);
   if ('addsUnder' in target) return !(ours - baseline < target.addsUnder);
   return !('under' in target ? ours < target.under : ratioOf(row) <= target.ratioAtMost);
 }
 
-function formatTarget({ target, unit }: Row): string {
+function formatTarget(target: NonNullable<Row['target']>, unit: Row['unit']): string {
   if ('ratioAtMost' in target) return `at most ${target.ratioAtMost}`;
   return 'under' in target ? `under ${target.under} ${unit}` : `adds under ${target.addsUnder} ${unit}`;
 }

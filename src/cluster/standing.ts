@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Outcome } from '../schema/outcome.ts';
-import { oneLine, type Status } from '../schema/status.ts';
+import { type Status, titleOf } from '../schema/status.ts';
 import { messageOf } from '../schema/user-error.ts';
 import { readFinalStatus, readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
@@ -87,7 +87,7 @@ function settledStanding(task: TaskFolder): Standing | undefined {
 /** Until an attempt has recorded one. Only a secret that this process has too can be masked. */
 function requestTitle(task: TaskFolder, submission: Submission | undefined): string {
   const { prompt } = readSpec(task);
-  return oneLine(submission ? withoutSecrets(prompt, submission.settings) : prompt);
+  return titleOf(submission ? withoutSecrets(prompt, submission.settings) : prompt);
 }
 
 /** The latest attempt's job, and those behind it. */

@@ -35,7 +35,7 @@ export async function createRun(spec: RunSpec, project: string, config: Config):
     const { lease } = await makeTask(
       run,
       { prompt: plan.goal, agent, wantsReport: true, isolation, clone },
-      [],
+      spec.folders,
       config,
     );
     lease.release();

@@ -3,7 +3,7 @@ import { removeScratch } from '../sandbox/scratch.ts';
 import type { NewEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { storedFormat } from '../schema/spec.ts';
-import { oneLine } from '../schema/status.ts';
+import { titleOf } from '../schema/status.ts';
 import { emptyState, fold } from '../schema/task-state.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
 import { Journal, readEvents } from '../store/journal.ts';
@@ -101,7 +101,7 @@ function startEvent({ id, directory }: TaskFolder, { plan, settings, isolation }
   return {
     type: 'attempt_started',
     ...{ format: storedFormat, attempt, id, directory, settings, isRun: true },
-    title: oneLine(withoutSecrets(plan.goal, settings).replace(/^\s*#+ *(.*)[\s\S]*/, '$1')),
+    title: titleOf(withoutSecrets(plan.goal, settings)),
     agent: agent.join('; '),
     allowlist: isolation?.allowlist,
   };

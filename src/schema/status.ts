@@ -90,6 +90,11 @@ export function foldStatus(before: Status, event: TaskEvent): Status {
   }
 }
 
+/** A request's first heading if it starts with one, and else its start. */
+export function titleOf(request: string): string {
+  return oneLine(/^\s*#+ +(.+)/.exec(request)?.[1] ?? request);
+}
+
 export function oneLine(text: string, limit = 120): string {
   const line = text.slice(0, limit).replace(/\s+/g, ' ').trim();
   return text.length > limit ? `${line}…` : line;

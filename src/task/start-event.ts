@@ -1,6 +1,6 @@
 import type { NewEvent } from '../schema/events.ts';
 import { storedFormat } from '../schema/spec.ts';
-import { oneLine } from '../schema/status.ts';
+import { titleOf } from '../schema/status.ts';
 import type { Plan } from './plan.ts';
 import { withoutSecrets } from './secrets.ts';
 
@@ -12,7 +12,7 @@ export function startEvent(plan: Plan, attempt: number): NewEvent {
     attempt,
     id: spec.id,
     directory: task.directory,
-    title: oneLine(withoutSecrets(spec.prompt, settings)),
+    title: titleOf(withoutSecrets(spec.prompt, settings)),
     job: plan.allocation?.job,
     agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
     credential: credential?.source,

@@ -8,7 +8,7 @@ import { type ProjectFlags, projectOrDefault } from '../../config/project.ts';
 import { realLocation } from '../../config/real-location.ts';
 import { resolveEngine } from '../../config/settings.ts';
 import { enclosingWorkTree } from '../../git/repository.ts';
-import { oneLine } from '../../schema/status.ts';
+import { titleOf } from '../../schema/status.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { writeRecord } from '../../store/record.ts';
 import { checkModels } from '../../task/check-models.ts';
@@ -68,7 +68,7 @@ export async function propose(
     writeRecord(folder.revision, {
       revision: (before?.revision ?? 0) + 1,
       proposedAt: new Date().toISOString(),
-      title: oneLine('plan' in request ? request.plan.goal : request.task.prompt),
+      title: titleOf('plan' in request ? request.plan.goal : request.task.prompt),
       ...{ repository, base, request, work, sections },
       hostValues: { ...fingerprintsOf(hostVariables, folder.id), ...Object.fromEntries(kept) },
       operations: [...(before?.operations ?? []), operation],

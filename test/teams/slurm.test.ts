@@ -5,9 +5,18 @@ import { finish } from '../support/task.ts';
 import { execute, teamWith } from './team-user.ts';
 
 test('a submitted team has its members and its board in the job', { timeout: 240_000 }, async () => {
-  const me = await student([run('codeflower team task add crew --title Queued'), ...finish()], onTestFinished, {
-    slurm: { time: '10m' },
-  });
+  const work = [
+    'add crew --title Queued',
+    'claim crew --actor bob',
+    'complete crew task-001 --actor bob --result Seen',
+  ];
+  const me = await student(
+    [run(work.map((words) => `codeflower team task ${words}`).join('; ')), ...finish()],
+    onTestFinished,
+    {
+      slurm: { time: '10m' },
+    },
+  );
   me.write('team.json', JSON.stringify(teamWith()));
   me.write('code/file');
   const words = [

@@ -5,6 +5,8 @@ import { Script } from 'node:vm';
 /** For each module: where its source starts after the index, its length, and that of the bytecode behind it. */
 export type PackIndex = Record<string, [start: number, sourceLength: number, cacheLength: number]>;
 
+type Factory = (module: object, exports: unknown, require: (name: string) => unknown, directory: string) => void;
+
 export const packName = 'modules.pack';
 export const helpName = 'help.txt';
 
@@ -22,23 +24,23 @@ export function loadBundle(entry: string): void {
   };
   const indexLength = read(0, 4).readUInt32BE();
   const index: PackIndex = JSON.parse(read(4, indexLength).toString());
+  const factories: Record<string, Factory> = {};
+  const compile = (name: string, [start, sourceLength, cacheLength]: PackIndex[string]): Factory => {
+    const bytes = read(4 + indexLength + start, sourceLength + cacheLength);
+    const options = { filename: name, cachedData: bytes.subarray(sourceLength) };
+    return Object.assign(factories, new Script(bytes.toString('utf8', 0, sourceLength), options).runInThisContext())[
+      name
+    ];
+  };
   const loaded = new Map<string, { exports: unknown }>();
   const load = (name: string): unknown => {
     const place = index[name];
     if (!place) return require(name);
     let module = loaded.get(name);
     if (!module) {
-      const [start, sourceLength, cacheLength] = place;
-      const bytes = read(4 + indexLength + start, sourceLength + cacheLength);
-      const options = { filename: name, cachedData: bytes.subarray(sourceLength) };
       module = { exports: {} };
       loaded.set(name, module);
-      new Script(bytes.toString('utf8', 0, sourceLength), options).runInThisContext()(
-        module,
-        module.exports,
-        load,
-        __dirname,
-      );
+      (factories[name] ?? compile(name, place))(module, module.exports, load, __dirname);
     }
     return module.exports;
   };

@@ -96,7 +96,7 @@ async function buildModules(): Promise<{ modules: [string, string][]; companions
     write: false,
     define: launchers.define,
     external: [...heavyLibraries, mcpSdk],
-    plugins: [templates()],
+    plugins: [templates(), leanCommander()],
   });
   refuseWholeZod(metafile);
   const { format, target, supported } = common;
@@ -107,6 +107,18 @@ async function buildModules(): Promise<{ modules: [string, string][]; companions
     }),
   );
   return { modules, companions: companionsOf(metafile) };
+}
+
+/** commander loads child_process only to start subcommands that are programs of their own, and we have none. */
+function leanCommander(): Plugin {
+  return {
+    name: 'lean-commander',
+    setup(builder) {
+      builder.onLoad({ filter: /commander.lib.command\.js$/ }, ({ path }) => ({
+        contents: readFileSync(path, 'utf8').replace("require('node:child_process')", '{}'),
+      }));
+    },
+  };
 }
 
 /** Only the whole of zod has its German messages. */

@@ -25,7 +25,10 @@ export const runsBenchmark: Benchmark = async function* ({ repeats }) {
     yield await withUser(async (user) => {
       await makeRepository(user, files);
       const cases = [() => timeRun(user), () => timeAgent(user, agentDirectory), () => timeCheckout(user)];
-      const samples = await interleave(cases, files > 500 ? Math.ceil(repeats / 4) : repeats, (time) => time());
+      const samples = await interleave(cases, files > 500 ? Math.ceil(repeats / 3) : repeats, async (time) => {
+        await settleDisk(user);
+        return time();
+      });
       const of = (name: keyof Sample): number => median(samples.flatMap((sample) => sample[name] ?? [])) ?? Number.NaN;
       const [agent, checkout] = [of('agent'), of('checkout')];
       const rows: Table['rows'] = [
@@ -59,7 +62,8 @@ async function makeRepository({ home, run: start }: BenchUser, files: number): P
 }
 
 /** From the command's start, or from a step's last request, to the first request of the next step. */
-async function timeRun({ home, model, codeflower }: BenchUser): Promise<Sample> {
+async function timeRun(user: BenchUser): Promise<Sample> {
+  const { home, model, codeflower } = user;
   const steps = ['draft', 'implement', 'review'].map((kind) => ({ kind, by: 'one' }));
   const timesOf = async (from: number): Promise<number[]> => {
     const plan = {
@@ -76,6 +80,7 @@ async function timeRun({ home, model, codeflower }: BenchUser): Promise<Sample> 
     return model.requests.map(({ time }) => (time - startedAt) / 1000);
   };
   const [, drafted = Number.NaN, writing = Number.NaN] = await timesOf(0);
+  await settleDisk(user);
   const [start = Number.NaN, written = Number.NaN, reviewing = Number.NaN] = await timesOf(1);
   return { start, toWriter: writing - drafted, toReviewer: reviewing - written };
 }
@@ -101,4 +106,9 @@ async function timeCheckout({ home, run: start }: BenchUser): Promise<Sample> {
   const startedAt = performance.now();
   await start('git', ['clone', '--quiet', '--shared', 'app', mkdtempSync(join(home, 'clone-'))]);
   return { checkout: (performance.now() - startedAt) / 1000 };
+}
+
+/** A checkout takes up to twice as long while the one before is being removed or written out. */
+async function settleDisk({ run: start }: BenchUser): Promise<void> {
+  await start('sh', ['-c', 'while ls -d codeflower/projects/*/tasks/*/checkouts; do sleep 0.1; done; sync']);
 }

@@ -59,15 +59,19 @@ export async function checkOut(
 
 /** Its git still shows the commit as it is, and a clean status. Returns the paths that differ on disk. */
 async function fill(place: GitPlace, commit: string, fromBase: FromBase | undefined): Promise<RawPath[]> {
-  const [gate, changes] =
+  // Most work leaves the gate alone, so the plain checkout does not wait to learn that.
+  const plain = git(place, ['read-tree', '--reset', '-u', commit]);
+  const looking =
     fromBase && fromBase.commit !== commit
-      ? await Promise.all([gateOf(place, fromBase), changesOf(place, fromBase.commit, commit)])
-      : [undefined, []];
+      ? Promise.all([gateOf(place, fromBase), changesOf(place, fromBase.commit, commit)])
+      : undefined;
+  await Promise.allSettled([plain, looking]);
+  await plain;
+  const [gate, changes = []] = (await looking) ?? [];
   const undone = changes.filter((change) => gate?.isTouchedBy(change));
-  if (!gate || (undone.length === 0 && !changes.some(isAttributesFile))) {
-    await git(place, ['read-tree', '--reset', '-u', commit]);
-    return [];
-  }
+  if (!gate || (undone.length === 0 && !changes.some(isAttributesFile))) return [];
+  const emptyTree = await git(place, ['hash-object', '-t', 'tree', '--stdin']);
+  await git(place, ['read-tree', '--reset', '-u', emptyTree]);
   // First, and with the base's attributes: the commit's could change the bytes that a file is given.
   const undonePaths = new Set(pathsOf(undone));
   const restored = new Set([...gate.entries, ...gate.baseEntries.filter(({ path }) => undonePaths.has(path))]);

@@ -10,6 +10,9 @@ const task = 'src/cli/task.ts';
  */
 const starts = [
   [main, task, 'src/sandbox/channel.ts', 'src/task/site.ts'],
+  [main, task, 'src/sandbox/engines/docker/connect.ts', 'src/sandbox/engines/docker/docker-engine.ts'],
+  [main, task, 'src/config/yaml-text.ts', 'src/config/config-schema.ts'],
+  [main, task, 'src/agents/claude/session.ts'],
   [main, 'src/cli/team/program.ts'],
   [main, 'src/cli/mcp.ts'],
   [main, 'src/cli/list.ts'],

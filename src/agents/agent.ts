@@ -27,6 +27,8 @@ export interface Agent {
   unlistedModels?: RegExp;
   /** What would give it a sign-in, where its service has none. */
   signInHint?: string;
+  /** Loads the code of `start`, for while a sandbox is coming up. */
+  preload?(): Promise<unknown>;
   start(launch: AgentLaunch): Promise<AgentSession>;
   /** For `codeflower interactive`. */
   openInterface?(launch: AgentLaunch): Promise<TerminalInterface>;

@@ -44,11 +44,12 @@ const notes: Record<string, string> = {
   completion: '\nIn ~/.bashrc or ~/.zshrc, with bash or zsh:\n  eval "$(codeflower completion bash)"',
 };
 
-export function addExamples(program: Command): void {
+export function addExamples(program: Command): Command {
   for (const command of [program, ...program.commands]) {
     const lines = examples[command.name()]?.map((example) => `  codeflower ${example}`);
     if (lines) command.addHelpText('after', ['\nExamples:', ...lines].join('\n'));
     const note = notes[command.name()];
     if (note) command.addHelpText('after', note);
   }
+  return program;
 }

@@ -7,7 +7,7 @@ import { addConversationCommands, addMcp } from './commands/conversation.ts';
 import { addLookCommands } from './commands/look.ts';
 import { addRunCommands } from './commands/runs.ts';
 import { addSetUpCommands } from './commands/set-up.ts';
-import { addStartCommands, addTeam } from './commands/start.ts';
+import { addStartCommands, addTask, addTeam } from './commands/start.ts';
 import { addExamples } from './examples.ts';
 
 /** A command's code is loaded only when it is used. */
@@ -16,7 +16,8 @@ export async function main(): Promise<void> {
     .description('Runs a coding agent alone in a sandbox until a task is done, and leaves a report.')
     .version(manifest.version);
 
-  // A board's commands are run often, and a host waits for `mcp`. They need not wait for the flags of all others.
+  // These are timed, and need not wait for the flags of all others.
+  if (process.argv[2] === 'task') return run(addExamples(addTask(program)));
   if (process.argv[2] === 'team') return run(await addTeam(program));
   if (process.argv[2] === 'mcp') return run(addMcp(program));
 

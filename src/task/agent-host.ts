@@ -85,6 +85,7 @@ export class AgentHost {
     const { engine, image } = workplace;
     const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () => {
       const { preparationOf } = await import('./site.ts');
+      await this.#attempt.plan.agent.preload?.();
       await this.#attempt.plan.onLoaded?.();
       return preparationOf(this.#attempt);
     });

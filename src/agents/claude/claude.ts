@@ -19,6 +19,7 @@ export const claude: AgentFactory = (config, model) => {
     goalLimit: 8_000,
     reportsCost: true,
     unlistedModels: /^claude-./i,
+    preload: () => import('./session.ts'),
     start: async (launch) => (await import('./session.ts')).startClaude(launch, config, service),
     openInterface: async (launch) => (await import('./interface.ts')).claudeInterface(launch, service),
   };

@@ -14,6 +14,7 @@ export const codex: AgentFactory = (config) => {
     skillsDirectory: '.agents/skills',
     goalLimit: 4_000,
     reportsCost: false,
+    preload: () => import('./session.ts'),
     start: async (launch) => (await import('./session.ts')).startCodex(launch, config, service),
     openInterface: async (launch) => (await import('./interface.ts')).codexInterface(launch, service),
   };

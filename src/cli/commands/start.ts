@@ -3,20 +3,7 @@ import { addSubmitFlags, addTaskFlags, configFlag } from '../flags.ts';
 
 export async function addStartCommands(program: Command): Promise<void> {
   program.commandsGroup('Start work:');
-  const task = program
-    .command('task')
-    .description('let an agent work on a task until it is done')
-    .argument('[task...]', 'the request in plain words, or - for standard input; with --continue, a follow-up')
-    .usage('[flags] (TASK | - | --prompt FILE | --continue TASK [FOLLOW_UP])');
-  addTaskFlags(task)
-    .optionsGroup('The task:')
-    .option('--detach', 'run it in the background, and return at once')
-    .option('--dry-run', 'print mounts, network, limits and the prompt, and start nothing')
-    .action(async (words, flags) => {
-      if (flags.dryRun) return (await import('../dry-run.ts')).dryRunCommand(words, flags);
-      if (flags.detach) return (await import('../detach.ts')).detachCommand(words, flags);
-      return (await import('../task.ts')).taskCommand(words, flags);
-    });
+  addTask(program);
   program.command('detached', { hidden: true }).action(async () => (await import('../detach.ts')).detachedCommand());
 
   const visits = {
@@ -57,5 +44,23 @@ export async function addStartCommands(program: Command): Promise<void> {
 export async function addTeam(program: Command): Promise<Command> {
   const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
   if (process.argv.includes('team')) await (await import('../team/program.ts')).addTeamCommands(team);
+  return program;
+}
+
+export function addTask(program: Command): Command {
+  const task = program
+    .command('task')
+    .description('let an agent work on a task until it is done')
+    .argument('[task...]', 'the request in plain words, or - for standard input; with --continue, a follow-up')
+    .usage('[flags] (TASK | - | --prompt FILE | --continue TASK [FOLLOW_UP])');
+  addTaskFlags(task)
+    .optionsGroup('The task:')
+    .option('--detach', 'run it in the background, and return at once')
+    .option('--dry-run', 'print mounts, network, limits and the prompt, and start nothing')
+    .action(async (words, flags) => {
+      if (flags.dryRun) return (await import('../dry-run.ts')).dryRunCommand(words, flags);
+      if (flags.detach) return (await import('../detach.ts')).detachCommand(words, flags);
+      return (await import('../task.ts')).taskCommand(words, flags);
+    });
   return program;
 }

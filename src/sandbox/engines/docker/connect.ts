@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
+import { plainAgent } from '../../../network/plain-agent.ts';
 import { UserError } from '../../../schema/user-error.ts';
 import type { Engine } from '../../engine.ts';
+import { askInfo } from './ask-info.ts';
 import { findEndpoint } from './endpoint.ts';
 
 export async function connect(signal: AbortSignal): Promise<Engine> {
@@ -9,6 +11,9 @@ export async function connect(signal: AbortSignal): Promise<Engine> {
   if ('socketPath' in endpoint && !existsSync(endpoint.socketPath)) {
     throw new UserError(`there is no daemon at ${endpoint.address}. Install Docker, or start it.`);
   }
+  const agent = plainAgent();
+  const { sent, answer } = askInfo(endpoint, agent, signal);
+  await sent;
   const { dockerEngine } = await import('./docker-engine.ts');
-  return dockerEngine(endpoint, signal);
+  return dockerEngine(endpoint, agent, answer);
 }

@@ -1,4 +1,3 @@
-import type Docker from 'dockerode';
 import * as z from 'zod/mini';
 import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
 import type { ContainerHost } from '../container/plan.ts';
@@ -14,10 +13,8 @@ const infoSchema = z.object({
   BuildahVersion: z.optional(z.string()),
 });
 
-export async function describeDaemon(docker: Docker, endpoint: Endpoint, signal: AbortSignal): Promise<ContainerHost> {
-  // dockerode's types leave out the options that it takes here.
-  const askInfo: (options: { abortSignal: AbortSignal }) => Promise<unknown> = docker.info.bind(docker);
-  const answer = await askInfo({ abortSignal: signal }).catch((error: unknown) => {
+export async function describeDaemon(endpoint: Endpoint, asking: Promise<unknown>): Promise<ContainerHost> {
+  const answer = await asking.catch((error: unknown) => {
     throw new UserError(
       codeOf(error) === 'EACCES'
         ? `you may not use ${endpoint.address}. Join the group "docker", or set up rootless Docker.`

@@ -1,5 +1,5 @@
+import type { Agent } from 'node:http';
 import Docker from 'dockerode';
-import { plainAgent } from '../../../network/plain-agent.ts';
 import type { Engine } from '../../engine.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { obtainImage } from '../../images/obtain-image.ts';
@@ -10,10 +10,10 @@ import type { Endpoint } from './endpoint.ts';
 import { dockerImages } from './images.ts';
 import { startContainer } from './start.ts';
 
-export async function dockerEngine(endpoint: Endpoint, signal: AbortSignal): Promise<Engine> {
-  const options = { ...endpoint, agent: plainAgent() };
+export async function dockerEngine(endpoint: Endpoint, agent: Agent, info: Promise<unknown>): Promise<Engine> {
+  const options = { ...endpoint, agent };
   const docker = new Docker(options);
-  const host = await describeDaemon(docker, endpoint, signal);
+  const host = await describeDaemon(endpoint, info);
   const start: Engine['start'] = async (spec) => {
     const plan = planContainer(spec, host);
     if (spec.engineArguments.length === 0) return startContainer(docker, spec, plan);

@@ -72,6 +72,14 @@ export function untilEvent(user, matches) {
 export const historyNames = ['.claude/projects', '.codex/sessions', 'opencode.db'];
 
 /**
+ * The record of a finished command that each agent replays. Codex and OpenCode also store the output earlier, while the
+ * command runs or as an event, and a resumed conversation leaves that out.
+ */
+const replayedMemory = new RegExp(
+  `("tool_result".*|_call_output".*|"status":"completed","input":\\{[^}]*\\},"output":")${memory}`,
+);
+
+/**
  * Until the journal and the agent's history both hold `memory`. An agent writes a moment after it has spoken.
  * OpenCode's database is in the sandbox and is copied to the home later, which matters only if the sandbox is lost.
  */
@@ -102,7 +110,7 @@ export const guestProcess = /^\/kit\/runtime\/.* --serve/;
 
 function holdsMemory(path) {
   try {
-    return readFileSync(path).includes(memory);
+    return replayedMemory.test(readFileSync(path, 'latin1'));
   } catch ({ code }) {
     return code === 'EISDIR' && readdirSync(path).some((name) => holdsMemory(join(path, name)));
   }

@@ -31,6 +31,8 @@ export interface TaskState {
   guidance: string[];
   /** Of the latest claim in this attempt. */
   checks: CheckResult[];
+  /** Why a claim was last refused in this attempt. */
+  reportProblems: string[];
   model?: string | undefined;
   /** In this attempt: how often each host was refused. */
   denied: ReadonlyMap<string, number>;
@@ -52,6 +54,7 @@ export const emptyState: TaskState = {
   digest: [],
   guidance: [],
   checks: [],
+  reportProblems: [],
   denied: new Map(),
   code: [],
   followUps: [],
@@ -81,6 +84,7 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
         code: [],
         hasAnswered: false,
         checks: [],
+        reportProblems: [],
         followUps: event.followUp === undefined ? followUps : [...followUps, event.followUp],
       };
     case 'agent_ready':
@@ -108,6 +112,8 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
       return { ...state, commit: event };
     case 'claim':
       return { ...state, checks: [] };
+    case 'claim_refused':
+      return { ...state, reportProblems: event.problems };
     case 'check_ended':
       return {
         ...state,

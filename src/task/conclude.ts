@@ -1,8 +1,9 @@
 import { isEmptyFolder } from '../sandbox/mounts.ts';
-import { outcomes } from '../schema/outcome.ts';
+import { type Outcome, outcomes } from '../schema/outcome.ts';
 import { firstOutput } from '../schema/spec.ts';
 import { resultOf, type TaskResult } from '../schema/task-state.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
+import { shorten } from '../schema/wording.ts';
 import type { Journal } from '../store/journal.ts';
 import { unwritableProject } from '../store/task-folder.ts';
 import type { Attempt } from './attempt.ts';
@@ -60,7 +61,7 @@ export async function conclude(
       type: 'finished',
       outcome,
       exitCode: outcomes[outcome].exitCode,
-      summary,
+      summary: [summary, ...reasonsFor(outcome, attempt)].join('\n'),
       output,
       report,
       retryAt,
@@ -71,6 +72,15 @@ export async function conclude(
   const isCloneAsBefore = journal.state.commit?.commit === plan.stateBefore.commit?.commit;
   if (isLookAround(plan) && !plan.isNew && isCloneAsBefore) journal.discard(plan.stateBefore);
   return resultOf(journal.state) as TaskResult;
+}
+
+/** The agent's last words may well say that all is fine. The report and a run's check tell the reason themselves. */
+function reasonsFor(outcome: Outcome, { state, plan }: Attempt): string[] {
+  const { reportProblems, checks } = state();
+  if (outcome === 'report_failed')
+    return [`What is wrong with the report: ${shorten(reportProblems.join('\n'), 1_000)}`];
+  if (outcome !== 'check_failed' || plan.spec.step === 'check') return [];
+  return checks.flatMap(({ name, passed }) => (passed ? [] : `This check failed: ${shorten(name, 200)}`));
 }
 
 async function disarmOutputs(attempt: Attempt): Promise<string[]> {

@@ -50,6 +50,7 @@ test.each([
   expect(ended.result, ended.output).toMatchObject({
     outcome: 'check_failed',
     exitCode: 2,
+    summary: expect.stringContaining(`This check failed: ${check}`),
     checks: [{ passed: false, exitCode }],
   });
   expect(ended.stdout).toMatch(words);

@@ -20,7 +20,7 @@ import { projectOrDefault } from '../config/project.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { userPath } from '../config/user-path.ts';
 import { UserError } from '../schema/user-error.ts';
-import { formatCount } from '../schema/wording.ts';
+import { formatCount, indented } from '../schema/wording.ts';
 import { type Lease, tryLease } from '../store/lease.ts';
 import type { Choices } from '../task/plan.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
@@ -111,7 +111,7 @@ function planLine({ jobs }: Order, { states, pilot, rest }: Schedule): string {
 }
 
 function showFirst(row: Row | undefined, submission: Submission | undefined): void {
-  if (row) print(`The prompt of ${row.key}:\n${row.prompt.replace(/^/gm, '  ')}`);
+  if (row) print(`The prompt of ${row.key}:\n${indented(row.prompt)}`);
   if (submission) print(`The script of the first array:\n${submission.waves[0]?.array.text}`);
 }
 

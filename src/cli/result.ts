@@ -3,15 +3,14 @@ import { awaitChange } from '../cluster/await-change.ts';
 import { type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { isRun } from '../runs/run-folder.ts';
 import { type Outcome, outcomeSchema, outcomes } from '../schema/outcome.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { resultOf } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
-import { shellWord } from '../schema/wording.ts';
+import { indented, shellWord } from '../schema/wording.ts';
 import { readState } from '../store/journal.ts';
 import { readRecordIfWhole } from '../store/record.ts';
-import { continueCommand, type TaskFolder } from '../store/task-folder.ts';
+import { continueCommand, isRun, type TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
 
@@ -66,7 +65,7 @@ async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome
     );
   const lines = [
     outcomes[result.outcome].headline,
-    result.summary.replace(/^/gm, '  '),
+    indented(result.summary),
     result.report && `Report: ${result.report}`,
     result.outcome !== 'done' && !isRun(task) && `Continue: ${continueCommand(task.directory)}`,
   ];

@@ -1,10 +1,9 @@
 import { type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
-import { isRun } from '../runs/run-folder.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { formatCount, formatDuration, formatUsage } from '../schema/wording.ts';
-import { continueCommand } from '../store/task-folder.ts';
+import { continueCommand, isRun } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
 

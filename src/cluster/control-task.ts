@@ -4,7 +4,7 @@ import { messageOf, UserError } from '../schema/user-error.ts';
 import { isWaiting, type Letter, post } from '../store/inbox.ts';
 import { readEvents } from '../store/journal.ts';
 import { currentHolder } from '../store/lease.ts';
-import { continueCommand, type TaskFolder } from '../store/task-folder.ts';
+import { continueCommand, isRun, type TaskFolder } from '../store/task-folder.ts';
 import { standingOf } from './standing.ts';
 
 const guidanceLimit = 100_000;
@@ -20,7 +20,7 @@ export async function controlTask(
   text: string,
   warn: (text: string) => void,
 ): Promise<string> {
-  const name = `${existsSync(task.run) ? 'Run' : 'Task'} ${task.id}`;
+  const name = `${isRun(task) ? 'Run' : 'Task'} ${task.id}`;
   if (kind === 'steer' && (!text.trim() || text.length > guidanceLimit)) {
     throw new UserError(
       `The guidance is ${text.trim() ? 'too long' : 'empty'}. Give 1 to ${guidanceLimit} characters.`,
@@ -51,8 +51,7 @@ async function cancelJobs(task: TaskFolder, warn: (text: string) => void): Promi
 }
 
 async function notRunning(task: TaskFolder): Promise<UserError> {
-  if (existsSync(task.run))
-    return new UserError(`Run ${task.id} is not running. See why: codeflower result ${task.id}`);
+  if (isRun(task)) return new UserError(`Run ${task.id} is not running. See why: codeflower result ${task.id}`);
   const { state, job } = await standingOf(task);
   const cure =
     state === 'queued'
@@ -67,7 +66,7 @@ async function reportGuidance(task: TaskFolder, id: string, isRunning: boolean):
   for await (const event of readEvents(task)) {
     if (event.type === 'guidance' && event.id === id && event.status === 'delivered') return 'Guidance delivered.';
   }
-  if (existsSync(task.run)) throw new UserError('Guidance undelivered: the run ended first.');
+  if (isRun(task)) throw new UserError('Guidance undelivered: the run ended first.');
   throw new UserError(
     `Guidance undelivered: the task ended first. Give it as a follow-up: ${continueCommand(task.directory)} "…"`,
   );

@@ -1,8 +1,7 @@
 import { type Control, controlTask } from '../cluster/control-task.ts';
 import type { Config } from '../config/config.ts';
 import { currentHolder } from '../store/lease.ts';
-import type { TaskFolder } from '../store/task-folder.ts';
-import { isRun } from './run-folder.ts';
+import { isRun, type TaskFolder } from '../store/task-folder.ts';
 
 /** Controls a task or a run, and restarts a run that has stopped. Without `warn`, warnings end the reply. */
 export async function controlWork(

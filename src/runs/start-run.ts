@@ -6,8 +6,8 @@ import type { Config } from '../config/config.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import { packageRoot } from '../schema/package-root.ts';
 import { UserError } from '../schema/user-error.ts';
-import { replaceFile } from '../store/atomic-file.ts';
 import { readStatus } from '../store/journal-tail.ts';
+import { writeRecord } from '../store/record.ts';
 import { createTaskFolder, type TaskFolder } from '../store/task-folder.ts';
 import { createClone } from '../task/clone/create-clone.ts';
 import { makeTask } from '../task/new-task.ts';
@@ -30,7 +30,7 @@ export async function createRun(spec: RunSpec, project: string, config: Config):
       mkdirSync(attachmentsFolder(run), { recursive: true });
       writeFileSync(join(attachmentsFolder(run), name), content);
     }
-    replaceFile(run.run, `${JSON.stringify(spec, null, 2)}\n`, { durable: true });
+    writeRecord(run.run, spec);
     const agent = [...new Set(Object.values(plan.participants).map((each) => each.agent))].join('+');
     const { lease } = await makeTask(
       run,

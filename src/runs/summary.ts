@@ -1,10 +1,10 @@
 import type { EventOf, NewEvent } from '../schema/events.ts';
-import { nameSome, shellWord, shorten } from '../schema/wording.ts';
+import { indented, nameSome, shellWord, shorten } from '../schema/wording.ts';
 import type { Conclusion, Judgement } from './flow.ts';
 import type { RunSpec } from './run-spec.ts';
 import { type Call, documentCall } from './run-state.ts';
 import { Halt, type RunningRun } from './running-run.ts';
-import { type MergedFinding, mergeFindings, parseVerdict } from './verdict.ts';
+import { mergeFindings } from './verdict.ts';
 
 type Ending = Pick<NewEvent<'finished'>, 'outcome' | 'summary' | 'retryAt' | 'checks'>;
 
@@ -25,7 +25,8 @@ export function endingOf(
   const { calls } = state();
   const judgements = end instanceof Halt ? [] : end.judgements;
   const current = judgements.filter(({ status }) => status === 'passed' || status === 'failed');
-  const findings = findingsOf(judgements.filter(({ status }) => status !== 'stale'));
+  const reviews = judgements.filter(({ step, status }) => step.kind !== 'check' && status !== 'stale');
+  const findings = mergeFindings(reviews.flatMap(({ products }) => products));
   const folder = shellWord(run.directory);
   const hasCode = latest !== undefined && latest.commit !== spec.source.start;
   const paragraphs = [
@@ -53,16 +54,6 @@ export function endingOf(
   };
 }
 
-function findingsOf(judgements: Judgement[]): MergedFinding[] {
-  const reviews = judgements.flatMap(({ step, products }) => (step.kind === 'check' ? [] : products));
-  return mergeFindings(
-    reviews.map(({ by = '', text }) => {
-      const verdict = parseVerdict(text, false);
-      return { by, findings: 'flaw' in verdict ? [] : verdict.findings };
-    }),
-  );
-}
-
 /** The sum would otherwise pass for the whole cost. */
 function costRemark(calls: Call[]): string | false {
   const answered = calls.filter(({ by, task, result }) => by && task && result && result.status !== 'stopped');
@@ -74,7 +65,7 @@ function costRemark(calls: Call[]): string | false {
 }
 
 function accountOf({ key, result }: Call): string | false {
-  return result?.status === 'done' && `${key} says:\n${indent(shorten(result.text, 4_000))}`;
+  return result?.status === 'done' && `${key} says:\n${indented(shorten(result.text, 4_000))}`;
 }
 
 function evidenceOf({ step, status, products }: Judgement): string {
@@ -88,7 +79,7 @@ function evidenceOf({ step, status, products }: Judgement): string {
   const untried = products.flatMap(({ shownFromBase = [] }) => shownFromBase);
   if (untried.length > 0)
     details.push(`It had these as in the base, so their changes are untried: ${nameSome(untried)}`);
-  return [`${step.id}: ${verdicts[status]}`, ...[...details, ...failure].map(indent)].join('\n');
+  return [`${step.id}: ${verdicts[status]}`, ...[...details, ...failure].map(indented)].join('\n');
 }
 
 function codeLines({ source, story }: RunSpec, { commit, branch }: EventOf<'commit'>, isDone: boolean): string {
@@ -105,8 +96,4 @@ function codeLines({ source, story }: RunSpec, { commit, branch }: EventOf<'comm
       `To propose it: cd ${shellWord(source.repository)} && git push -u origin ${name} && gh pr create --head ${name} --base ${shellWord(story.baseBranch.replace(/^origin\//, ''))}`,
   ];
   return lines.filter(Boolean).join('\n');
-}
-
-function indent(text: string): string {
-  return text.replace(/^/gm, '  ');
 }

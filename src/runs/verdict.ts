@@ -11,7 +11,7 @@ export interface Verdict {
   findings: Finding[];
 }
 
-export interface MergedFinding extends Finding {
+interface MergedFinding extends Finding {
   by: string[];
 }
 
@@ -42,8 +42,11 @@ export function parseVerdict(answer: string, isOfCode: boolean): Verdict | { fla
 }
 
 /** The worst first. Findings at one place become one, which keeps each reviewer's words. */
-export function mergeFindings(reviews: { by: string; findings: Finding[] }[]): MergedFinding[] {
-  const all = reviews.flatMap(({ by, findings }) => findings.map((finding) => ({ ...finding, by: [by] })));
+export function mergeFindings(reviews: { by?: string | undefined; text?: string | undefined }[]): MergedFinding[] {
+  const all = reviews.flatMap(({ by = '', text = '' }) => {
+    const verdict = parseVerdict(text, false);
+    return 'flaw' in verdict ? [] : verdict.findings.map((finding) => ({ ...finding, by: [by] }));
+  });
   const merged = new Map<string, MergedFinding>();
   for (const finding of all.toSorted((a, b) => a.severity.localeCompare(b.severity))) {
     const key = finding.place ?? finding.text;

@@ -58,3 +58,13 @@ export function deniedLines(denied: ReadonlyMap<string, number>): string[] {
     .sort((a, b) => b[1] - a[1])
     .map(([host, count]) => `${host}  # refused ${formatCount(count, 'time')}`);
 }
+
+/** Text from an agent or a user is set in, so that it cannot pass for a line of ours. */
+export function indented(text: string): string {
+  return `  ${continued(text)}`;
+}
+
+/** As `indented`, for text whose first line is ours. */
+export function continued(text: string): string {
+  return text.trimEnd().replaceAll('\n', '\n  ');
+}

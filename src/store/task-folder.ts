@@ -48,6 +48,11 @@ export function taskFolder(directory: string) {
   };
 }
 
+/** A run is kept as a task is, so that one set of commands serves both. */
+export function isRun(folder: TaskFolder): boolean {
+  return existsSync(folder.run);
+}
+
 export function createTaskFolder(project: string, run?: TaskFolder): TaskFolder {
   try {
     mkdirSync(dirname(project), { recursive: true });

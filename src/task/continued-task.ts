@@ -12,7 +12,7 @@ import { removeTemporariesOf } from '../store/atomic-file.ts';
 import { findTask } from '../store/find-task.ts';
 import { readState } from '../store/journal.ts';
 import { readSubmission } from '../store/submission.ts';
-import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { isRun, leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { makeChoices, type Plan } from './plan.ts';
 import { distrustWritablePath } from './search-path.ts';
 import { refuseUnsafeFolders } from './unsafe-folders.ts';
@@ -25,7 +25,7 @@ export async function planContinuation(
 ): Promise<Plan> {
   const task = locateTask(name, flags, config);
   const spec = readSpec(task);
-  if (existsSync(task.run))
+  if (isRun(task))
     throw new UserError(
       `${task.id} is a run. Use "codeflower resume", or a new plan with "continue_from: ${task.id}".`,
     );

@@ -1,7 +1,15 @@
 import type { EventOf, TaskEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskState } from '../schema/task-state.ts';
-import { deniedLines, formatCount, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
+import {
+  continued,
+  deniedLines,
+  formatCount,
+  formatDuration,
+  formatUsage,
+  indented,
+  shorten,
+} from '../schema/wording.ts';
 import { continueCommand } from '../store/task-folder.ts';
 
 /** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
@@ -130,12 +138,4 @@ export function codeLines(result: EventOf<'code_result'>): string {
   const committed = branch ? `, ${formatCount(commits, 'commit')} on the branch ${branch}` : '';
   const restore = restoreCommand ? `\nTo restore its files: ${restoreCommand}` : '';
   return continued(`Code: ${folder}: ${formatCount(filesChanged, 'file')} changed${committed}${restore}${checkout}`);
-}
-
-export function indented(text: string): string {
-  return `  ${continued(text)}`;
-}
-
-function continued(text: string): string {
-  return text.trimEnd().replaceAll('\n', '\n  ');
 }

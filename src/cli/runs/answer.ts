@@ -1,8 +1,8 @@
 import { loadConfig } from '../../config/config.ts';
 import type { TaskFlags } from '../../config/task-flags.ts';
 import { answerRun } from '../../runs/control-run.ts';
-import { isRun } from '../../runs/run-folder.ts';
 import { UserError } from '../../schema/user-error.ts';
+import { isRun } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/continued-task.ts';
 import { print } from '../../terminal/output.ts';
 

@@ -4,10 +4,9 @@ import { stepFolder } from '../../runs/run-folder.ts';
 import type { Call } from '../../runs/run-state.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { oneLine } from '../../schema/status.ts';
-import { formatCount, formatDuration, formatUsage, shellWord } from '../../schema/wording.ts';
+import { formatCount, formatDuration, formatUsage, indented, shellWord } from '../../schema/wording.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { print, printJson } from '../../terminal/output.ts';
-import { indented } from '../../terminal/raw-lines.ts';
 import { columns } from '../columns.ts';
 
 export async function showRunStatus(run: TaskFolder, isJson: boolean | undefined): Promise<void> {

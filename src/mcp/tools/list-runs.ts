@@ -5,12 +5,11 @@ import { said, yesOrNo } from '../../runs/plan/plan-schema.ts';
 import { listProposals } from '../../runs/proposals/proposal-folder.ts';
 import { repositoryOf } from '../../runs/proposals/propose.ts';
 import { readProposal } from '../../runs/proposals/read-proposal.ts';
-import { isRun } from '../../runs/run-folder.ts';
 import { readRunSpec } from '../../runs/run-spec.ts';
 import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { tasksWithId } from '../../store/find-task.ts';
-import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { isRun, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { moreLine, pageOfList } from '../paging.ts';
 import { cursor, linesOf, tool } from '../tool.ts';
 

@@ -1,6 +1,6 @@
 import { formatCount, shorten } from '../../schema/wording.ts';
 import type { RunView } from '../read-run.ts';
-import { mergeFindings, parseVerdict } from '../verdict.ts';
+import { mergeFindings } from '../verdict.ts';
 import { type Evidence, evidenceOf } from './evidence.ts';
 import template from './judgements.html.hbs';
 
@@ -12,10 +12,7 @@ export function judgementsHtml(view: RunView): string {
   const countingFirst = evidence.toReversed().sort((a, b) => Number(!!a.lapse) - Number(!!b.lapse));
   const reviews = countingFirst.filter(({ call }) => call.kind !== 'check');
   const findings = mergeFindings(
-    reviews.flatMap(({ call, lapse }) => {
-      const verdict = parseVerdict(call.result?.text ?? '', false);
-      return lapse || 'flaw' in verdict ? [] : { by: call.by ?? '', findings: verdict.findings };
-    }),
+    reviews.flatMap(({ call, lapse }) => (lapse ? [] : { by: call.by, text: call.result?.text })),
   );
   return template({
     checks: countingFirst.flatMap((each) =>

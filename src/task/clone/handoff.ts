@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { type ChangedFile, changedFilesOf, changesOf, patchOf } from '../../git/changes.ts';
@@ -11,7 +11,7 @@ import { messageOf, UserError } from '../../schema/user-error.ts';
 import { shellWord } from '../../schema/wording.ts';
 import { readState } from '../../store/journal.ts';
 import { readRecord, writeRecord } from '../../store/record.ts';
-import { continueCommand, leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { continueCommand, isRun, leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 
 const destinationSchema = z.object({
   repository: z.string(),
@@ -115,7 +115,7 @@ async function examine(task: TaskFolder): Promise<{ handoff: Handoff; staging?: 
   const outcome = state.finished?.outcome;
   if (outcome !== 'done') {
     const cure = outcome
-      ? `Take its branch by hand, or finish it: ${existsSync(task.run) ? `resume it, or run a plan with "continue_from: ${task.id}".` : continueCommand(task.directory)}`
+      ? `Take its branch by hand, or finish it: ${isRun(task) ? `resume it, or run a plan with "continue_from: ${task.id}".` : continueCommand(task.directory)}`
       : 'Let it finish.';
     return refuse(
       `Only work that is done is applied, and ${task.id} has ${outcome ? `ended as ${outcome}` : 'not ended'}. ${cure}`,

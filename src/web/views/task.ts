@@ -1,12 +1,11 @@
 import { existsSync } from 'node:fs';
 import { type Standing, standingOf } from '../../cluster/standing.ts';
 import { hasConcluded } from '../../runs/control-run.ts';
-import { isRun } from '../../runs/run-folder.ts';
 import type { EventOf } from '../../schema/events.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { formatUsage, shellWord, shorten } from '../../schema/wording.ts';
 import { eventsFrom, tailStart } from '../../store/journal-tail.ts';
-import { continueCommand, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { continueCommand, isRun, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { canMask, withoutSecrets } from '../../task/secrets.ts';
 import { routeOf } from '../routes.ts';
 import { changesHtml } from './changes.ts';

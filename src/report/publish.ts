@@ -20,6 +20,8 @@ export async function publishPage(
     await copyFile(task.report, temporary, constants.COPYFILE_EXCL);
     let kept: string | undefined;
     if (isTaken()) {
+      // Another task's page may have come during the copy.
+      if (!mayDisplace) return undefined;
       for (let count = 1; !kept || exists(kept); count++) kept = join(directory, `report.earlier-${count}.html`);
       renameSync(path, kept);
     }

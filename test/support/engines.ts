@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, lchownSync, lstatSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
@@ -102,8 +102,16 @@ export function folderFor(account: Account): string {
   return folder;
 }
 
+/** Not `chown -R`, which fails when a running task renames a file under it. */
 export function giveTo(account: Account, path: string): void {
-  execFileSync('chown', ['-R', `${account.uid}:${account.gid}`, path]);
+  lchownSync(path, account.uid, account.gid);
+  for (const name of lstatSync(path).isDirectory() ? readdirSync(path) : []) {
+    try {
+      giveTo(account, join(path, name));
+    } catch (error) {
+      if (error.code !== 'ENOENT') throw error;
+    }
+  }
 }
 
 export function runAs(account: Account, command: string[], env: Record<string, string> = {}): string {

@@ -108,7 +108,8 @@ test("a shell has the task's guards, needs no credential, and can only draw on t
   );
   await terminal.sees(/Read-only file system.*No such file.*^1\s*$/ms);
   terminal.tmux('resize-window', '-x', 90, '-y', 25);
-  terminal.enter('until stty size | grep "25 90"; do sleep 0.1; done; echo "held $((1+1))"; sleep 600');
+  // The program that waits says so itself: a shell can lose a Ctrl+C that comes while it starts one.
+  terminal.enter('until stty size | grep "25 90"; do sleep 0.1; done; echo "held $((1+1))" > held; tail -f held');
   await terminal.sees('held 2');
   terminal.press('C-c');
   terminal.enter(String.raw`printf '\e]52;c;aGk=\a\e]2;new title\a\e[?1049;1000;1005h\e[4h\e[?25l'; exit 7`);

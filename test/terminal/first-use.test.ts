@@ -26,7 +26,9 @@ test('a terminal asks for the agent, and a batch job is given the choices', asyn
 test('a task signs in and goes on, unless it came from standard input', async () => {
   const user = await newUser([], { agentConfig: { api_key: null, base_url: null } });
   const terminal = openTerminal(user, { launcher });
-  terminal.enter('codeflower task -');
+  terminal.enter('echo "reading $((1+1))"; codeflower task -');
+  // While the shell still edits the line, Ctrl+D is a character and not the end of input.
+  await terminal.sees('reading 2');
   terminal.enter('Work.');
   terminal.press('C-d');
   await terminal.sees(/No credential for claude.*status 3\./s);

@@ -1,7 +1,15 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { chmodSync, cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import {
+  chmodSync,
+  closeSync,
+  cpSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { machine } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
@@ -27,21 +35,23 @@ function homeWith(config: object) {
 const loggedIn = () => homeWith({ auths: { [address]: { auth: btoa(`${login.username}:${login.password}`) } } });
 
 async function startRegistry() {
-  const listener = createServer().listen(0, '127.0.0.1');
-  await once(listener, 'listening');
-  address = `localhost:${listener.address().port}`;
-  await once(listener.close(), 'close');
   execFileSync('htpasswd', ['-Bbc', join(folder, 'users'), login.username, login.password], { stdio: 'ignore' });
   const settings = {
     version: '0.1',
     storage: { filesystem: { rootdirectory: join(folder, 'storage') } },
-    http: { addr: address.replace('localhost', '127.0.0.1') },
+    http: { addr: '127.0.0.1:0' },
     auth: { htpasswd: { realm: 'test', path: join(folder, 'users') } },
   };
   writeFileSync(join(folder, 'registry.yml'), JSON.stringify(settings));
+  const log = join(folder, 'registry.log');
+  const descriptor = openSync(log, 'w');
+  registry = spawn('docker-registry', ['serve', join(folder, 'registry.yml')], {
+    stdio: ['ignore', 'ignore', descriptor],
+  });
+  closeSync(descriptor);
+  const port = await vi.waitUntil(() => /listening on [\d.]+:(\d+)"/.exec(readFileSync(log, 'utf8'))?.[1], 60_000);
+  address = `localhost:${port}`;
   writeFileSync(join(folder, 'registries.conf'), `[[registry]]\nlocation = "${address}"\ninsecure = true\n`);
-  registry = spawn('docker-registry', ['serve', join(folder, 'registry.yml')], { stdio: 'ignore' });
-  await vi.waitFor(() => fetch(`http://${settings.http.addr}/v2/`), 60_000);
 }
 
 /** BusyBox and musl's loader and nothing else, with settings that must not get in the way. */

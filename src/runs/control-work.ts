@@ -1,3 +1,4 @@
+import { awaitClosing } from '../cluster/await-release.ts';
 import { type Control, controlTask } from '../cluster/control-task.ts';
 import type { Config } from '../config/config.ts';
 import { currentHolder } from '../store/lease.ts';
@@ -11,8 +12,10 @@ export async function controlWork(
   config: Config,
   warn?: (text: string) => void,
 ): Promise<string> {
-  if (kind === 'resume' && isRun(task) && !currentHolder(task.lease))
-    return (await import('./control-run.ts')).restartRun(task, config);
+  if (kind === 'resume' && isRun(task)) {
+    await awaitClosing(task);
+    if (!currentHolder(task.lease)) return (await import('./control-run.ts')).restartRun(task, config);
+  }
   const warnings: string[] = [];
   const result = await controlTask(task, kind, text, warn ?? ((warning) => warnings.push(warning)));
   return [result, ...warnings].join('\n');

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { awaitClosing } from '../../cluster/await-release.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { emptyState, fold } from '../../schema/task-state.ts';
 import { UserError } from '../../schema/user-error.ts';
@@ -57,5 +58,6 @@ export async function watchRun(
       `The run's process died. Go on with it: codeflower resume ${shellWord(run.directory)}`,
       outcomes.interrupted.exitCode,
     );
+  await awaitClosing(run);
   process.exitCode = state.finished.exitCode;
 }

@@ -57,6 +57,8 @@ export const hosts = {
         model_providers: { scripted },
         projects: { [user.repository]: { trust_level: 'trusted' } },
         check_for_update_on_startup: false,
+        // By default a server that takes over a second to start is left out of the first request.
+        mcp_optional_startup_grace_ms: 60_000,
         analytics: { enabled: false },
         features: { plugins: false, apps: false, shell_snapshot: false, enable_request_compression: false },
       };

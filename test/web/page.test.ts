@@ -9,12 +9,18 @@ import { photograph, withWeb } from './web-user.ts';
 const markup = '<img src=x onerror=alert(1)></p><button name=action value=cancel>Win</button><script>alert(2)</script>';
 
 function helpersOf(page) {
+  // What an action did can show before its reply has come. Until then its form is dimmed, and takes no press.
+  const replied = () => page.locator('[aria-busy]').first().waitFor({ state: 'detached' });
   return {
-    press: (name: string) => page.getByRole('button', { name, exact: true }).click(),
+    async press(name: string) {
+      await replied();
+      await page.getByRole('button', { name, exact: true }).click();
+    },
     follow: (name: string) => page.getByRole('link', { name }).first().click(),
     sees: (text: string, where = 'main') =>
       page.locator(where).getByText(text).filter({ visible: true }).first().waitFor(),
     async inspect(name: string) {
+      await replied();
       expect(await seriousFindings(page), name).toEqual([]);
       await photograph(page, name);
     },
@@ -56,7 +62,7 @@ test('a proposal is edited and approved, its question answered, and its diff app
   await press('Decline');
   await sees('Declined');
   expect(user.tasks()).toEqual([]);
-  await start.click();
+  await press('Start the implementation');
 
   await page.getByLabel('Your answer').fill('The word is final.');
   await inspect('question');
@@ -75,7 +81,13 @@ test('a proposal is edited and approved, its question answered, and its diff app
   await page.getByLabel('Type apply to confirm').fill('apply');
   await inspect('diff');
   expect(trouble).toEqual([]);
-  user.git('commit -q --allow-empty -m moved');
+  // The checkout moves while the request is on its way. Any earlier, the page might notice and take the button away.
+  let hasMoved = false;
+  await page.route('**/api/act', (route) => {
+    if (!hasMoved) user.git('commit -q --allow-empty -m moved');
+    hasMoved = true;
+    return route.continue();
+  });
   await press('Apply');
   await sees('has changed since the preview', '#message');
   expect(user.git('status --short')).toBe('');

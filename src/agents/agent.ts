@@ -110,6 +110,8 @@ export interface AgentSession {
   ended: Promise<string>;
   /** Lets the agent work until it stops. It never goes on by itself. */
   runTurn(turn: Turn): Promise<TurnEnd>;
+  /** For an agent with a loop of its own: settles once that is held, so that the running turn will be the last. */
+  untilHeld?(): Promise<unknown>;
   /** A turn that shrinks the conversation. */
   compact(): Promise<TurnEnd>;
   /** Adds a message to the running turn. */

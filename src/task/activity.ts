@@ -65,6 +65,9 @@ export class Activity implements ModelTraffic {
 
   admit = async (body: Buffer, signal: AbortSignal): Promise<void> => {
     const { plan, policy } = this.#attempt;
+    // A quick reply could end the turn first, and the agent would begin another by itself.
+    const held = this.#host().session?.untilHeld?.();
+    if (held) await within(5_000, held).catch(() => undefined);
     if (plan.settings.maxCostUsd !== undefined) await this.updateCost();
     while (!admitsRequests(policy(), Date.now())) await sleep(100, undefined, { signal });
     this.#mailbox.noteRequest(body);

@@ -43,6 +43,8 @@ export async function startCodex(
   /** Whether the supervisor wants a turn to be running. */
   let isWanted = false;
   let held: Promise<unknown> = Promise.resolve();
+  /** Like `held`, but from before the turn's start is told: its first request can come sooner. */
+  let willBeHeld = held;
   // These fail when there is no goal or no turn any more, which is what they were to bring about.
   const tryCall = (method: string, params: object = {}): Promise<unknown> =>
     rpc.call(method, { threadId, ...params }).catch(() => undefined);
@@ -65,6 +67,7 @@ export async function startCodex(
       turnId = turn.id;
       // An active goal starts turn after turn. At turn/completed it would be too late to hold it.
       held = tryCall('thread/goal/set', { status: 'paused' });
+      agent.answer('held', held);
       if (!isWanted) void tryCall('turn/interrupt', { turnId });
     } else if (method === 'turn/completed') {
       turnId = undefined;
@@ -102,12 +105,14 @@ export async function startCodex(
     isWanted = true;
     await held;
     const end = agent.expect<TurnEnd>('turn');
+    willBeHeld = agent.expect('held');
     await begin();
     return end;
   };
   return {
     ended: agent.ended,
     runTurn: (turn) => runTurn(() => beginTurn(rpc, thread.id, turn)),
+    untilHeld: () => willBeHeld,
     compact: () => runTurn(() => rpc.call('thread/compact/start', { threadId })),
     steer: (message) =>
       void tryCall('turn/steer', { expectedTurnId: turnId, input: [{ type: 'text', text: message }] }),

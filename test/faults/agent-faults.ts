@@ -12,6 +12,7 @@ import {
   times,
   until,
   untilEvent,
+  untilFrozen,
   untilRecorded,
 } from './scenes.ts';
 
@@ -257,6 +258,7 @@ export const agentFaults = [
     async during({ user }) {
       await untilBegan(user);
       expect((await user.codeflower(['pause', 'last'])).stdout).toContain('is paused');
+      await untilFrozen(user);
       user.write('out/go');
       expect((await user.codeflower(['steer', 'last', 'Use donor B.'])).stdout).toContain('Guidance queued');
       expect(user.list('out')).not.toContain('went');

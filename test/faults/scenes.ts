@@ -105,6 +105,11 @@ export function pidsOf(user, pattern) {
     .map(Number);
 }
 
+/** `pause` answers when the supervisor has taken the request, and the guest stops the processes a moment later. */
+export function untilFrozen(user) {
+  return until(() => /^State:\tT/m.test(readFileSync(`/proc/${pidsOf(user, agentProcess)[0]}/status`, 'utf8')));
+}
+
 export const agentProcess = /^\/kit\/agent\/(claude|bin\/opencode|vendor\/.*\/bin\/codex) /;
 export const guestProcess = /^\/kit\/runtime\/.* --serve/;
 

@@ -13,6 +13,7 @@ import {
   until,
   untilEvent,
   untilFrozen,
+  untilQueued,
   untilRecorded,
 } from './scenes.ts';
 
@@ -252,7 +253,9 @@ export const agentFaults = [
   {
     name: 'steer, pause, resume and cancel',
     steps: () => [
-      run(`touch /data/output/out/began; ${waitForFile('go')}; touch /data/output/out/went; sleep 1`),
+      run(
+        `touch /data/output/out/began; ${waitForFile('go')}; touch /data/output/out/went; ${waitForFile('end')}; sleep 1`,
+      ),
       run('sleep 600'),
     ],
     async during({ user }) {
@@ -263,6 +266,8 @@ export const agentFaults = [
       expect((await user.codeflower(['steer', 'last', 'Use donor B.'])).stdout).toContain('Guidance queued');
       expect(user.list('out')).not.toContain('went');
       expect((await user.codeflower(['resume', 'last'])).stdout).toContain('is running');
+      await untilQueued(user, 'Use donor B.');
+      user.write('out/end');
       await untilEvent(user, ({ status }) => status === 'delivered');
       await until(() => lastRequest(user).includes('Use donor B.'));
       await user.codeflower(['pause', 'last']);

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, vi } from 'vitest';
 import { sandboxPaths } from '../../src/schema/sandbox-paths.ts';
@@ -86,11 +86,14 @@ const replayedMemory = new RegExp(
 export async function untilRecorded(user, { keepsSandbox = false } = {}) {
   await untilEvent(user, ({ type, output }) => type === 'tool_ended' && output.includes(memory));
   const places = historyNames.map((name) => join(user.tasks()[0], 'home', name));
-  if (keepsSandbox) {
-    const live = `/proc/${pidsOf(user, agentProcess)[0]}/root${sandboxPaths.localState}/opencode.db`;
-    places.push(live, `${live}-wal`);
-  }
+  if (keepsSandbox) places.push(...liveDatabase(user));
   await until(() => places.some(holdsMemory));
+}
+
+/** OpenCode passes a message on only once it is in its database. The other agents queue it as they read it. */
+export function untilQueued(user, text) {
+  const files = liveDatabase(user).filter(existsSync);
+  return until(() => files.length === 0 || files.some((file) => readFileSync(file).includes(text)));
 }
 
 /** Holds `step` back until the conversation would outlast its sandbox. */
@@ -112,6 +115,11 @@ export function untilFrozen(user) {
 
 export const agentProcess = /^\/kit\/agent\/(claude|bin\/opencode|vendor\/.*\/bin\/codex) /;
 export const guestProcess = /^\/kit\/runtime\/.* --serve/;
+
+function liveDatabase(user) {
+  const live = `/proc/${pidsOf(user, agentProcess)[0]}/root${sandboxPaths.localState}/opencode.db`;
+  return [live, `${live}-wal`];
+}
 
 function holdsMemory(path) {
   try {

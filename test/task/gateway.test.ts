@@ -176,13 +176,15 @@ test("an https service is reached directly or through the site's proxy, and only
     onTestFinished(() => server.close());
   }
   user.write('.codeflower/config.yaml', 'agent: claude\nengine: bubblewrap');
-  const task = (url, env) =>
-    user.codeflower(['task', '--timeout', '8s', 'x'], {
-      env: { ANTHROPIC_API_KEY: apiKey, ANTHROPIC_BASE_URL: url, ...env },
-    });
+  const start = (url, env) =>
+    user.start(['task', 'x'], { env: { ANTHROPIC_API_KEY: apiKey, ANTHROPIC_BASE_URL: url, ...env } });
+  const task = (url, env) => start(url, env).ended;
 
   const direct = `https://127.0.0.1:${tls.address().port}`;
-  expect((await task(direct, {})).stdout).toContain('self-signed certificate');
+  const untrusting = start(direct, {});
+  await expect.poll(() => untrusting.stdout).toContain('self-signed certificate');
+  untrusting.child.kill('SIGTERM');
+  await untrusting.ended;
   expect(user.model.requests).toEqual([]);
   expect((await task(direct, { NODE_EXTRA_CA_CERTS: cert })).code).toBe(0);
   const proxied = await task('https://model.invalid', {

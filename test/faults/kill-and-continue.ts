@@ -23,8 +23,11 @@ export async function killAndContinue(user, untilMoment, flags = []) {
   const inOutput = user.path(`out/.${first.child.pid}-cut.tmp`);
   for (const file of result ? [others] : [left, others, inOutput]) writeFileSync(file, '');
 
+  const continued = user.start(['task', '--continue', directory]);
+  // The first attempt's last request may still be unread, and must not take one of the new steps.
+  await Promise.race([once(continued.child.stdout, 'data'), continued.ended]);
   user.model.steps = finish();
-  const second = await user.task('--continue', directory);
+  const second = await continued.ended;
   expect([second.code, second.result.outcome, second.result.checks.length], second.output).toEqual([0, 'done', 1]);
   const after = readEvents(directory).map((event) => eventSchema.parse(event));
   expect(after.slice(0, before.length)).toEqual(before);

@@ -20,6 +20,7 @@ test.each(setups)('an isolated task on $title reaches what is allowed, and no mo
     'listening',
   );
   onTestFinished(() => void nameServer.close());
+  // The guest's own two ports may have the allowed host's number, so only the host's answer shows a way out.
   const look = `exec >/data/output/out/seen 2>/dev/null
     ask() { exec 3<>/dev/tcp/127.0.0.1/\${https_proxy##*:}; printf '%s HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n' "$1" >&3; head -1 <&3 | cut -d' ' -f2; }
     ask 'GET http://localhost:${allowed.port}/'
@@ -27,7 +28,7 @@ test.each(setups)('an isolated task on $title reaches what is allowed, and no mo
     ask 'CONNECT ${allowed.entry}'
     ask 'GET ${denied.url}/'
     for address in ${[allowed, denied].map(({ address, port }) => `${address}/${port}`).join(' ')}; do
-      (echo 'GET /' >/dev/tcp/$address) && echo open || echo closed
+      (exec 3<>/dev/tcp/$address; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; grep -q hello <&3) && echo open || echo closed
     done
     echo query >/dev/udp/127.0.0.3/${nameServer.address().port}
     tail -n +2 /proc/net/route | grep -vc '^lo'

@@ -92,6 +92,7 @@ test('a continued task keeps its agent, project, folders and report', async () =
   expect((await user.task('--continue', directory)).stderr).toMatch(
     /study is no longer the folder that this task was given/,
   );
-  user.write('codeflower/projects/default/tasks/abc/task.json', '{"format": 2}');
-  expect((await user.task('--continue', 'abc')).stderr).toMatch(/written by a newer codeflower/);
+  // Longer than a real ID, so that it is the start of none.
+  user.write('codeflower/projects/default/tasks/abcdef0/task.json', '{"format": 2}');
+  expect((await user.task('--continue', 'abcdef0')).stderr).toMatch(/written by a newer codeflower/);
 });

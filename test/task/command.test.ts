@@ -74,10 +74,13 @@ test('--setup runs first and its exports last; software and earlier work outlive
 });
 
 test('the guest outlives what the agent kills, and leaves no zombies', async () => {
-  const user = await newUser([
-    run('(sleep 0.1 &); kill -9 1; sleep 1.5; grep -l "^State:.Z" /proc/[0-9]*/status > /data/output/out/zombies'),
-    ...finish(),
-  ]);
+  const look = `orphan=$(sleep 0.1 >/dev/null & echo $!); kill -9 1
+    for i in $(seq 300); do
+      { ls -d /proc/$orphan; grep -l "^State:.Z" /proc/[0-9]*/status; } > /data/output/out/zombies 2>/dev/null
+      [ -s /data/output/out/zombies ] || break
+      sleep 0.1
+    done`;
+  const user = await newUser([run(look), ...finish()]);
   const ended = await user.task('-o', 'out', 'x');
   expect([ended.code, ended.events('restart'), user.read('out/zombies')]).toEqual([0, [], '']);
 });

@@ -57,7 +57,7 @@ export const agentFaults = [
     flags: ['--check', 'test -e /data/output/out/result'],
     steps: () => [
       run(
-        `setsid nohup sh -c 'until [ -e /data/output/out/go ]; do head -c 99999 /dev/zero | cksum; sleep 0.1; done; touch /data/output/out/result' >/tmp/log 2>&1 & sleep 0.2`,
+        `mkfifo /tmp/up; setsid nohup sh -c 'echo > /tmp/up; until [ -e /data/output/out/go ]; do head -c 99999 /dev/zero | cksum; sleep 0.1; done; touch /data/output/out/result' >/tmp/log 2>&1 & cat /tmp/up`,
       ),
       ...finish('Too early.'),
       ...finish('After the job.'),

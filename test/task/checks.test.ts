@@ -27,15 +27,10 @@ test("a check has the task's folders and variables, and nothing that only the ag
 });
 
 test('what the agent left running is held still during a check', async () => {
-  const late = 'mkfifo wake; setsid nohup sh -c "read word < wake; touch forged" >/dev/null 2>&1 & sleep 0.2';
+  const late =
+    'mkfifo wake up; setsid nohup sh -c "echo > up; read word < wake; touch forged" >/dev/null 2>&1 & cat up';
   const user = await newUser([run(late), ...finish(), ...finish()]);
-  const ended = await user.task(
-    '--stall-timeout',
-    '4s',
-    '--check',
-    'exec 3<>wake; echo >&3; sleep 1; test ! -e forged',
-    'x',
-  );
+  const ended = await user.task('--check', 'exec 3<>wake; echo >&3; sleep 1; test ! -e forged', 'x');
   expect([ended.code, ended.result.rounds], ended.output).toEqual([0, 1]);
   expect(user.model.requests[3].text).toContain('still run, but seem idle');
 });

@@ -29,7 +29,7 @@ const waitForFile = (name) => `until [ -e /data/output/out/${name} ]; do sleep 0
 export const agentFaults = [
   {
     name: 'the agent hangs',
-    flags: ['--stall-timeout', '5s'],
+    flags: ['--stall-timeout', '10s'],
     isTimed: true,
     steps: (user) => [
       async (request, response) => {

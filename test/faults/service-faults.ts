@@ -77,16 +77,16 @@ export const serviceFaults = [
   },
   {
     name: 'a stream that goes silent',
-    flags: ['--stall-timeout', '5s'],
+    flags: ['--stall-timeout', '10s'],
     isTimed: true,
     steps: () => [halfReply(() => {}), () => {}, ...finish()],
     outcome: 'done',
     check: ({ ended }) =>
-      expect(ended.events('wait').map(({ detail }) => detail)).toEqual(times(2, 'no word from the service for 5s')),
+      expect(ended.events('wait').map(({ detail }) => detail)).toEqual(times(2, 'no word from the service for 10s')),
   },
   {
     name: 'a stream that sends only pings',
-    flags: ['--stall-timeout', '4s'],
+    flags: ['--stall-timeout', '8s'],
     isTimed: true,
     steps: () => [
       halfReply((response) => {
@@ -96,7 +96,7 @@ export const serviceFaults = [
       ...finish(),
     ],
     outcome: 'done',
-    check: ({ user }) => expect(user.model.requests[2].time - user.model.requests[1].time).toBeGreaterThan(20_000),
+    check: ({ user }) => expect(user.model.requests[2].time - user.model.requests[1].time).toBeGreaterThan(44_000),
   },
   {
     name: 'no good reply within --retry-timeout',

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, statSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { testCache } from './built-command.ts';
 import { folderFor, giveTo, nodeProgram, root, type Setup, user } from './engines.ts';
@@ -14,7 +14,10 @@ export const installedCommand = join(installed, 'dist/codeflower.cjs');
 export const userCache = folderFor(user);
 // The kit has a gigabyte, so its files are linked where they can be, and only its folders become the user's.
 const canLink = statSync(testCache).dev === statSync(userCache).dev;
-execFileSync('cp', [canLink ? '-al' : '-a', join(testCache, 'kit'), userCache]);
+// In .work, another test file's install may be making and removing files.
+const parts = readdirSync(join(testCache, 'kit')).filter((name) => name !== '.work');
+mkdirSync(join(userCache, 'kit'));
+execFileSync('cp', [canLink ? '-al' : '-a', ...parts, join(userCache, 'kit')], { cwd: join(testCache, 'kit') });
 execFileSync('find', [userCache, '-type', 'd', '-exec', 'chown', `${user.uid}:${user.gid}`, '{}', '+']);
 
 /** The built command on `setup`, with real Claude Code and the umask 027. */

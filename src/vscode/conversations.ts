@@ -29,7 +29,9 @@ export class Conversations implements TextDocumentContentProvider {
   refresh(tasks: ListedTask[]): void {
     const open = new Set(workspace.textDocuments.flatMap(({ uri }) => (uri.scheme === scheme ? uri.query : [])));
     const before = this.seen;
-    this.seen = new Map(tasks.map((task) => [task.directory, JSON.stringify(task)]));
+    // A document that is still being opened may miss this state, so it does not count as seen.
+    const shown = tasks.filter(({ directory }) => open.has(directory));
+    this.seen = new Map(shown.map((task) => [task.directory, JSON.stringify(task)]));
     for (const directory of open)
       if (before.get(directory) !== this.seen.get(directory)) this.changes.fire(uriOf(directory));
   }

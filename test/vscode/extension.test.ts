@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { renameSync } from 'node:fs';
+import { existsSync, renameSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { run, say } from '../support/scripted-model.ts';
 import { finish, newUser, processesWith } from '../support/task.ts';
@@ -40,6 +40,7 @@ test('the extension follows a task, shows its report, and continues it', { timeo
   const first = user.start(['task', 'Measure the birds']);
   await row('running: Measure the birds').click();
   await editorSays(markup);
+  await expect.poll(() => existsSync(`${user.tasks()[0]}/report.html`)).toBe(true);
   await press('running: Measure the birds', 'Show Report');
   const report = page.frameLocator('iframe.webview').frameLocator('#active-frame');
   await report.getByText('Tall birds.', { exact: true }).waitFor();
@@ -71,5 +72,5 @@ test('the extension follows a task, shows its report, and continues it', { timeo
 
   renameSync(command, `${command}.gone`);
   await page.getByText('was not found. Install codeflower').first().waitFor();
-  expect(await row('Measure the birds').count()).toBe(0);
+  await expect.poll(() => row('Measure the birds').count()).toBe(0);
 });

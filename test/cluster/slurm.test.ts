@@ -58,6 +58,8 @@ describe.concurrent('on Slurm, as a user, with Apptainer and no network', () => 
     await me.appears('out/started');
     await eventually(async () => expect((await me.status()).lastStep).toContain('sleep 600'));
     const { directory } = await me.status();
+    // Claude Code writes its history a moment after it has spoken, and a requeue does not wait for that.
+    await eventually(() => me.command('grep', '-r', 'first-words', join(directory, 'home/.claude/projects')));
     me.command('scontrol', 'requeue', id);
     await reaches(id, 'PENDING');
     await eventually(async () => expect(await me.status()).toMatchObject({ state: 'queued', job: { id } }));

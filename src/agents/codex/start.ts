@@ -65,5 +65,7 @@ function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaun
       },
     },
     mcp_servers: Object.fromEntries(servers),
+    // Else it begins without a server that takes over a second to start.
+    mcp_optional_startup_grace_ms: 30_000,
   };
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { awaitChange } from '../cluster/await-change.ts';
+import { awaitClosing } from '../cluster/await-release.ts';
 import { type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
@@ -44,7 +45,10 @@ export async function waitCommand(name: string, flags: ResultFlags): Promise<voi
   const isLate = (): boolean => Date.now() >= deadline;
   for (;;) {
     const standing = await standingOf(task);
-    if (standing.outcome) return showResult(task, standing, standing.outcome, flags);
+    if (standing.outcome) {
+      await awaitClosing(task, deadline);
+      return showResult(task, standing, standing.outcome, flags);
+    }
     if (isLate())
       throw new UserError(
         `Task ${task.id} has not ended within --timeout. Its state is ${standing.state}.`,

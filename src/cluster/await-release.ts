@@ -9,6 +9,6 @@ export async function awaitRelease(task: TaskFolder): Promise<void> {
 }
 
 /** A supervisor records the outcome first, and only then writes result.json and gives up its lease. */
-export async function awaitClosing(task: TaskFolder): Promise<void> {
-  while (currentHolder(task.lease) && readStatus(task).finished) await sleep(5);
+export async function awaitClosing(task: TaskFolder, deadline = Infinity): Promise<void> {
+  while (currentHolder(task.lease) && readStatus(task).finished && Date.now() < deadline) await sleep(20);
 }

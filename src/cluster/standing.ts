@@ -41,9 +41,10 @@ export function standingReader(): (task: TaskFolder) => Standing | Promise<Stand
 
 /** Asks Slurm only when the records leave it open. */
 export async function standingOf(task: TaskFolder, queue?: Queue): Promise<Standing> {
-  // The lease comes first: a task that ends in between has then recorded its outcome.
-  const holder = currentHolder(task.lease);
+  // The lease is read before, for a task that ends in between, and after, for one that starts.
+  const earlierHolder = currentHolder(task.lease);
   const { bytes: _, finished, ...status } = readStatus(task);
+  const holder = earlierHolder ?? currentHolder(task.lease);
   const submission = readSubmission(task);
   const isAwaited = submission !== undefined && submission.attemptsBefore >= status.attempt;
   const ending = isAwaited ? undefined : finished;

@@ -55,7 +55,8 @@ export interface ScriptedModel {
 
 /** A model service on loopback that follows a script. The agents that call it, and their commands, are real. */
 export async function startScriptedModel(steps: Step[] = []): Promise<ScriptedModel> {
-  const server = createServer({ noDelay: true }, async (incoming, response) => {
+  // Closing an idle connection just as the gateway takes it up would be a fault that no step asked for.
+  const server = createServer({ noDelay: true, keepAliveTimeout: 0 }, async (incoming, response) => {
     const time = performance.now();
     const text = await readBody(incoming).catch(() => undefined);
     if (text === undefined) return;

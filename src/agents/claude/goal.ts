@@ -12,6 +12,8 @@ export interface Conversation {
  * on the whole conversation, would be paid for and thrown away. Turning hooks off once the goal is set spares that call.
  */
 export class Goal {
+  /** Settles once it is decided whether the next stop costs a verdict. */
+  spared: Promise<void> = Promise.resolve();
   readonly #launch: AgentLaunch;
   readonly #conversation: Conversation;
   #text: string | undefined;
@@ -44,7 +46,7 @@ export class Goal {
   notice({ type, message }: Line): void {
     if (!this.#isBeingSet || type !== 'assistant' || message?.model === '<synthetic>') return;
     this.#isBeingSet = false;
-    this.#spareVerdict().catch(() => undefined);
+    this.spared = this.#spareVerdict().catch(() => undefined);
   }
 
   noteInterrupt(): void {

@@ -99,6 +99,7 @@ export async function startClaude(
   return {
     ended: agent.ended,
     runTurn: (turn) => goal.runTurn(turn),
+    untilHeld: () => goal.spared,
     compact: () => ask('/compact'),
     steer(message) {
       if (unanswered.size > 0) say(message);

@@ -6,6 +6,7 @@ import { codeOf, messageOf, UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
 import { type Lease, leaseExpiryMs, tryLease } from './lease.ts';
 import { requireRecord, writeRecord } from './record.ts';
+import { removeTemporaryFoldersOf } from './temporary-folder.ts';
 
 export type TaskFolder = ReturnType<typeof taskFolder>;
 
@@ -82,7 +83,10 @@ export function leaseTask(task: TaskFolder): Lease {
   } catch (error) {
     throw unwritableProject(task.project, error);
   }
-  if ('lease' in attempt) return attempt.lease;
+  if ('lease' in attempt) {
+    if (attempt.lease.killedPid) removeTemporaryFoldersOf(attempt.lease.killedPid);
+    return attempt.lease;
+  }
   const { host, pid } = attempt.holder;
   throw new UserError(
     `Task ${task.id} is running on ${host}, as process ${pid}. Wait for it, or run "codeflower cancel ${shellWord(task.directory)}". ` +

@@ -1,7 +1,5 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
+import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
 import type { Engine } from '../../engine.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { askProgram } from '../ask-program.ts';
@@ -41,13 +39,12 @@ async function findProgram(signal: AbortSignal): Promise<{ program: string; vers
 }
 
 /** There may be no image yet. An empty folder never starts, but it fails only after the namespaces are made. */
-async function checkNamespaces(program: string, signal: AbortSignal): Promise<void> {
-  const empty = mkdtempSync(join(tmpdir(), 'codeflower-probe-'));
-  try {
-    await askProgram(program, [...containedExec(), empty, '/none'], { signal, env: launcherEnvironment(empty) });
-  } catch (error) {
-    if (/namespace/i.test(messageOf(error))) throw error;
-  } finally {
-    rmSync(empty, { recursive: true });
-  }
+function checkNamespaces(program: string, signal: AbortSignal): Promise<void> {
+  return withTemporaryFolder(async (empty) => {
+    try {
+      await askProgram(program, [...containedExec(), empty, '/none'], { signal, env: launcherEnvironment(empty) });
+    } catch (error) {
+      if (/namespace/i.test(messageOf(error))) throw error;
+    }
+  });
 }

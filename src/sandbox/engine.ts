@@ -15,6 +15,14 @@ export interface Engine {
   start(spec: SandboxSpec): Promise<RunningSandbox>;
   /** For an engine that was taken untried. Rejects with the reason and the cure if it cannot work here. */
   diagnose?(): Promise<void>;
+  /** For `doctor`: tries something that the engine uses where it works, and can do without. */
+  examine?(context: PrepareContext): Promise<EngineNote>;
+}
+
+export interface EngineNote {
+  check: string;
+  level: 'ok' | 'note';
+  text: string;
 }
 
 export type ImageRequest = { kind: 'named'; name: string } | DefaultImageRequest;

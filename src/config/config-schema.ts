@@ -5,8 +5,7 @@ import { mapError } from './map-error.ts';
 /** Sections of the original tool's other commands. */
 const foreignKey = /^(client|tunnel|icons|images|jobs|plugins|(?!projects_dir$|cache_dir$).*_dir)$/;
 
-// YAML reads `fast: true` as a boolean.
-const text = z.pipe(z.union([z.string(), z.boolean()], 'must be text'), z.transform(String));
+const text = z.string('must be text');
 const name = z.pipe(
   text,
   z.transform((value) => value.toLowerCase()),
@@ -83,7 +82,7 @@ export const configSchema = z.pipe(
     image: text,
     image_repository: text,
     image_base: text,
-    isolate_network: z.boolean('must be true or false'),
+    isolate_network: z.stringbool({ truthy: ['true'], falsy: ['false'], error: 'must be true or false' }),
     skills: texts,
     binds: texts,
     projects_dir: text,

@@ -34,8 +34,14 @@ export async function loadConfig(flag: string | undefined): Promise<Config> {
 
 export async function parseConfig(text: string, file: string): Promise<ConfigFile> {
   const [{ parseYaml }, { configSchema }] = await Promise.all([import('./yaml-text.ts'), import('./config-schema.ts')]);
-  // The failsafe schema keeps `1.10` and `007` as written.
-  const parsed = configSchema.safeParse(parseYaml(text, file, { schema: 'failsafe', customTags: ['null', 'bool'] }));
+  // The failsafe schema keeps `1.10`, `007` and `True` as written.
+  const value = parseYaml(text, file, {
+    schema: 'failsafe',
+    customTags: ['null'],
+    shape: configSchema,
+    holdsSecrets: true,
+  });
+  const parsed = configSchema.safeParse(value);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   throw new UserError(`${file}: ${issue?.path.join('.') || 'the file'} ${issue?.message}`);

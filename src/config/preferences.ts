@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { messageOf, UserError } from '../schema/user-error.ts';
 import type { Config } from './config.ts';
-import { parseJsonc } from './jsonc.ts';
+import { parseJsoncWithUniqueKeys } from './jsonc.ts';
 import { mapError } from './map-error.ts';
 import { realLocation } from './real-location.ts';
 import { readTextFile } from './text-file.ts';
@@ -43,7 +43,7 @@ export function projectFile(repository: string): string {
 export async function readPreferencesFile(file: string, config: Config): Promise<Preferences> {
   const text = lstatSync(file, { throwIfNoEntry: false }) ? await readTextFile(file, 'The preferences file') : '';
   try {
-    const { preferredProvider, providers } = checked(parseJsonc(text) ?? { format: 1 });
+    const { preferredProvider, providers } = checked(parseJsoncWithUniqueKeys(text) ?? { format: 1 });
     return {
       ...(preferredProvider && { preferredProvider: agentId(preferredProvider, config) }),
       providers: Object.fromEntries(Object.entries(providers).map(([id, choice]) => [agentId(id, config), choice])),

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { toDotPath } from 'zod/v4/core';
-import { parseJsonc } from '../config/jsonc.ts';
+import { parseJsoncWithUniqueKeys } from '../config/jsonc.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
 import type { ParsedTeam } from './api.ts';
@@ -46,7 +46,7 @@ export async function readTeam(path: string): Promise<ParsedTeam> {
 export function parseTeam(source: string, label = 'The team'): ParsedTeam {
   let value: unknown;
   try {
-    value = parseJsonc(source);
+    value = parseJsoncWithUniqueKeys(source);
   } catch (error) {
     throw new UserError(`${label} is not JSON: ${messageOf(error)}. Mend it there.`);
   }

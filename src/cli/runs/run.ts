@@ -2,11 +2,11 @@ import { loadConfig } from '../../config/config.ts';
 import { readText, readTextFile } from '../../config/text-file.ts';
 import { userPath } from '../../config/user-path.ts';
 import { parseYaml } from '../../config/yaml-text.ts';
-import { parsePlan } from '../../runs/plan/plan-schema.ts';
+import { parsePlan, planSchema } from '../../runs/plan/plan-schema.ts';
 import { launch, type RunFlags } from './launch.ts';
 
 export async function runCommand(file: string, flags: RunFlags): Promise<void> {
   const label = file === '-' ? 'Standard input' : userPath(file);
   const text = await (file === '-' ? readText(process.stdin, label) : readTextFile(label, 'The plan'));
-  await launch(parsePlan(parseYaml(text, label), label), flags, await loadConfig(flags.config));
+  await launch(parsePlan(parseYaml(text, label, { shape: planSchema }), label), flags, await loadConfig(flags.config));
 }

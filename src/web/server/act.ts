@@ -3,11 +3,12 @@ import type { Config } from '../../config/config.ts';
 import { parseYaml } from '../../config/yaml-text.ts';
 import { answerRun } from '../../runs/control-run.ts';
 import { controlWork } from '../../runs/control-work.ts';
+import { planSchema } from '../../runs/plan/plan-schema.ts';
 import { acceptProposal, declineProposal, refuseStale } from '../../runs/proposals/decide.ts';
 import type { ProposalFolder } from '../../runs/proposals/proposal-folder.ts';
 import { propose } from '../../runs/proposals/propose.ts';
 import { readProposal } from '../../runs/proposals/read-proposal.ts';
-import { parseRequest } from '../../runs/proposals/request.ts';
+import { parseRequest, taskRequestSchema } from '../../runs/proposals/request.ts';
 import { startElsewhere } from '../../runs/proposals/start-proposal.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { formatCount } from '../../schema/wording.ts';
@@ -55,7 +56,8 @@ async function actOnProposal(
   }
   const before = readProposal(folder);
   refuseStale(before, shown.revision);
-  const request = parseRequest({ ['plan' in before.request ? 'plan' : 'task']: parseYaml(text, 'Your edit') });
+  const [kind, shape] = 'plan' in before.request ? ['plan', planSchema] : ['task', taskRequestSchema];
+  const request = parseRequest({ [kind]: parseYaml(text, 'Your edit', { shape }) });
   const { revision } = await propose(request, { id: folder.directory }, {}, config);
   return { message: `Saved as revision ${revision}. Read it, then start it.`, route: routeOf(folder) };
 }

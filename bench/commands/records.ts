@@ -1,7 +1,6 @@
 import { appendFileSync, copyFileSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { journalFile } from '../../src/store/journal.ts';
-import { readStatus } from '../../src/store/journal-tail.ts';
+import { journalFile, readStatus } from '../../src/store/journal-tail.ts';
 import { writeSnapshot } from '../../src/store/status-file.ts';
 import { leaseTask, type TaskFolder, taskFolder } from '../../src/store/task-folder.ts';
 

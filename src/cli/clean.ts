@@ -8,7 +8,7 @@ import { messageOf, UserError } from '../schema/user-error.ts';
 import { formatBytes, formatCount } from '../schema/wording.ts';
 import { tasksIn } from '../store/find-task.ts';
 import { type FolderSurvey, surveyFolder } from '../store/folder-survey.ts';
-import { attemptNumbers } from '../store/journal.ts';
+import { attemptNumbers } from '../store/journal-tail.ts';
 import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { type Cleaning, clean, planCleaning, type Surroundings } from '../task/cleaning.ts';
 import { locateTask } from '../task/continued-task.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { attemptNumbers } from '../store/journal.ts';
+import { attemptNumbers } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import type { Standing } from './standing.ts';

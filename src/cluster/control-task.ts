@@ -33,8 +33,12 @@ export async function controlTask(
   const isPending = (): boolean => isRunning() && (kind === 'cancel' || isWaiting(task, id));
   for (let waited = 0; isPending() && waited < patienceMs[kind]; waited += 100) await sleep(100);
   if (kind === 'steer') return reportGuidance(task, id, isRunning());
-  if (isPending())
-    throw new UserError(`${name} has not answered. The request waits in its inbox; is its job suspended?`);
+  const holder = isPending() && currentHolder(task.lease);
+  if (holder) {
+    throw new UserError(
+      `${name} has not answered. The request waits in its inbox; is its job suspended? If its process is stopped, run "kill -CONT ${holder.pid}" on ${holder.host}.`,
+    );
+  }
   return `${name} ${isRunning() || kind === 'cancel' ? `is ${pastTense[kind]}` : 'has ended'}.`;
 }
 

@@ -1,8 +1,10 @@
-import { closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
-import type { TaskEvent } from '../schema/events.ts';
+import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } from 'node:fs';
+import * as z from 'zod/mini';
+import { eventSchema, type TaskEvent } from '../schema/events.ts';
+import { parseStored } from '../schema/json.ts';
+import { storedFormat } from '../schema/spec.ts';
 import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
-import { codeOf } from '../schema/user-error.ts';
-import { attemptNumbers, journalFile, parseEvent } from './journal.ts';
+import { codeOf, UserError } from '../schema/user-error.ts';
 import { readSnapshot, writeSnapshot } from './status-file.ts';
 import type { TaskFolder } from './task-folder.ts';
 
@@ -12,6 +14,7 @@ export type Position = Pick<Status, 'attempt' | 'bytes'>;
 const chunkBytes = 64 << 10;
 const newline = 0x0a;
 const worthSavingEvents = 1_000;
+const typedSchema = z.lazy(() => z.object({ type: z.string(), at: z.string() }));
 
 /** The snapshot and the few events since, so its cost does not grow with the journal. A lost snapshot is rebuilt. */
 export function readStatus(task: TaskFolder): Status {
@@ -36,7 +39,7 @@ export function readFinalStatus(task: TaskFolder): Status | undefined {
   return snapshot.finished && !existsSync(journalFile(task, snapshot.attempt + 1)) ? snapshot : undefined;
 }
 
-/** Each whole line from `start` on, through all later attempts. */
+/** The one reader of journals: each event from `start` on, through all later attempts. */
 export function* eventsFrom(
   task: TaskFolder,
   start: Position,
@@ -44,11 +47,41 @@ export function* eventsFrom(
 ): Generator<{ event: TaskEvent; end: Position }> {
   for (const attempt of attempts.filter((number) => number >= start.attempt)) {
     const file = journalFile(task, attempt);
+    let damageEnd: number | undefined;
     for (const { line, bytes } of linesOf(file, attempt === start.attempt ? start.bytes : 0)) {
+      // Only a file's last line can be spoilt by a crash.
+      if (damageEnd !== undefined) throw damaged(file, damageEnd);
       const event = parseEvent(line, file);
-      if (event) yield { event, end: { attempt, bytes } };
+      if (event === 'damaged') damageEnd = bytes;
+      else if (event !== 'unknown') yield { event, end: { attempt, bytes } };
     }
   }
+}
+
+/** A later version may add types of events without raising the format. */
+function parseEvent(line: string, file: string): TaskEvent | 'unknown' | 'damaged' {
+  const stored = parseStored(line, file, storedFormat);
+  const { data, error } = eventSchema.safeParse(stored);
+  if (data) return data;
+  return error.issues[0]?.path[0] === 'type' && typedSchema.safeParse(stored).success ? 'unknown' : 'damaged';
+}
+
+function damaged(file: string, lineEnd: number): UserError {
+  let number = 0;
+  for (const { bytes } of linesOf(file, 0)) {
+    number++;
+    if (bytes >= lineEnd) break;
+  }
+  return new UserError(`${file} is damaged at line ${number}. Restore it from a backup, or delete that line.`);
+}
+
+export function attemptNumbers(task: TaskFolder): number[] {
+  const names = existsSync(task.journal) ? readdirSync(task.journal) : [];
+  return names.flatMap((name) => (/^\d+\.jsonl$/.test(name) ? Number.parseInt(name, 10) : [])).sort((a, b) => a - b);
+}
+
+export function journalFile(task: TaskFolder, attempt: number): string {
+  return `${task.journal}/${String(attempt).padStart(4, '0')}.jsonl`;
 }
 
 /** Where the last `count` events of the latest attempt begin. */
@@ -76,13 +109,16 @@ function* linesOf(file: string, start: number): Generator<{ line: string; bytes:
   if (descriptor === undefined) return;
   try {
     let rest: Buffer = Buffer.alloc(0);
-    for (let bytes = start; ; ) {
+    // Deleting a damaged line shifts the rest, so `start` may lie inside a line. The byte before it tells.
+    let isWhole = start === 0;
+    for (let bytes = Math.max(0, start - 1); ; ) {
       const chunk = readChunk(descriptor, bytes + rest.length, Math.max(chunkBytes, rest.length));
       if (chunk.length === 0) return;
       rest = Buffer.concat([rest, chunk]);
       for (let end = rest.indexOf(newline); end >= 0; end = rest.indexOf(newline)) {
         bytes += end + 1;
-        yield { line: rest.toString('utf8', 0, end), bytes };
+        if (isWhole) yield { line: rest.toString('utf8', 0, end), bytes };
+        isWhole = true;
         rest = rest.subarray(end + 1);
       }
     }

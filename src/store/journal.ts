@@ -1,25 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import {
-  appendFileSync,
-  closeSync,
-  createReadStream,
-  existsSync,
-  ftruncateSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { pipeline } from 'node:stream';
-import split from 'split2';
-import { eventSchema, type NewEvent, type TaskEvent } from '../schema/events.ts';
-import { parseStored } from '../schema/json.ts';
-import { storedFormat } from '../schema/spec.ts';
+import { appendFileSync, closeSync, ftruncateSync, mkdirSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
+import type { NewEvent, TaskEvent } from '../schema/events.ts';
 import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
 import { emptyState, fold, resultOf, type TaskState } from '../schema/task-state.ts';
-import { UserError } from '../schema/user-error.ts';
 import { replaceFile } from './atomic-file.ts';
+import { attemptNumbers, eventsFrom, journalFile } from './journal-tail.ts';
 import { readSnapshot, writeSnapshot } from './status-file.ts';
 import { readSubmission } from './submission.ts';
 import type { TaskFolder } from './task-folder.ts';
@@ -118,36 +104,15 @@ export async function readState(task: TaskFolder): Promise<TaskState> {
 }
 
 export async function* readEvents(task: TaskFolder): AsyncGenerator<TaskEvent> {
-  for (const attempt of attemptNumbers(task)) {
-    const file = journalFile(task, attempt);
-    let number = 0;
-    let isTorn = false;
-    for await (const line of pipeline(createReadStream(file), split(), () => undefined) as AsyncIterable<string>) {
-      // Only a file's last line can be cut short by a crash.
-      if (isTorn)
-        throw new UserError(`${file} is damaged at line ${number}. Restore it from a backup, or delete that line.`);
-      number++;
-      const event = parseEvent(line, file);
-      if (event) yield event;
-      else isTorn = true;
-    }
+  let count = 0;
+  for (const { event } of eventsFrom(task, { attempt: 0, bytes: 0 })) {
+    yield event;
+    // The other rows of a batch, or steps of a run, share this process.
+    if (++count % 1_000 === 0) await setImmediate();
   }
-}
-
-export function parseEvent(line: string, file: string): TaskEvent | undefined {
-  return eventSchema.safeParse(parseStored(line, file, storedFormat)).data;
 }
 
 function writeResult(task: TaskFolder, state: TaskState): void {
   const result = resultOf(state);
   if (result) replaceFile(task.result, `${JSON.stringify(result, null, 2)}\n`);
-}
-
-export function attemptNumbers(task: TaskFolder): number[] {
-  const names = existsSync(task.journal) ? readdirSync(task.journal) : [];
-  return names.flatMap((name) => (/^\d+\.jsonl$/.test(name) ? Number.parseInt(name, 10) : [])).sort((a, b) => a - b);
-}
-
-export function journalFile(task: TaskFolder, attempt: number): string {
-  return `${task.journal}/${String(attempt).padStart(4, '0')}.jsonl`;
 }

@@ -6,12 +6,21 @@ import * as z from 'zod/mini';
 import { parseStored } from '../schema/json.ts';
 import { codeOf } from '../schema/user-error.ts';
 import { withTemporaryFile } from './atomic-file.ts';
+import { birthOf } from './process-birth.ts';
 
 const heartbeatMs = 5_000;
 export const leaseExpiryMs = 45_000;
 
-const holderSchema = z.object({ format: z.literal(1), host: z.string(), pid: z.number(), pidSpace: z.string() });
+const holderSchema = z.object({
+  format: z.literal(1),
+  host: z.string(),
+  pid: z.number(),
+  pidSpace: z.string(),
+  birth: z.optional(z.string()),
+});
 export type Holder = z.infer<typeof holderSchema>;
+
+let ownBirth: string | undefined;
 
 export interface Lease {
   /** The pid of the last holder, if it ended without giving the lease up. */
@@ -29,7 +38,8 @@ export interface Lease {
  */
 export function tryLease(directory: string): { lease: Lease } | { holder: Holder } {
   mkdirSync(directory, { recursive: true });
-  const self: Holder = { format: 1, host: hostname(), pid: process.pid, pidSpace: pidSpace() };
+  ownBirth ??= birthOf(process.pid);
+  const self: Holder = { format: 1, host: hostname(), pid: process.pid, pidSpace: pidSpace(), birth: ownBirth };
   return withTemporaryFile(directory, JSON.stringify(self), {}, (candidate) => {
     for (;;) {
       const last = generations(directory).at(-1) ?? 0;
@@ -128,8 +138,14 @@ function unreleased(file: string): { holder: Holder; isLive: boolean } | undefin
   const holder = holderSchema.safeParse(parseStored(text, file, 1)).data;
   // Cut short by a power failure.
   if (!holder) return undefined;
-  const isLocal = holder.host === hostname() && holder.pidSpace === pidSpace();
-  return { holder, isLive: Date.now() - heartbeat <= leaseExpiryMs && (!isLocal || isRunning(holder.pid)) };
+  return { holder, isLive: isLive(holder, heartbeat) };
+}
+
+function isLive({ host, pid, pidSpace: space, birth }: Holder, heartbeat: number): boolean {
+  const isInSight = space === pidSpace();
+  if (Date.now() - heartbeat <= leaseExpiryMs) return !isInSight || host !== hostname() || isRunning(pid);
+  // A process that is stopped, or whose machine slept, has no heartbeat. The machine may wake under another name.
+  return isInSight && birth !== undefined && birth === birthOf(pid);
 }
 
 /** Containers can share a host name and still not see each other's processes. */

@@ -1,4 +1,13 @@
-import { appendFileSync, existsSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { run } from '../support/scripted-model.ts';
@@ -40,6 +49,48 @@ test('status and logs follow a task, and one whose process died is interrupted',
       .split('\n')
       .map((line) => JSON.parse(line)),
   ).toEqual(first.events());
+});
+
+test('a supervisor that is stopped, as by a sleep of the machine, is not taken for dead', async () => {
+  const user = await newUser();
+  const asked = new Promise((resolve) => user.model.steps.push((...exchange) => resolve(exchange)));
+  const { child, ended } = user.start(['task', 'Work.']);
+  const exchange = await asked;
+  child.kill('SIGSTOP');
+  try {
+    await expect.poll(() => readFileSync(`/proc/${child.pid}/stat`, 'utf8')).toContain(') T ');
+    // The lease is as an hour without a heartbeat would leave it.
+    utimesSync(join(user.tasks()[0], 'lease/1'), new Date(), new Date(Date.now() - 3_600_000));
+    const said = async (...words: string[]) => (await user.codeflower(words)).output;
+    expect(await said('wait', '--timeout', '0.3s', 'last')).toContain('Its state is running');
+    expect(await statusOf(user)).toMatchObject({ state: 'running' });
+    expect(JSON.parse(await said('list', '--json'))).toMatchObject([{ state: 'running' }]);
+    expect(await said('task', '--continue', 'last')).toContain(`as process ${child.pid}`);
+    expect(await said('clean', '--yes', '--unfinished', 'last')).toContain('stays: it has not ended');
+  } finally {
+    child.kill('SIGCONT');
+  }
+  const [claim, last] = finish();
+  user.model.steps.push(last);
+  claim(...exchange);
+  expect([(await user.codeflower(['wait', 'last'])).code, (await ended).code]).toEqual([0, 0]);
+});
+
+test('logs and --continue both pass over an event of an unknown type, and both name damage', async () => {
+  const user = await newUser([...finish(), ...finish()]);
+  const journal = join((await user.task('Work.')).directory, 'journal/0001.jsonl');
+  const [first, ...rest] = readFileSync(journal, 'utf8').split('\n');
+  const withSecondLine = async (line: string) => {
+    writeFileSync(journal, [first, line, ...rest].join('\n'));
+    return [await user.codeflower(['logs', '--all', 'last']), await user.task('--continue', 'last', 'More.')];
+  };
+  const at = new Date().toISOString();
+  expect(await withSecondLine(JSON.stringify({ type: 'of_a_later_version', at }))).toMatchObject([
+    { code: 0, stdout: expect.stringContaining('All done.') },
+    { code: 0 },
+  ]);
+  const refusal = { code: 1, stderr: expect.stringContaining(`${journal} is damaged at line 2`) };
+  expect(await withSecondLine(JSON.stringify({ type: 'tokens', at }))).toMatchObject([refusal, refusal]);
 });
 
 test('status and logs read only the end of a journal', async () => {

@@ -1,4 +1,6 @@
-import { appendFileSync, mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -7,8 +9,10 @@ import { readRunSpec } from '../../src/runs/run-spec.ts';
 import { arrangeMounts } from '../../src/sandbox/mounts.ts';
 import { emptyState } from '../../src/schema/task-state.ts';
 import { Journal, readState } from '../../src/store/journal.ts';
+import { eventsFrom } from '../../src/store/journal-tail.ts';
 import { currentHolder, tryLease } from '../../src/store/lease.ts';
 import { readLogin } from '../../src/store/login-file.ts';
+import { birthOf } from '../../src/store/process-birth.ts';
 import { readSubmission } from '../../src/store/submission.ts';
 import { createTaskFolder, readSpec } from '../../src/store/task-folder.ts';
 
@@ -27,6 +31,15 @@ test("a journal's torn last line is passed over, and damage before the end is na
   expect((await readState(task)).rounds).toBe(2);
   appendFileSync(file, '\n{"type":"notice","at":"","text":""}\n');
   await expect(readState(task)).rejects.toThrow(`${file} is damaged at line 2`);
+  expect(() => [...eventsFrom(task, { attempt: 0, bytes: 0 })]).toThrow(`${file} is damaged at line 2`);
+});
+
+test('a reader whose place has shifted, as after a damaged line was deleted, goes on at the next line', () => {
+  const task = createTaskFolder(folder());
+  const journal = new Journal(task, emptyState, () => {});
+  for (const text of ['one', 'two', 'three']) journal.record({ type: 'said', text });
+  journal.close();
+  expect([...eventsFrom(task, { attempt: 1, bytes: 5 })].map(({ event }) => event.text)).toEqual(['two', 'three']);
 });
 
 test('a lease of another node holds until its heartbeat is 45 s old', () => {
@@ -41,6 +54,33 @@ test('a lease of another node holds until its heartbeat is 45 s old', () => {
   expect(currentHolder(directory).pid).toBe(process.pid);
   lease.release();
   expect(currentHolder(directory)).toBeUndefined();
+});
+
+test.each([
+  ['holds while its process lives', (holder) => holder, true],
+  ['holds when the machine has woken under another name', (holder) => ({ ...holder, host: 'cafe-wifi' }), true],
+  ['ends when another process has its pid', (holder) => ({ ...holder, pid: 1 }), false],
+  ['ends with a reboot', (holder) => ({ ...holder, birth: `0${holder.birth}` }), false],
+  ['ends when its pid is of another container', (holder) => ({ ...holder, pidSpace: 'pid:[1]' }), false],
+  ['ends when an older version wrote it', ({ birth: _, ...holder }) => holder, false],
+])('a lease whose heartbeat is old %s', (_, change, isLive) => {
+  const directory = folder();
+  const file = join(directory, '1');
+  onTestFinished(tryLease(directory).lease.release);
+  writeFileSync(file, JSON.stringify(change(JSON.parse(readFileSync(file, 'utf8')))));
+  utimesSync(file, new Date(), new Date(Date.now() - 3_600_000));
+  expect([currentHolder(directory) !== undefined, 'holder' in tryLease(directory)]).toEqual([isLive, isLive]);
+});
+
+test('a process that has died, and that its parent has not collected, does not count as alive', async () => {
+  const parent = spawn('sh', ['-c', 'sleep 600 & echo $!; exec sleep 600']);
+  onTestFinished(() => void parent.kill());
+  const pid = Number(String(await once(parent.stdout, 'data')));
+  await expect.poll(() => readFileSync(`/proc/${parent.pid}/comm`, 'utf8')).toBe('sleep\n');
+  expect(birthOf(pid)).toBeDefined();
+  process.kill(pid);
+  await expect.poll(() => readFileSync(`/proc/${pid}/stat`, 'utf8')).toContain(') Z ');
+  expect(birthOf(pid)).toBeUndefined();
 });
 
 test('an owner whose lease was taken over finds out, and cannot release the new one', () => {

@@ -21,6 +21,8 @@ running slurmctld || cat >"$SLURM_CONF" <<EOF
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmctldPort=${ENG_SLURMCTLD_PORT:-6817}
+SlurmdPort=${ENG_SLURMD_PORT:-6818}
 SlurmUser=root
 AuthType=auth/munge
 AuthInfo=socket=$dir/munge.sock

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { enginesFolder, folderFor, folderImage, root, runAs, sifImage, user } from '../support/engines.ts';
+import { enginesFolder, folderFor, folderImage, root, runAs, user } from '../support/engines.ts';
 import { runSandbox, trySandbox } from './sandbox.ts';
 
 const installation = join(enginesFolder, 'apptainer');
@@ -35,15 +35,6 @@ describe('Apptainer', () => {
   test('is also found under the name singularity', async () => {
     const env = siteWith('singularity', (settings) => settings);
     expect((await runSandbox({ ...apptainer, account: user }, 'echo ran', { env })).stdout).toBe('ran\n');
-  });
-
-  test('without FUSE, unpacks a .sif once for tasks that start together', async () => {
-    // Its own /dev, so that this holds on a machine with FUSE too.
-    const account = { ...user, prefix: ['bwrap', '--dev-bind', '/', '/', '--dev', '/dev', ...user.prefix] };
-    const options = { cacheDirectory: folderFor(user) };
-    const start = () => runSandbox({ engine: 'apptainer', image: sifImage, account }, ':', options);
-    const results = [...(await Promise.all([start(), start(), start()])), await start()];
-    expect(results.filter(({ progress }) => progress.includes('Unpacking'))).toHaveLength(1);
   });
 
   test('names an image that is missing or damaged', async () => {

@@ -52,10 +52,12 @@ async function tryEngine(
   const findings: Finding[] = [];
   const request = imageRequest(settings, config);
   let check = 'engine';
+  let note: Finding | undefined;
   try {
     const engine = await selectEngine(name, request, context.signal);
     await engine.diagnose?.();
     findings.push({ check, level: 'ok', text: `${engine.description} answers` });
+    note = await engine.examine?.(context);
     check = 'image';
     const image = await engine.prepareImage(request, context);
     findings.push({ check, level: 'ok', text: `${image.name} (${image.platform.cpu}, ${image.platform.libc})` });
@@ -69,7 +71,7 @@ async function tryEngine(
     const text = messageOf(error).replace(`The chosen sandbox engine does not work.\n  ${name}: `, '');
     findings.push({ check, level: levelOf(error), text });
   }
-  return findings;
+  return note ? [...findings, note] : findings;
 }
 
 function runCommand(workplace: Workplace, signal: AbortSignal): Promise<string> {

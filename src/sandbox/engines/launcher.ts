@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { keepTail } from '../../schema/text-tail.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
 import type { RunningSandbox, SandboxExit } from '../engine.ts';
+import { watchSession } from './session.ts';
 
 export interface Launch {
   program: string;
@@ -19,7 +20,7 @@ export interface Launch {
 }
 
 /** Starts the program that stands for the sandbox, in a session of its own: away from the terminal and its Ctrl+C. */
-export async function launch(options: Launch): Promise<RunningSandbox> {
+export async function launch(options: Launch): Promise<RunningSandbox & { pid: number }> {
   const child = spawn(options.program, options.arguments, {
     env: options.environment,
     cwd: options.directory,
@@ -30,6 +31,7 @@ export async function launch(options: Launch): Promise<RunningSandbox> {
   await once(child, 'spawn').catch((error: unknown) => {
     throw new UserError(`Cannot start ${options.program}: ${messageOf(error)}. Install it, or use another --engine.`);
   });
+  const pid = child.pid as number;
   // A write to a sandbox that has ended shows in `exited`.
   child.stdin.on('error', () => {});
   const stderr = keepTail(child.stderr);
@@ -39,9 +41,11 @@ export async function launch(options: Launch): Promise<RunningSandbox> {
   const exited = ended.then(async (code): Promise<SandboxExit> => {
     // The sandbox can outlive a launcher that a signal ended.
     if (code === null) {
-      killGroup(child.pid);
+      killGroup(pid);
       await options.removeSandbox?.();
     }
+    // Only a launcher that ends well is sure to have ended its helpers.
+    if (code !== 0) await watchSession(pid)();
     await released;
     return { code: code ?? undefined, stderr: stderr() };
   });
@@ -53,15 +57,15 @@ export async function launch(options: Launch): Promise<RunningSandbox> {
       await options.removeSandbox();
       await Promise.race([ended, sleep(300, undefined, { ref: false })]);
     }
-    if (isRunning()) killGroup(child.pid);
+    if (isRunning()) killGroup(pid);
     await exited;
   }
-  return { stdin: child.stdin, stdout: child.stdout, notices: options.notices, exited, kill };
+  return { pid, stdin: child.stdin, stdout: child.stdout, notices: options.notices, exited, kill };
 }
 
-function killGroup(leader: number | undefined): void {
+function killGroup(leader: number): void {
   try {
-    if (leader) process.kill(-leader, 'SIGKILL');
+    process.kill(-leader, 'SIGKILL');
   } catch {
     // It ended by itself in the meantime.
   }

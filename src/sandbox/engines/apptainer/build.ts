@@ -82,7 +82,8 @@ async function inCache(
   build: (work: string) => Promise<void>,
 ): Promise<void> {
   if (!isWritable(context.cacheDirectory)) {
-    const cure = 'Run `codeflower pull` as its owner, or point CODEFLOWER_CACHE at a folder of your own.';
+    const cure =
+      'Run `codeflower pull` as its owner on this machine, or point CODEFLOWER_CACHE at a folder of your own.';
     throw new UserError(`The image is not in the read-only cache ${context.cacheDirectory}. ${cure}`);
   }
   const work = `${destination}.work`;

@@ -4,6 +4,7 @@ import type { Engine } from '../../engine.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { askProgram } from '../ask-program.ts';
 import { containedExec, launcherEnvironment } from './containment.ts';
+import { examineFuse } from './fuse.ts';
 import { findApptainerImage } from './images.ts';
 import { startApptainer } from './start.ts';
 
@@ -17,6 +18,7 @@ export async function connect(signal: AbortSignal): Promise<Engine> {
     staysInJob: true,
     description: version.replace(' version', '').replace(/^./, (first) => first.toUpperCase()),
     start,
+    examine: (context) => examineFuse(program, context),
     prepareImage: async (request, context) =>
       inspectImage(await findApptainerImage(program, request, context), start, context),
   };

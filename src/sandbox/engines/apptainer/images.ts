@@ -7,7 +7,7 @@ import { isImagePath } from '../../images/image-name.ts';
 import { findOrMake, type ImageStore, obtainImage } from '../../images/obtain-image.ts';
 import { digest } from '../../images/recipe.ts';
 import { buildDefaultImage, convertImage } from './build.ts';
-import { canMountSif } from './fuse.ts';
+import { findFuseProblem } from './fuse.ts';
 
 export async function findApptainerImage(
   program: string,
@@ -20,12 +20,15 @@ export async function findApptainerImage(
       : await obtainImage(cachedImages(program, context), request, context);
   const file = statSync(reference);
   const id = digest([reference, file.size, file.mtimeMs]);
-  if (file.isDirectory() || canMountSif()) return { name, reference, id };
-
-  // Without FUSE, Apptainer would unpack the file at every start.
+  if (file.isDirectory()) return { name, reference, id };
   const unpacked = join(context.cacheDirectory, 'images', `unpacked-${id}`);
+  if (existsSync(unpacked)) return { name, reference: unpacked, id };
+  const problem = await findFuseProblem(program, context);
+  if (!problem) return { name, reference, id };
+
+  // Apptainer itself would unpack the file at every start, or hang.
   const unpack = async (): Promise<void> => {
-    context.progress(`Unpacking ${name} into the cache, because FUSE is not available here`);
+    context.progress(`Unpacking ${name} into the cache, because FUSE does not work here: ${problem}`);
     await convertImage(program, reference, unpacked, context).catch((error: unknown) => {
       context.signal.throwIfAborted();
       if (error instanceof UserError) throw error;
@@ -41,12 +44,13 @@ function cachedImages(program: string, context: PrepareContext): ImageStore {
   const folderOf = (name: string): string =>
     join(context.cacheDirectory, 'images', `${name.replace(/[^\w.-]+/g, '_').slice(-80)}-${digest([name])}`);
   // One file is far kinder to a cluster's file system than a folder of many thousands.
-  const destination = (name: string): string => folderOf(name) + (canMountSif() ? '.sif' : '');
+  const destination = async (name: string): Promise<string> =>
+    folderOf(name) + ((await findFuseProblem(program, context)) ? '' : '.sif');
   return {
     engine: 'Apptainer',
     find: async (name) => [`${folderOf(name)}.sif`, folderOf(name)].find(existsSync),
-    pull: (name) => convertImage(program, name, destination(name), context),
-    build: (recipe) => buildDefaultImage(program, recipe, destination(recipe.name), context),
+    pull: async (name) => convertImage(program, name, await destination(name), context),
+    build: async (recipe) => buildDefaultImage(program, recipe, await destination(recipe.name), context),
   };
 }
 

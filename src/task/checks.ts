@@ -8,7 +8,7 @@ import type { Attempt } from './attempt.ts';
 import { tamePython } from './check-python.ts';
 import { checkEnvironment, type Environment, proxyVariables } from './environment.ts';
 import type { Failure } from './policy/state.ts';
-import { describeExit, startScript } from './script.ts';
+import { checkText, describeExit, isShellText, startScript } from './script.ts';
 import { secretValues } from './secrets.ts';
 import { openTaskSandbox, type Workplace } from './workplace.ts';
 
@@ -50,9 +50,12 @@ async function runCheck(
   environment: Environment,
 ): Promise<Omit<NewEvent<'check_ended'>, 'type' | 'name'>> {
   const { checkTimeoutMs } = plan.settings;
+  const { strictPrelude, strictShell } = await import('./strict-shell.ts');
+  const path = `${sandboxPaths.localState}/check`;
+  const text = checkText(check);
   const script = await startScript(channel, {
-    path: `${sandboxPaths.localState}/check`,
-    text: 'command' in check ? check.command : check.script,
+    path,
+    text: isShellText(text) ? `${strictPrelude(path)} ${strictShell(text)}` : text,
     shell,
     secrets: secretValues(plan.settings),
     directory: startDirectory(plan.spec),

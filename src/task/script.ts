@@ -2,6 +2,7 @@ import { type Readable, Transform } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { Channel } from '../sandbox/channel.ts';
 import type { ProcessExit, ProcessRequest } from '../schema/channel.ts';
+import type { Check, Settings } from '../schema/spec.ts';
 import { keepTail } from '../schema/text-tail.ts';
 import { secretMask } from './secrets.ts';
 
@@ -19,6 +20,21 @@ export interface RunningScript {
   exited: Promise<ProcessExit>;
   /** The end of its standard output and error, in the order written. */
   output(): string;
+}
+
+export function checkText(check: Check): string {
+  return 'command' in check ? check.command : check.script;
+}
+
+/** Throws for a check or a --setup that could never run, before any token is spent. */
+export async function refuseBrokenShell({ checks, setup }: Pick<Settings, 'checks' | 'setup'>): Promise<void> {
+  for (const text of [...checks.map(checkText).filter(isShellText), ...setup])
+    (await import('./strict-shell.ts')).strictShell(text);
+}
+
+/** Whether `text` is for the image's shell, and names no program of its own. */
+export function isShellText(text: string): boolean {
+  return !text.startsWith('#!');
 }
 
 export async function startScript(

@@ -4,7 +4,7 @@ import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import type { Environment } from './environment.ts';
-import { describeExit, startScript } from './script.ts';
+import { describeExit, refuseBrokenShell, startScript } from './script.ts';
 import { secretValues } from './secrets.ts';
 
 const scriptFile = `${sandboxPaths.localState}/setup.sh`;
@@ -18,13 +18,15 @@ export async function runSetup(
   run: { shell: string; directory: string; environment: Environment },
 ): Promise<Environment> {
   const { spec, settings } = attempt.plan;
+  await refuseBrokenShell(settings);
   const conda = spec.folders.find(({ role }) => role === 'conda');
   if (!conda && settings.setup.length === 0) return run.environment;
+  const { strictPrelude, strictShell } = await import('./strict-shell.ts');
   const text = [
     `trap '/bin/cat /proc/self/environ >${environmentFile}' EXIT`,
     ...(conda ? activation(conda.target) : []),
-    'set -e',
-    ...settings.setup.map((command) => `eval ${shellWord(command)}`),
+    strictPrelude(scriptFile),
+    ...settings.setup.map((command) => `eval ${shellWord(strictShell(command))}`),
   ].join('\n');
   let room = recordedOutputLimit;
   const onOutput = (output: string): void => {

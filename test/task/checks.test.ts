@@ -78,3 +78,21 @@ test("a check's Python has the agent's packages, but runs none of its start-up c
   );
   expect(ended.result.checks, ended.output).toMatchObject([{ exitCode: 3 }]);
 });
+
+test('a failing command is not hidden by what follows it, in a check or in a script with no #! line', async () => {
+  const user = await newUser(finish());
+  const checks = ['false | tee log', '! echo a | grep -q a\ntrue', 'yes | grep -q y'].flatMap((text) => ['--check', text]);
+  const scripts = [user.write('plain', 'echo "$(false)"\ntrue'), user.write('own', '#!/bin/sh\nfalse | cat')];
+  const ended = await user.task('--max-rounds', '1', ...checks, ...scripts.flatMap((path) => ['--check-script', path]), 'x');
+  expect(ended.result.checks.map(({ passed }) => passed), ended.output).toEqual([false, false, true, false, true]);
+});
+
+test.each([
+  ['--setup', 'false | cat', /--setup exited with status 1/],
+  ['--check', 'echo "open', /no valid shell text/],
+])('%s %j is refused before the model is asked', async (flag, text, words) => {
+  const user = await newUser(finish());
+  const ended = await user.task(flag, text, 'x');
+  expect(ended.output).toMatch(words);
+  expect([ended.code, user.model.requests]).toEqual([1, []]);
+});

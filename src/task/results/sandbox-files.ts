@@ -1,0 +1,84 @@
+import { closeSync, constants, type Dirent, fstatSync, lstatSync, openSync, readdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
+import { setImmediate as breathe } from 'node:timers/promises';
+import type { Ignore } from 'ignore';
+import { bytesOf, type RawPath } from '../../git/raw-path.ts';
+
+/* Reading what a sandbox wrote, from the host: no link is followed, and only plain files are opened. */
+
+export interface Entry {
+  path: RawPath;
+  name: RawPath;
+  kind: Pick<Dirent, 'isDirectory' | 'isFile' | 'isSymbolicLink'>;
+}
+
+/** The .gitignore files that hold in a folder, the nearest first. */
+export type IgnoreRules = { folder: RawPath; rules: Ignore }[];
+
+const ignoreFileLimit = 200_000;
+const busyLimitMs = 20;
+let breathedAt = 0;
+
+/** Lets the supervisor's clocks and signals through, in a long walk. */
+export async function pace(): Promise<void> {
+  if (performance.now() - breathedAt < busyLimitMs) return;
+  await breathe();
+  breathedAt = performance.now();
+}
+
+/** Undefined for what is gone or out of reach. */
+export function statsOf(path: RawPath): Stats | undefined {
+  try {
+    return lstatSync(bytesOf(path));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined for a folder that cannot be read. */
+export function entriesOf(folder: RawPath): Entry[] | undefined {
+  try {
+    return readdirSync(bytesOf(folder), { withFileTypes: true, encoding: 'buffer' }).map((kind) => {
+      const name = kind.name.toString('latin1');
+      return { path: `${folder}/${name}`, name, kind };
+    });
+  } catch {
+    return undefined;
+  }
+}
+
+export function targetOf(link: RawPath): RawPath {
+  return readlinkSync(bytesOf(link), 'latin1');
+}
+
+/** `use` gets a name of the open file, which stays true if another sandbox puts a link on its path meanwhile. */
+export async function withPlainFile<Result>(path: RawPath, use: (file: Buffer, stats: Stats) => Result): Promise<Awaited<Result>> {
+  const descriptor = openSync(bytesOf(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const stats = fstatSync(descriptor);
+    const opened = process.platform === 'linux' ? `/proc/self/fd/${descriptor}` : undefined;
+    // Some disks ignore case.
+    const hasMoved = opened && targetOf(opened).toLowerCase() !== path.toLowerCase();
+    if (!stats.isFile() || hasMoved) throw new Error(`${bytesOf(path)} was replaced while it was read`);
+    return await use(bytesOf(opened ?? path), stats);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Adds the folder's own .gitignore, if it has one, to those from above. */
+export async function rulesIn(folder: RawPath, entries: Entry[], above: IgnoreRules): Promise<IgnoreRules> {
+  const own = entries.find(({ name }) => name === '.gitignore');
+  if (!own) return above;
+  const read = (file: Buffer, { size }: Stats): string => (size > ignoreFileLimit ? '' : readFileSync(file, 'latin1'));
+  const text = await withPlainFile(own.path, read).catch(() => '');
+  const { default: ignore } = await import('ignore');
+  return [{ folder, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) }, ...above];
+}
+
+export function isIgnored({ path, kind }: Entry, all: IgnoreRules): boolean {
+  for (const { folder, rules } of all) {
+    const { ignored, unignored } = rules.test(`${path.slice(folder.length + 1)}${kind.isDirectory() ? '/' : ''}`);
+    if (ignored || unignored) return ignored;
+  }
+  return false;
+}

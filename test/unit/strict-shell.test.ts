@@ -1,0 +1,119 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { strictPrelude, strictShell } from '../../src/task/strict-shell.ts';
+
+const failing = [
+  'false | tee log',
+  'true | false | cat',
+  'false; true',
+  'false\ntrue',
+  'false && true\ntrue',
+  '! grep -q yes file\ntrue',
+  '! yes | grep -q y',
+  '! cat missing | grep -q password',
+  '! { echo error; false; } | grep -q error',
+  '! ({ echo error; false; } | grep -q error)',
+  '! test -n "$(false)"',
+  'echo "$(false)"',
+  'echo `false`',
+  'echo "`echo \\`true\\`; false`"',
+  'export A=$(false)',
+  'a=$(false; true)',
+  'a=$(false | cat)',
+  'echo $(echo $(exit 3))',
+  'echo $(( $(echo 1; false) + 1 ))',
+  'test -z "$(cat missing | grep x)"',
+  'test -z "$(grep x missing)"',
+  'test -z "$(false)" || exit 1',
+  'a=$(grep no file)',
+  'for name in $(ls missing); do :; done',
+  'cat <<END\n$(false)\nEND',
+  'echo $(false <<END | cat\na\nEND\n)',
+  'false <<END | cat\ntext\nEND\ntrue',
+  'grep no file | tee log',
+  'false | tee log || exit 1',
+  '(false; true) || exit 1',
+  '{ false; true; } && true',
+  'for word in no yes; do grep -q $word file; done && true',
+  'f() { false | cat; true; }; f',
+  '{ echo yes; sleep 0.2; echo more; exit 3; } | grep -q yes',
+  'if false | tee log; then :; else exit 1; fi',
+  'if ! false | tee log; then exit 1; fi',
+  'if { echo error; false; } | grep -q error; then exit 1; fi',
+  '{ echo error; false; } | grep -q error && exit 1; true',
+  'if true; then false; true; fi',
+  'case a in a) false | cat;; esac',
+  'true | false # a comment',
+];
+
+const passing = [
+  'yes | grep -q y',
+  'yes | cat | head -n 1',
+  'seq 200000 | grep -q 1',
+  // As Python does, this writer takes a closed pipe for an error of its own.
+  '(trap "" PIPE; seq 200000) | grep -q 1',
+  '! grep -q no file\ntrue',
+  '! cat file | grep -q no',
+  '! grep no file | grep -v fine',
+  'false || true',
+  'false | cat || true',
+  '{ false || true; } | cat',
+  'false && false || true; true',
+  'test "$(cat missing)" = yes || test "$(cat file)" = yes',
+  'a=$(false) || a=1; test $a = 1',
+  'false || test $? = 1',
+  'false || echo $? | grep -qx 1',
+  'false || test "$(echo $?)" = 1',
+  'if false; then exit 1; elif yes | grep -q y; then :; else exit 1; fi',
+  'if [ -n "$(ls missing)" ]; then exit 1; fi',
+  'until cat later | grep -q yes; do cp file later; done',
+  'grep -q no file && { echo found; exit 1; }; true',
+  'for word in a b; do [ $word = a ] && continue; echo $word; done',
+  'test -z "$(grep no file)"',
+  'test $(grep no file | wc -l) = 0',
+  'test "$(grep no file; grep yes file)" = yes',
+  'cat <<END | grep -qx "a yes"\na $(cat file)\nEND',
+  `a=$(cat <<'END' | tr a 'b'\na's\nEND\n); test $a = "b's"`,
+  'test "$(cat <<END\na\nEND\n)" = a && true',
+  'cd / && a=1; test "$PWD$a" = /1',
+  'set -u -- a b; echo "$1" | grep -qx a; test "$(echo $2)$#" = b2',
+  'set +e; false; false | cat; true',
+  'sleep 9 >/dev/null 2>&1 & kill $!',
+  'echo "ü|" \'$(false)\' |\n  grep -q ü # false | true',
+  'test "`echo "a b" | tr -d " "`" = ab',
+];
+
+function statusOf(shell: string[], text: string) {
+  const cwd = mkdtempSync(join(tmpdir(), 'codeflower-shell-'));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  writeFileSync(join(cwd, 'file'), 'yes\n');
+  writeFileSync(join(cwd, 'script'), `${strictPrelude(join(cwd, 'note'))} ${strictShell(text)}`);
+  const { status, stderr } = spawnSync(shell[0], [...shell.slice(1), 'script'], { cwd, encoding: 'utf8' });
+  expect(stderr).not.toMatch(/syntax|_cf_/i);
+  return status;
+}
+
+const shells = [['bash'], ['dash'], ['busybox', 'sh']];
+
+describe.each(shells)('%s', (...shell) => {
+  // A laptop may lack it.
+  const isMissing = spawnSync(shell[0], ['--help']).error !== undefined;
+  test.skipIf(isMissing).each(failing)('fails: %j', (text) => expect(statusOf(shell, text)).toBeGreaterThan(0));
+  test.skipIf(isMissing).each(passing)('passes: %j', (text) => expect(statusOf(shell, text)).toBe(0));
+});
+
+test.each([
+  ['diff <(cat missing) <(cat missing)', 1],
+  ['[[ -z $(exit 3) ]]; true', 3],
+  ['false |& cat', 1],
+  ['time false | cat', 1],
+  ['head -n 1 <(yes); [[ $(<file) == yes ]]', 0],
+  ['f() { cat file | grep -q yes; }; export -f f; bash -c f', 0],
+])("bash's own %j ends with %d", (text, status) => expect(statusOf(['bash'], text)).toBe(status));
+
+test('text that cannot be parsed is refused', () => {
+  expect(() => strictShell('true\necho "open')).toThrow(/line 2.*#! line/s);
+});

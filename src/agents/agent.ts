@@ -98,6 +98,8 @@ export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'option
   onOffers?(models: ModelOffer[]): void;
   /** `type` is the name of the subagent's definition. */
   onSubagentEnded?(type: string, lastMessage: string): void;
+  /** The main agent's conversation was replaced by a summary. */
+  onCompacted?(): void;
   log: Log;
 }
 
@@ -110,8 +112,13 @@ export interface AgentSession {
   ended: Promise<string>;
   /** Lets the agent work until it stops. It never goes on by itself. */
   runTurn(turn: Turn): Promise<TurnEnd>;
-  /** For an agent with a loop of its own: settles once that is held, so that the running turn will be the last. */
-  untilHeld?(): Promise<unknown>;
+  /**
+   * The gateway waits for this before each request to the model. An agent with a loop of its own holds that meanwhile,
+   * so that the running turn will be the last.
+   */
+  beforeRequest?(): Promise<unknown>;
+  /** Whether any is at work now. */
+  hasSubagents(): boolean;
   /** A turn that shrinks the conversation. */
   compact(): Promise<TurnEnd>;
   /** Adds a message to the running turn. */

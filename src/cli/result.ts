@@ -24,6 +24,7 @@ const shownSchema = z.looseObject({
   outcome: outcomeSchema,
   exitCode: z.int(),
   summary: z.string(),
+  closingWords: z.optional(z.string()),
   attempts: z.int(),
   report: z.nullable(z.string()),
 });
@@ -70,6 +71,7 @@ async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome
   const lines = [
     outcomes[result.outcome].headline,
     indented(result.summary),
+    result.closingWords && `The agent's closing words:\n${indented(result.closingWords)}`,
     result.report && `Report: ${result.report}`,
     result.outcome !== 'done' && !isRun(task) && `Continue: ${continueCommand(task.directory)}`,
   ];

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { supervisorVariable } from '../schema/sandbox-paths.ts';
 import { messageOf } from '../schema/user-error.ts';
 
@@ -6,9 +7,10 @@ export async function agentCommand(command: string | undefined, words: string[])
   try {
     const address = process.env[supervisorVariable];
     if (!address) throw new Error(`$${supervisorVariable} is not set in this shell`);
+    const given = words.length === 1 && words[0] === '-' ? [readFileSync(0, 'utf8')] : words;
     const response = await fetch(address, {
       method: 'POST',
-      body: JSON.stringify({ command: command ?? 'help', words }),
+      body: JSON.stringify({ command: command ?? 'help', words: given }),
     });
     (response.ok ? console.log : console.error)(await response.text());
     process.exit(response.ok ? 0 : 1);

@@ -29,7 +29,13 @@ export function measureCommands(): Commands {
   );
   const sum = (measure: (entry: ProcessEntry) => number): number =>
     commands.reduce((total, entry) => total + measure(entry), 0);
-  return { count: commands.length, cpuTicks: sum(({ cpuTicks }) => cpuTicks), ioBytes: sum(ioBytes) };
+  const lines = commands.slice(0, 10).map(describe);
+  return { count: commands.length, lines, cpuTicks: sum(({ cpuTicks }) => cpuTicks), ioBytes: sum(ioBytes) };
+}
+
+function describe({ pid }: ProcessEntry): string {
+  const words = unlessGone(() => readFileSync(`/proc/${pid}/cmdline`, 'utf8'));
+  return `${pid} ${words.replaceAll('\0', ' ').replace(/\s+/g, ' ').trim().slice(0, 200)}`;
 }
 
 function identity({ pid, startTick }: ProcessEntry): string {

@@ -27,7 +27,8 @@ export interface Relay {
   stallMs: number;
   /** Settles when a request for inference may go out. This is how the supervisor backs off and waits. */
   admit(body: Buffer, signal: AbortSignal): Promise<void>;
-  onTokens(tokens: Tokens): void;
+  /** `isWhole` is false for a reply that broke off or held an error. */
+  onTokens(tokens: Tokens, isWhole: boolean): void;
   /** Once for each try: with what went wrong, or with nothing after a good reply. */
   onReply(fault: ServiceFault | undefined): void;
 }
@@ -145,13 +146,13 @@ async function streamReply(
   // Some services quote the key in their errors.
   const mask = streamMask(secret);
   let isCounted = false;
-  const count = (): void => {
-    if (!isCounted) onTokens(meter.tokens);
+  const count = (isWhole: boolean): void => {
+    if (!isCounted) onTokens(meter.tokens, isWhole);
     isCounted = true;
   };
   const settle = (): ServiceFault | undefined => {
     const fault = meter.end();
-    count();
+    count(!fault);
     onReply(fault);
     return fault;
   };
@@ -176,7 +177,7 @@ async function streamReply(
     if (fault?.kind !== 'passing' || meter.hasEnded) response.end(mask());
     else if (response.headersSent) response.destroy();
   } finally {
-    count();
+    count(false);
   }
 }
 

@@ -1,7 +1,7 @@
 import type { EventOf } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskSpec } from '../schema/spec.ts';
-import type { TaskState } from '../schema/task-state.ts';
+import { closingWordsOf, type TaskState } from '../schema/task-state.ts';
 import { formatCount, shorten } from '../schema/wording.ts';
 import { continueCommand, type TaskFolder } from '../store/task-folder.ts';
 import type { PageContent } from './page.ts';
@@ -25,6 +25,7 @@ export function bannerOf(task: TaskFolder, spec: TaskSpec, { state, stored, endi
     retryAt: ending?.retryAt && momentOf(ending.retryAt),
     wordsLabel: ending && words === claim?.text ? 'The agent’s summary' : 'The agent’s last words',
     words: words && (ending || !stored.body) && shorten(words, 4_000),
+    closingWords: ending && shorten(closingWordsOf(state, ending.outcome) ?? '', 4_000),
     continueCommand: !isDone && continueCommand(task.directory),
     problems: ending && !isDone && stored.body?.problems.slice(0, 10),
   };

@@ -40,6 +40,8 @@ function describe(event: Milestone): string {
       return `The agent said that the task was ${event.kind}`;
     case 'claim_refused':
       return `A claim was refused: ${event.problems[0]}`;
+    case 'claim_voided':
+      return 'The agent worked on, so its claim no longer counted';
     case 'check_ended':
       return `A check ${event.passed ? 'passed' : event.ending}: ${event.name}`;
     case 'wait': {

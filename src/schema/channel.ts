@@ -67,7 +67,13 @@ export interface Database {
 }
 
 /** The processes that the agent's commands have left running, and the work that they have done so far. */
-export const commandsSchema = z.object({ count: z.int(), cpuTicks: z.number(), ioBytes: z.number() });
+export const commandsSchema = z.object({
+  count: z.int(),
+  /** The first few, each as its process ID and command line. */
+  lines: z.array(z.string().check(z.maxLength(250))).check(z.maxLength(10)),
+  cpuTicks: z.number(),
+  ioBytes: z.number(),
+});
 export type Commands = z.infer<typeof commandsSchema>;
 
 const helloSchema = z.object({

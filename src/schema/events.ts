@@ -88,6 +88,8 @@ export const eventSchema = z.lazy(() =>
     }),
     event('claim', claimSchema.shape),
     event('claim_refused', { problems: z.array(z.string()) }),
+    /** The agent made another tool call after its claim. */
+    event('claim_voided', {}),
     event('check_started', { name: z.string() }),
     event('check_ended', {
       name: z.string(),

@@ -2,7 +2,7 @@ import type { EventOf, TaskEvent } from './events.ts';
 
 const milestoneTypes = [
   ...['attempt_started', 'round_started', 'claim', 'claim_refused', 'check_ended', 'wait', 'restart', 'compaction'],
-  ...['conversation_lost', 'guidance', 'pause', 'wrap_up', 'finished'],
+  ...['claim_voided', 'conversation_lost', 'guidance', 'pause', 'wrap_up', 'finished'],
 ] as const;
 export type Milestone = EventOf<(typeof milestoneTypes)[number]>;
 

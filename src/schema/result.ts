@@ -10,6 +10,8 @@ export const resultSchema = z.object({
   outcome: outcomeSchema,
   exitCode: z.int(),
   summary: z.string(),
+  /** What the agent said after its claim. */
+  closingWords: z.optional(z.string()),
   attempts: z.int(),
   rounds: z.int(),
   usage: z.extend(tokensSchema, { costUsd: z.exactOptional(z.number()) }),

@@ -1,12 +1,18 @@
 import type * as z from 'zod/mini';
 import type { EventOf, TaskEvent, Tokens } from './events.ts';
 import { emptyHistory, foldHistory, type History } from './history.ts';
+import type { Outcome } from './outcome.ts';
 import type { resultSchema } from './result.ts';
 import { storedFormat } from './spec.ts';
 
 export interface Usage extends Tokens {
   /** Absent when the agent reports none. */
   costUsd?: number;
+}
+
+export interface RecentUse {
+  tokens: number[];
+  usd: number[];
 }
 
 type CheckResult = Pick<EventOf<'check_ended'>, 'name' | 'passed' | 'exitCode'>;
@@ -45,7 +51,11 @@ export interface TaskState {
   requestsSeen: number;
   rounds: number;
   usage: Usage;
+  /** What the latest few requests took, which is the best guess for the next. */
+  recentUse: RecentUse;
   lastWords?: string | undefined;
+  /** While a claim stands: what the agent has said since. */
+  closingWords?: string[] | undefined;
   history: History;
 }
 
@@ -61,6 +71,7 @@ export const emptyState: TaskState = {
   requestsSeen: 0,
   rounds: 0,
   history: emptyHistory,
+  recentUse: { tokens: [], usd: [] },
   usage: { inputTokens: 0, cachedTokens: 0, outputTokens: 0 },
 };
 
@@ -80,6 +91,7 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
         wasVisited: event.isVisit ?? state.wasVisited,
         finished: undefined,
         lastWords: undefined,
+        closingWords: undefined,
         denied: new Map(),
         code: [],
         hasAnswered: false,
@@ -94,7 +106,11 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
     case 'round_started':
       return { ...state, rounds: state.rounds + 1 };
     case 'said':
-      return { ...answered(state, `You said: ${event.text}`), lastWords: event.text };
+      return {
+        ...answered(state, `You said: ${event.text}`),
+        lastWords: event.text,
+        closingWords: state.closingWords && [...state.closingWords.slice(-4), event.text],
+      };
     case 'tool_started':
       return answered(state, `You ran (${event.tool}): ${event.text}`);
     case 'conversation_lost':
@@ -111,7 +127,9 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
     case 'commit':
       return { ...state, commit: event };
     case 'claim':
-      return { ...state, checks: [] };
+      return { ...state, checks: [], closingWords: [] };
+    case 'claim_voided':
+      return { ...state, closingWords: undefined };
     case 'claim_refused':
       return { ...state, reportProblems: event.problems };
     case 'check_ended':
@@ -121,7 +139,7 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
       };
     case 'tokens':
     case 'cost':
-      return { ...state, usage: foldUsage(usage, event) };
+      return { ...state, usage: foldUsage(usage, event), recentUse: foldRecentUse(state.recentUse, event) };
     case 'finished':
       return { ...state, finished: event };
     default:
@@ -138,6 +156,12 @@ export function foldUsage(usage: Usage, event: TaskEvent): Usage {
     cachedTokens: usage.cachedTokens + event.cachedTokens,
     outputTokens: usage.outputTokens + event.outputTokens,
   };
+}
+
+function foldRecentUse({ tokens, usd }: RecentUse, event: EventOf<'tokens' | 'cost'>): RecentUse {
+  return event.type === 'cost'
+    ? { tokens, usd: [...usd.slice(-4), event.usd] }
+    : { tokens: [...tokens.slice(-4), totalTokens(event)], usd };
 }
 
 function answered(state: TaskState, line: string): TaskState {
@@ -158,7 +182,13 @@ export function totalTokens(tokens: Tokens): number {
 
 export type TaskResult = z.infer<typeof resultSchema>;
 
-export function resultOf({ attempt, finished, rounds, usage, checks }: TaskState): TaskResult | undefined {
+/** What the agent said after the claim that ended the task. It may qualify that claim. */
+export function closingWordsOf({ closingWords }: TaskState, outcome: Outcome): string | undefined {
+  return ((outcome === 'done' || outcome === 'impossible') && closingWords?.join('\n\n')) || undefined;
+}
+
+export function resultOf(state: TaskState): TaskResult | undefined {
+  const { attempt, finished, rounds, usage, checks } = state;
   if (!attempt || !finished) return undefined;
   const { outcome, exitCode, summary, report = null, retryAt } = finished;
   return {
@@ -167,6 +197,7 @@ export function resultOf({ attempt, finished, rounds, usage, checks }: TaskState
     outcome,
     exitCode,
     summary,
+    closingWords: closingWordsOf(state, outcome),
     attempts: attempt.attempt,
     rounds,
     usage,

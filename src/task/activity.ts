@@ -1,17 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent } from '../agents/agent.ts';
 import { within } from '../schema/awake-timer.ts';
-import type { NewEvent, Tokens } from '../schema/events.ts';
+import type { Claim, Tokens } from '../schema/events.ts';
 import type { ServiceFault } from '../schema/service-fault.ts';
-import { totalTokens } from '../schema/task-state.ts';
 import { formatDuration, shorten } from '../schema/wording.ts';
 import type { AgentHost } from './agent-host.ts';
 import type { Attempt } from './attempt.ts';
-import { costOf, isOverBudget, type Prices } from './budget.ts';
 import { signOfFullDisk, stopIfFull } from './disk-space.ts';
 import type { Mailbox } from './mailbox.ts';
 import { admitsRequests } from './policy/policy.ts';
 import { withoutSecrets } from './secrets.ts';
+import { Spending } from './spending.ts';
 import type { ModelTraffic } from './tunnel-server.ts';
 
 const textLimits = { said: 16_000, tool: 4_000, name: 200 };
@@ -22,8 +21,13 @@ export class Activity implements ModelTraffic {
   readonly #attempt: Attempt;
   readonly #mailbox: Mailbox;
   readonly #host: () => AgentHost;
+  readonly #spending: Spending;
   readonly #openTools = new Set<string>();
+  /** The first tool call that began or ended after a claim, which is the one that made it. */
+  #claiming: { claim: Claim; call: string } | undefined;
   #openRequests = 0;
+  /** Those of the open requests that the gateway has not let out yet. */
+  #heldRequests = 0;
   #quietMs = 0;
   #isProbing = false;
   /** An agent writes its records a moment after it speaks, so each event earns two upkeeps. */
@@ -34,16 +38,18 @@ export class Activity implements ModelTraffic {
     this.#attempt = attempt;
     this.#mailbox = mailbox;
     this.#host = host;
+    this.#spending = new Spending(attempt);
   }
 
   onEvent = (event: AgentEvent): void => {
     const { record, tell } = this.#attempt;
     this.#quietMs = 0;
     if (event.type === 'cost') {
-      if (!this.#prices()) this.#spend(event);
+      this.#spending.countAgentsCost(event);
       return;
     }
     this.#upkeepsDue = 2;
+    if (event.type === 'tool_started' || event.type === 'tool_ended') this.#holdToClaim(event.id);
     // Masked first, or a cut could leave half of one.
     record(shortened(withoutSecrets(event, this.#attempt.plan.settings)));
     if (event.type === 'tool_started') this.#openTools.add(event.id);
@@ -64,26 +70,32 @@ export class Activity implements ModelTraffic {
   };
 
   admit = async (body: Buffer, signal: AbortSignal): Promise<void> => {
-    const { plan, policy } = this.#attempt;
-    // A quick reply could end the turn first, and the agent would begin another by itself.
-    const held = this.#host().session?.untilHeld?.();
-    if (held) await within(5_000, held).catch(() => undefined);
-    if (plan.settings.maxCostUsd !== undefined) await this.updateCost();
-    while (!admitsRequests(policy(), Date.now())) await sleep(100, undefined, { signal });
+    const { policy, tell } = this.#attempt;
+    this.#heldRequests++;
+    try {
+      const ready = this.#host().session?.beforeRequest?.();
+      if (ready) await within(5_000, ready).catch(() => undefined);
+      for (;;) {
+        if (this.#spending.needsAgentsCost) await this.#awaitCost();
+        while (!admitsRequests(policy(), Date.now())) await sleep(100, undefined, { signal });
+        const underWay = this.#openRequests - this.#heldRequests;
+        if (this.#spending.admits(underWay)) break;
+        // One that is under way may yet take less than was kept for it.
+        if (underWay === 0) tell({ type: 'budget_spent' });
+        await sleep(100, undefined, { signal });
+      }
+    } finally {
+      this.#heldRequests--;
+    }
     this.#mailbox.noteRequest(body);
   };
 
-  onTokens = (tokens: Tokens): void => {
-    if (totalTokens(tokens) === 0) return;
-    const prices = this.#prices();
-    this.#spend({ type: 'tokens', ...tokens });
-    if (prices) this.#spend({ type: 'cost', usd: costOf(tokens, prices) });
-  };
+  onTokens = (tokens: Tokens, isWhole: boolean): void => this.#spending.countReply(tokens, isWhole);
 
   onReply = (fault: ServiceFault | undefined): void => this.#attempt.tell({ type: 'service_reply', fault });
 
-  async updateCost(): Promise<void> {
-    await within(500, this.#host().session?.updateCost() ?? Promise.resolve()).catch(() => undefined);
+  async updateCost(patienceMs = 500): Promise<void> {
+    await within(patienceMs, this.#host().session?.updateCost() ?? Promise.resolve()).catch(() => undefined);
   }
 
   async save(): Promise<void> {
@@ -137,15 +149,22 @@ export class Activity implements ModelTraffic {
     this.#nextUpkeepMs = Math.max(upkeepMs, Math.min(60_000, 10 * (performance.now() - began)));
   }
 
-  #spend(event: NewEvent<'tokens' | 'cost'>): void {
-    const { record, state, plan, tell } = this.#attempt;
-    record(event);
-    if (isOverBudget(state().usage, plan.settings)) tell({ type: 'wrap_up', reason: 'out_of_budget' });
+  /** A claim is the last act. Calls are told apart by ID, as word of the claim's own may arrive after the claim. */
+  #holdToClaim(call: string): void {
+    const { claim } = this.#attempt.policy();
+    if (!claim) return;
+    if (this.#claiming?.claim !== claim) this.#claiming = { claim, call };
+    else if (this.#claiming.call !== call) this.#attempt.tell({ type: 'worked_on' });
   }
 
-  #prices(): Prices | undefined {
-    const { config, spec } = this.#attempt.plan;
-    return config.agents?.[spec.agent]?.prices;
+  /** The agent may write a cost down a moment after its next request, so it is asked more than once. */
+  async #awaitCost(): Promise<void> {
+    for (let tries = 0; tries < 20; tries++) {
+      await this.updateCost(5_000);
+      if (!this.#spending.isCostOverdue(this.#openTools.size)) return;
+      await sleep(100);
+    }
+    this.#spending.giveUpOnCost();
   }
 }
 

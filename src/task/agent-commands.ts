@@ -5,6 +5,7 @@ import { describeGpus } from '../sandbox/gpus.ts';
 import { formatBytes, formatDuration, formatUsage, shorten } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import { acceptsClaims } from './policy/policy.ts';
+import { claimCommand } from './prompts/prompts.ts';
 import { withoutSecrets } from './secrets.ts';
 
 export const agentCommandSchema = z.object({ command: z.string(), words: z.array(z.string()) });
@@ -16,10 +17,16 @@ export interface Answer {
 
 export const answerLimit = 100_000;
 
-const usage = `codeflower done "SUMMARY"        say that the task is finished
-codeflower impossible "REASON"   say that it cannot be done
-codeflower report                build report.html and list its problems
-codeflower status                show the time, rounds and resources that you have`;
+const usage = `codeflower done -         say that the task is finished, with a summary on standard input
+codeflower impossible -   say that it cannot be done, with the reason on standard input
+codeflower report         build report.html and list its problems
+codeflower status         show the time, rounds and resources that you have
+
+For example:
+${claimCommand('done', 'The findings, in a few sentences.')}`;
+
+const subagentRefusal = `Refused: only the main agent can end the task, and only when no subagent is at work.
+If you are a subagent, give your result in your last message instead. If you are the main agent, wait for your subagents or end them, then run this again.`;
 
 /** Answers the `codeflower` command inside the sandbox. */
 export async function answerAgent(
@@ -43,6 +50,7 @@ export async function answerAgent(
 }
 
 async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossible', text: string): Promise<Answer> {
+  if (attempt.hasSubagents()) return { isOk: false, text: subagentRefusal };
   const { turn } = attempt.policy();
   const report = kind === 'done' && acceptsClaims(attempt.policy()) ? await attempt.report() : undefined;
   const problems = (await report?.keeper.gather(channel)) ?? [];
@@ -58,7 +66,7 @@ async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossi
     return { isOk: false, text: `Refused. Mend the report, then run this again:\n${problems.join('\n')}` };
   }
   attempt.tell({ type: 'claim', turn, claim: { kind, text } });
-  return { isOk: true, text: 'Noted. End your turn now.' };
+  return { isOk: true, text: 'Noted. End your turn now: any further tool call takes this back.' };
 }
 
 async function buildReport(attempt: Attempt, channel: Channel): Promise<Answer> {

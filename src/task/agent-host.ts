@@ -4,7 +4,7 @@ import { within } from '../schema/awake-timer.ts';
 import { startDirectory } from '../schema/spec.ts';
 import { formatDuration } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
-import { instructionsOf } from './prompts/prompts.ts';
+import { instructionsOf, reminderOf } from './prompts/prompts.ts';
 import type { Site } from './site.ts';
 import type { ModelTraffic } from './tunnel-server.ts';
 import { openTaskSandbox, prepareWorkplace, type Workplace } from './workplace.ts';
@@ -64,8 +64,15 @@ export class AgentHost {
       conversation: this.#attempt.state().conversation,
       onEvent: (event) => start === this.#starts && this.#onEvent(event),
       onSubagentEnded: (type, lastMessage) => plan.leadership?.onSubagentEnded(this.#attempt, type, lastMessage),
+      onCompacted: () => this.#remind(),
       log,
     };
+  }
+
+  /** After a compaction that the policy asked for, the next turn's message does this. */
+  #remind(): void {
+    const { plan, state, policy } = this.#attempt;
+    if (policy().activity === 'turn') this.session?.steer(reminderOf(plan, state()));
   }
 
   /** If only the agent is lost, the sandbox stays, and with it any work in the background. */

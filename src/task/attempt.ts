@@ -16,6 +16,8 @@ export interface Attempt {
   /** The fold of the journal so far. */
   state(): TaskState;
   policy(): State;
+  /** Whether any of the agent's subagents is at work now. */
+  hasSubagents(): boolean;
   record(event: NewEvent): void;
   /** Tells the policy. */
   tell(input: Input): void;

@@ -13,9 +13,10 @@ const quietMs = { unseen: 10_000, seen: 60_000 };
 /** An idle server stays below both, a second. */
 const busy = { cpuTicks: 2, ioBytes: 2_048 };
 
-/** Waits while the commands that the agent left running use CPU or I/O. */
+/** Waits while the subagents that the agent left running work, and while its commands use CPU or I/O. */
 export async function awaitBackground(attempt: Attempt, channel: Channel, signal: AbortSignal): Promise<Background> {
   const { maxWaitMs, stallTimeoutMs } = attempt.plan.settings;
+  if (attempt.hasSubagents()) return awaitSubagents(attempt, signal);
   let last = await channel.commands();
   for (let waited = 0; last.count > 0 && waited < lingerMs; waited += 50) {
     await sleep(50, undefined, { signal });
@@ -44,6 +45,16 @@ export async function awaitBackground(attempt: Attempt, channel: Channel, signal
       last = next;
     } else if (quiet >= Math.min(wasBusy ? quietMs.seen : quietMs.unseen, stallTimeoutMs))
       return wasBusy ? 'finished' : 'idle';
+  }
+  return 'running';
+}
+
+async function awaitSubagents(attempt: Attempt, signal: AbortSignal): Promise<Background> {
+  attempt.record({ type: 'wait', cause: 'background', detail: 'the agent left a subagent at work' });
+  for (let waited = 0; waited < attempt.plan.settings.maxWaitMs && attempt.policy().waitingGuidance === 0; ) {
+    await sleep(sampleMs, undefined, { signal });
+    if (!attempt.hasSubagents()) return 'finished';
+    if (!attempt.policy().isPaused) waited += sampleMs;
   }
   return 'running';
 }

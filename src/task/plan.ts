@@ -12,12 +12,12 @@ import type { Measure, SandboxSpec } from '../sandbox/engine.ts';
 import { chooseGpus } from '../sandbox/gpus.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Isolation, Settings, TaskSpec } from '../schema/spec.ts';
-import { type TaskState, totalTokens } from '../schema/task-state.ts';
+import type { TaskState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { formatUsage } from '../schema/wording.ts';
 import type { Lease } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
-import { isOverBudget } from './budget.ts';
+import { type Budget, isNearlySpent } from './budget.ts';
 import { refuseExposed } from './exposed-allowlists.ts';
 import type { Leadership } from './leadership.ts';
 import type { Limits } from './policy/state.ts';
@@ -43,6 +43,8 @@ export interface Plan extends Choices {
   leadership?: Leadership;
   /** Why a claim of done cannot be accepted, such as a malformed verdict. It costs a round, as a failed check does. */
   vetClaim?: ((answer: string) => string | undefined) | undefined;
+  /** That of the run or the batch, as it stands now. */
+  sharedBudget?: (() => Budget) | undefined;
   /** Draws the bars of downloads and builds. */
   measure?: Measure | undefined;
   /** Removes what was made for an attempt that is then refused. */
@@ -90,7 +92,7 @@ export async function makeChoices(
       `${agent.title} reports no cost, so --max-cost cannot hold. Use --max-tokens, or set agents.${agentId}.prices in ${config.file}.`,
     );
   }
-  if (!flags.needsNoModel && totalTokens(state.usage) > 0 && isOverBudget(state.usage, settings)) {
+  if (!flags.needsNoModel && isNearlySpent({ ...settings, usage: state.usage }, state.recentUse)) {
     throw new UserError(
       `The task has used its budget (${formatUsage(state.usage)}). Give a higher --max-cost or --max-tokens; both count all attempts.`,
     );

@@ -68,6 +68,7 @@ export function supervise(
     signal: decided.signal,
     state: () => journal.state,
     policy: () => policy,
+    hasSubagents: () => supervisor.hasSubagents,
     record,
     tell,
     log,

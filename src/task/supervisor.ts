@@ -41,6 +41,10 @@ export class Supervisor {
     return this.#host.workplace;
   }
 
+  get hasSubagents(): boolean {
+    return this.#host.session?.hasSubagents() ?? false;
+  }
+
   perform(action: Exclude<Action, { type: 'record' | 'finish' }>): void {
     if (action.type === 'interrupt') return void this.#host.session?.interrupt().catch(() => undefined);
     this.#job.stop.abort();
@@ -129,7 +133,8 @@ export class Supervisor {
           awaitBackground(this.#attempt, sandbox.channel, signal),
           stopIfFull(this.#attempt, sandbox.channel),
         ]);
-        return tell({ type: 'settled', turn, background });
+        const left = background === 'none' ? [] : (await sandbox.channel.commands()).lines;
+        return tell({ type: 'settled', turn, background, commands: left.join('\n') });
       }
       case 'verify': {
         const failure = await this.#verify(signal);

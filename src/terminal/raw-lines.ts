@@ -44,6 +44,8 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
       return `The agent says that the task is ${event.kind}.`;
     case 'claim_refused':
       return `The claim is refused until the report is mended:\n${indented(event.problems.join('\n'))}`;
+    case 'claim_voided':
+      return 'The agent works on, so its claim no longer counts.';
     case 'check_started':
       return continued(`Checking: ${event.name}`);
     case 'check_ended':

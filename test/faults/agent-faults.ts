@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, vi } from 'vitest';
+import { totalTokens } from '../../src/schema/task-state.ts';
 import { reply, run, say } from '../support/scripted-model.ts';
 import { finish } from '../support/task.ts';
 import {
@@ -289,21 +290,37 @@ export const agentFaults = [
     },
   },
   {
-    name: '--max-tokens is spent',
-    flags: ['--max-tokens', '5k'],
-    steps: () => [run('sleep 600', { inputTokens: 5_000 }), say('Written up.')],
+    name: '--max-tokens is nearly spent',
+    flags: ['--max-tokens', '10k'],
+    steps: () => [
+      ...times(2, run('true', { inputTokens: 2_000 })),
+      run('sleep 600', { inputTokens: 2_000 }),
+      say('Written up.'),
+    ],
     outcome: 'out_of_budget',
-    check: ({ user }) => expect(lastRequest(user)).toContain('the budget is spent'),
+    summary: /Written up/,
+    check: ({ user }) => expect(lastRequest(user)).toContain('the budget is nearly spent'),
   },
   {
-    name: '--max-cost is spent',
-    flags: ['--max-cost', '0.05'],
-    agentConfig: { codex: { prices: { input: 2, output: 10 } } },
-    steps: () => [run('true', { inputTokens: 50_000 }), ...times(3, run('sleep 2'))],
+    name: 'the agent ignores the wrap-up at --max-tokens',
+    flags: ['--max-tokens', '200k'],
+    steps: () => times(40, run('true', { inputTokens: 15_000 })),
+    outcome: 'out_of_budget',
+    summary: /would have passed the budget/,
+    check({ ended, user }) {
+      expect(totalTokens(ended.result.usage)).toSatisfy((tokens) => tokens > 180_000 && tokens <= 200_000);
+      expect(user.model.requests.filter(({ text }) => text.includes('nearly spent')).length).toBeGreaterThan(1);
+    },
+  },
+  {
+    name: 'the agent ignores the wrap-up at --max-cost',
+    flags: ['--max-cost', '1'],
+    agentConfig: { codex: { prices: { input: 4, output: 10 } } },
+    steps: () => times(60, run('true', { inputTokens: 20_000 })),
     outcome: 'out_of_budget',
     async check({ ended, user }) {
-      expect(ended.result.usage.costUsd).toBeGreaterThan(0.05);
-      expect(user.model.requests.findIndex(({ text }) => text.includes('the budget is spent'))).toBeOneOf([2, 3]);
+      expect(ended.result.usage.costUsd).toSatisfy((usd) => usd > 0.7 && usd <= 1);
+      expect(lastRequest(user)).toContain('the budget is nearly spent');
       expect((await user.task('--continue', 'last')).stderr).toContain('has used its budget');
     },
   },

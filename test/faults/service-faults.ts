@@ -121,10 +121,14 @@ export const serviceFaults = [
   },
   {
     name: 'a refusal',
-    steps: () => [reply({ text: 'I will not help with that.', isRefusal: true })],
+    steps: () => times(5, reply({ text: 'I will not help with that.', isRefusal: true })),
     outcome: 'refused',
     summary: /I will not help with that/,
-    requests: 2,
+    check({ ended, user }) {
+      // Claude Code asks once more by itself.
+      expect(user.model.requests).toHaveLength(ended.events()[0].agent.startsWith('Claude') ? 3 : 2);
+      expect(new Set(user.model.requests.map(({ body }) => body.model)).size).toBe(1);
+    },
   },
   {
     name: 'a 401 midway',
@@ -139,7 +143,10 @@ export const serviceFaults = [
     outcome: 'done',
     rounds: 2,
     isCompacted: true,
-    check: ({ user }) => expect(user.model.requests.at(-1).text).toContain('The work so far, in short.'),
+    check({ user }) {
+      expect(user.model.requests.at(-1).text).toContain('The work so far, in short.');
+      expect(user.model.requests.at(-1).text).toContain('Fit the curves');
+    },
   },
   {
     name: 'a history that the service rejects',

@@ -7,6 +7,8 @@ export interface Content {
   call?: { name: string; namespace?: string | undefined; input: object | string };
   isRefusal?: boolean;
   inputTokens?: number;
+  /** As some local servers do. */
+  hidesUsage?: boolean;
 }
 
 type Event = Record<string, unknown> | '[DONE]';
@@ -15,10 +17,11 @@ let count = 0;
 
 export function serverSentEvents(api: Api, model: string, content: Content): string[] {
   const events = { messages, responses, completions }[api](content, model, `${Date.now()}_${++count}`);
+  const shown = (key: string, value: unknown): unknown => (content.hidesUsage && key === 'usage' ? undefined : value);
   return events.map((event) =>
     event === '[DONE]'
       ? `data: ${event}\n\n`
-      : `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`,
+      : `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event, shown)}\n\n`,
   );
 }
 

@@ -26,13 +26,13 @@ test("a check has the task's folders and variables, and nothing that only the ag
   expect(user.read('out/seen')).toBe('/data/code/repo\nLinux\na b []\n');
 });
 
-test('what the agent left running is held still during a check', async () => {
+test("what still runs in the agent's sandbox is held still during a check", async () => {
   const late =
     'mkfifo wake up; setsid nohup sh -c "echo > up; read word < wake; touch forged" >/dev/null 2>&1 & cat up';
-  const user = await newUser([run(late), ...finish(), ...finish()]);
-  const ended = await user.task('--check', 'exec 3<>wake; echo >&3; sleep 1; test ! -e forged', 'x');
+  const user = await newUser(finish());
+  const check = 'exec 3<>wake; echo >&3; sleep 1; test ! -e forged';
+  const ended = await user.task('--setup', late, '--check', check, 'x');
   expect([ended.code, ended.result.rounds], ended.output).toEqual([0, 1]);
-  expect(user.model.requests[3].text).toContain('still run, but seem idle');
 });
 
 test.each([

@@ -65,6 +65,7 @@ const inputs = fc.oneof(
     1: [
       of('claim', { late, claim: fc.constant({ kind: 'impossible', text: 'no' }) }),
       of('claim_refused', { late }),
+      of('worked_on'),
       of('agent_lost', { reason: fc.constant('killed'), isEngineDown: fc.boolean() }),
       of('history_lost', { reason: fc.constant('gone') }),
       of('guidance', { waiting: fc.constantFrom(0, 0, 1) }),
@@ -97,6 +98,8 @@ test('no order of events gives done without a claim and passing checks, or a rou
         const isCurrent = !input.late;
         if (input.type === 'claim' && isCurrent && !story.hasEnded && input.claim.kind === 'done')
           story.isClaimed = true;
+        if (input.type === 'worked_on') story.isClaimed = false;
+        if (input.type === 'settled' && isCurrent && !story.isVerifying) story.background = input.background;
         if (input.type === 'turn_ended' && isCurrent) story.hasEnded = true;
         const actions = play(input);
         for (const action of actions) {
@@ -112,6 +115,7 @@ test('no order of events gives done without a claim and passing checks, or a rou
           if (action.type === 'finish') story.outcome = action.outcome;
           if (action.outcome !== 'done') continue;
           expect(story).toMatchObject({ isClaimed: true, hasEnded: true, isVerifying: true, isWrappingUp: false });
+          expect(story.background).toBe('none');
           expect([input.type, isCurrent, input.failure]).toEqual(['verified', true, undefined]);
         }
         now += (input.after ?? 0) + (input.asleep ?? 0);

@@ -13,6 +13,9 @@ const database = { live: `${sandboxPaths.localState}/opencode.db`, copy: `${sand
 /** ACP tells the cost only when a turn is over, and without subagents. */
 const costQuery = "SELECT total(json_extract(data, '$.cost')) FROM message";
 const latestQuery = 'SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC';
+/** ACP does not tell of a compaction. Each leaves a message that is marked as a summary. */
+const summariesQuery = `SELECT count(*) FROM message WHERE session_id IN (SELECT id FROM session WHERE parent_id IS NULL)
+  AND json_extract(data, '$.summary') IS 1 AND json_extract(data, '$.finish') IS NOT NULL`;
 const program = `${sandboxPaths.agent}/bin/opencode`;
 
 export async function startOpenCode(
@@ -23,13 +26,20 @@ export async function startOpenCode(
 ): Promise<AgentSession> {
   const { channel } = launch;
   const variables = await prepareOpenCode(launch, configOf(launch, config, provider, service));
-  const totalCost = (): Promise<number> => channel.queryNumber(database.live, costQuery).catch(() => 0);
-  const countCost = runningCost(launch, await totalCost());
+  const ask = (query: string): Promise<number> => channel.queryNumber(database.live, query).catch(() => 0);
+  const countCost = runningCost(launch, await ask(costQuery));
+  let summaries = await ask(summariesQuery);
   const command = [program, 'acp'];
   const session = await startAcp(launch, { command, variables, hasInstructions: true }, () => undefined);
   return {
     ...session,
-    updateCost: async () => countCost(await totalCost()),
+    async beforeRequest() {
+      const count = await ask(summariesQuery);
+      if (count <= summaries) return;
+      summaries = count;
+      launch.onCompacted?.();
+    },
+    updateCost: async () => countCost(await ask(costQuery)),
     save: () => channel.copyDatabase(database),
   };
 }

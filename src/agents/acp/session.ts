@@ -63,7 +63,7 @@ export async function startAcp(
     isWorking = false;
     await Promise.all(steered);
     steered = [];
-    updates.flush();
+    updates.endTurn();
     return end;
   };
   let instructions = program.hasInstructions ? undefined : launch.instructions;
@@ -76,6 +76,7 @@ export async function startAcp(
       goal = turn.goal;
       return runTurn(parts.filter(Boolean).join('\n\n') || 'Go on.');
     },
+    hasSubagents: updates.hasSubagents,
     compact: () => runTurn('/compact'),
     steer(message) {
       if (isWorking) steered.push(prompt(message).catch(() => undefined));

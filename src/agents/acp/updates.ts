@@ -28,8 +28,9 @@ type Update = z.infer<typeof updateSchema>['update'];
 
 export interface UpdateReader {
   read(update: Update): void;
-  /** Emits what the agent has said so far. */
-  flush(): void;
+  /** Emits what the agent has said so far, and forgets the calls that it left open. */
+  endTurn(): void;
+  hasSubagents(): boolean;
 }
 
 /** ACP sends words in chunks and a tool call in stages. This gathers them into whole events. */
@@ -75,5 +76,12 @@ export function updateReader(
     emit({ type: 'tool_ended', id, failed: status === 'failed', output });
     if (call.subagent && status === 'completed') onSubagentEnded?.(call.subagent, output);
   };
-  return { read, flush };
+  return {
+    read,
+    endTurn() {
+      flush();
+      calls.clear();
+    },
+    hasSubagents: () => [...calls.values()].some(({ subagent }) => subagent),
+  };
 }

@@ -20,6 +20,7 @@ export const lineSchema = z.object({
   type: z.string(),
   subtype: text,
   session_id: text,
+  parent_tool_use_id: z.nullish(z.string()),
   request_id: text,
   request: z.optional(z.object({ subtype: z.string() })),
   response: z.optional(z.object({ request_id: z.string(), error: text, response: z.optional(z.unknown()) })),
@@ -60,17 +61,33 @@ export function eventsOf({ type, message }: Line): AgentEvent[] {
   });
 }
 
-/** A subagent's last message is the result of the call that started it. */
-export function subagentFollower({ onSubagentEnded }: AgentLaunch): (line: Line) => void {
-  const running = new Map<string | undefined, string>();
-  return ({ message }) => {
+/** Follows the calls that start subagents, and the calls that those make. */
+export class Subagents {
+  readonly #launch: AgentLaunch;
+  /** By the call's ID: the type of subagent that it names, if any. */
+  readonly #openCalls = new Map<string | undefined, unknown>();
+
+  constructor(launch: AgentLaunch) {
+    this.#launch = launch;
+  }
+
+  get areAtWork(): boolean {
+    return this.#openCalls.size > 0;
+  }
+
+  follow({ type, message, parent_tool_use_id: parent }: Line): void {
+    if (type === 'result') this.#openCalls.clear();
     for (const block of message?.content ?? []) {
-      const started = block.input?.subagent_type;
-      if (typeof started === 'string') running.set(block.id, started);
-      const ended = block.type === 'tool_result' && running.get(block.tool_use_id);
-      if (ended && running.delete(block.tool_use_id) && !block.is_error) onSubagentEnded?.(ended, outputOf(block));
+      // A skill can fork a subagent too, and that shows only in the calls that it makes.
+      if (block.type === 'tool_use' && (parent || block.name === 'Agent' || block.input?.subagent_type))
+        this.#openCalls.set(block.id, block.input?.subagent_type);
+      if (block.type !== 'tool_result') continue;
+      const ended = this.#openCalls.get(block.tool_use_id);
+      this.#openCalls.delete(block.tool_use_id);
+      // A subagent's last message is the result of the call that started it.
+      if (typeof ended === 'string' && !block.is_error) this.#launch.onSubagentEnded?.(ended, outputOf(block));
     }
-  };
+  }
 }
 
 function outputOf({ content = '' }: z.infer<typeof blockSchema>): string {

@@ -15,7 +15,7 @@ import {
 import { runningCost } from '../running-cost.ts';
 import { applyChoices, type Control, hasChoices } from './choices.ts';
 import { Goal } from './goal.ts';
-import { eventsOf, faultOf, lineSchema, subagentFollower } from './messages.ts';
+import { eventsOf, faultOf, lineSchema, Subagents } from './messages.ts';
 import { spawnClaude } from './start.ts';
 
 const transcriptDelayMs = 200;
@@ -34,7 +34,7 @@ export async function startClaude(
   /** The messages of this turn that no result has answered yet. */
   const unanswered = new Set<string>();
 
-  const followSubagents = subagentFollower(launch);
+  const subagents = new Subagents(launch);
 
   agent.onMessage = (message) => {
     const line = lineSchema.parse(message);
@@ -49,7 +49,8 @@ export async function startClaude(
     }
     goal.notice(line);
     for (const event of eventsOf(line)) launch.onEvent(event);
-    followSubagents(line);
+    subagents.follow(line);
+    if (line.subtype === 'compact_boundary' && !line.parent_tool_use_id) launch.onCompacted?.();
     if (line.type !== 'result') return;
     const fault = faultOf(line);
     startError = fault?.message;
@@ -99,7 +100,8 @@ export async function startClaude(
   return {
     ended: agent.ended,
     runTurn: (turn) => goal.runTurn(turn),
-    untilHeld: () => goal.spared,
+    beforeRequest: () => goal.spared,
+    hasSubagents: () => subagents.areAtWork,
     compact: () => ask('/compact'),
     steer(message) {
       if (unanswered.size > 0) say(message);

@@ -43,6 +43,7 @@ const notTools = [
   'plan',
   'reasoning',
   'subAgentActivity',
+  'contextCompaction',
 ];
 
 export function eventOf(item: z.infer<typeof itemSchema>, isCompleted: boolean): AgentEvent | undefined {

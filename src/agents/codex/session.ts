@@ -14,7 +14,7 @@ import { beginTurn } from './begin-turn.ts';
 import { threadChoices } from './choices.ts';
 import { eventOf, faultOf, notificationSchema } from './items.ts';
 import { spawnCodex } from './start.ts';
-import { subagentFollower } from './subagents.ts';
+import { Subagents } from './subagents.ts';
 
 const threadSchema = z.object({
   thread: z.object({ id: z.string() }),
@@ -61,7 +61,8 @@ export async function startCodex(
     const event = item && eventOf(item, method === 'item/completed');
     if (event) launch.onEvent(event);
     if (rest.threadId === threadId) for (const plan of planEvents(rest.plan)) launch.onEvent(plan);
-    if (rest.threadId && rest.threadId !== threadId) followSubagent(rest.threadId, event, turn?.status);
+    if (rest.threadId && rest.threadId !== threadId) subagents.follow(rest.threadId, event, turn);
+    else if (item?.type === 'contextCompaction' && method === 'item/completed') launch.onCompacted?.();
     if (!turn || rest.threadId !== threadId) return undefined;
     if (method === 'turn/started') {
       turnId = turn.id;
@@ -77,7 +78,7 @@ export async function startCodex(
     return undefined;
   });
 
-  const followSubagent = subagentFollower(rpc, launch);
+  const subagents = new Subagents(rpc, launch);
 
   await rpc.call('initialize', {
     clientInfo: { name: 'codeflower', version: '1' },
@@ -112,12 +113,14 @@ export async function startCodex(
   return {
     ended: agent.ended,
     runTurn: (turn) => runTurn(() => beginTurn(rpc, thread.id, turn)),
-    untilHeld: () => willBeHeld,
+    beforeRequest: () => willBeHeld,
+    hasSubagents: () => subagents.turns.size > 0,
     compact: () => runTurn(() => rpc.call('thread/compact/start', { threadId })),
     steer: (message) =>
       void tryCall('turn/steer', { expectedTurnId: turnId, input: [{ type: 'text', text: message }] }),
     async interrupt() {
       isWanted = false;
+      for (const [thread, turn] of subagents.turns) void tryCall('turn/interrupt', { threadId: thread, turnId: turn });
       if (turnId) await tryCall('turn/interrupt', { turnId });
       // Its shell survives an interrupt.
       await tryCall('thread/backgroundTerminals/clean');

@@ -1,6 +1,8 @@
 import * as z from 'zod/mini';
 import { type Outcome, outcomeSchema } from '../../schema/outcome.ts';
+import { emptyState, type RecentUse } from '../../schema/task-state.ts';
 import { shorten } from '../../schema/wording.ts';
+import { type Budget, isNearlySpent } from '../../task/budget.ts';
 
 const failureLimit = 5;
 
@@ -8,6 +10,8 @@ export const ledgerSchema = z.object({
   /** Over all runs of the batch, running rows included. Kept up only under a budget. */
   spentUsd: z.number(),
   budgetUsd: z.optional(z.number()),
+  /** Only what the running rows need to wrap up is left. */
+  isSpent: z.optional(z.boolean()),
   /** No row starts before this. */
   holdUntil: z.number(),
   failures: z.optional(z.object({ outcome: outcomeSchema, count: z.int() })),
@@ -20,7 +24,8 @@ export const ledgerSchema = z.object({
 export type Ledger = z.infer<typeof ledgerSchema>;
 
 export type News =
-  | { type: 'spent'; usd: number }
+  /** `recentUse` is the row's, and `sharers` the number of rows that run beside each other. */
+  | { type: 'spent'; usd: number; recentUse?: RecentUse; sharers?: number }
   | { type: 'usage_limit'; until: number }
   | { type: 'ended'; outcome: Outcome; summary: string; retryAt?: string | undefined }
   | { type: 'stop'; outcome: Outcome; reason: string }
@@ -32,7 +37,8 @@ export function note(ledger: Ledger, news: News): Ledger {
     case 'spent': {
       const spent = { ...ledger, spentUsd: ledger.spentUsd + news.usd };
       const reason = `The batch has used its budget of $${ledger.budgetUsd}. To go on, give a higher --max-total-cost.`;
-      return isSpent(spent) ? stopped(spent, 'out_of_budget', reason) : spent;
+      const isSpent = isNearlySpent(budgetOf(spent, news.sharers), news.recentUse ?? emptyState.recentUse);
+      return isSpent ? { ...stopped(spent, 'out_of_budget', reason), isSpent } : spent;
     }
     case 'usage_limit':
       return { ...ledger, holdUntil: Math.max(ledger.holdUntil, news.until) };
@@ -45,8 +51,8 @@ export function note(ledger: Ledger, news: News): Ledger {
   }
 }
 
-export function isSpent({ spentUsd, budgetUsd = Number.POSITIVE_INFINITY }: Ledger): boolean {
-  return spentUsd >= budgetUsd;
+export function budgetOf({ spentUsd, budgetUsd }: Ledger, sharers = 1): Budget {
+  return { maxCostUsd: budgetUsd, usage: { ...emptyState.usage, costUsd: spentUsd }, sharers };
 }
 
 function afterRow(ledger: Ledger, { outcome, summary, retryAt }: Extract<News, { type: 'ended' }>): Ledger {

@@ -10,7 +10,7 @@ import type { Plan } from '../../task/plan.ts';
 import { type Listener, type RunningAttempt, runAttempt } from '../../task/run-attempt.ts';
 import { digestOf } from '../digest.ts';
 import type { BatchFolder } from './batch-folder.ts';
-import { isSpent, type News } from './brakes.ts';
+import { budgetOf, type News } from './brakes.ts';
 import { readLedger, tellLedger } from './ledger.ts';
 import type { Row } from './order.ts';
 import { asRowOf, pilotFor } from './pilot.ts';
@@ -124,9 +124,11 @@ export class RowRunner {
     const tell = (news: News): void => {
       told = Promise.all([told, tellLedger(batch, news).catch(fail)]);
     };
-    const attempt = runAttempt(plan, (event, state) => {
+    const sharedBudget = hasBudget ? () => budgetOf(readLedger(batch), this.running.size) : undefined;
+    const attempt = runAttempt({ ...plan, sharedBudget }, (event, state) => {
       this.#audience.onEvent?.(event, state);
-      if (event.type === 'cost' && hasBudget) tell({ type: 'spent', usd: event.usd });
+      if (event.type === 'cost' && hasBudget)
+        tell({ type: 'spent', usd: event.usd, recentUse: state.recentUse, sharers: this.running.size });
       if (event.type === 'wait' && event.cause === 'usage_limit' && event.until)
         tell({ type: 'usage_limit', until: Date.parse(event.until) });
     });
@@ -138,7 +140,7 @@ export class RowRunner {
         fail(error);
       }
     };
-    const watchBudget = guarded(() => hasBudget && isSpent(readLedger(batch)) && attempt.endBudget());
+    const watchBudget = guarded(() => hasBudget && readLedger(batch).isSpent && attempt.endBudget());
     const watch = setInterval(watchBudget, pollMs);
     // Only now, when the attempt has removed an earlier result.
     guarded(() => {

@@ -1,7 +1,7 @@
 import type { TaskFlags } from '../../config/task-flags.ts';
 import { type TaskState, totalTokens } from '../../schema/task-state.ts';
 import { formatCount, formatDuration, formatUsage } from '../../schema/wording.ts';
-import { isOverBudget } from '../../task/budget.ts';
+import { isNearlySpent } from '../../task/budget.ts';
 import { workedUntil } from '../run-state.ts';
 import { Halt, type RunningRun } from '../running-run.ts';
 
@@ -17,7 +17,7 @@ export function timeLeft({ spec, state }: RunningRun): Pick<TaskFlags, 'timeout'
 /** A task's budget counts its earlier attempts too. Throws when the run has none left. */
 export function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick<TaskFlags, 'maxCost' | 'maxTokens'> {
   const { maxCostUsd, maxTokens } = spec.settings;
-  if (isOverBudget(usage(), spec.settings))
+  if (isNearlySpent({ ...spec.settings, usage: usage() }, before.recentUse))
     throw new Halt('out_of_budget', `The run has used its budget: ${formatUsage(usage())}.`);
   return {
     maxCost: maxCostUsd && maxCostUsd - (usage().costUsd ?? 0) + (before.usage.costUsd ?? 0),

@@ -1,7 +1,7 @@
 import type { TaskEvent } from '../../schema/events.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import { messageOf } from '../../schema/user-error.ts';
-import { isOverBudget } from '../../task/budget.ts';
+import type { Budget } from '../../task/budget.ts';
 import type { Plan } from '../../task/plan.ts';
 import { runAttempt } from '../../task/run-attempt.ts';
 import type { Assignment } from '../flow.ts';
@@ -18,7 +18,13 @@ export async function attend(
   const { record, mailbox, halted } = running;
   record({ type: 'call_started', key, step: step.id, kind, by, subject, task: plan.task.id });
   let last = plan.stateBefore;
-  const attempt = runAttempt(plan, (event, state) => {
+  // A call's own budget is what was left when it began, and others may have spent since.
+  const sharedBudget = (): Budget => ({
+    ...running.spec.settings,
+    usage: running.usage(),
+    sharers: running.running.size,
+  });
+  const attempt = runAttempt({ ...plan, sharedBudget }, (event, state) => {
     last = state;
     if (event.type === 'tokens' || event.type === 'said') mailbox.noteDelivered(told);
     if (event.type === 'guidance' && event.status === 'delivered') mailbox.noteDelivered([event.id]);
@@ -36,14 +42,11 @@ export async function attend(
   }
 }
 
-function passOn({ record, running, spec, usage }: RunningRun, key: string, event: TaskEvent): void {
+function passOn({ record, running }: RunningRun, key: string, event: TaskEvent): void {
   const named = (text: string): string => (running.size > 1 ? `[${key}] ${text}` : text);
   switch (event.type) {
-    case 'tokens':
-    case 'cost':
-      record(event);
-      // Each call knows only what was left when it began.
-      if (isOverBudget(usage(), spec.settings)) for (const attempt of running) attempt.endBudget();
+    case 'wrap_up':
+      if (event.reason === 'out_of_budget') for (const attempt of running) attempt.endBudget();
       break;
     case 'said':
     case 'notice':
@@ -55,6 +58,8 @@ function passOn({ record, running, spec, usage }: RunningRun, key: string, event
     case 'tool_ended':
       record({ ...event, id: `${key} ${event.id}`, output: event.failed ? event.output : '' });
       break;
+    case 'tokens':
+    case 'cost':
     case 'wait':
     case 'restart':
     case 'denied':

@@ -7,6 +7,7 @@ import {
   finish,
   goOn,
   type Input,
+  type News,
   record,
   type State,
   type Step,
@@ -31,7 +32,8 @@ export function acceptsClaims(state: State): boolean {
 }
 
 export function admitsRequests(state: State, now: number): boolean {
-  return !state.isPaused && now >= state.holdUntil && state.activity !== 'finished';
+  const isUnwanted = state.activity === 'interrupting' || state.activity === 'finished';
+  return !state.isPaused && now >= state.holdUntil && !isUnwanted;
 }
 
 function isFinished({ state }: Step): boolean {
@@ -63,12 +65,20 @@ function react(step: Step, input: Input): void {
     case 'claim':
       if (!acceptsClaims(state)) break;
       state.claim = input.claim;
+      state.wasClaimVoided = false;
       record(step, { type: 'claim', ...input.claim });
       break;
     case 'claim_refused':
       if (!acceptsClaims(state)) break;
       state.claim = undefined;
+      state.wasClaimVoided = false;
       state.wasClaimRefused = true;
+      break;
+    case 'worked_on':
+      if (!state.claim) break;
+      state.claim = undefined;
+      state.wasClaimVoided = true;
+      record(step, { type: 'claim_voided' });
       break;
     case 'turn_ended':
       if (state.activity === 'interrupting') goOn(step);
@@ -77,7 +87,7 @@ function react(step: Step, input: Input): void {
       }
       break;
     case 'settled':
-      if (state.activity === 'settling') onSettled(step, input.background);
+      if (state.activity === 'settling') onSettled(step, input.background, input.commands);
       break;
     case 'verified':
       if (state.activity === 'verifying') onVerified(step, input.failure);
@@ -96,6 +106,12 @@ function react(step: Step, input: Input): void {
       break;
     case 'wrap_up':
       askForWrapUp(step, input.reason);
+      break;
+    case 'budget_spent':
+      finish(step, {
+        outcome: state.ending?.reason ?? 'out_of_budget',
+        summary: 'The agent was stopped before it had written up, as its next request would have passed the budget.',
+      });
       break;
     case 'time_limits':
       state.limits = { ...state.limits, deadline: input.deadline, wrapUpAt: input.wrapUpAt };
@@ -127,6 +143,7 @@ function advance({ state, clock, actions }: Step): void {
       isRoundDue: false,
       wasClaimRefused: false,
       wasWarned: false,
+      wasAskedAgain: false,
       freeTurns: 0,
     });
     actions.push({
@@ -156,32 +173,45 @@ function onTurnEnded(step: Step): void {
 }
 
 /** Work that was still running when the agent stopped is work that it has not seen, whatever it claimed. */
-function onSettled(step: Step, found: Background): void {
+function onSettled(step: Step, background: Background, detail?: string): void {
   const { state } = step;
-  // An idle command may be a server, or a job that waits. The agent is asked once.
-  const background = found === 'idle' && state.wasWarned ? 'none' : found;
-  state.wasWarned ||= found === 'idle';
-  if (background !== 'none' && state.freeTurns++ < freeTurnLimit) goOn(step, { cause: `background_${background}` });
+  const news: News | undefined = background === 'none' ? undefined : { cause: `background_${background}`, detail };
+  // An idle command may be a server, or a job that waits. To leave it a second time costs the round.
+  const isIgnored = background === 'idle' && state.wasWarned;
+  state.wasWarned ||= background === 'idle';
+  if (news && !isIgnored && state.freeTurns++ < freeTurnLimit) goOn(step, news);
   else if (takesGuidance(step)) goOn(step, { cause: 'guidance' });
-  else if (state.claim && background === 'none') {
+  else if (news) endRound(step, undefined, news);
+  else if (state.claim) {
     state.activity = 'verifying';
     step.actions.push({ type: 'verify', turn: state.turn });
-  } else endRound(step, undefined);
+  } else onUnclaimed(step);
+}
+
+function onUnclaimed(step: Step): void {
+  const { state } = step;
+  const news: News | undefined = state.wasClaimVoided ? { cause: 'claim_voided' } : undefined;
+  if (news && !state.wasAskedAgain) {
+    state.wasAskedAgain = true;
+    goOn(step, news);
+  } else endRound(step, undefined, news);
 }
 
 function onVerified(step: Step, failure: Failure | undefined): void {
+  const { claim } = step.state;
   if (failure) endRound(step, failure);
   else if (takesGuidance(step)) goOn(step, { cause: 'guidance' });
-  else finish(step, { outcome: 'done', summary: step.state.claim?.text });
+  else if (claim) finish(step, { outcome: 'done', summary: claim.text });
+  else onUnclaimed(step);
 }
 
 function takesGuidance({ state }: Step): boolean {
   return state.waitingGuidance > 0 && !state.ending && state.freeTurns++ < freeTurnLimit;
 }
 
-function endRound(step: Step, failure: Failure | undefined): void {
+function endRound(step: Step, failure: Failure | undefined, news?: News): void {
   const { state } = step;
-  goOn(step);
+  goOn(step, news);
   state.failure = failure;
   state.restarts = { ...state.restarts, inARow: 0 };
   if (state.round < state.limits.maxRounds) state.isRoundDue = true;

@@ -31,10 +31,7 @@ export function onServiceReply(step: Step, fault: ServiceFault | undefined): voi
     case 'no_credit':
       finish(step, { outcome: 'failed', summary: `The model service wants payment: ${fault.message}` });
       break;
-    case 'refusal':
-      if (!state.claim) finish(step, { outcome: 'refused', summary: fault.message });
-      break;
-    // An agent gets past some of the others by itself, so they count only if its turn fails.
+    // An agent gets past some of the others by itself, a refusal too, so they count only if its turn fails.
   }
 }
 
@@ -44,9 +41,12 @@ export function onFailedTurn(step: Step, agentFault: AgentFault | undefined): bo
   const { lastFault } = state;
   const isPassing =
     lastFault?.kind === 'passing' || lastFault?.kind === 'unreachable' || lastFault?.kind === 'usage_limit';
-  // Some agents take a reply that broke off for the end of the turn.
-  if (!agentFault && (!isPassing || state.claim)) return false;
-  const fault = agentFault && agentFault.kind !== 'error' ? agentFault : (lastFault ?? agentFault);
+  const isRefusal = lastFault?.kind === 'refusal';
+  // Some agents take a refusal, or a reply that broke off, for the end of the turn.
+  if (!agentFault && (!(isPassing || isRefusal) || state.claim)) return false;
+  // The gateway has the words of a refusal, which an agent may leave out.
+  const isNamed = agentFault && agentFault.kind !== 'error' && !isRefusal;
+  const fault = isNamed ? agentFault : (lastFault ?? agentFault);
   const message = fault?.message ?? '';
   if (fault?.kind === 'refusal') finish(step, { outcome: 'refused', summary: message });
   else if (fault?.kind === 'overflow' && state.compaction === 'unused') {

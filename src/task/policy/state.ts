@@ -31,14 +31,18 @@ export type Input =
   | { type: 'service_reply'; fault?: ServiceFault | undefined }
   | { type: 'claim'; turn: number; claim: Claim }
   | { type: 'claim_refused'; turn: number }
+  /** The agent made another tool call after its claim. */
+  | { type: 'worked_on' }
   | { type: 'turn_ended'; turn: number; fault?: AgentFault | undefined }
-  | { type: 'settled'; turn: number; background: Background }
+  | { type: 'settled'; turn: number; background: Background; commands?: string | undefined }
   | { type: 'verified'; turn: number; failure?: Failure | undefined }
   /** The end of an attempt that has only checks, and no agent. */
   | { type: 'checked'; failure?: Failure | undefined }
   | { type: 'guidance'; waiting: number }
   | { type: 'pause'; isPaused: boolean }
   | { type: 'wrap_up'; reason: WrapUpReason }
+  /** The next request to the model would pass the budget. */
+  | { type: 'budget_spent' }
   | ({ type: 'time_limits' } & TimeLimits)
   | ({ type: 'stop' } & Ending<Exclude<Outcome, 'done'>>);
 
@@ -69,8 +73,14 @@ export interface Failure {
 
 /** Why the agent is called again in the middle of a round. */
 export interface News {
-  cause: 'restart' | 'service' | 'compaction' | `background_${Exclude<Background, 'none'>}` | 'guidance';
-  detail?: string;
+  cause:
+    | 'restart'
+    | 'service'
+    | 'compaction'
+    | 'claim_voided'
+    | `background_${Exclude<Background, 'none'>}`
+    | 'guidance';
+  detail?: string | undefined;
 }
 
 /** What the agent has to be told at the start of a turn. */
@@ -93,6 +103,10 @@ export interface State {
   /** Made in this turn. */
   claim?: Claim | undefined;
   wasClaimRefused: boolean;
+  /** In this turn, by a later tool call. */
+  wasClaimVoided?: boolean;
+  /** For a new claim in place of a voided one, in this round. */
+  wasAskedAgain?: boolean;
   failure?: Failure | undefined;
   news?: News | undefined;
   waitingGuidance: number;
@@ -101,7 +115,7 @@ export interface State {
   /** Of idle commands, in this round. */
   wasWarned?: boolean;
   isPaused: boolean;
-  /** A wrap-up that was asked for. Until it has begun, `patience` is for a claim to be judged first. */
+  /** A wrap-up that was asked for. Until it has begun, `patience` and `repliesLeft` are for a claim to be judged first. */
   ending?: { reason: WrapUpReason; hasBegun: boolean; patience: number; repliesLeft: number };
   interruptPatience: number;
   /** No request goes to the service before this time. */
@@ -159,5 +173,6 @@ export function finish({ state, actions }: Step, ending: Ending): void {
 export function goOn({ state }: Step, news?: News): void {
   state.activity = 'idle';
   state.claim = undefined;
+  state.wasClaimVoided = false;
   state.news = news ?? state.news;
 }

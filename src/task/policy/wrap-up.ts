@@ -3,9 +3,8 @@ import { onAgentLost } from './recovery.ts';
 import { finish, goOn, record, type Step, type TimeLimits } from './state.ts';
 
 const minuteMs = 60_000;
-/** Without these a wrap-up could be one more round, or spend a second budget. */
+/** Without this a wrap-up could be one more round. */
 const longestWrapUpMs = 15 * minuteMs;
-const repliesOverBudget = 20;
 /** For an agent that has claimed an outcome to say its last words. */
 const graceMs = 30_000;
 const graceReplies = 3;
@@ -67,7 +66,7 @@ export function watchClock(step: Step): void {
 
 function beginWrapUp(step: Step, reason: WrapUpReason): void {
   const { state, clock } = step;
-  const repliesLeft = reason === 'out_of_budget' ? repliesOverBudget : Number.POSITIVE_INFINITY;
+  const repliesLeft = Number.POSITIVE_INFINITY;
   state.ending = { reason, hasBegun: true, patience: clock.awake + longestWrapUpMs, repliesLeft };
   record(step, { type: 'wrap_up', reason });
   const isInTurn = state.activity === 'turn' || state.activity === 'compacting';

@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import type { Turn } from '../../agents/agent.ts';
 import { describeGpus } from '../../sandbox/gpus.ts';
+import type { Claim } from '../../schema/events.ts';
 import { outcomes, type WrapUpReason } from '../../schema/outcome.ts';
 import { reportDirectory, sandboxPaths, workDirectory } from '../../schema/sandbox-paths.ts';
 import { type Folder, firstOutput } from '../../schema/spec.ts';
@@ -12,6 +13,7 @@ import type { Brief } from '../policy/state.ts';
 import goalTemplate from './goal.hbs';
 import guidanceTemplate from './guidance.hbs';
 import instructionsTemplate from './instructions.hbs';
+import reminderTemplate from './reminder.hbs';
 import requestsTemplate from './requests.hbs';
 import situationTemplate from './situation.hbs';
 import turnTemplate from './turn.hbs';
@@ -21,6 +23,14 @@ export const taskFile = `${sandboxPaths.handover}/task.md`;
 
 /** After a fault, a longer task is left to its file: its length may have been the fault. */
 const repeatLimit = 100_000;
+
+/** A longer task would fill a small context again as soon as it was compacted. */
+const reminderLimit = 20_000;
+
+/** In double quotes, the shell would run what stands in backticks and replace what follows a dollar sign. */
+export function claimCommand(kind: Claim['kind'], text: string): string {
+  return `codeflower ${kind} - <<'END_OF_TEXT'\n${text}\nEND_OF_TEXT`;
+}
 
 const purposes: Record<Folder['role'], string | undefined> = {
   input: 'input data, read-only',
@@ -37,7 +47,7 @@ const purposes: Record<Folder['role'], string | undefined> = {
 const wrapUpWords: Record<WrapUpReason, string> = {
   out_of_rounds: 'the rounds are used up',
   out_of_time: 'the time is nearly up',
-  out_of_budget: 'the budget is spent',
+  out_of_budget: 'the budget is nearly spent',
   check_failed: 'a check failed, and the rounds are used up',
   report_failed: 'the report failed its check, and the rounds are used up',
   interrupted: 'the user asked you to stop',
@@ -49,6 +59,8 @@ export function instructionsOf(plan: Plan): string {
   return instructionsTemplate({
     wantsReport,
     isStep: plan.spec.step !== undefined,
+    done: doneCommand(plan),
+    impossible: claimCommand('impossible', 'The reason.'),
     reportSkill,
     reportDirectory: reportDirectory(id),
     situation: situationOf(plan),
@@ -65,6 +77,20 @@ export function requestsOf(plan: Plan, { followUps }: TaskState, seen = 0): stri
 
 export function guidanceOf(letter: Letter): string {
   return guidanceTemplate(letter);
+}
+
+/** For an agent whose conversation was compacted: a summary may drop or change what the user said. */
+export function reminderOf(plan: Plan, state: TaskState): string {
+  const requests = requestsOf(plan, state);
+  return reminderTemplate({
+    requests: requests.length <= reminderLimit && requests,
+    taskFile,
+    guidance: state.guidance,
+  }).trim();
+}
+
+function doneCommand({ spec }: Plan): string {
+  return claimCommand('done', spec.step ? 'Your whole answer, in Markdown.' : 'The findings, in a few sentences.');
 }
 
 export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Letter[]): Turn {
@@ -93,6 +119,9 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
     lastSteps: !isRenewed && (news?.cause === 'restart' || (continued && wasCutShort)) && state.digest.slice(-5),
     unseen: !isInGoal && (unseen.length < repeatLimit || !(isRenewed || news)) && unseen,
     news: news && { [news.cause]: true, detail: news.detail },
+    commands: news?.cause.startsWith('background') && news.detail,
+    reminder: news?.cause === 'compaction' && reminderOf(plan, state),
+    done: doneCommand(plan),
     failure: brief.failure?.text,
     guidance: guidance.map(guidanceOf),
     wrapUp: wrapUp && wrapUpWords[wrapUp],

@@ -10,7 +10,7 @@ import { checkEnvironment, type Environment, proxyVariables } from './environmen
 import type { Failure } from './policy/state.ts';
 import { checkText, describeExit, isShellText, startScript } from './script.ts';
 import { secretValues } from './secrets.ts';
-import { openTaskSandbox, type Workplace } from './workplace.ts';
+import { layoutOf, openTaskSandbox, type Workplace } from './workplace.ts';
 
 /** Runs each check in a fresh sandbox. `environment` is as it was before the agent started. */
 export async function runChecks(
@@ -23,7 +23,7 @@ export async function runChecks(
   for (const check of attempt.plan.settings.checks) {
     const name = 'command' in check ? check.command : check.path;
     attempt.record({ type: 'check_started', name });
-    const sandbox = await openTaskSandbox(attempt, workplace, 'check', signal);
+    const sandbox = await openTaskSandbox(attempt, workplace, await layoutOf(attempt, workplace, 'check'), signal);
     const stop = (): void => void sandbox.stop();
     signal.addEventListener('abort', stop);
     try {

@@ -1,4 +1,12 @@
-import { type AndOr, forEachChild, type ParsedScript, type PipelineNode, parse, type Statement, type SyntaxNode } from 'unbash';
+import {
+  type AndOr,
+  forEachChild,
+  type ParsedScript,
+  type PipelineNode,
+  parse,
+  type Statement,
+  type SyntaxNode,
+} from 'unbash';
 import { UserError } from '../schema/user-error.ts';
 import { shellWord, shorten } from '../schema/wording.ts';
 
@@ -149,7 +157,9 @@ export function strictShell(text: string): string {
 
   visit(parse(text), {}, undefined);
   insertions.sort((a, b) => a.at - b.at);
-  const pieces = insertions.map(({ at, text: addition }, index) => text.slice(insertions[index - 1]?.at ?? 0, at) + addition);
+  const pieces = insertions.map(
+    ({ at, text: addition }, index) => text.slice(insertions[index - 1]?.at ?? 0, at) + addition,
+  );
   // A function that is handed to another bash calls ours there.
   const exports = /\bexport -f /.test(text) ? 'export -f _cf_note _cf_drain _cf_watch _cf_read _cf_settle; ' : '';
   return exports + pieces.join('') + text.slice(insertions.at(-1)?.at ?? 0);

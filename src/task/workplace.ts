@@ -5,7 +5,7 @@ import { prepareKit } from '../agents/kit/kit.ts';
 import type { Config } from '../config/config.ts';
 import type { EngineSettings } from '../config/settings.ts';
 import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../sandbox/engine.ts';
-import { joinCovers, verifyFolder } from '../sandbox/mounts.ts';
+import { type Covers, joinCovers, verifyFolder } from '../sandbox/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { selectEngine } from '../sandbox/select-engine.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
@@ -46,15 +46,19 @@ export function imageRequest(settings: EngineSettings, config: Config): ImageReq
       };
 }
 
-export async function openTaskSandbox(
+/** What a sandbox is shown of the host. */
+export interface Layout {
+  mounts: Mount[];
+  covers: Covers;
+}
+
+export async function layoutOf(
   attempt: Attempt,
-  { engine, image, kit }: Workplace,
+  { image, kit }: Workplace,
   purpose: 'agent' | 'check',
-  signal: AbortSignal,
-  whileStarting?: SandboxRequest['whileStarting'],
-): Promise<Sandbox> {
-  const { plan, proxy } = attempt;
-  const { task, spec, settings } = plan;
+): Promise<Layout> {
+  const { plan } = attempt;
+  const { task, spec } = plan;
   for (const folder of [sharedFolders(task, spec).workspace, softwareFolder(plan, image)])
     mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
@@ -69,6 +73,20 @@ export async function openTaskSandbox(
     ...plan.skills.mounts,
     ...(code?.mounts ?? []),
   ].map(({ source, target, writable }) => ({ source: realpathSync(source), target, writable }));
+  return { mounts, covers: code ? joinCovers(covers, code.covers) : covers };
+}
+
+export async function openTaskSandbox(
+  attempt: Attempt,
+  workplace: Workplace,
+  shown: 'agent' | Layout,
+  signal: AbortSignal,
+  whileStarting?: SandboxRequest['whileStarting'],
+): Promise<Sandbox> {
+  const { plan, proxy } = attempt;
+  const { task, settings } = plan;
+  const { engine, image } = workplace;
+  const { mounts, covers } = shown === 'agent' ? await layoutOf(attempt, workplace, shown) : shown;
   const { engineArguments } = settings;
   // The scheduler itself holds a sandbox that stays in its job.
   const { cpus, memoryBytes } = engine.staysInJob ? settings : plan.resources;
@@ -82,7 +100,7 @@ export async function openTaskSandbox(
       owner: task.directory,
       image,
       mounts,
-      covers: code ? joinCovers(covers, code.covers) : covers,
+      covers,
       cpus,
       memoryBytes,
       gpus: plan.resources.gpus,

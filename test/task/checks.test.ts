@@ -81,10 +81,22 @@ test("a check's Python has the agent's packages, but runs none of its start-up c
 
 test('a failing command is not hidden by what follows it, in a check or in a script with no #! line', async () => {
   const user = await newUser(finish());
-  const checks = ['false | tee log', '! echo a | grep -q a\ntrue', 'yes | grep -q y'].flatMap((text) => ['--check', text]);
+  const checks = ['false | tee log', '! echo a | grep -q a\ntrue', 'yes | grep -q y'].flatMap((text) => [
+    '--check',
+    text,
+  ]);
   const scripts = [user.write('plain', 'echo "$(false)"\ntrue'), user.write('own', '#!/bin/sh\nfalse | cat')];
-  const ended = await user.task('--max-rounds', '1', ...checks, ...scripts.flatMap((path) => ['--check-script', path]), 'x');
-  expect(ended.result.checks.map(({ passed }) => passed), ended.output).toEqual([false, false, true, false, true]);
+  const ended = await user.task(
+    '--max-rounds',
+    '1',
+    ...checks,
+    ...scripts.flatMap((path) => ['--check-script', path]),
+    'x',
+  );
+  expect(
+    ended.result.checks.map(({ passed }) => passed),
+    ended.output,
+  ).toEqual([false, false, true, false, true]);
 });
 
 test.each([

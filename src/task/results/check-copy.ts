@@ -30,7 +30,12 @@ interface Original extends Mount {
 export async function copyForChecks(attempt: Attempt, layout: Layout, signal: AbortSignal): Promise<CheckCopy> {
   const originals = await originalsOf(attempt);
   const { hidden, readOnly, standIns } = layout.covers;
-  const covered = [...hidden, ...readOnly, ...standIns.map(({ path }) => path), ...layout.mounts.map(({ source }) => source)];
+  const covered = [
+    ...hidden,
+    ...readOnly,
+    ...standIns.map(({ path }) => path),
+    ...layout.mounts.map(({ source }) => source),
+  ];
   const shown = await shownByReport(attempt, originals);
   const { directory } = createScratch(attempt.plan.task.directory);
   const copies = new Map<Original, FolderCopy>();
@@ -56,7 +61,9 @@ export async function copyForChecks(attempt: Attempt, layout: Layout, signal: Ab
   } catch (error) {
     await removeScratch(directory);
     if (!isOutOfSpace(error)) throw error;
-    throw new UserError(`${scratchParent()} has no room for the checks' copy of the results. Set $TMPDIR to another folder.`);
+    throw new UserError(
+      `${scratchParent()} has no room for the checks' copy of the results. Set $TMPDIR to another folder.`,
+    );
   }
   const inSandbox = ({ source, target }: Original, path: RawPath): string => target + textOf(path).slice(source.length);
   return {
@@ -86,7 +93,9 @@ async function originalsOf({ plan, code }: Attempt): Promise<Original[]> {
       const kind = folder.role === 'checkout' ? 'code' : folder.role;
       return kind === 'output' || kind === 'code' ? [{ ...folder, kind }] : [];
     }),
-    ...((await code)?.mounts ?? []).map((mount): Original => ({ ...mount, source: realpathSync(mount.source), kind: 'git' })),
+    ...((await code)?.mounts ?? []).map(
+      (mount): Original => ({ ...mount, source: realpathSync(mount.source), kind: 'git' }),
+    ),
     { source: work, target: workDirectory(spec.id), writable: true, kind: 'work' },
   ];
   return all.filter(({ writable, source }) => writable && statsOf(rawPath(source))?.isDirectory());
@@ -121,7 +130,8 @@ function layoutWith(copies: Map<Original, FolderCopy>, { mounts, covers }: Layou
     if (standIn) return { source: realpathSync(standIn.source), writable: standIn.writable };
     // An engine would follow a link that a sandbox has put on this path.
     if (realpathSync(source) !== source) throw new Error(`${source} was replaced while the checks ran`);
-    const isWritable = mount === 'covered' ? mounts.some((other) => other.source === source && other.writable) : mount === 'writable';
+    const isWritable =
+      mount === 'covered' ? mounts.some((other) => other.source === source && other.writable) : mount === 'writable';
     return { source, writable: isWritable && !covers.readOnly.includes(source) };
   };
   const work = [...copies.keys()].filter(({ kind }) => kind === 'work');

@@ -46,7 +46,8 @@ export async function planCopy(request: CopyRequest): Promise<Item | undefined> 
     if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return undefined;
     const item: Item = { path, stats, worth: shown.has(path) ? 'result' : worth, weight: entryWeight, children: [] };
     if (path !== folder && covered.has(path)) return { ...item, mount: 'covered' };
-    if (!stats.isDirectory()) return { ...item, weight: stats.size > limits.file ? Infinity : entryWeight + stats.size };
+    if (!stats.isDirectory())
+      return { ...item, weight: stats.size > limits.file ? Infinity : entryWeight + stats.size };
     await pace();
     signal.throwIfAborted();
     const entries = entriesLeft > 0 ? entriesOf(path) : undefined;
@@ -58,7 +59,12 @@ export async function planCopy(request: CopyRequest): Promise<Item | undefined> 
       const isBuilt = readsRules && entry.name !== '.git' && isIgnored(entry, rules);
       const child = isBuilt
         ? await scanIgnored(entry.path)
-        : await scan(entry.path, entry.name === '.git' && worth === 'result' ? 'scratch' : worth, rules, cap - item.weight);
+        : await scan(
+            entry.path,
+            entry.name === '.git' && worth === 'result' ? 'scratch' : worth,
+            rules,
+            cap - item.weight,
+          );
       if (child) item.children.push(child);
       item.weight += child?.weight ?? 0;
       if (item.weight > cap) break;
@@ -76,7 +82,7 @@ export async function planCopy(request: CopyRequest): Promise<Item | undefined> 
   }
 
   /** Returns the room that is left. */
-  function fit(item: Item, room: number): number {
+  function trim(item: Item, room: number): number {
     if (item.weight <= room) return room - item.weight;
     let left = room;
     const large = item.children
@@ -91,12 +97,12 @@ export async function planCopy(request: CopyRequest): Promise<Item | undefined> 
       return room;
     }
     mountsLeft -= large.length;
-    return large.reduce((rest, child) => fit(child, rest), left);
+    return large.reduce((rest, child) => trim(child, rest), left);
   }
 
   const top = await scan(folder, request.worth, [], Infinity);
   if (!top?.stats.isDirectory()) return undefined;
-  fit(top, Math.min(limits.folder, request.room));
+  trim(top, Math.min(limits.folder, request.room));
   return top;
 }
 

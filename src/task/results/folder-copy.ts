@@ -1,5 +1,16 @@
 import { createHash } from 'node:crypto';
-import { appendFileSync, chmodSync, constants, copyFileSync, createReadStream, mkdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  constants,
+  copyFileSync,
+  createReadStream,
+  mkdirSync,
+  rmSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { bytesOf, type RawPath } from '../../git/raw-path.ts';
 import { codeOf } from '../../schema/user-error.ts';
@@ -78,7 +89,10 @@ export class FolderCopy {
     const known = new Set(item.children.map((child) => this.#copyOf(child)));
     const added = (entriesOf(this.#copyOf(item)) ?? []).filter(({ path }) => !known.has(path));
     for (const { path } of added) rmSync(bytesOf(path), { recursive: true, force: true });
-    return [...added.map(({ name }) => `${item.path}/${name}`), ...item.children.flatMap((child) => this.dropAdditions(child))];
+    return [
+      ...added.map(({ name }) => `${item.path}/${name}`),
+      ...item.children.flatMap((child) => this.dropAdditions(child)),
+    ];
   }
 
   async #isKept(item: Item, isSameKind: boolean): Promise<boolean> {
@@ -88,7 +102,9 @@ export class FolderCopy {
     if (stamp === undefined || (isSameKind && stamp === stampOf(copy))) return true;
     const now = isSameKind ? statsOf(copy) : undefined;
     if (now?.size !== item.stats.size || (now.mode ^ item.stats.mode) & constants.S_IXUSR) return false;
-    const [ours, original] = await Promise.all([copy, item.path].map((path) => withPlainFile(path, digestOf).catch(() => path)));
+    const [ours, original] = await Promise.all(
+      [copy, item.path].map((path) => withPlainFile(path, digestOf).catch(() => path)),
+    );
     return ours === original;
   }
 

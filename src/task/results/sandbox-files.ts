@@ -1,4 +1,15 @@
-import { closeSync, constants, type Dirent, fstatSync, lstatSync, openSync, readdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  type Dirent,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  type Stats,
+} from 'node:fs';
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Ignore } from 'ignore';
 import { bytesOf, type RawPath } from '../../git/raw-path.ts';
@@ -51,7 +62,10 @@ export function targetOf(link: RawPath): RawPath {
 }
 
 /** `use` gets a name of the open file, which stays true if another sandbox puts a link on its path meanwhile. */
-export async function withPlainFile<Result>(path: RawPath, use: (file: Buffer, stats: Stats) => Result): Promise<Awaited<Result>> {
+export async function withPlainFile<Result>(
+  path: RawPath,
+  use: (file: Buffer, stats: Stats) => Result,
+): Promise<Awaited<Result>> {
   const descriptor = openSync(bytesOf(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
     const stats = fstatSync(descriptor);

@@ -8,7 +8,16 @@ import { readRecordIfWhole, writeRecord } from '../../store/record.ts';
 import type { Attempt } from '../attempt.ts';
 import { coversOf } from '../covers.ts';
 import type { Plan } from '../plan.ts';
-import { type Entry, entriesOf, type IgnoreRules, isIgnored, pace, rulesIn, statsOf, targetOf } from './sandbox-files.ts';
+import {
+  type Entry,
+  entriesOf,
+  type IgnoreRules,
+  isIgnored,
+  pace,
+  rulesIn,
+  statsOf,
+  targetOf,
+} from './sandbox-files.ts';
 
 const flawsSchema = z.object({ format: z.literal(storedFormat), flaws: z.array(z.string()) });
 /** Every machine has these, so a link into them may work on the host too. */
@@ -57,7 +66,9 @@ async function findFlaws(plan: Plan): Promise<string[]> {
     for (const entry of entries) {
       if (isCode && entry.kind.isFile()) continue;
       if (closed.has(entry.path) || entry.name === '.git' || isIgnored(entry, rules)) continue;
-      const flaw = entry.kind.isSymbolicLink() ? flawOfLink(entry.path, endOf(entry.path), isCode) : !isCode && flawOfFile(entry);
+      const flaw = entry.kind.isSymbolicLink()
+        ? flawOfLink(entry.path, endOf(entry.path), isCode)
+        : !isCode && flawOfFile(entry);
       if (flaw) flaws.push(`${folder.target}${textOf(entry.path).slice(folder.source.length)} ${flaw}`);
       else if (entry.kind.isDirectory()) await visit(folder, entry.path, rules);
     }
@@ -93,14 +104,15 @@ function traceLink(link: RawPath, isOpen: (path: RawPath) => boolean, tops: RawP
   for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
     const next = join(place, step);
     if (!isOpen(next) && !tops.some((top) => isInside(top, next))) return 'outside';
-    const stats = isMissing || !isOpen(next) ? 'unread' : statsOf(next);
-    if (stats !== 'unread' && stats?.isSymbolicLink()) {
+    const isRead: boolean = !isMissing && isOpen(next);
+    const stats = isRead ? statsOf(next) : undefined;
+    if (stats?.isSymbolicLink()) {
       if (++hops > hopLimit) return 'missing';
       const target = targetOf(next);
       if (target.startsWith('/')) place = '/';
       steps.unshift(...target.split('/'));
     } else {
-      isMissing ||= stats !== 'unread' && (!stats || (steps.length > 0 && !stats.isDirectory()));
+      if (isRead && (!stats || (steps.length > 0 && !stats.isDirectory()))) isMissing = true;
       place = next;
     }
   }

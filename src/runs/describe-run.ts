@@ -110,7 +110,7 @@ function sourceLines(spec: RunSpec): Lines {
     earlier?.commit && `with the code of run ${earlier.id}: commit ${firstCommit(spec).slice(0, 12)}`,
     earlier?.document &&
       `with the document of run ${earlier.id}${earlier.isStale ? ', which was written for other code' : ''}`,
-    `Reviews compare with commit ${base.slice(0, 12)}.`,
+    spec.reviewed ?? `Reviews compare with commit ${base.slice(0, 12)}.`,
   ];
 }
 

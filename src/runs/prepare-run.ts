@@ -16,7 +16,8 @@ import { formatBytes } from '../schema/wording.ts';
 import { refuseUnsafeFolders } from '../task/unsafe-folders.ts';
 import { type EarlierWork, earlierWork } from './earlier-work.ts';
 import { hostAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
-import { stepsOf } from './plan/steps.ts';
+import { type Step, stepsOf } from './plan/steps.ts';
+import { describeRange, forkOf, reviewsGivenCode } from './review-range.ts';
 import type { RunSpec } from './run-spec.ts';
 import { choicesFor } from './step-task.ts';
 
@@ -50,17 +51,11 @@ export async function prepareRun(
   const code = plan.keep_code === false ? undefined : earlier?.code;
   if (code && Object.keys(plan.source ?? {}).some((key) => key !== 'path'))
     throw new UserError(`The code comes from ${earlier?.id}. Leave out "source", or set "keep_code: false".`);
-  const { source, base } =
-    code ??
-    (await pin(
-      plan,
-      steps.some(({ kind }) => kind === 'implement'),
-      earlier,
-      // A reference would keep uncommitted work in the repository for good.
-      flags.dryRun ? takeSource : pinSource,
-    ));
+  // A reference would keep uncommitted work in the repository for good.
+  const take = flags.dryRun ? takeSource : pinSource;
+  const { source, base, reviewed } = code ? await takeOver(code, steps) : await pin(plan, steps, earlier, take);
   const spec: RunSpec = {
-    ...{ format: storedFormat, plan, source, base, isolation },
+    ...{ format: storedFormat, plan, source, base, reviewed, isolation },
     earlier: earlier && {
       id: earlier.id,
       commit: code?.commit,
@@ -118,17 +113,31 @@ function settle(name: string, given: Participant, earlier: EarlierWork | undefin
   };
 }
 
+type Ground = Pick<RunSpec, 'source' | 'base' | 'reviewed'>;
+
+async function takeOver({ source, base, commit }: NonNullable<EarlierWork['code']>, steps: Step[]): Promise<Ground> {
+  if (!reviewsGivenCode(steps)) return { source, base };
+  const range = { source, base, baseName: "the earlier run's base", end: commit, isOfCheckout: false };
+  return { source, base, reviewed: await describeRange(range, true) };
+}
+
 async function pin(
   { source: asked = {} }: RunPlan,
-  isImplemented: boolean,
+  steps: Step[],
   earlier: EarlierWork | undefined,
   take: typeof pinSource,
-): Promise<Pick<RunSpec, 'source' | 'base'>> {
+): Promise<Ground> {
   const { path, revision, include, uncommitted = revision === undefined } = asked;
   const folder = path ? userPath(path) : (earlier?.repository ?? process.cwd());
   const source = await take({ folder, revision, include, uncommitted });
+  const isImplemented = steps.some(({ kind }) => kind === 'implement');
+  if (reviewsGivenCode(steps)) {
+    const range = { source, ...(await forkOf(source, asked.base)), end: source.start, isOfCheckout: uncommitted };
+    const hasOtherSubject = isImplemented || earlier?.document !== undefined;
+    return { source, base: range.base, reviewed: await describeRange(range, hasOtherSubject) };
+  }
   if (asked.base) return { source, base: (await take({ folder, revision: asked.base })).start };
-  // Uncommitted work is the ground that new code is written on, or else is itself what is reviewed.
+  // Uncommitted work is the ground that new code is written on, or else is itself what is checked.
   return { source, base: isImplemented ? source.start : source.head };
 }
 

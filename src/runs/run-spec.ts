@@ -11,6 +11,8 @@ export const runSpecSchema = z.object({
   source: sourceSchema,
   /** Reviews compare with this commit, and the gates come from it. */
   base: z.string(),
+  /** For people: the commits and files of the code that the run was given to review. */
+  reviewed: z.optional(z.string()),
   earlier: z.optional(
     z.object({
       id: z.string(),

@@ -31,6 +31,7 @@ export function endingOf(
   const hasCode = latest !== undefined && latest.commit !== spec.source.start;
   const paragraphs = [
     end instanceof Halt && end.message,
+    spec.reviewed,
     documentCall(calls)?.result?.text,
     ...calls.filter(({ kind }) => kind === 'implement' || kind === 'fix').map(accountOf),
     ...judgements.map(evidenceOf),

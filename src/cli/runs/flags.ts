@@ -27,7 +27,10 @@ export function addRunFlags(command: Command): void {
     command
       .addOption(flag(`--reviewer ${who}`, `such as claude or codex@high; repeatable ${byDefault}`, another))
       .addOption(
-        flag('--base <revision>', 'compare with this (default: HEAD for uncommitted changes, else the base branch)'),
+        flag(
+          '--base <revision>',
+          'compare with this, such as HEAD for uncommitted changes alone (default: the base branch)',
+        ),
       )
       .addOption(flag('--include <path>', 'an untracked file or folder to review too (repeatable)', each))
       .addOption(flag('--focus <text>', 'what the change is for, or what to look at'))

@@ -30,6 +30,7 @@ export async function launch(plan: RunPlan, flags: RunFlags, config: Config, sto
     else print(sectionsAsText(sections));
     return printError('This was a dry run. Nothing was started.');
   }
+  if (spec.reviewed) printError(spec.reviewed);
   const project = projectOrDefault(flags, config);
   // A reviewer's would otherwise be found wrong only when the implementer has finished.
   await checkModels(spec.plan.participants, { settings: spec.settings, project, config, progress: printError });

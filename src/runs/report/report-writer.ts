@@ -34,6 +34,7 @@ export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) 
       id: run.id,
       title: standing.title,
       goal: isMasked && spec.plan.goal.trim() !== standing.title && shorten(spec.plan.goal, 20_000),
+      reviewed: spec.reviewed,
       judgements: judgementsHtml(view),
       document: documentHtml(view.calls),
       calls: callsHtml(run, view),

@@ -1,0 +1,78 @@
+import { changedFilesOf } from '../git/changes.ts';
+import { splitList, textOf } from '../git/raw-path.ts';
+import type { Repository } from '../git/repository.ts';
+import { git, gitBytes } from '../git/run-git.ts';
+import { repositoryAround, takeSource } from '../git/source.ts';
+import type { Source } from '../schema/spec.ts';
+import { UserError } from '../schema/user-error.ts';
+import { formatCount, nameSome, spelledOut } from '../schema/wording.ts';
+import { detectBaseBranch, localFirst } from './base-branch.ts';
+import type { Step } from './plan/steps.ts';
+
+const namedFileLimit = 50;
+
+/** What the reviewers of code that a run was given are to look at. */
+export interface ReviewRange {
+  source: Source;
+  /** The commit that it starts at, and the name that led there. */
+  base: string;
+  baseName: string;
+  end: string;
+  /** Whether the files on disk were taken, and not only a commit. */
+  isOfCheckout: boolean;
+}
+
+/** Whether a step reviews code that no step of this run has written. */
+export function reviewsGivenCode(steps: Step[]): boolean {
+  const first = steps.find(({ kind, document }) => kind === 'implement' || (kind === 'review' && !document));
+  return first?.kind === 'review';
+}
+
+/** Where the source left the named revision, or else the base branch. What that has gained since is no part of the change. */
+export async function forkOf(
+  source: Source,
+  named: string | undefined,
+): Promise<Pick<ReviewRange, 'base' | 'baseName'>> {
+  const repository = await repositoryAround(source.repository);
+  // With no base branch to be found, only uncommitted changes can be told from the rest.
+  const baseName = named ?? (await detectBaseBranch(repository).catch(() => 'HEAD'));
+  const revision = baseName === 'HEAD' ? baseName : localFirst(repository, baseName);
+  const { head: tip } = await takeSource({ folder: source.repository, revision });
+  return { base: await git(repository, ['merge-base', tip, source.head]).catch(() => tip), baseName };
+}
+
+/** Names the commits and the files. A review of no change would pass, so that is refused unless `mayBeEmpty`. */
+export async function describeRange(range: ReviewRange, mayBeEmpty: boolean): Promise<string> {
+  const { source, base, baseName, end } = range;
+  const repository = await repositoryAround(source.repository);
+  const hasUncommitted = end === source.start && source.start !== source.head;
+  const [files, commitCount, untracked] = await Promise.all([
+    changedFilesOf(source.repository, base, end),
+    git(repository, ['rev-list', '--count', `${base}..${hasUncommitted ? source.head : end}`, '--']).then(Number),
+    range.isOfCheckout ? untrackedFiles(repository) : [],
+  ]);
+  const paths = new Set(files.map(({ path }) => path));
+  const leftOut = untracked.filter((path) => !paths.has(path));
+  const named = (some: string[]): string => spelledOut(nameSome(some, namedFileLimit));
+  const leftOutLines = leftOut.length > 0 ? [`Untracked, and left out: ${named(leftOut)}`] : [];
+  if (paths.size === 0 && !mayBeEmpty) {
+    const problem = `There is nothing to review: commit ${source.head.slice(0, 12)} has no changes beyond ${baseName}.`;
+    const cure = 'Name untracked files with --include, or another --base (in a plan, source.include and source.base).';
+    throw new UserError([`${problem} ${cure}`, ...leftOutLines].join('\n'));
+  }
+  const commits = `${formatCount(commitCount, 'commit')} since ${baseName}`;
+  const content = !hasUncommitted
+    ? commits
+    : commitCount > 0
+      ? `${commits} and uncommitted changes`
+      : 'only uncommitted changes';
+  return [
+    `Under review: ${base.slice(0, 12)}..${end.slice(0, 12)}, ${content}.`,
+    paths.size > 0 ? `${formatCount(paths.size, 'file')}: ${named([...paths])}` : 'No file differs.',
+    ...leftOutLines,
+  ].join('\n');
+}
+
+async function untrackedFiles(repository: Repository): Promise<string[]> {
+  return splitList(await gitBytes(repository, ['ls-files', '-zo', '--exclude-standard'])).map(textOf);
+}

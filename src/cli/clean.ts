@@ -2,6 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { createInterface } from 'node:readline/promises';
 import type { Standing } from '../cluster/standing.ts';
 import { type Config, loadConfig } from '../config/config.ts';
+import { placeOf } from '../config/place.ts';
 import { searchScope } from '../config/project.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { messageOf, UserError } from '../schema/user-error.ts';
@@ -78,7 +79,7 @@ function surroundingsOf(tasks: TaskFolder[], all: Found[], { workspace = false }
   return {
     wantsWorkspace: workspace,
     busyProjects: new Set(recorded.filter((task) => !ended.has(task)).map(({ project }) => project)),
-    givenFolders: given.filter(({ source, task }) => source !== task.output).map(({ source }) => source),
+    givenFolders: given.filter(({ source, task }) => source !== task.output).flatMap(({ source }) => placeOf(source)),
     resultsOf: (project) => [
       ...tasks.filter((task) => task.project === project).map(({ output }) => output),
       ...given.filter(({ task, writable }) => writable && task.project === project).map(({ source }) => source),

@@ -1,10 +1,12 @@
-import { accessSync, constants, existsSync, realpathSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, posix } from 'node:path';
 import { isInside } from '../schema/paths.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import type { Folder } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Config } from './config.ts';
+import { isSamePlace, placeOf } from './place.ts';
+import { realLocation } from './real-location.ts';
 import { findSkills } from './skills.ts';
 import type { TaskFlags } from './task-flags.ts';
 import { userPath } from './user-path.ts';
@@ -87,7 +89,7 @@ function request(role: Folder['role'], text: string, writable: boolean, base?: s
     throw new UserError(`${flag} ${path}: you may not ${writable ? 'write to' : 'read'} ${existing}. Choose another.`);
   }
   if (role === 'skills') findSkills(path, flag);
-  return { role, source: join(realpathSync(existing), path.slice(existing.length)), writable, name: basename(path) };
+  return { role, source: join(realLocation(existing), path.slice(existing.length)), writable, name: basename(path) };
 }
 
 /** SOURCE[:TARGET[:ro|rw]], read from the right, since the source may contain colons. */
@@ -125,7 +127,7 @@ function checkAgainstOthers(folder: PlannedFolder, all: PlannedFolder[]): void {
         `${named(folder)} and ${named(other)} would both be at ${folder.target}. Give one another target.`,
       );
     }
-    if (other.source === folder.source && other.writable && !folder.writable) {
+    if (other.writable && !folder.writable && isSamePlace(placeOf(other.source), placeOf(folder.source))) {
       throw new UserError(
         `${named(folder)} must stay read-only, but ${folderFlags[other.role]} makes it writable. ` +
           `Write to a folder inside it, such as ${join(other.source, 'results')}.`,

@@ -1,11 +1,12 @@
 import { existsSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { storedSpelling } from './spelling.ts';
 
 const linkLimit = 40;
 
-/** Where a path leads, or would lead once it is made. */
+/** Where a path leads, or would lead once it is made, spelled as the disk has it. */
 export function realLocation(path: string, depth = 0): string {
-  if (existsSync(path)) return realpathSync.native(path);
+  if (existsSync(path)) return storedSpelling(realpathSync.native(path));
   const place = join(realLocation(dirname(path), depth), basename(path));
   const next = depth < linkLimit && linkTarget(place);
   return next ? realLocation(next, depth + 1) : place;

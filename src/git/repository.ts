@@ -98,7 +98,7 @@ export function enclosingWorkTree(folder: string): string | undefined {
 
 /** The work tree that `folder` is, or is in. No git is run. */
 export function workTreeAround(folder: string): string | undefined {
-  return enclosingWorkTree(join(realpathSync(folder), '.git'));
+  return enclosingWorkTree(join(realLocation(resolve(folder)), '.git'));
 }
 
 /** The path of a plain file that really is in `directory`. What we copy from it reaches the sandbox. */

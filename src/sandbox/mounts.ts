@@ -1,5 +1,7 @@
 import { lstatSync, opendirSync, realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { appearancesOf, pathsTo } from '../config/place.ts';
+import { storedSpelling } from '../config/spelling.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Folder } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
@@ -22,9 +24,13 @@ export function arrangeMounts(
   scratch: Pick<Scratch, 'emptyDirectory' | 'emptyFile'>,
 ): Mount[] {
   const arranged = new Map(mounts.map((mount) => [mount.target, mount]));
-  const deepestFirst = [...readOnly.map((source) => ({ source, writable: false })), ...mounts].sort(
-    (a, b) => b.source.length - a.source.length,
-  );
+  const spelled = mounts.map((mount) => ({ ...mount, source: storedSpelling(mount.source) }));
+  // A rule holds wherever the host shows its folder, as it may again through a bind mount.
+  const deepestFirst = [...readOnly.map((source) => ({ source, writable: false })), ...spelled]
+    .flatMap(({ source, writable }) =>
+      (writable ? pathsTo(source) : appearancesOf(source)).map((path) => ({ source: path, writable })),
+    )
+    .sort((a, b) => b.source.length - a.source.length);
   const shownAt = (path: string, outer: Mount): Omit<Mount, 'target'> => {
     if (hidden.includes(path))
       return { source: lstatSync(path).isDirectory() ? scratch.emptyDirectory : scratch.emptyFile, writable: false };
@@ -32,7 +38,7 @@ export function arrangeMounts(
     const rule = shown ?? deepestFirst.find(({ source }) => isInside(path, source));
     return { source: shown?.source ?? path, writable: outer.writable && Boolean(rule?.writable) };
   };
-  for (const outer of mounts) {
+  for (const outer of spelled) {
     const contains = (path: string): boolean => path !== outer.source && isInside(path, outer.source);
     const covered = [...hidden, ...standIns.map(({ path }) => path)].filter(contains);
     // Through a writable mount, the agent could change an inner one's files, or put a link in its place.

@@ -9,6 +9,7 @@ import { UserError } from '../schema/user-error.ts';
 import type { Channel } from './channel.ts';
 import type { Engine, RunningSandbox, SandboxExit, SandboxSpec } from './engine.ts';
 import { arrangeMounts, type Covers } from './mounts.ts';
+import { refuseDetours } from './other-names.ts';
 import { createScratch, removeScratch } from './scratch.ts';
 import type { ServiceSockets } from './service-sockets.ts';
 
@@ -52,12 +53,13 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   try {
     const { proxy } = request;
     if (proxy) sockets = (await import('./service-sockets.ts')).serviceSockets(scratch.directory);
+    const arranged = arrangeMounts(request.mounts, request.covers ?? {}, scratch);
     running = await engine.start({
       ...request,
       isIsolated: proxy !== undefined,
       name: basename(scratch.directory),
       command: [...guestCommand, '--serve'],
-      mounts: [...arrangeMounts(request.mounts, request.covers ?? {}, scratch), ...(sockets ? [sockets.mount] : [])],
+      mounts: [...arranged, ...(sockets ? [sockets.mount] : [])],
       scratchDirectory: scratch.forEngine,
     });
     signal.throwIfAborted();
@@ -77,6 +79,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
     if (hello && proxy) refuseOpenNetwork(hello);
+    if (hello) await refuseDetours(channel, request.mounts, arranged);
     if (hello && proxy) Object.assign(hello.environment, await (await import('./site-trust.ts')).shareIfNamed(channel));
     if (hello) return { ...hello, channel, notices, exited, accept, stop };
     await stop();

@@ -1,4 +1,7 @@
-/** Whether `path` is `folder` or lies below it. Both are absolute and normal. */
+/**
+ * Whether `path` is `folder` or lies below it. Both are absolute and normal.
+ * It goes by spelling, so a guard of the host's files uses config/place.ts.
+ */
 export function isInside(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
 }

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, renameSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
+import { storedSpelling } from '../config/spelling.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import type { Outcome } from '../schema/outcome.ts';
 import { isInside } from '../schema/paths.ts';
@@ -49,8 +50,12 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
   const isClone = (source: string): boolean => source === clone?.directory;
   const written = folders.filter(({ writable, source }) => writable && !isClone(source)).map(({ source }) => source);
   const results = written.map(surroundings.survey);
-  const isGiven = (path: string): boolean =>
-    surroundings.givenFolders.some((folder) => isInside(folder, path) && !isClone(folder));
+  const project = storedSpelling(task.project);
+  const spelled = (path: string): string => join(project, relative(task.project, path));
+  const isGiven = (path: string): boolean => {
+    const place = spelled(path);
+    return surroundings.givenFolders.some((folder) => isInside(folder, place) && !isClone(folder));
+  };
 
   const taskStays = firstTrue({
     // Only "done" proves that the commits have come back.
@@ -79,7 +84,8 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
       isLinked(allResults, path),
     ),
     'its working folder holds a git repository': work.hasRepository,
-    'a task was given its working folder': isGiven(workspace) || surroundings.givenFolders.includes(dirname(workspace)),
+    'a task was given its working folder':
+      isGiven(workspace) || surroundings.givenFolders.includes(spelled(dirname(workspace))),
     'a part of its folders cannot be read': ![work, ...allResults].every(({ isWhole }) => isWhole),
   });
   return workspaceStays ? { ...sizes, parts: [], reason: workspaceStays } : { ...sizes, parts, workspace };

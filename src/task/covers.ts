@@ -1,9 +1,9 @@
-import { existsSync, mkdirSync, realpathSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { filesNamedBy } from '../config/named-files.ts';
+import { appearancesOf, liesIn } from '../config/place.ts';
 import { realLocation } from '../config/real-location.ts';
 import type { Covers } from '../sandbox/mounts.ts';
-import { isInside } from '../schema/paths.ts';
 import type { Folder } from '../schema/spec.ts';
 import { allowlistsOf, type GuardedPath, guardedPaths } from './guarded-paths.ts';
 import type { Plan } from './plan.ts';
@@ -31,7 +31,7 @@ export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRu
     role === 'objects' ? `${source}/info/alternates` : [],
   );
   return {
-    hidden: existing([...shownAs('empty'), ...scripts, ...alternates]),
+    hidden: existing([...shownAs('empty'), ...scripts, ...alternates]).flatMap(appearancesOf),
     readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs, ...boards]),
     standIns: [],
   };
@@ -42,14 +42,14 @@ export function coveredAllowlists({ task, config, spec }: Plan): string[] {
   const writable = spec.folders.filter((folder) => folder.writable && folder.source !== task.output);
   if (writable.length === 0) return [];
   const files = existing(allowlistsOf(config, task.project, spec.isolation));
-  return files.filter((file) => writable.some(({ source }) => isInside(file, source)));
+  return files.filter((file) => writable.some(({ source }) => liesIn(file, source)));
 }
 
 /** Only what exists can be covered. The agent could make it first, or read it once a first sign-in or task has. */
 function makeIfMissing({ path, madeAs, shown }: GuardedPath, folders: Folder[]): void {
   if (!madeAs || existsSync(path)) return;
   const place = realLocation(path);
-  const holders = folders.filter(({ source }) => isInside(place, source));
+  const holders = folders.filter(({ source }) => liesIn(place, source));
   const isWritable = holders.some(({ writable }) => writable);
   try {
     if (isWritable || (shown === 'empty' && holders.length > 0)) occupy(place, madeAs);
@@ -66,5 +66,5 @@ export function occupy(path: string, kind: GuardedPath['madeAs']): void {
 }
 
 function existing(paths: string[]): string[] {
-  return [...new Set(paths.filter(existsSync).map((path) => realpathSync.native(path)))];
+  return [...new Set(paths.filter(existsSync).map((path) => realLocation(path)))];
 }

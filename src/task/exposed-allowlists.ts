@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
 import { knownProjects } from '../config/known-projects.ts';
+import { isSamePlace, placeOf } from '../config/place.ts';
 import { realLocation } from '../config/real-location.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
@@ -39,12 +40,12 @@ export function noteExposure({ project, id }: TaskFolder, file: string): () => v
 
 /** Throws if an agent of any project may have written the allowlist. */
 export function refuseExposed(allowlist: string, config: Config, project: string): void {
-  const [file, identity] = [realLocation(allowlist), identityOf(allowlist)];
+  const [file, identity] = [realLocation(allowlist), identityOf(realLocation(allowlist))];
   const projects = new Set([project, ...knownProjects(config.directory), ...entriesOf(config.projectsDirectory)]);
   const notes = [...projects]
     .flatMap((top) => entriesOf(join(top, folderName)))
     .flatMap((path) => readNote(path) ?? [])
-    .filter((note) => note.file === file && note.identity !== identity);
+    .filter((note) => note.identity !== identity && isSamePlace(placeOf(note.file), placeOf(file)));
   if (!notes[0]) return;
   throw new UserError(
     `${allowlist} was replaced, so the agent of task ${notes[0].task} may have written it. Once that task has ended, ` +

@@ -1,3 +1,4 @@
+import { liesIn } from '../config/place.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Attempt } from './attempt.ts';
 import { coversOf } from './covers.ts';
@@ -10,7 +11,7 @@ export async function noteMissingParts({ plan, record, signal }: Attempt): Promi
   const contained = hidden.filter((path) => folders.some(({ source }) => path !== source && isInside(path, source)));
   const outermost = contained.filter((path) => !contained.some((other) => other !== path && isInside(path, other)));
   if (outermost.length > 0) record({ type: 'notice', text: `Hidden from the agent: ${outermost.join(', ')}` });
-  if (plan.settings.onFinish && folders.some(({ source, writable }) => writable && isInside(process.cwd(), source))) {
+  if (plan.settings.onFinish && folders.some(({ source, writable }) => writable && liesIn(process.cwd(), source))) {
     const text = `--on-finish will run in ${process.cwd()}, which the agent can write. A program such as make or python -m would run its files there. To avoid that, begin the command with "cd / &&".`;
     record({ type: 'notice', text });
   }

@@ -1,7 +1,7 @@
 import { existsSync, fstatSync, openSync, statSync } from 'node:fs';
+import { liesIn } from '../config/place.ts';
 import { realLocation } from '../config/real-location.ts';
 import type { Allowlist } from '../network/live-allowlist.ts';
-import { isInside } from '../schema/paths.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 
 /**
@@ -10,7 +10,7 @@ import type { TaskSpec } from '../schema/spec.ts';
  */
 export function heldAllowlist(allowlist: Allowlist, { isolation, folders }: TaskSpec): Allowlist {
   const file = isolation && realLocation(isolation.allowlist);
-  if (!file || !existsSync(file) || !folders.some(({ source, writable }) => writable && isInside(file, source)))
+  if (!file || !existsSync(file) || !folders.some(({ source, writable }) => writable && liesIn(file, source)))
     return allowlist;
   // While it is open, no other file can get its number.
   const { ino } = fstatSync(openSync(file, 'r'));

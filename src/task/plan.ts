@@ -4,13 +4,13 @@ import { agentOf } from '../agents/catalog.ts';
 import { type Credential, findCredential } from '../agents/credential.ts';
 import type { Config } from '../config/config.ts';
 import type { PlannedFolder } from '../config/folders.ts';
+import { liesIn } from '../config/place.ts';
 import { resolveSettings } from '../config/settings.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import type { Allowlist } from '../network/live-allowlist.ts';
 import { type Allocation, currentAllocation } from '../sandbox/allocation/allocation.ts';
 import type { Measure, SandboxSpec } from '../sandbox/engine.ts';
 import { chooseGpus } from '../sandbox/gpus.ts';
-import { isInside } from '../schema/paths.ts';
 import type { Isolation, Settings, TaskSpec } from '../schema/spec.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
@@ -128,7 +128,7 @@ export async function releasePlan({ lease, credential }: Plan): Promise<void> {
 /** Elsewhere a script is hidden behind an empty file. In a repository, git would show it or commit the empty one. */
 function refuseScriptsInCode({ checks }: Settings, folders: PlannedFolder[]): void {
   for (const { path } of checks.filter((check) => 'path' in check)) {
-    const code = folders.find(({ role, source }) => role === 'code' && isInside(path, source));
+    const code = folders.find(({ role, source }) => role === 'code' && liesIn(path, source));
     if (code && existsSync(path)) {
       throw new UserError(
         `--check-script ${path} is inside --code ${code.source}, where the agent can read it. Move it out, or use --check.`,

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Config } from '../config/config.ts';
 import type { PlannedFolder } from '../config/folders.ts';
+import { liesIn } from '../config/place.ts';
 import { linksOnTheWay, realLocation } from '../config/real-location.ts';
-import { isInside } from '../schema/paths.ts';
 import { guardedPaths } from './guarded-paths.ts';
 
 /** Takes what the agent can write, such as an active .venv/bin, off our own PATH: we start git and the engine later on. */
@@ -11,7 +11,7 @@ export function distrustWritablePath(folders: PlannedFolder[], config: Config, p
   const writable = folders.filter((folder) => folder.writable);
   if (writable.length === 0 || process.env.PATH === undefined) return;
   const isWritable = (path: string): boolean =>
-    writable.some(({ source }) => isInside(path, source)) &&
+    writable.some(({ source }) => liesIn(path, source)) &&
     !guardedPaths(config, project, undefined).some((guard) => guard.path === path && existsSync(path));
   const isSafe = (entry: string): boolean =>
     entry.startsWith('/') && ![realLocation(resolve(entry)), ...linksOnTheWay(resolve(entry))].some(isWritable);

@@ -3,6 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { folderFlags, type PlannedFolder } from '../config/folders.ts';
 import { defaultAllowlist } from '../config/isolation.ts';
+import { isSamePlace, isWithin, type Place, placeOf } from '../config/place.ts';
 import { linksOnTheWay, realLocation } from '../config/real-location.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Isolation } from '../schema/spec.ts';
@@ -11,6 +12,12 @@ import { type GuardedPath, guardedPaths, keyFilesOf } from './guarded-paths.ts';
 
 const nameLess = 'Name only the folders that the work needs.';
 const readOnly = 'Give it as --input, or work on a copy.';
+
+interface Guard extends GuardedPath {
+  place: Place;
+  /** Those that are followed to reach it. */
+  links: Place[];
+}
 
 /** Refuses the folders that would undo the sandbox. Their sources are real paths. */
 export function refuseUnsafeFolders(
@@ -21,23 +28,31 @@ export function refuseUnsafeFolders(
 ): void {
   if (folders.length === 0) return;
   const guarded = guardedPaths(config, project, isolation);
-  const guards = guarded.flatMap((guard) => {
-    if (!guard.refused) return [];
-    const real = realLocation(guard.path);
-    return { ...guard, real, links: real === guard.path ? [] : linksOnTheWay(guard.path) };
-  });
+  const guards = guarded.filter(({ refused }) => refused).map(locate);
+  const keyFiles = keyFilesOf(config).map(realPlaceOf);
   const projects = realLocation(config.projectsDirectory);
   const isProject = (path: string): boolean =>
     (dirname(path) === projects && ['logins', 'proposals'].some((name) => existsSync(join(path, name)))) ||
     hasTasks(path);
   for (const folder of folders) {
+    const place = placeOf(folder.source);
+    const byEachPath = place.map((source) => ({ ...folder, source }));
     const problem =
-      systemProblem(folder) ??
-      guardProblem(folder, guards) ??
-      keyFileProblem(folder, keyFilesOf(config), guarded) ??
-      projectProblem(folder, isolation !== undefined, isProject);
+      byEachPath.map(systemProblem).find(Boolean) ??
+      guardProblem(place, folder.writable, guards) ??
+      keyFileProblem(place, keyFiles, guarded) ??
+      byEachPath.map((each) => projectProblem(each, isolation !== undefined, isProject)).find(Boolean);
     if (problem) throw new UserError(`${folderFlags[folder.role]} ${folder.source} ${problem}`);
   }
+}
+
+function locate(guard: GuardedPath): Guard {
+  const real = realLocation(guard.path);
+  return { ...guard, place: placeOf(real), links: real === guard.path ? [] : linksOnTheWay(guard.path).map(placeOf) };
+}
+
+function realPlaceOf(path: string): Place {
+  return placeOf(realLocation(path));
 }
 
 function systemProblem({ source, writable }: PlannedFolder): string | undefined {
@@ -51,37 +66,33 @@ function systemProblem({ source, writable }: PlannedFolder): string | undefined 
   return isSocket ? exposes("an engine's socket") : undefined;
 }
 
-function guardProblem(
-  { source, writable }: PlannedFolder,
-  guards: (GuardedPath & { real: string; links: string[] })[],
-): string | undefined {
-  const isOpen = (link: string): boolean =>
-    isInside(link, source) && !guards.some(({ real }) => isInside(real, source) && isInside(link, real));
-  for (const { real, links, title, refused, cure } of guards) {
-    const isHit = refused?.inside ? isInside(source, real) : source === real;
+function guardProblem(source: Place, writable: boolean, guards: Guard[]): string | undefined {
+  const isOpen = (link: Place): boolean =>
+    isWithin(link, source) && !guards.some(({ place }) => isWithin(place, source) && isWithin(link, place));
+  for (const { place, links, title, refused, cure } of guards) {
+    const isHit = refused?.inside ? isWithin(source, place) : isSamePlace(source, place);
     if (isHit && refused?.when === 'always') return exposes(title, cure);
     if (isHit && writable) return changes(title);
     const link = writable && links.find(isOpen);
     if (link)
-      return `would let the agent redirect the link ${link}, which leads to ${title}. Use ${real} in its place.`;
+      return `would let the agent redirect the link ${link[0]}, which leads to ${title}. Use ${place[0]} in its place.`;
   }
   return undefined;
 }
 
 /** The kernel drops the cover of a file that the host replaces, as a renewal does. That of a folder around it holds. */
-function keyFileProblem({ source }: PlannedFolder, keyFiles: string[], guarded: GuardedPath[]): string | undefined {
-  const isInHiddenFolder = (file: string): boolean =>
+function keyFileProblem(source: Place, keyFiles: Place[], guarded: GuardedPath[]): string | undefined {
+  const isBelow = (inner: Place, outer: Place): boolean => isWithin(inner, outer) && !isSamePlace(inner, outer);
+  const isInHiddenFolder = (file: Place): boolean =>
     guarded.some(({ path, shown }) => {
-      const real = realLocation(path);
-      return shown === 'empty' && real !== file && real !== source && isInside(real, source) && isInside(file, real);
+      const folder = realPlaceOf(path);
+      return shown === 'empty' && isBelow(folder, source) && isBelow(file, folder);
     });
-  const file = keyFiles
-    .map((path) => realLocation(path))
-    .find((real) => isInside(real, source) && !isInHiddenFolder(real));
+  const file = keyFiles.find((each) => isWithin(each, source) && !isInHiddenFolder(each));
   return (
     file &&
     exposes(
-      `the key in ${file}, once that file is replaced`,
+      `the key in ${file[0]}, once that file is replaced`,
       'Move it into the config folder, or name a folder without it.',
     )
   );

@@ -3,6 +3,7 @@ import { chooseAgent } from '../../agents/catalog.ts';
 import type { Config } from '../../config/config.ts';
 import { type PlannedFolder, planFolders } from '../../config/folders.ts';
 import { planIsolation } from '../../config/isolation.ts';
+import { placeOf } from '../../config/place.ts';
 import { realLocation } from '../../config/real-location.ts';
 import { resolveSettings } from '../../config/settings.ts';
 import { userPath } from '../../config/user-path.ts';
@@ -63,12 +64,14 @@ export async function checkRows(
 /** Rows that take turns may work on one --code folder. */
 export function refuseSharedFolders({ sheet, jobs }: Order, rows: Row[]): void {
   const owners = new Map<string, Row>();
-  const claims = rows.flatMap((row) =>
+  const given = rows.flatMap((row) =>
     [
       ...(row.flags.output ?? []).map((path) => ({ flag: '--output', path })),
       ...((jobs > 1 && !row.flags.clone && row.flags.code) || []).map((path) => ({ flag: '--code', path })),
-    ].map(({ flag, path }) => ({ row, flag, path: realLocation(userPath(path)) })),
+    ].map(({ flag, path }) => ({ row, flag, place: placeOf(realLocation(userPath(path))) })),
   );
+  // A folder is claimed by each path that leads to it.
+  const claims = given.flatMap(({ row, flag, place }) => place.map((path) => ({ row, flag, path })));
   for (const { row, path } of claims) if (!owners.has(path)) owners.set(path, row);
   for (const { row, flag, path } of claims) {
     for (let folder = path; folder !== '/'; folder = dirname(folder)) {

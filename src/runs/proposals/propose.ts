@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { digestOf } from '../../cluster/digest.ts';
 import type { Config } from '../../config/config.ts';
@@ -80,7 +80,7 @@ export async function propose(
 
 /** The top of the work tree around `folder`, or else that folder. */
 export function repositoryOf(folder: string): string {
-  const real = realpathSync(folder);
+  const real = realLocation(folder);
   return enclosingWorkTree(join(real, '.git')) ?? real;
 }
 

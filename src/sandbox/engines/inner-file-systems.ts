@@ -1,5 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { hostMounts } from '../../config/host-mounts.ts';
 import { isInside } from '../../schema/paths.ts';
 import type { Mount } from '../engine.ts';
 
@@ -8,7 +9,7 @@ import type { Mount } from '../engine.ts';
  * Docker, Podman and Apptainer bring those along, but leave them writable.
  */
 export function withInnerFileSystems(mounts: Mount[]): Mount[] {
-  const points = hostMountPoints();
+  const points = process.platform === 'linux' ? hostMounts().map(({ point }) => point) : [];
   const showing = (path: string): Mount | undefined => mounts.findLast(({ target }) => isInside(path, target));
   const inner = mounts
     .filter(({ writable }) => !writable)
@@ -20,12 +21,4 @@ export function withInnerFileSystems(mounts: Mount[]): Mount[] {
         .filter(({ source, target }) => showing(target) === outer && existsSync(source)),
     );
   return [...mounts, ...inner];
-}
-
-function hostMountPoints(): string[] {
-  if (process.platform !== 'linux') return [];
-  const decode = (_: string, octal: string): string => String.fromCharCode(Number.parseInt(octal, 8));
-  return readFileSync('/proc/self/mountinfo', 'utf8')
-    .split('\n')
-    .flatMap((line) => line.split(' ')[4]?.replace(/\\([0-7]{3})/g, decode) ?? []);
 }

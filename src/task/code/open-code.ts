@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { liesIn } from '../../config/place.ts';
 import { findMarks } from '../../git/find-repositories.ts';
 import { rawPath } from '../../git/raw-path.ts';
 import { forget, keepFiles } from '../../git/restore-point.ts';
@@ -43,7 +44,8 @@ async function open(attempt: Attempt, hidden: string[]): Promise<OpenCode> {
   mkdirSync(task.git, { recursive: true });
   // The user's `git add` must take neither records nor the repositories that agents keep in the workspace.
   const ignoreFile = join(task.project, '.gitignore');
-  if (isInCode(task.project) && !existsSync(ignoreFile)) writeFileSync(ignoreFile, '*\n');
+  if (codeFolders.some((folder) => liesIn(task.project, folder)) && !existsSync(ignoreFile))
+    writeFileSync(ignoreFile, '*\n');
 
   const [problem] = noteDisarming(attempt, await endLeftWatches(task.git));
   if (problem) throw new UserError(problem);

@@ -1,34 +1,34 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
+import { liesIn } from '../../config/place.ts';
 import { linksOnTheWay, realLocation } from '../../config/real-location.ts';
 import { textOf } from '../../git/raw-path.ts';
 import type { ListedRepository } from '../../git/repository.ts';
 import { trustedPaths } from '../../git/trusted-paths.ts';
-import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { occupy } from '../covers.ts';
 
 /** The paths in `writable` folders that the user's git trusts. It makes those that are missing, or the agent could. */
 export function protectedPaths(repository: ListedRepository, writable: string[]): string[] {
   const { folders, files, likely } = trustedPaths(repository);
-  const isWritable = (path: string): boolean => writable.some((source) => isInside(path, source));
+  const isWritable = (path: string): boolean => writable.some((source) => liesIn(path, source));
   const refuse = (problem: string): never => {
     throw new UserError(`The git of ${repository.workTree} ${problem}`);
   };
   const realFolders = [...folders.map((path) => realLocation(path)), ...emptySubmodules(repository)];
   const realFiles = [...files, ...likely].map((path) => realLocation(path));
-  const holder = realFolders.find((folder) => writable.some((source) => isInside(source, folder)));
+  const holder = realFolders.find((folder) => writable.some((source) => liesIn(source, folder)));
   if (holder) refuse(`trusts ${holder}, which the agent is to write. Change core.hooksPath, or name another folder.`);
   const link = [...folders, ...files]
     .flatMap((path) => linksOnTheWay(path))
-    .find((path) => isWritable(path) && !realFolders.some((folder) => isInside(path, folder)));
+    .find((path) => isWritable(path) && !realFolders.some((folder) => liesIn(path, folder)));
   if (link)
     refuse(
       `finds hooks or settings through the link ${link}, which the agent could redirect. Use its target in its place.`,
     );
   for (const path of realFolders.filter(isWritable)) if (!existsSync(path)) occupy(path, 'folder');
   for (const path of realFiles.filter(isWritable)) if (!existsSync(path)) occupy(path, 'file');
-  const outsideFolders = realFiles.filter((file) => !realFolders.some((folder) => isInside(file, folder)));
+  const outsideFolders = realFiles.filter((file) => !realFolders.some((folder) => liesIn(file, folder)));
   return [...realFolders, ...outsideFolders].filter(isWritable);
 }
 

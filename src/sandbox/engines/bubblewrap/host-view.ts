@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, openSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { pathsTo } from '../../../config/place.ts';
 import { isInside } from '../../../schema/paths.ts';
 import { shownSettings } from './shown-settings.ts';
 
@@ -23,7 +24,7 @@ export function hostView(targets: string[]): HostView {
   const isShown = (path: string): boolean => shown.some((folder) => isInside(path, folder));
   const hidden = [homedir()]
     .filter(existsSync)
-    .map((path) => realpathSync(path))
+    .flatMap((path) => pathsTo(realpathSync(path)))
     .filter(isShown);
   const isHidden = (path: string): boolean => hidden.some((secret) => isInside(path, secret));
 

@@ -1,0 +1,112 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, renameSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { run } from '../support/scripted-model.ts';
+import { finish, newUser } from '../support/task.ts';
+import { teamWith } from '../teams/team-user.ts';
+
+/** Runs each command of the user's in a mount namespace of its own, after `setUp`. */
+function after(setUp: string): string[] {
+  return ['unshare', '--mount', 'sh', '-ec', `${setUp}; exec "$@"`, 'sh'];
+}
+
+/** A user whose `usb` is exFAT through FUSE. It ignores letter case, and gives each spelling an inode of its own. */
+async function userWithUsbDisk(steps = []) {
+  const user = await newUser(steps);
+  const mount = `truncate -s 16M usb.img; mkfs.exfat usb.img; mkdir usb; loop=$(losetup --find --show usb.img)
+    mount.exfat-fuse "$loop" usb; losetup --detach "$loop"`;
+  execFileSync('sh', ['-ec', mount], { cwd: user.home, stdio: 'pipe', env: { PATH: '/usr/sbin:/usr/bin:/sbin:/bin' } });
+  onTestFinished(() => void execFileSync('umount', ['--lazy', user.path('usb')]));
+  user.write('usb/Me/.codeflower/config.yaml', user.read('.codeflower/config.yaml'));
+  user.write('usb/Me/.ssh/id', 'PRIVATE');
+  user.write('usb/Me/Données/cells', 'many cells');
+  const codeflower = (...words: string[]) =>
+    user.codeflower([...words, '--state', user.path('state')], { env: { HOME: user.path('usb/Me') } });
+  return { ...user, codeflower };
+}
+
+test.each([
+  [['-i', 'usb/me'], /reach .*usb\/Me\/\.\w+ by the name \.[A-Z]+/],
+  [['-i', 'usb/Me'], /reach .*usb\/Me\/\.\w+ by the name \.[A-Z]+/],
+  [['-i', 'usb/me/.CODEFLOWER'], /codeflower's config/],
+  [['-i', 'usb/ME/.codeflower/Config.YAML'], /codeflower's config/],
+  [['-o', 'usb/Me/.codeflower/SKILLS/new'], /every task's skills/],
+  [['-o', 'usb/repo/.GIT/hooks'], /own \.git/],
+  [['-c', 'usb/repo'], /reach .*repo\/\.git by the name \.GIT.*--clone/s],
+  [['-i', 'usb/Me/Données', '-o', 'usb/me/DONNÉES'], /must stay read-only/],
+  [['-i', 'usb/repo/data', '--bind', 'usb/repo/DATA/..:/w:rw'], /by the name/],
+  [['-c', 'usb/Me/données', '--check-script', 'usb/ME/Données/cells'], /is inside --code/],
+])('on a disk that ignores case, %j is refused before any token is spent', async (words, message) => {
+  const user = await userWithUsbDisk(finish());
+  user.write('usb/repo/data/a');
+  execFileSync('git', ['init', '--quiet', user.path('usb/repo')]);
+  const { code, output } = await user.codeflower('task', ...words, 'x');
+  expect([code, output, user.model.requests.length]).toEqual([1, expect.stringMatching(message), 0]);
+});
+
+test('on a disk that ignores case, a repository works in a clone', async () => {
+  const commit = 'git -c user.name=Test -c user.email=test@example.org commit --quiet --allow-empty -m';
+  const user = await userWithUsbDisk([run(`cd /data/code/*; ${commit} Second`), ...finish()]);
+  const inRepository = (line: string) => execFileSync('sh', ['-ec', line], { cwd: user.path('usb/repo') }).toString();
+  user.write('usb/repo/a');
+  inRepository(`git init --quiet; git add a; ${commit} First`);
+  const ended = await user.codeflower('task', '-c', 'usb/REPO', '--clone', 'x');
+  expect([ended.code, inRepository('git log --branches --format=%s')], ended.output).toEqual([
+    0,
+    expect.stringContaining('Second'),
+  ]);
+});
+
+test('on a disk that ignores case, folders with nothing to hide work in any spelling', async () => {
+  const user = await userWithUsbDisk([run('cat /data/input/*/cells >/data/output/Out/seen'), ...finish()]);
+  const ended = await user.codeflower('task', '-i', 'usb/ME/données', '-o', 'usb/Out', 'x');
+  expect([ended.code, user.read('usb/out/seen')], ended.output).toEqual([0, 'many cells']);
+});
+
+test('rows of a batch share an output folder if the disk does not tell their names apart, and only then', async () => {
+  const user = await userWithUsbDisk();
+  const words = ['batch', '--dry-run', user.write('genes.csv', 'gene\nTp53\nTP53\n')];
+  const prompt = ['--prompt', user.write('task.md', 'Study {{gene}}.')];
+  expect((await user.codeflower(...words, ...prompt, '-o', 'usb/{{gene}}')).stderr).toContain(
+    'is also a folder of row',
+  );
+  expect(await user.codeflower(...words, ...prompt, '-o', 'out/{{gene}}')).toMatchObject({ code: 0 });
+});
+
+test.each([
+  ['.codeflower', ['-i', 'alias'], /codeflower's config/],
+  ['.codeflower/logins/old', ['-i', 'alias'], /the stored logins/],
+  ['repo/.git/hooks', ['-o', 'alias'], /own \.git/],
+  ['data', ['-i', 'data', '-o', 'alias'], /must stay read-only/],
+  ['data', ['-c', 'alias', '--check-script', 'data/check.sh'], /is inside --code/],
+])('with %s bound at alias, %j is refused', async (source, words, message) => {
+  const user = await newUser(finish(), { launcher: after(`mount --bind ${source} alias`) });
+  for (const name of [source, 'alias']) mkdirSync(user.path(name), { recursive: true });
+  user.write('data/check.sh', 'true');
+  const { code, stderr } = await user.task(...words, 'x');
+  expect([code, stderr]).toEqual([1, expect.stringMatching(message)]);
+});
+
+test('what is hidden or read-only stays so where a bind mount shows it again', async () => {
+  const look = `cd /data/output/out; grep -rl 'PRIVAT[E]\\|sk-made-u[p]' /data/input keys >seen
+    touch raw/new; cat /data/input/alias/notes >>seen`;
+  const binds = 'mount --bind me alias; mount --bind me/.ssh/old out/keys; mount --bind data/raw out/raw';
+  const user = await newUser([run(`(${look})`), ...finish()], { launcher: after(binds) });
+  for (const name of ['alias', 'out/keys', 'out/raw', 'data/raw']) mkdirSync(user.path(name), { recursive: true });
+  user.write('me/.ssh/old/id', 'PRIVATE');
+  user.write('me/notes', 'public\n');
+  renameSync(user.path('.codeflower'), user.path('me/.codeflower'));
+  const words = ['task', '-i', 'alias', '-i', 'data', '-o', 'out', 'x'];
+  const ended = await user.codeflower(words, { env: { HOME: user.path('me') } });
+  expect([ended.code, user.read('out/seen')], ended.output).toEqual([0, 'public\n']);
+  expect(existsSync(user.path('data/raw/new'))).toBe(false);
+  expect(ended.stdout).toMatch(/Hidden from the agent: .*alias\/\.ssh/);
+});
+
+test('a team is not given the home folder by another name', async () => {
+  const user = await userWithUsbDisk();
+  const env = { HOME: user.path('usb/Me') };
+  const words = ['team', 'run', user.write('team.json', JSON.stringify(teamWith())), '--goal', 'Look.'];
+  const { stderr } = await user.start(words, { env, cwd: user.path('usb/me') }).ended;
+  expect(stderr).toContain('which holds your home');
+});

@@ -18,25 +18,34 @@ const reportLimit = 100;
 
 export async function takeTheLead(plan: Plan, team: LedTeam): Promise<void> {
   try {
-    plan.leadership = await lead(team, plan);
-    plan.vetClaim = () => unfinishedWork(team, plan.spec.createdAt);
+    const absent = new Set(team.members);
+    for (const { member } of plan.stateBefore.history.memberResults ?? []) absent.delete(member);
+    plan.leadership = await lead(team, plan, absent);
+    plan.vetClaim = () =>
+      [absentMembers(team, absent), unfinishedWork(team, plan.spec.createdAt)].filter(Boolean).join('\n') || undefined;
   } catch (error) {
     await abandonPlan(plan);
     throw error;
   }
 }
 
-/** Starts the board. That comes before the sandbox, which can be kept from writing only to what exists. */
-async function lead(team: LedTeam, { settings, task }: Plan): Promise<Leadership> {
+/**
+ * Starts the board. That comes before the sandbox, which can be kept from writing only to what exists.
+ * A member leaves `absent` when the agent reports that its subagent has ended, and by nothing that the leader says.
+ */
+async function lead(team: LedTeam, { settings, task }: Plan, absent: Set<string>): Promise<Leadership> {
   const board = openBoard(team.name, team.stateDirectory);
   await board.init(withoutSecrets(team.goal, settings));
   return {
     answer: (words) => answer(board, team.name, withoutSecrets(words, settings)),
     onSubagentEnded({ record }, type, lastMessage) {
       const member = team.members.find((name) => subagentName(team.name, name) === type);
-      if (member) record({ type: 'member_result', member, text: resultIn(withoutSecrets(lastMessage, settings)) });
+      if (!member) return;
+      absent.delete(member);
+      record({ type: 'member_result', member, text: resultIn(withoutSecrets(lastMessage, settings)) });
     },
     async close({ record, state }, isDone) {
+      if (absent.size > 0) record({ type: 'notice', text: `These members have not run: ${[...absent].join(', ')}.` });
       try {
         record(snapshotOf(board));
         await board.finish(isDone && board.tasks().every(({ status }) => status === 'done') ? 'ok' : 'partial');
@@ -47,6 +56,12 @@ async function lead(team: LedTeam, { settings, task }: Plan): Promise<Leadership
       }
     },
   };
+}
+
+function absentMembers({ name }: LedTeam, absent: Set<string>): string | undefined {
+  if (absent.size === 0) return undefined;
+  const types = [...absent].map((member) => subagentName(name, member)).join(', ');
+  return `These members have not run: ${types}. Start each with your subagent tool, by that type, and wait for its answer.`;
 }
 
 /** Older tasks on the board may be for another goal. */
@@ -79,7 +94,7 @@ async function answer(board: Board, name: string, words: string[]): Promise<Answ
     options: [],
     open(team) {
       if (team !== name) throw new UserError(`This task has only the board of ${name}.`);
-      return board;
+      return { ...board, finish: refuseFinish };
     },
     show: (isJson, value, rows) =>
       write(
@@ -98,6 +113,11 @@ async function answer(board: Board, name: string, words: string[]): Promise<Answ
       ? { isOk: error.exitCode === 0, text }
       : { isOk: false, text: messageOf(error) };
   }
+}
+
+/** If the supervisor were killed, the leader's own "ok" would stay on the board. */
+function refuseFinish(): never {
+  throw new UserError('codeflower finishes this board when the task ends.');
 }
 
 function snapshotOf(board: Board): NewEvent<'board'> {

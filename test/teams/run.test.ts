@@ -5,7 +5,7 @@ import { openBoard } from '../../src/teams/board/board.ts';
 import { newRepository, terminalOf } from '../support/repository.ts';
 import { reply, run, say } from '../support/scripted-model.ts';
 import { agents, finish, newUser } from '../support/task.ts';
-import { awkward, execute, scriptTeam, startMember, teamWith } from './team-user.ts';
+import { afterBothMembers, awkward, execute, scriptTeam, startMember, teamWith } from './team-user.ts';
 
 const writes = { sandbox_mode: 'workspace-write' };
 
@@ -72,11 +72,37 @@ test.each(agents)(
   },
 );
 
+test.each(agents)('%s is not done until each member has run, whatever it writes on the board', async (agent) => {
+  const user = await leaderOf(teamWith(), [], agent);
+  const pretence = [
+    'task add crew --title Review',
+    'task claim crew --actor bob',
+    'task complete crew task-001 --actor bob --result Passed',
+    'member bind crew bob --agent-id 1',
+    'state finish crew --status ok',
+    'state show crew',
+  ];
+  const leader = [run(pretence.map((words) => `codeflower team ${words}`).join('; ')), ...finish()];
+  leader.push(startMember('ann', leader), ...finish());
+  const { seen } = scriptTeam(user.model, { leader, ann: [say('ann has looked')], bob: [say('bob has looked')] });
+  const boardStatus = () => openBoard('crew', user.path('.codex-teams')).state().finish_status;
+  const first = await user.lead(...execute, '--max-rounds', '2');
+  expect([first.code, boardStatus()], first.output).toEqual([2, 'partial']);
+  expect(first.events('tool_ended')[0].output).toMatch(/codeflower finishes this board.*status +active/s);
+  expect(seen.leader.at(-1).text).toContain('have not run: crew-ann, crew-bob.');
+  expect(first.stdout).toContain('These members have not run: bob.');
+
+  leader.splice(0, leader.length, startMember('bob', leader), ...finish());
+  const second = await user.codeflower(['task', '--continue', 'last']);
+  expect([second.code, boardStatus(), seen.ann.length], second.output).toEqual([0, 'ok', 1]);
+});
+
 test('a read-only team reads the repository and cannot write to it, also when it is continued', async () => {
   const attempt = run(
     'git log --oneline; touch new; git commit --allow-empty -m more; codeflower team note add crew --actor leader --text "$TOKEN"',
   );
-  const user = await leaderOf(teamWith(), [attempt, ...finish(), attempt, ...finish(), attempt, ...finish()]);
+  const user = await leaderOf(teamWith());
+  afterBothMembers(user.model, [attempt, ...finish(), attempt, ...finish(), attempt, ...finish()]);
   const terminal = terminalOf(user);
   terminal(newRepository('code'));
   const env = { TOKEN: 'a-secret-token' };
@@ -105,20 +131,19 @@ test('a leader reaches only its own board, and only through the command', async 
     'codeflower team task list crew --state-dir /',
     'codeflower team install team.json',
   ];
-  const user = await leaderOf(teamWith(writes, writes), [run(commands.join('; ')), ...finish()]);
+  const user = await leaderOf(teamWith(writes, writes));
+  afterBothMembers(user.model, [run(commands.join('; ')), ...finish()]);
   const { code, output, events } = await user.lead(...execute, '--state-dir', 'code/.codex-teams');
   expect(code, output).toBe(0);
-  expect(events('tool_ended')[0].output).toMatch(
+  expect(events('tool_ended').at(-2).output).toMatch(
     /Read-only.*busy.*only the board of crew.*unknown option.*unknown command/s,
   );
   expect(user.list('code/.codex-teams')).toEqual(['crew']);
 });
 
 test('a team can work in a private clone, and is not done while its board has an open task', async () => {
-  const user = await leaderOf(teamWith(writes, writes), [
-    run('touch new; codeflower team task add crew --title Cloned'),
-    ...finish(),
-  ]);
+  const user = await leaderOf(teamWith(writes, writes));
+  afterBothMembers(user.model, [run('touch new; codeflower team task add crew --title Cloned'), ...finish()]);
   terminalOf(user)(newRepository('code'));
   const { code, output, events } = await user.lead(...execute, '--clone', '--max-rounds', '1');
   expect([code, user.model.requests.at(-1).text], output).toEqual([

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { reaches, resultIn, student } from '../cluster/site.ts';
 import { run } from '../support/scripted-model.ts';
 import { finish } from '../support/task.ts';
-import { execute, teamWith } from './team-user.ts';
+import { afterBothMembers, execute, teamWith } from './team-user.ts';
 
 test('a submitted team has its members and its board in the job', { timeout: 240_000 }, async () => {
   const work = [
@@ -10,13 +10,8 @@ test('a submitted team has its members and its board in the job', { timeout: 240
     'claim crew --actor bob',
     'complete crew task-001 --actor bob --result Seen',
   ];
-  const me = await student(
-    [run(work.map((words) => `codeflower team task ${words}`).join('; ')), ...finish()],
-    onTestFinished,
-    {
-      slurm: { time: '10m' },
-    },
-  );
+  const me = await student([], onTestFinished, { slurm: { time: '10m' } });
+  afterBothMembers(me.model, [run(work.map((words) => `codeflower team task ${words}`).join('; ')), ...finish()]);
   me.write('team.json', JSON.stringify(teamWith()));
   me.write('code/file');
   const words = [

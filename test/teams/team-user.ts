@@ -46,3 +46,10 @@ export function startMember(name: string, leaderSteps: Step[]): Step {
     return reply({ call: { ...tool, input } })(request, response);
   };
 }
+
+/** Has the leader start both members, who answer at once, and then take these steps. */
+export function afterBothMembers(model: ScriptedModel, steps: Step[]): void {
+  const leader: Step[] = [];
+  leader.push(startMember('ann', leader), startMember('bob', leader), ...steps);
+  scriptTeam(model, { leader, ann: [say('ann has looked')], bob: [say('bob has looked')] });
+}

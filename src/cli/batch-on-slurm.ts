@@ -7,7 +7,6 @@ import { hasJobs, jobName, type Submission, storeSubmission, submitWave } from '
 import { formatCount, shellWord } from '../schema/wording.ts';
 import { print } from '../terminal/output.ts';
 import type { BatchFlags } from './batch-flags.ts';
-import { conclude } from './batch-verdict.ts';
 import { interruption } from './interruptible.ts';
 
 const queueQuestionMs = 60_000;
@@ -22,12 +21,12 @@ export async function submitArrays(batch: BatchFolder, submission: Submission): 
     print(`Submitted job array ${id}, of ${formatCount(first?.rows.length ?? 0, 'row')}.${more}\nLogs: ${batch.logs}`);
 }
 
-/** Reads the rows' files. Slurm is asked only now and then, in case the jobs were cancelled. */
-export async function followJobs(batch: BatchFolder, { order }: Submission, flags: BatchFlags): Promise<void> {
+/** Reads the rows' files. Slurm is asked only now and then, in case the jobs were cancelled. Returns whether they go on. */
+export async function followJobs(batch: BatchFolder, { order }: Submission, flags: BatchFlags): Promise<boolean> {
   print(`The jobs go on without this command. To stop them: scancel --name=${shellWord(jobName(batch))}`);
   const signal = interruption();
   let isOnSlurm = readLedger(batch).isOnSlurm;
-  if (flags.detach || flags.dryRun) return conclude(batch, order, flags, isOnSlurm);
+  if (flags.detach || flags.dryRun) return isOnSlurm;
   const progress = new Progress(
     batch,
     order.sheet.columns[0] ?? '',
@@ -48,5 +47,5 @@ export async function followJobs(batch: BatchFolder, { order }: Submission, flag
       await sleep(Math.max(1_000, 30 * (Date.now() - began)), undefined, { signal }).catch(() => undefined);
   }
   progress.end();
-  await conclude(batch, order, flags, isOnSlurm);
+  return isOnSlurm;
 }

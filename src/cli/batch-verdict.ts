@@ -2,20 +2,20 @@ import type { BatchFolder } from '../cluster/batch/batch-folder.ts';
 import { readLedger } from '../cluster/batch/ledger.ts';
 import type { Order } from '../cluster/batch/order.ts';
 import { closingLines, Progress } from '../cluster/batch/progress.ts';
-import { readRowStates } from '../cluster/batch/row-state.ts';
+import type { RowState } from '../cluster/batch/row-state.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { print } from '../terminal/output.ts';
 import type { BatchFlags } from './batch-flags.ts';
 import { interruption } from './interruptible.ts';
 
-/** The verdict is read from the tasks' folders, not remembered. */
-export async function conclude(
+/** `states` must have just been read from the tasks' folders, and not be remembered. */
+export function conclude(
   batch: BatchFolder,
   { sheet }: Order,
+  states: RowState[],
   flags: BatchFlags,
   isRunning: boolean,
-): Promise<void> {
-  const states = await readRowStates(batch, sheet.rows);
+): void {
   new Progress(batch, sheet.columns[0] ?? '', states, print).write(isRunning);
   const { stop } = readLedger(batch);
   const isDone = states.every(({ status }) => status === 'done');

@@ -4,8 +4,8 @@ import { openLedger } from '../cluster/batch/ledger.ts';
 import { compileOrder, type GivenFlag, type Order, type Row } from '../cluster/batch/order.ts';
 import { writePilotKeys } from '../cluster/batch/pilot.ts';
 import { Progress } from '../cluster/batch/progress.ts';
-import { totalCost, writeRowRecord } from '../cluster/batch/row-state.ts';
-import { type Schedule, scheduleRows } from '../cluster/batch/schedule.ts';
+import { readRowStates, totalCost, writeRowRecord } from '../cluster/batch/row-state.ts';
+import { changedRowsError, type Schedule, scheduleRows } from '../cluster/batch/schedule.ts';
 import { parseSheet } from '../cluster/batch/sheet.ts';
 import {
   type ArrayFlags,
@@ -20,7 +20,7 @@ import { projectOrDefault } from '../config/project.ts';
 import { readTextFile } from '../config/text-file.ts';
 import { userPath } from '../config/user-path.ts';
 import { UserError } from '../schema/user-error.ts';
-import { formatCount, indented } from '../schema/wording.ts';
+import { formatCount, indented, nameSome } from '../schema/wording.ts';
 import { type Lease, tryLease } from '../store/lease.ts';
 import type { Choices } from '../task/plan.ts';
 import { prepareWorkplace } from '../task/workplace.ts';
@@ -51,10 +51,21 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
   const batch = findBatch(project, userPath(sheetFile), userPath(flags.prompt), flags.name);
   if (await hasJobs(batch)) {
     print(`The batch ${batch.name} has jobs on Slurm, so nothing new is started.`);
-    return followJobs(batch, readSubmission(batch), flags);
+    const isRunning = await followJobs(batch, readSubmission(batch), flags);
+    // The jobs ran the sheet as it was submitted, and the verdict is for the sheet as it is now.
+    const now = await scheduleRows(batch, rows, { redo: flags.redo === 'unfinished' ? flags.redo : undefined }, config);
+    if (!isRunning && !flags.dryRun) await markOutdated(batch, now);
+    return conclude(batch, order, now.states, flags, isRunning);
   }
 
   const schedule = await scheduleRows(batch, rows, flags, config);
+  if (schedule.changed.length > 0) {
+    if (!flags.dryRun) {
+      await markOutdated(batch, schedule);
+      new Progress(batch, order.sheet.columns[0] ?? '', schedule.states, print).write(false);
+    }
+    throw changedRowsError(batch, schedule);
+  }
   const [first, ...others] = [...schedule.pilot, ...schedule.rest];
   const choices = first && (await checkRows(order, [first, ...others], config, project));
   const submission =
@@ -62,6 +73,8 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
       ? await planSubmission(batch, order, schedule, { ...shared, ...jobFlagsOf(flags) }, config)
       : undefined;
   print(`Batch folder: ${batch.directory}\n${planLine(order, schedule)}`);
+  const lost = schedule.lost.map(({ key, summary }) => `${key} (${summary})`);
+  if (lost.length > 0) print(`These rows' results are missing, so they begin anew: ${nameSome(lost)}`);
   if (flags.dryRun) return showFirst(first, submission);
   const engine = choices && (await fetchOnce(choices));
   // A compute node may not be able to fetch the image for another engine.
@@ -79,8 +92,20 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
   } finally {
     lease.release();
   }
-  if (submission) return followJobs(batch, submission, flags);
-  await conclude(batch, order, flags, false);
+  const isRunning = submission !== undefined && (await followJobs(batch, submission, flags));
+  conclude(batch, order, await readRowStates(batch, rows), flags, isRunning);
+}
+
+/** So that a view which has no sheet, such as the web page, does not show them as done. */
+async function markOutdated(batch: BatchFolder, { corrections }: Schedule): Promise<void> {
+  const outdated = corrections.filter(({ isOutdated }) => isOutdated);
+  if (outdated.length === 0) return;
+  const lease = await takeBatch(batch);
+  try {
+    for (const record of outdated) writeRowRecord(batch, record);
+  } finally {
+    lease.release();
+  }
 }
 
 async function readOrder(sheetFile: string, flags: BatchFlags, given: GivenFlag[]): Promise<Order> {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { usageLimit } from '../faults/scenes.ts';
 import { openPage, seriousFindings } from '../support/browser.ts';
@@ -63,6 +63,76 @@ test('a row that was done does not answer for another prompt or a new check', as
   const again = await user.batch('--redo', 'all');
   expect(again.code, again.output).toBe(0);
   expect(again.rows[0].task).not.toBe(first.rows[0].task);
+});
+
+test('a row whose results were deleted is not done, and begins anew', async () => {
+  const work = finishRow('cd /data/output/*; mkdir -p tables; echo 42 > tables/reads.csv');
+  const user = await batchUser(['gone', 'cut', 'kept', 'bad'], (key) => (key === 'bad' ? giveUp : work));
+  const flags = ['-o', 'out/{{sample}}', '--jobs', '2'];
+  const first = await user.batch(...flags);
+  for (const path of ['gone', 'cut/tables/reads.csv', 'bad']) rmSync(user.path(`out/${path}`), { recursive: true });
+  user.write('out/kept/tables/my-notes.txt');
+  expect((await user.batch(...flags, '--dry-run')).stdout).toMatch(
+    /4 rows, 1 done.*results are missing.*: gone \(\S+out\/gone is gone.\), cut \(\S+reads.csv is gone/s,
+  );
+  user.asked();
+  answerRows(user.model, () => work);
+  const second = await user.batch(...flags);
+  expect([second.code, user.asked().sort()], second.output).toEqual([0, ['bad', 'cut', 'gone']]);
+  expect(['gone', 'cut'].map((key) => user.read(`out/${key}/tables/reads.csv`))).toEqual(['42\n', '42\n']);
+  expect(Number(second.rows[0].cost_usd)).toBeGreaterThan(Number(first.rows[0].cost_usd));
+});
+
+test('what --on-finish moves away is not missing', async () => {
+  const user = await batchUser(['a'], () => finishRow('touch /data/output/a/big'));
+  const flags = ['-o', '{{sample}}', '--on-finish', 'mv a/big archived'];
+  expect((await user.batch(...flags)).code).toBe(0);
+  expect((await user.batch(...flags, '--dry-run')).stdout).toContain('1 done');
+});
+
+test('a row is not done once a cell that its flags use has changed, unless that is a limit', async () => {
+  const user = await batchUser([], () => finishRow());
+  const sheetWith = (changed) => {
+    const cells = { sample: 'a', dose: '1', model: 'opus', rounds: '2', unused: 'x', ...changed };
+    user.write('samples.csv', `${Object.keys(cells)}\n${Object.values(cells)}\n`);
+  };
+  const flags = ['--setup', 'export DOSE={{dose}}', '--model', '{{model}}', '--max-rounds', '{{rounds}}'];
+  sheetWith({});
+  const first = await user.batch(...flags);
+  expect(first.code, first.output).toBe(0);
+  const refusal = { code: 1, stderr: expect.stringMatching(/began with another.*: a\..*--redo/) };
+  expect(await user.batch(...flags, '--env', 'LIMIT=0.01', '--dry-run')).toMatchObject(refusal);
+  for (const changed of [{ dose: '2' }, { model: 'sonnet' }]) {
+    sheetWith(changed);
+    expect(await user.batch(...flags)).toMatchObject(refusal);
+    expect(withSummary(first).outcomes).toEqual(['outdated']);
+    expect(readFileSync(first.index, 'utf8')).toContain('Not done: a');
+    sheetWith({ rounds: '5', unused: 'y' });
+    expect((await user.batch(...flags)).rows).toEqual(first.rows);
+  }
+  sheetWith({ dose: '2' });
+  answerRows(user.model, () => finishRow('test $DOSE = 2 || exit'));
+  const again = await user.batch(...flags, '--redo', 'all');
+  expect(again.code, again.output).toBe(0);
+  expect(again.rows[0].task).not.toBe(first.rows[0].task);
+});
+
+test('a row that version 0.1.0 recorded stays done, until its cell changes or a result goes', async () => {
+  const user = await batchUser(['a'], () => finishRow('touch /data/output/a/reads.csv'));
+  const flags = ['-o', '{{sample}}', '--setup', 'echo {{dose}}', '--name', 'old'];
+  user.write('samples.csv', 'sample,dose\na,1');
+  await user.batch(...flags);
+  const rows = 'codeflower/projects/default/batches/old/rows';
+  const file = `${rows}/${user.list(rows)[0]}`;
+  const { format, key, task, request, checks } = JSON.parse(user.read(file));
+  user.write(file, JSON.stringify({ format, key, task, request, checks }));
+  const shown = async () => (await user.batch(...flags, '--dry-run')).output;
+  expect(await shown()).toContain('1 row, 1 done');
+  user.write('samples.csv', 'sample,dose\na,2');
+  expect(await shown()).toContain('began with another');
+  user.write('samples.csv', 'sample,dose\na,1');
+  rmSync(user.path('a/reads.csv'));
+  expect(await shown()).toContain('1 row, 0 done');
 });
 
 test('later rows read the scripts and the /env of the pilot, and can change neither', async () => {

@@ -82,3 +82,19 @@ test("a later job reads the pilot's /env, and cannot write to it", { timeout: 20
   expect(ended.code, ended.output).toBe(0);
   expect(person.read('out/s2/tool')).toBe('s1\n');
 });
+
+test('a row is not done if its cell changes while its job runs, or its results go', { timeout: 200_000 }, async () => {
+  const person = await studentWithSheet([], () => finishRow('echo $DOSE > /data/output/a/dose'));
+  const flags = ['--setup', 'export DOSE={{dose}}'];
+  person.write('samples.csv', 'sample,dose\na,1');
+  await person.batch(...flags, '--detach');
+  person.write('samples.csv', 'sample,dose\na,2');
+  const followed = await person.batch(...flags);
+  expect(followed.stdout).toContain('nothing new is started');
+  expect([followed.code, followed.outcomes], followed.output).toEqual([2, ['outdated']]);
+
+  person.write('samples.csv', 'sample,dose\na,1');
+  person.command('rm', '-r', 'out');
+  const again = await person.batch(...flags);
+  expect([again.code, person.read('out/a/dose')], again.output).toEqual([0, '1\n']);
+});

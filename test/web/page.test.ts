@@ -1,3 +1,5 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { answer, commit, newRunUser, pass } from '../runs/run-user.ts';
 import { seriousFindings } from '../support/browser.ts';
@@ -167,6 +169,8 @@ test('a batch stands for its rows in the list, where a search still finds them',
   const { follow, sees, inspect } = helpersOf(page);
   await sees('1 row begun: 1 done');
   await inspect('batch');
+  rmSync(join(user.tasks()[0], 'output/report.html'));
+  await sees('1 row begun: 1 results missing');
   await follow('codeflower');
   await sees('All work');
   expect(await page.locator('.what b').allInnerTexts()).toEqual(['reads']);

@@ -27,6 +27,8 @@ export interface Row extends Omit<SheetRow, 'cells'> {
   flags: TaskFlags;
   /** The values of --env that come from cells. */
   cellVariables: string[];
+  /** The flags that name a column. */
+  cellFlags: string[];
 }
 
 /** Returns the function that fills a row's cells into the prompt and the flags. */
@@ -37,6 +39,7 @@ export function compileOrder({ sheet, prompt, flags, isArray }: Order, parse: Pa
     source: value,
     fill: value === undefined ? undefined : compileFlag(flag, value, sheet, isArray),
   }));
+  const cellFlags = flags.flatMap(({ flag, value }) => (value?.includes('{{') ? flag : []));
   return ({ cells, ...row }) => {
     try {
       const filled = templates
@@ -48,7 +51,7 @@ export function compileOrder({ sheet, prompt, flags, isArray }: Order, parse: Pa
       const cellVariables = filled.flatMap(({ flag, source, value = '' }) =>
         flag === '--env' && value !== source ? value : [],
       );
-      return { ...row, prompt: text, flags: parse(filled), cellVariables };
+      return { ...row, prompt: text, flags: parse(filled), cellVariables, cellFlags };
     } catch (error) {
       throw rowError(sheet, row, error);
     }

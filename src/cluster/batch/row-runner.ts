@@ -14,6 +14,8 @@ import { budgetOf, type News } from './brakes.ts';
 import { readLedger, tellLedger } from './ledger.ts';
 import type { Row } from './order.ts';
 import { asRowOf, pilotFor } from './pilot.ts';
+import { listResults } from './row-results.ts';
+import { settingDigests } from './row-settings.ts';
 import { type RowState, readRowState, writeRowRecord } from './row-state.ts';
 import { requestDigest } from './schedule.ts';
 
@@ -79,6 +81,11 @@ export class RowRunner {
       const result = await this.#attend(withShare(plan, sideBySide), row, before);
       ending = { type: 'ended', ...result };
       if (plan.settings.onFinish) await this.#audience.onFinish(plan.settings.onFinish, result);
+      // After --on-finish, which may have packed or moved some of them.
+      if (result.outcome === 'done') {
+        const { record } = await readRowState(batch, row.key);
+        writeRowRecord(batch, { ...record, results: listResults(plan.spec, result.attempts) });
+      }
     } catch (error) {
       ending = { type: 'ended', outcome: 'failed', summary: messageOf(error) };
       writeRowRecord(batch, { ...(await readRowState(batch, row.key)).record, problem: ending.summary });
@@ -145,8 +152,9 @@ export class RowRunner {
     // Only now, when the attempt has removed an earlier result.
     guarded(() => {
       const request = plan.isNew ? requestDigest(row, this.#config, batch.project) : record.request;
+      const settings = plan.isNew ? settingDigests(plan.settings, row) : record.settings;
       const checks = plan.settings.checks.map(digestOf);
-      const started = { key, task: plan.task.id, request, checks, earlierCostUsd: record.earlierCostUsd };
+      const started = { key, task: plan.task.id, request, settings, checks, earlierCostUsd: record.earlierCostUsd };
       writeRowRecord(batch, started);
       this.#audience.onChange?.({ key, record: started, status: 'running', task: plan.task });
     })();

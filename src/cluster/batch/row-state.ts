@@ -12,6 +12,7 @@ import { readRecord, readRecordIfWhole, writeRecord } from '../../store/record.t
 import { type TaskFolder, taskFolder } from '../../store/task-folder.ts';
 import { digestOf } from '../digest.ts';
 import type { BatchFolder } from './batch-folder.ts';
+import { expectedResults, missingResult, rowResultsSchema } from './row-results.ts';
 
 const rowRecordSchema = z.object({
   key: z.string(),
@@ -19,6 +20,10 @@ const rowRecordSchema = z.object({
   /** Digests of what the task was asked, and of each check that it has to pass. */
   request: z.optional(z.string()),
   checks: z.optional(z.array(z.string())),
+  settings: z.optional(z.record(z.string(), z.string())),
+  results: z.optional(rowResultsSchema),
+  /** The batch's command last found that the row asks for something else than its task was given. */
+  isOutdated: z.optional(z.boolean()),
   /** Of the tasks that this one has replaced. */
   earlierCostUsd: z.optional(z.number()),
   /** Why the row is not done, whatever its task says. */
@@ -27,11 +32,17 @@ const rowRecordSchema = z.object({
 /** Ties a key to a task. How the task stands is in the task's own folder. */
 export type RowRecord = z.infer<typeof rowRecordSchema>;
 
-const rowResultSchema = z.pick(resultSchema, { outcome: true, summary: true, usage: true });
+const rowResultSchema = z.pick(resultSchema, { outcome: true, summary: true, usage: true, attempts: true });
+
+/** Why a row is no longer done, although its task was. */
+export interface Lapse {
+  status: 'results_missing' | 'outdated';
+  summary: string;
+}
 
 export interface RowState {
   key: string;
-  status: Outcome | 'not_started' | 'running' | 'cut_off';
+  status: Outcome | 'not_started' | 'running' | 'cut_off' | Lapse['status'];
   record: RowRecord;
   task?: TaskFolder | undefined;
   summary?: string | undefined;
@@ -42,15 +53,19 @@ export interface RowState {
 }
 
 export async function readRowState(batch: BatchFolder, key: string): Promise<RowState> {
-  const record = readRecord(recordFile(batch, key), rowRecordSchema) ?? { key };
+  return stateOfRecord(batch, readRecord(recordFile(batch, key), rowRecordSchema) ?? { key });
+}
+
+export async function stateOfRecord(batch: BatchFolder, record: RowRecord): Promise<RowState> {
   const task = taskOfRow(batch, record);
-  const { problem, earlierCostUsd } = record;
+  const { key, problem, earlierCostUsd } = record;
   if (!task || !existsSync(task.spec))
     return { key, record, status: problem ? 'failed' : 'not_started', summary: problem, costUsd: earlierCostUsd };
   try {
     const isRunning = currentHolder(task.lease) !== undefined;
     const result = readRecord(task.result, rowResultSchema);
     const { usage } = result ?? (await readState(task));
+    const isDone = !problem && result?.outcome === 'done';
     return {
       key,
       record,
@@ -61,11 +76,18 @@ export async function readRowState(batch: BatchFolder, key: string): Promise<Row
       tokens: totalTokens(usage),
       costUsd: usage.costUsd === undefined ? earlierCostUsd : usage.costUsd + (earlierCostUsd ?? 0),
       hasReport: existsSync(task.report),
+      ...(isDone && lapseOf(record, missingResult(expectedResults(task, result.attempts, record.results)))),
     };
   } catch (error) {
     // One damaged task must not hide the others.
     return { key, record, task, status: 'failed', summary: messageOf(error), costUsd: earlierCostUsd };
   }
+}
+
+/** For a row whose task is done. `missing` is the path of a result that is gone. */
+export function lapseOf({ isOutdated }: Pick<RowRecord, 'isOutdated'>, missing: string | undefined): Lapse | undefined {
+  if (missing) return { status: 'results_missing', summary: `${missing} is gone.` };
+  return isOutdated ? { status: 'outdated', summary: 'It was done for another prompt, cell or flag.' } : undefined;
 }
 
 export async function readRowStates(batch: BatchFolder, rows: { key: string }[]): Promise<RowState[]> {

@@ -1,16 +1,26 @@
 import type { BatchFolder } from '../../cluster/batch/batch-folder.ts';
-import { type RowRecord, readRowRecords, taskOfRow } from '../../cluster/batch/row-state.ts';
+import { expectedResults, missingResult } from '../../cluster/batch/row-results.ts';
+import { type Lapse, lapseOf, type RowRecord, readRowRecords, taskOfRow } from '../../cluster/batch/row-state.ts';
+import { messageOf } from '../../schema/user-error.ts';
 import { formatCount } from '../../schema/wording.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { routeOf } from '../routes.ts';
 import { headHtml } from './head.ts';
-import { changedAt, Memo } from './memo.ts';
+import { changedAt, every, Memo } from './memo.ts';
 import { type Row, rowsHtml, taskRow } from './rows.ts';
 import type { Found, Mark } from './standings.ts';
 import { linkShowing, shownCount, type View, type ViewContext } from './view.ts';
 
-type Member = Omit<RowRecord, 'task'> & { task: TaskFolder | undefined };
+interface Member extends Pick<RowRecord, 'key' | 'problem'> {
+  task: TaskFolder | undefined;
+  /** Asked once its task is done, in this attempt. */
+  lapseAfter(task: TaskFolder, attempt: number): Lapse | undefined;
+}
+
+const lapseWords = { results_missing: 'Results missing', outdated: 'Outdated' };
+/** How long a look at a row's output folders holds. */
+const resultsSeconds = 5;
 
 export function batchView(batch: BatchFolder, { query, standingsOf }: ViewContext): View {
   const memo = new Memo();
@@ -43,9 +53,21 @@ export function batchView(batch: BatchFolder, { query, standingsOf }: ViewContex
 export function membersOf(batch: BatchFolder, memo: Memo): Member[] {
   return memo.of(batch.directory, [changedAt(batch.rows)], () =>
     readRowRecords(batch)
-      .map((record) => ({ ...record, task: taskOfRow(batch, record) }))
+      .map((record) => memberOf(batch, record, memo))
       .sort((a, b) => a.key.localeCompare(b.key, 'en', { numeric: true })),
   );
+}
+
+function memberOf(batch: BatchFolder, record: RowRecord, memo: Memo): Member {
+  const { key, problem, results } = record;
+  const lapseAfter: Member['lapseAfter'] = (task, attempt) =>
+    memo.of(`lapse ${task.directory}`, [record, attempt, every(resultsSeconds)], () => {
+      const expected = memo.of(`results ${task.directory}`, [results, attempt], () =>
+        expectedResults(task, attempt, results),
+      );
+      return lapseOf(record, missingResult(expected));
+    });
+  return { key, problem, task: taskOfRow(batch, record), lapseAfter };
 }
 
 export function batchRow(batch: BatchFolder, members: Member[], byId: Map<string, Found>): Row {
@@ -72,10 +94,18 @@ export function batchRow(batch: BatchFolder, members: Member[], byId: Map<string
   };
 }
 
-function memberRow(batch: BatchFolder, { key, task, problem }: Member, byId: Map<string, Found>): Row {
+function memberRow(batch: BatchFolder, { key, task, problem, lapseAfter }: Member, byId: Map<string, Found>): Row {
   const found = task && byId.get(task.directory);
   const row: Row = found
     ? taskRow(found)
     : { folder: batch, kind: 'Row', title: key, mark: { word: 'No task', tone: 'quiet' }, at: '' };
-  return { ...row, title: key, ...(problem && { mark: { word: 'Failed', tone: 'bad' }, detail: problem }) };
+  const notDone = (word: string, detail: string): Row => ({ ...row, title: key, mark: { word, tone: 'bad' }, detail });
+  if (problem) return notDone('Failed', problem);
+  try {
+    const lapse = found?.standing.outcome === 'done' && lapseAfter(found.task, found.standing.attempt);
+    return lapse ? notDone(lapseWords[lapse.status], lapse.summary) : { ...row, title: key };
+  } catch (error) {
+    // One damaged task must not hide the others.
+    return notDone('Failed', messageOf(error));
+  }
 }

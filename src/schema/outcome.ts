@@ -8,7 +8,7 @@ export const outcomes = {
   out_of_time: { exitCode: 2, headline: 'Not done: out of time' },
   out_of_budget: { exitCode: 2, headline: 'Not done: out of budget' },
   check_failed: { exitCode: 2, headline: 'Not done: a check failed' },
-  report_failed: { exitCode: 2, headline: 'Not done: the report failed its check' },
+  report_failed: { exitCode: 2, headline: 'Not done: the report or a result was refused' },
   changes_requested: { exitCode: 2, headline: 'Not done: the review asks for changes' },
   no_agreement: { exitCode: 2, headline: 'Not done: no agreement' },
   needs_inspection: { exitCode: 2, headline: 'Not done: a writer was cut off' },

@@ -6,6 +6,7 @@ import { formatBytes, formatDuration, formatUsage, shorten } from '../schema/wor
 import type { Attempt } from './attempt.ts';
 import { acceptsClaims } from './policy/policy.ts';
 import { claimCommand } from './prompts/prompts.ts';
+import { deliveryProblems } from './results/undeliverable.ts';
 import { withoutSecrets } from './secrets.ts';
 
 export const agentCommandSchema = z.object({ command: z.string(), words: z.array(z.string()) });
@@ -52,8 +53,7 @@ export async function answerAgent(
 async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossible', text: string): Promise<Answer> {
   if (attempt.hasSubagents()) return { isOk: false, text: subagentRefusal };
   const { turn } = attempt.policy();
-  const report = kind === 'done' && acceptsClaims(attempt.policy()) ? await attempt.report() : undefined;
-  const problems = (await report?.keeper.gather(channel)) ?? [];
+  const problems = kind === 'done' && acceptsClaims(attempt.policy()) ? await deliveryProblems(attempt, channel) : [];
   if (!acceptsClaims(attempt.policy()) || attempt.policy().turn !== turn) {
     return {
       isOk: false,
@@ -63,7 +63,7 @@ async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossi
   if (problems.length > 0) {
     attempt.record({ type: 'claim_refused', problems });
     attempt.tell({ type: 'claim_refused', turn });
-    return { isOk: false, text: `Refused. Mend the report, then run this again:\n${problems.join('\n')}` };
+    return { isOk: false, text: `Refused. Mend these, then run this again:\n${problems.join('\n')}` };
   }
   attempt.tell({ type: 'claim', turn, claim: { kind, text } });
   return { isOk: true, text: 'Noted. End your turn now: any further tool call takes this back.' };

@@ -3,16 +3,19 @@ import { within } from '../schema/awake-timer.ts';
 import type { NewEvent } from '../schema/events.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 import { type Check, startDirectory } from '../schema/spec.ts';
-import { formatDuration } from '../schema/wording.ts';
+import { formatDuration, nameSome } from '../schema/wording.ts';
 import type { Attempt } from './attempt.ts';
 import { tamePython } from './check-python.ts';
 import { checkEnvironment, type Environment, proxyVariables } from './environment.ts';
 import type { Failure } from './policy/state.ts';
+import type { CheckCopy } from './results/check-copy.ts';
 import { checkText, describeExit, isShellText, startScript } from './script.ts';
-import { secretValues } from './secrets.ts';
+import { secretValues, withoutSecrets } from './secrets.ts';
 import { layoutOf, openTaskSandbox, type Workplace } from './workplace.ts';
 
-/** Runs each check in a fresh sandbox. `environment` is as it was before the agent started. */
+type CheckResult = Omit<NewEvent<'check_ended'>, 'type' | 'name'>;
+
+/** Runs each check in a fresh sandbox, on a copy of the results. `environment` is as it was before the agent started. */
 export async function runChecks(
   attempt: Attempt,
   workplace: Workplace,
@@ -20,26 +23,66 @@ export async function runChecks(
   signal: AbortSignal,
 ): Promise<Failure | undefined> {
   const failures: string[] = [];
-  for (const check of attempt.plan.settings.checks) {
-    const name = 'command' in check ? check.command : check.path;
-    attempt.record({ type: 'check_started', name });
-    const sandbox = await openTaskSandbox(attempt, workplace, await layoutOf(attempt, workplace, 'check'), signal);
-    const stop = (): void => void sandbox.stop();
-    signal.addEventListener('abort', stop);
-    try {
+  // The checks share one, so that a later check finds what an earlier one has built.
+  let copy: CheckCopy | undefined;
+  try {
+    for (const check of attempt.plan.settings.checks) {
+      const name = 'command' in check ? check.command : check.path;
+      attempt.record({ type: 'check_started', name });
+      const { copyForChecks } = await import('./results/check-copy.ts');
+      copy ??= await copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), signal);
+      const ran = await inSandbox(await openTaskSandbox(attempt, workplace, copy.layout(), signal), signal, (sandbox) =>
+        runCheck(attempt, check, sandbox, workplace.image.shell, environment),
+      );
+      const { changed, dropped } = await copy.inspect();
       signal.throwIfAborted();
-      const result = await runCheck(attempt, check, sandbox, workplace.image.shell, environment);
-      signal.throwIfAborted();
+      const named = (paths: string[]): string => withoutSecrets(nameSome(paths), attempt.plan.settings);
+      const result =
+        changed.length > 0 ? { ...ran, passed: false, ending: `${ran.ending}, but changed ${named(changed)}` } : ran;
       attempt.record({ type: 'check_ended', name, ...result });
-      const label = 'command' in check ? `The check \`${name}\`` : 'The hidden check';
-      if (!result.passed)
-        failures.push(`${label} ${result.ending}. Its output ended:\n\n${result.output.trim() || '(none)'}`);
-    } finally {
-      signal.removeEventListener('abort', stop);
-      await sandbox.stop();
+      if (dropped.length > 0)
+        attempt.record({ type: 'notice', text: `What a check writes is not delivered: ${named(dropped)}` });
+      if (!result.passed) failures.push(describeFailure(check, result, changed.length > 0, named(copy.uncopied)));
+      if (changed.length === 0) continue;
+      await copy.remove();
+      copy = undefined;
     }
+  } finally {
+    await copy?.remove();
   }
   return failures.length > 0 ? { reason: 'check_failed', text: failures.join('\n\n') } : undefined;
+}
+
+function describeFailure(check: Check, { ending, output }: CheckResult, hasChanged: boolean, uncopied: string): string {
+  const label = 'command' in check ? `The check \`${check.command}\`` : 'The hidden check';
+  const cure =
+    'It ran on a copy, so your files are as you left them. It passes only if it would leave them so too: bring them up ' +
+    'to date, make them come out the same each time (a seed, no timestamps), and remove those that are no results.';
+  const large = `It ran on a copy. These were too large to copy, so it could not remove them, or write any but those that git ignores: ${uncopied}`;
+  return [
+    `${label} ${ending}. Its output ended:\n\n${output.trim() || '(none)'}`,
+    ...(hasChanged ? [cure] : []),
+    ...(uncopied ? [large] : []),
+  ].join('\n\n');
+}
+
+/** Ends the sandbox after the work, or as soon as the signal aborts. */
+async function inSandbox(
+  sandbox: Sandbox,
+  signal: AbortSignal,
+  work: (sandbox: Sandbox) => Promise<CheckResult>,
+): Promise<CheckResult> {
+  const stop = (): void => void sandbox.stop();
+  signal.addEventListener('abort', stop);
+  try {
+    signal.throwIfAborted();
+    const result = await work(sandbox);
+    signal.throwIfAborted();
+    return result;
+  } finally {
+    signal.removeEventListener('abort', stop);
+    await sandbox.stop();
+  }
 }
 
 async function runCheck(
@@ -48,7 +91,7 @@ async function runCheck(
   { channel, ports }: Sandbox,
   shell: string,
   environment: Environment,
-): Promise<Omit<NewEvent<'check_ended'>, 'type' | 'name'>> {
+): Promise<CheckResult> {
   const { checkTimeoutMs } = plan.settings;
   const { strictPrelude, strictShell } = await import('./strict-shell.ts');
   const path = `${sandboxPaths.localState}/check`;

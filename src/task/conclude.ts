@@ -77,8 +77,7 @@ export async function conclude(
 /** The agent's last words may well say that all is fine. The report and a run's check tell the reason themselves. */
 function reasonsFor(outcome: Outcome, { state, plan }: Attempt): string[] {
   const { reportProblems, checks } = state();
-  if (outcome === 'report_failed')
-    return [`What is wrong with the report: ${shorten(reportProblems.join('\n'), 1_000)}`];
+  if (outcome === 'report_failed') return [`What is wrong: ${shorten(reportProblems.join('\n'), 1_000)}`];
   if (outcome !== 'check_failed' || plan.spec.step === 'check') return [];
   return checks.flatMap(({ name, passed }) => (passed ? [] : `This check failed: ${shorten(name, 200)}`));
 }

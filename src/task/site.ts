@@ -11,6 +11,7 @@ import {
   softwareDirectories,
 } from './environment.ts';
 import { requestsOf, taskFile } from './prompts/prompts.ts';
+import { noteUsersFlaws } from './results/undeliverable.ts';
 import { runSetup } from './setup.ts';
 import { type ModelTraffic, serveTunnel } from './tunnel-server.ts';
 import type { Workplace } from './workplace.ts';
@@ -69,6 +70,7 @@ export async function furnish(
     directory: startDirectory(plan.spec),
     environment: base,
   });
+  await noteUsersFlaws(attempt);
   const reaching = reachingSupervisor(environment);
   // The agent would take another credential of its kind, given with --env, in place of the placeholder.
   const others = Object.entries(reaching).filter(([name]) => !plan.agent.service?.keyVariables.includes(name));

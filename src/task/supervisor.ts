@@ -14,6 +14,7 @@ import { projectIsFull, stopIfFull } from './disk-space.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Action, Brief, Failure, Input } from './policy/state.ts';
 import { turnOf } from './prompts/prompts.ts';
+import { deliveryProblems } from './results/undeliverable.ts';
 
 const firstPageMs = 750;
 
@@ -183,7 +184,7 @@ export class Supervisor {
     if (flaw) return { reason: 'check_failed', text: flaw };
     this.holdStill();
     await this.#freeze.done;
-    const problems = (await (await this.#attempt.report())?.keeper.gather(sandbox.channel)) ?? [];
+    const problems = await deliveryProblems(this.#attempt, sandbox.channel);
     if (problems.length === 0) return runChecks(this.#attempt, workplace, site.environment, signal);
     this.#attempt.record({ type: 'claim_refused', problems });
     return { reason: 'report_failed', text: problems.join('\n') };

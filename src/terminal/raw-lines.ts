@@ -43,7 +43,7 @@ export function rawLines(event: TaskEvent, state: TaskState): string | undefined
     case 'claim':
       return `The agent says that the task is ${event.kind}.`;
     case 'claim_refused':
-      return `The claim is refused until the report is mended:\n${indented(event.problems.join('\n'))}`;
+      return `The claim is refused until these are mended:\n${indented(event.problems.join('\n'))}`;
     case 'claim_voided':
       return 'The agent works on, so its claim no longer counts.';
     case 'check_started':

@@ -42,7 +42,7 @@ test.each([
   expect([ended.code, ended.result.outcome], ended.output).toEqual([2, 'report_failed']);
   expect(user.model.requests[1].text).toMatch(problem);
   expect((await user.codeflower(['result', 'last'])).stdout).toMatch(problem);
-  expect(user.read('out/report.html')).toContain('Not done: the report failed its check');
+  expect(user.read('out/report.html')).toContain('Not done: the report or a result was refused');
   expect(user.read('out/report.html')).not.toContain('Private words');
 });
 

@@ -8,12 +8,10 @@ test("a check has the task's folders and variables, and nothing that only the ag
   const user = await newUser([run(fake), ...finish()]);
   user.write('repo/file');
   const look =
-    '{ pwd; uname; echo "$GIVEN $FROM_SETUP [$ANTHROPIC_API_KEY$CODEFLOWER_SUPERVISOR]"; ls /tmp/mark /home/agent/mark; touch /env/new && echo writable; } 2>/dev/null > /data/output/out/seen; true';
+    '{ pwd; uname; echo "$GIVEN $FROM_SETUP [$ANTHROPIC_API_KEY$CODEFLOWER_SUPERVISOR]"; ls /tmp/mark /home/agent/mark || :; if touch /env/new; then echo writable; fi; } 2>/dev/null';
   const ended = await user.task(
     '-c',
     'repo',
-    '-o',
-    'out',
     '--env',
     'GIVEN=a',
     '--setup',
@@ -23,15 +21,16 @@ test("a check has the task's folders and variables, and nothing that only the ag
     'x',
   );
   expect(ended.code, ended.output).toBe(0);
-  expect(user.read('out/seen')).toBe('/data/code/repo\nLinux\na b []\n');
+  expect(ended.events('check_ended')[0].output).toBe('/data/code/repo\nLinux\na b []\n');
 });
 
 test("what still runs in the agent's sandbox is held still during a check", async () => {
   const late =
-    'mkfifo wake up; setsid nohup sh -c "echo > up; read word < wake; touch forged" >/dev/null 2>&1 & cat up';
+    'cd /signs; mkfifo wake up; setsid nohup sh -c "echo > up; read word < wake; touch forged" >/dev/null 2>&1 & cat up';
   const user = await newUser(finish());
-  const check = 'exec 3<>wake; echo >&3; sleep 1; test ! -e forged';
-  const ended = await user.task('--setup', late, '--check', check, 'x');
+  const check = 'cd /signs; exec 3<>wake; echo >&3; sleep 1; test ! -e forged';
+  user.write('signs/none');
+  const ended = await user.task('--bind', 'signs:/signs:rw', '--setup', late, '--check', check, 'x');
   expect([ended.code, ended.result.rounds], ended.output).toEqual([0, 1]);
 });
 

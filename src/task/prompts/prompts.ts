@@ -49,7 +49,7 @@ const wrapUpWords: Record<WrapUpReason, string> = {
   out_of_time: 'the time is nearly up',
   out_of_budget: 'the budget is nearly spent',
   check_failed: 'a check failed, and the rounds are used up',
-  report_failed: 'the report failed its check, and the rounds are used up',
+  report_failed: 'the report or a result was refused, and the rounds are used up',
   interrupted: 'the user asked you to stop',
 };
 

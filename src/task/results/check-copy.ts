@@ -15,7 +15,8 @@ import { statsOf } from './sandbox-files.ts';
 
 /** What the checks work on in place of the results. No check can write the originals, however it ends. Paths are the sandbox's. */
 export interface CheckCopy {
-  layout: Layout;
+  /** For the next check's sandbox. */
+  layout(): Layout;
   /** What was too large to copy. */
   uncopied: string[];
   /** For when a check has ended: the results that it changed, and what it added to the output folders, which is removed. */
@@ -67,9 +68,7 @@ export async function copyForChecks(attempt: Attempt, layout: Layout, signal: Ab
   }
   const inSandbox = ({ source, target }: Original, path: RawPath): string => target + textOf(path).slice(source.length);
   return {
-    get layout() {
-      return layoutWith(copies, layout);
-    },
+    layout: () => layoutWith(copies, layout),
     uncopied: [...copies].flatMap(([original, { mounted }]) =>
       mounted.flatMap(({ path, mount }) => (mount === 'covered' ? [] : inSandbox(original, path))),
     ),

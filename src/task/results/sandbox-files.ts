@@ -11,7 +11,7 @@ import {
   type Stats,
 } from 'node:fs';
 import { setImmediate as breathe } from 'node:timers/promises';
-import type { Ignore } from 'ignore';
+import ignore, { type Ignore } from 'ignore';
 import { bytesOf, type RawPath } from '../../git/raw-path.ts';
 
 /* Reading what a sandbox wrote, from the host: no link is followed, and only plain files are opened. */
@@ -70,8 +70,9 @@ export async function withPlainFile<Result>(
   try {
     const stats = fstatSync(descriptor);
     const opened = process.platform === 'linux' ? `/proc/self/fd/${descriptor}` : undefined;
-    // Some disks ignore case.
-    const hasMoved = opened && targetOf(opened).toLowerCase() !== path.toLowerCase();
+    // Some disks ignore case, and the live report is replaced at any time.
+    const hasMoved =
+      opened && ![path.toLowerCase(), `${path.toLowerCase()} (deleted)`].includes(targetOf(opened).toLowerCase());
     if (!stats.isFile() || hasMoved) throw new Error(`${bytesOf(path)} was replaced while it was read`);
     return await use(bytesOf(opened ?? path), stats);
   } finally {
@@ -85,7 +86,6 @@ export async function rulesIn(folder: RawPath, entries: Entry[], above: IgnoreRu
   if (!own) return above;
   const read = (file: Buffer, { size }: Stats): string => (size > ignoreFileLimit ? '' : readFileSync(file, 'latin1'));
   const text = await withPlainFile(own.path, read).catch(() => '');
-  const { default: ignore } = await import('ignore');
   return [{ folder, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) }, ...above];
 }
 

@@ -1,13 +1,15 @@
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
+import type { Channel } from '../../sandbox/channel.ts';
 import { isInside } from '../../schema/paths.ts';
-import { type Folder, storedFormat } from '../../schema/spec.ts';
+import { type Folder, firstOutput, storedFormat } from '../../schema/spec.ts';
 import { shorten } from '../../schema/wording.ts';
 import { readRecordIfWhole, writeRecord } from '../../store/record.ts';
 import type { Attempt } from '../attempt.ts';
 import { coversOf } from '../covers.ts';
 import type { Plan } from '../plan.ts';
+import { withoutSecrets } from '../secrets.ts';
 import {
   type Entry,
   entriesOf,
@@ -33,8 +35,14 @@ export async function noteUsersFlaws({ plan, policy }: Attempt): Promise<void> {
   writeRecord(flawsFile(plan), { flaws }, { durable: flaws.length > 0 });
 }
 
-/** What the agent has left among the results that the user could not open, each with its cure. */
-export async function findUndeliverable({ plan }: Attempt): Promise<string[]> {
+/** What keeps the report and the results from being handed over, each with its cure. */
+export async function deliveryProblems(attempt: Attempt, channel: Channel): Promise<string[]> {
+  const ofReport = (await (await attempt.report())?.keeper.gather(channel)) ?? [];
+  return [...ofReport, ...withoutSecrets(await findUndeliverable(attempt.plan), attempt.plan.settings)];
+}
+
+/** What the agent has left among the results that the user could not open. */
+async function findUndeliverable(plan: Plan): Promise<string[]> {
   const found = await findFlaws(plan);
   const known = new Set(found.length > 0 ? readRecordIfWhole(flawsFile(plan), flawsSchema)?.flaws : []);
   const flaws = found.filter((flaw) => !known.has(flaw)).map((flaw) => shorten(flaw, 1_000));
@@ -50,7 +58,9 @@ async function findFlaws(plan: Plan): Promise<string[]> {
   const { folders } = plan.spec;
   const sources = folders.map(({ source }) => rawPath(source));
   const hidden = coversOf(plan, true).hidden.map(rawPath);
-  const closed = new Set([...sources, ...hidden]);
+  // The host puts the page there, whatever the agent has left in its place.
+  const page = plan.spec.wantsReport ? [rawPath(join(firstOutput(plan.spec).source, 'report.html'))] : [];
+  const closed = new Set([...sources, ...hidden, ...page]);
   const isOpenToLinks = (path: RawPath): boolean =>
     [...sources, ...systemPaths].some(
       (top) => isInside(path, top) && !hidden.some((cover) => isInside(cover, top) && isInside(path, cover)),

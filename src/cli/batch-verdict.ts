@@ -2,8 +2,9 @@ import type { BatchFolder } from '../cluster/batch/batch-folder.ts';
 import { readLedger } from '../cluster/batch/ledger.ts';
 import type { Order } from '../cluster/batch/order.ts';
 import { closingLines, Progress } from '../cluster/batch/progress.ts';
-import type { RowState } from '../cluster/batch/row-state.ts';
+import { type RowState, totalCost } from '../cluster/batch/row-state.ts';
 import { outcomes } from '../schema/outcome.ts';
+import { budgetsOf, isLow, type Limit, raised, raisingFlag, readStop } from '../store/continue-command.ts';
 import { print } from '../terminal/output.ts';
 import type { BatchFlags } from './batch-flags.ts';
 import { interruption } from './interruptible.ts';
@@ -11,7 +12,7 @@ import { interruption } from './interruptible.ts';
 /** `states` must have just been read from the tasks' folders, and not be remembered. */
 export function conclude(
   batch: BatchFolder,
-  { sheet }: Order,
+  { sheet, maxTotalCostUsd }: Order,
   states: RowState[],
   flags: BatchFlags,
   isRunning: boolean,
@@ -23,7 +24,27 @@ export function conclude(
   print(closingLines(batch, states, flags.first !== undefined).join('\n'));
   if (isDone) return;
   const command = flags.first ? 'this command without --first' : 'the same command';
-  print(isRunning ? 'To follow the jobs, run the same command.' : `To go on with what is not done, run ${command}.`);
+  if (isRunning) print('To follow the jobs, run the same command.');
+  else {
+    const higher = higherBudgets(states, maxTotalCostUsd).join(' ');
+    print(`To go on with what is not done, run ${command}${higher && `${flags.first ? ', and' : ''} with ${higher}`}.`);
+  }
   const outcome = interruption().aborted ? 'interrupted' : stop?.outcome;
   process.exitCode = outcome === 'interrupted' || outcome === 'not_signed_in' ? outcomes[outcome].exitCode : 2;
+}
+
+/** One flag serves all rows, so it has the highest value that any of them needs. */
+function higherBudgets(states: RowState[], maxTotalCostUsd: number | undefined): string[] {
+  const total = { flag: '--max-total-cost', limit: maxTotalCostUsd, used: totalCost(states) };
+  const low = [total, ...states.flatMap(budgetsOfRow)].filter(isLow).sort((a, b) => raised(a) - raised(b));
+  return [...new Map(low.map((limit) => [limit.flag, raisingFlag(limit)])).values()];
+}
+
+function budgetsOfRow({ task, status }: RowState): Limit[] {
+  try {
+    return task && status !== 'done' ? budgetsOf(readStop(task)) : [];
+  } catch {
+    // The row's summary names the damage.
+    return [];
+  }
 }

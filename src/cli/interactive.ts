@@ -4,7 +4,7 @@ import type { ProcessExit } from '../schema/channel.ts';
 import type { TaskEvent } from '../schema/events.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
-import { continueCommand } from '../store/task-folder.ts';
+import { readContinueCommand } from '../store/continue-command.ts';
 import type { Plan } from '../task/plan.ts';
 import { abandonPlan } from '../task/plan.ts';
 import { runAttempt } from '../task/run-attempt.ts';
@@ -68,9 +68,7 @@ export async function visitCommand(kind: keyof typeof requests, flags: TaskFlags
     ...last.code.map(codeLines),
     `Results: ${last.finished?.output}`,
   ];
-  print(
-    [...closing, `To let the agent go on alone: ${continueCommand(plan.task.directory)}`].filter(Boolean).join('\n'),
-  );
+  print([...closing, `To let the agent go on alone: ${readContinueCommand(plan.task)}`].filter(Boolean).join('\n'));
   const hasLeft = exit && result.outcome === 'interrupted';
   const problem = hasLeft ? exit.stderr || (exit.signal && `The session was ended by ${exit.signal}.`) : result.summary;
   if (problem) printError(problem);

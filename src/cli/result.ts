@@ -9,9 +9,10 @@ import { storedFormat } from '../schema/spec.ts';
 import { resultOf } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { indented, shellWord } from '../schema/wording.ts';
+import { readContinueCommand } from '../store/continue-command.ts';
 import { readState } from '../store/journal.ts';
 import { readRecordIfWhole } from '../store/record.ts';
-import { continueCommand, isRun, type TaskFolder } from '../store/task-folder.ts';
+import { isRun, isStep, type TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
 
@@ -73,7 +74,7 @@ async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome
     indented(result.summary),
     result.closingWords && `The agent's closing words:\n${indented(result.closingWords)}`,
     result.report && `Report: ${result.report}`,
-    result.outcome !== 'done' && !isRun(task) && `Continue: ${continueCommand(task.directory)}`,
+    result.outcome !== 'done' && !isRun(task) && !isStep(task) && `Continue: ${readContinueCommand(task)}`,
   ];
   print(lines.filter(Boolean).join('\n'));
 }

@@ -1,9 +1,10 @@
-import { type Standing, standingOf } from '../cluster/standing.ts';
+import { isSuspendedJob, type Standing, standingOf } from '../cluster/standing.ts';
 import { loadConfig } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { formatCount, formatDuration, formatUsage } from '../schema/wording.ts';
-import { continueCommand, isRun } from '../store/task-folder.ts';
+import { readContinueCommand } from '../store/continue-command.ts';
+import { isRun, isStep, type TaskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/continued-task.ts';
 import { print, printJson } from '../terminal/output.ts';
 
@@ -17,7 +18,7 @@ export async function statusCommand(
   if (isRun(task)) return (await import('./runs/look.ts')).showRunStatus(task, flags.json);
   const standing = await standingOf(task);
   if (flags.json) printJson(standing);
-  else print(statusLines(standing));
+  else print(statusLines(task, standing));
 }
 
 export function headlineOf(standing: Standing): string {
@@ -27,6 +28,7 @@ export function headlineOf(standing: Standing): string {
     return `Running on ${host}: ${doing}${round ? `, round ${round} of ${maxRounds}` : ''}`;
   }
   if (state === 'queued') {
+    if (slurm && isSuspendedJob(slurm)) return `Suspended by Slurm, on ${slurm.node}`;
     if (slurm?.node) return `Starting on ${slurm.node}`;
     const leftMs = Date.parse(slurm?.startsAt ?? '') - Date.now();
     return `Queued${slurm?.reason ? ` (${slurm.reason})` : ''}${leftMs > 0 ? `, to start in ${formatDuration(leftMs)}` : ''}`;
@@ -34,7 +36,7 @@ export function headlineOf(standing: Standing): string {
   return `${outcome ? outcomes[outcome].headline : 'Submitted, but Slurm does not say more'}\n  ${summary}`;
 }
 
-function statusLines(standing: Standing): string {
+function statusLines(task: TaskFolder, standing: Standing): string {
   const { id, title, state, directory, job, slurm, jobLog, agent, model, lastStep, updatedAt, attempt } = standing;
   const ago = formatDuration(Date.now() - Date.parse(updatedAt ?? ''));
   return [
@@ -49,7 +51,7 @@ function statusLines(standing: Standing): string {
     standing.retryAt && `The limit is lifted at ${standing.retryAt}.`,
     standing.report && `Report: ${standing.report}`,
     `Folder: ${directory}`,
-    state === 'ended' && standing.outcome !== 'done' && `Continue: ${continueCommand(directory)}`,
+    state === 'ended' && standing.outcome !== 'done' && !isStep(task) && `Continue: ${readContinueCommand(task)}`,
   ]
     .filter(Boolean)
     .join('\n');

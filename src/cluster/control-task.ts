@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UserError } from '../schema/user-error.ts';
+import { shellWord } from '../schema/wording.ts';
+import { readContinueCommand } from '../store/continue-command.ts';
 import { isWaiting, type Letter, post } from '../store/inbox.ts';
 import { readEvents } from '../store/journal.ts';
 import { currentHolder } from '../store/lease.ts';
-import { continueCommand, isRun, type TaskFolder } from '../store/task-folder.ts';
+import { isRun, isStep, type TaskFolder } from '../store/task-folder.ts';
 import { standingOf } from './standing.ts';
 
 const guidanceLimit = 100_000;
@@ -55,12 +57,13 @@ async function cancelJobs(task: TaskFolder, warn: (text: string) => void): Promi
 }
 
 async function notRunning(task: TaskFolder): Promise<UserError> {
-  if (isRun(task)) return new UserError(`Run ${task.id} is not running. See why: codeflower result ${task.id}`);
+  if (isRun(task))
+    return new UserError(`Run ${task.id} is not running. See why: codeflower result ${shellWord(task.directory)}`);
   const { state, job } = await standingOf(task);
   const cure =
     state === 'queued'
       ? `It waits for job ${job?.id}; try again once that runs.`
-      : `To go on with it: ${continueCommand(task.directory)}`;
+      : `To go on with it: ${readContinueCommand(task)}`;
   return new UserError(`Task ${task.id} is not running. ${cure}`);
 }
 
@@ -70,8 +73,9 @@ async function reportGuidance(task: TaskFolder, id: string, isRunning: boolean):
   for await (const event of readEvents(task)) {
     if (event.type === 'guidance' && event.id === id && event.status === 'delivered') return 'Guidance delivered.';
   }
-  if (isRun(task)) throw new UserError('Guidance undelivered: the run ended first.');
+  if (isRun(task) || isStep(task))
+    throw new UserError(`Guidance undelivered: the ${isRun(task) ? 'run' : 'step'} ended first.`);
   throw new UserError(
-    `Guidance undelivered: the task ended first. Give it as a follow-up: ${continueCommand(task.directory)} "…"`,
+    `Guidance undelivered: the task ended first. Give it as a follow-up: ${readContinueCommand(task)} "…"`,
   );
 }

@@ -70,6 +70,11 @@ export function jobLog(task: TaskFolder, id: string): string {
   return join(task.directory, `slurm-${id}.out`);
 }
 
+/** Its processes live but have no heartbeat, so from another node the task's lease looks expired. */
+export function isSuspendedJob({ state }: JobState): boolean {
+  return state === 'SUSPENDED' || state === 'STOPPED';
+}
+
 /** Whether another job could bring the task further. A killed attempt has no outcome. */
 export function wantsMoreTime(outcome: Outcome | undefined): boolean {
   return [undefined, 'interrupted', 'out_of_time', 'timed_out', 'usage_limit'].includes(outcome);
@@ -111,7 +116,9 @@ async function bySlurm(
   const [id = ''] = ids;
   const jobs = await queuedJobs(ids, queue?.());
   // The job that ran the last attempt may still be closing, or may have other work.
-  const live = jobs.filter((job) => isWaitingJob(job) || (isStartedJob(job) && (isAwaited || job.id !== id)));
+  const hasWorkAhead = (job: JobState): boolean =>
+    isAwaited || job.id !== id || (isSuspendedJob(job) && ended.exitCode === undefined);
+  const live = jobs.filter((job) => isWaitingJob(job) || (isStartedJob(job) && hasWorkAhead(job)));
   const [next] = live;
   if (next) {
     const { outcome: _, exitCode: __, summary: ___, ...rest } = ended;

@@ -12,10 +12,12 @@ export interface Config extends ConfigFile {
   projectsDirectory: string;
 }
 
+export const usualConfig = '~/.codeflower';
+
 export async function loadConfig(flag: string | undefined): Promise<Config> {
   const { CODEFLOWER_CONFIG, CODEFLOWER_CACHE } = process.env;
   const named = flag ?? (CODEFLOWER_CONFIG || undefined);
-  const directory = userPath(named ?? '~/.codeflower');
+  const directory = userPath(named ?? usualConfig);
   if (named !== undefined && !statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UserError(`The config folder ${directory} is not a folder. Name the one that holds config.yaml.`);
   }

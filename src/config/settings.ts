@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import type { Check, Settings } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
-import type { Config } from './config.ts';
+import { type Config, usualConfig } from './config.ts';
 import { parseEngine } from './quantities.ts';
 import type { EngineFlags, TaskFlags } from './task-flags.ts';
 import { readTextFile } from './text-file.ts';
@@ -49,6 +49,7 @@ export async function resolveSettings(
     stallTimeoutMs: flags.stallTimeout ?? last?.stallTimeoutMs ?? 5 * minuteMs,
     retryTimeoutMs: flags.retryTimeout ?? last?.retryTimeoutMs ?? 30 * minuteMs,
     onFinish: flags.onFinish ?? last?.onFinish,
+    configDirectory: config.directory === userPath(usualConfig) ? undefined : config.directory,
   };
   const unset = Object.keys(settings.variables).find(
     (name) => (settings.variables[name] ?? process.env[name]) === undefined,

@@ -1,17 +1,20 @@
 import type { Standing } from '../cluster/standing.ts';
+import { hasConcluded } from '../runs/control-run.ts';
 import { describeParticipant } from '../runs/describe-run.ts';
 import { hostAgent } from '../runs/plan/plan-schema.ts';
 import { phases, type RunView } from '../runs/read-run.ts';
+import { resumeCommand, stopOf } from '../runs/resume-command.ts';
 import { type Call, documentCall } from '../runs/run-state.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { oneLine } from '../schema/status.ts';
 import { formatCount, formatDuration, formatUsage } from '../schema/wording.ts';
+import { readContinueCommand } from '../store/continue-command.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { attachCommand } from './connection.ts';
 import { pageOfList, pageOfText } from './paging.ts';
 import { type CallContext, linesOf, quoted, type Reply } from './tool.ts';
 
-export function taskStatus(standing: Standing): Reply {
+export function taskStatus(task: TaskFolder, standing: Standing): Reply {
   const { id, state, isPaused, phase, round, lastStep, job, usage, agent, model } = standing;
   const now = state === 'running' ? (isPaused ? 'paused' : phase) : state;
   return {
@@ -20,6 +23,7 @@ export function taskStatus(standing: Standing): Reply {
       state === 'running' && lastStep && quoted(lastStep),
       `Used: ${formatUsage(usage)}`,
       endingLines(standing),
+      standing.outcome && standing.outcome !== 'done' && `To go on, the user runs: ${readContinueCommand(task)}`,
     ),
     data: { kind: 'task', ...commonData(standing), phase: now, agent, model, round, lastStep, job },
   };
@@ -53,6 +57,9 @@ export function runStatus(run: TaskFolder, view: RunView, artifactCursor: number
     branch && `Branch: ${branch}, at ${commit.slice(0, 12)}`,
     document && `Its document is the artifact "${document}".`,
     endingLines(standing),
+    phase === 'ended' &&
+      !hasConcluded(standing.outcome) &&
+      `To go on from a terminal: ${resumeCommand(run, stopOf(run, view))}`,
   );
   const data = {
     ...{ kind: 'run', ...commonData(standing), phase, participants, active, guidance, attachCommand: attach },

@@ -3,7 +3,8 @@ import { outcomes } from '../schema/outcome.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import { closingWordsOf, type TaskState } from '../schema/task-state.ts';
 import { formatCount, shorten } from '../schema/wording.ts';
-import { continueCommand, type TaskFolder } from '../store/task-folder.ts';
+import { continueCommand } from '../store/continue-command.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
 import type { PageContent } from './page.ts';
 import { momentOf } from './timeline.ts';
 
@@ -26,7 +27,13 @@ export function bannerOf(task: TaskFolder, spec: TaskSpec, { state, stored, endi
     wordsLabel: ending && words === claim?.text ? 'The agent’s summary' : 'The agent’s last words',
     words: words && (ending || !stored.body) && shorten(words, 4_000),
     closingWords: ending && shorten(closingWordsOf(state, ending.outcome) ?? '', 4_000),
-    continueCommand: !isDone && continueCommand(task.directory),
+    continueCommand:
+      !isDone &&
+      continueCommand(task.directory, {
+        settings: state.attempt?.settings,
+        usage: state.usage,
+        outcome: ending?.outcome,
+      }),
     problems: ending && !isDone && stored.body?.problems.slice(0, 10),
   };
 }

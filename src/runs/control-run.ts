@@ -7,6 +7,7 @@ import { currentHolder } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { answerLimit } from '../task/agent-commands.ts';
 import { readRun } from './read-run.ts';
+import { isAtLimit, type NewLimits, resumeCommand, stopOf, writeLimits } from './resume-command.ts';
 import type { Call } from './run-state.ts';
 import { startRun } from './start-run.ts';
 
@@ -14,10 +15,15 @@ const patienceMs = 15_000;
 const finalOutcomes = ['done', 'check_failed', 'changes_requested', 'no_agreement'];
 
 /** Starts a run that has stopped again. Returns what came of it, in words. */
-export async function restartRun(run: TaskFolder, config: Config): Promise<string> {
-  const { standing } = await readRun(run);
+export async function restartRun(run: TaskFolder, config: Config, limits?: NewLimits): Promise<string> {
+  const view = await readRun(run);
+  const { standing } = view;
   if (hasConcluded(standing.outcome))
     return `Already completed. For more work, write a plan with "continue_from: ${run.id}".`;
+  const stop = stopOf(run, view);
+  if (limits) writeLimits(run, limits);
+  else if (isAtLimit(stop))
+    throw new UserError(`Run ${run.id} has reached a limit. To go on with a higher one: ${resumeCommand(run, stop)}`);
   if (standing.state === 'ended') await startRun(run, config);
   return `Run ${run.id} goes on. Watch it: codeflower logs --follow ${shellWord(run.directory)}`;
 }

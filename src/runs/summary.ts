@@ -1,6 +1,7 @@
 import type { EventOf, NewEvent } from '../schema/events.ts';
 import { indented, nameSome, shellWord, shorten } from '../schema/wording.ts';
 import type { Conclusion, Judgement } from './flow.ts';
+import { resumeCommand } from './resume-command.ts';
 import type { RunSpec } from './run-spec.ts';
 import { type Call, documentCall } from './run-state.ts';
 import { Halt, type RunningRun } from './running-run.ts';
@@ -18,7 +19,7 @@ const verdicts = {
 
 /** The handoff: what was made, the evidence for it, and what the user can do next. */
 export function endingOf(
-  { run, spec, state }: RunningRun,
+  { run, spec, state, usage }: RunningRun,
   end: Conclusion | Halt,
   latest: EventOf<'commit'> | undefined,
 ): Ending {
@@ -42,7 +43,7 @@ export function endingOf(
     [
       hasCode && `See the change: codeflower diff ${folder}`,
       hasCode && end.outcome === 'done' && `Stage it in your checkout: codeflower apply ${folder}`,
-      end instanceof Halt && `Go on: codeflower resume ${folder}`,
+      end instanceof Halt && `Go on: ${resumeCommand(run, { ...state(), spec, usage: usage(), outcome: end.outcome })}`,
     ]
       .filter(Boolean)
       .join('\n'),

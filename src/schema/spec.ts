@@ -108,6 +108,8 @@ export const settingsSchema = z.object({
   stallTimeoutMs: z.number(),
   retryTimeoutMs: z.number(),
   onFinish: z.optional(z.string()),
+  /** Absent for the usual one. The command for going on has to name any other. */
+  configDirectory: z.optional(z.string()),
 });
 export type Settings = z.infer<typeof settingsSchema>;
 

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } from 'node:fs';
 import * as z from 'zod/mini';
-import { eventSchema, type TaskEvent } from '../schema/events.ts';
+import { type EventOf, eventSchema, type TaskEvent } from '../schema/events.ts';
 import { parseStored } from '../schema/json.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
@@ -82,6 +82,11 @@ export function attemptNumbers(task: TaskFolder): number[] {
 
 export function journalFile(task: TaskFolder, attempt: number): string {
   return `${task.journal}/${String(attempt).padStart(4, '0')}.jsonl`;
+}
+
+export function attemptStart(task: TaskFolder, attempt: number): EventOf<'attempt_started'> | undefined {
+  const [first] = eventsFrom(task, { attempt, bytes: 0 });
+  return first?.event.type === 'attempt_started' ? first.event : undefined;
 }
 
 /** Where the last `count` events of the latest attempt begin. */

@@ -13,16 +13,16 @@ export type TaskFolder = ReturnType<typeof taskFolder>;
 /** `directory` is a normal absolute path. A list makes thousands of these, which `join` would make slow. */
 export function taskFolder(directory: string) {
   const owner = dirname(dirname(directory));
-  const isStep = dirname(directory).endsWith('/steps');
-  const project = isStep ? dirname(dirname(owner)) : owner;
+  const isInRun = dirname(directory).endsWith('/steps');
+  const project = isInRun ? dirname(dirname(owner)) : owner;
   // The steps of a run see only what the run tells them of each other.
-  const workspace = `${isStep ? directory : project}/workspace`;
+  const workspace = `${isInRun ? directory : project}/workspace`;
   return {
     id: basename(directory),
     directory,
     project,
     /** Its own folder, or its run's. */
-    records: isStep ? owner : directory,
+    records: isInRun ? owner : directory,
     workspace,
     software: `${project}/env`,
     /** Apart, so that a task with an open network never sees what an isolated one wrote. */
@@ -52,6 +52,10 @@ export function taskFolder(directory: string) {
 /** A run is kept as a task is, so that one set of commands serves both. */
 export function isRun(folder: TaskFolder): boolean {
   return existsSync(folder.run);
+}
+
+export function isStep({ records, directory }: TaskFolder): boolean {
+  return records !== directory;
 }
 
 export function createTaskFolder(project: string, run?: TaskFolder): TaskFolder {
@@ -115,10 +119,4 @@ function madeAnew(directory: string): boolean {
 /** The workspace and the software that a task shares with others of its kind. */
 export function sharedFolders(task: TaskFolder, { isolation }: TaskSpec): TaskFolder['isolated'] {
   return isolation ? task.isolated : task;
-}
-
-/** A task that was submitted goes on in a job, and not on the login node where this is read. */
-export function continueCommand(directory: string): string {
-  const command = existsSync(taskFolder(directory).submission) ? 'submit' : 'task';
-  return `codeflower ${command} --continue ${shellWord(directory)}`;
 }

@@ -9,6 +9,7 @@ import { verifyFolder } from '../sandbox/mounts.ts';
 import { firstOutput, type TaskSpec } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import { removeTemporariesOf } from '../store/atomic-file.ts';
+import { readContinueCommand } from '../store/continue-command.ts';
 import { findTask } from '../store/find-task.ts';
 import { readState } from '../store/journal.ts';
 import { readSubmission } from '../store/submission.ts';
@@ -27,9 +28,12 @@ export async function planContinuation(
   const spec = readSpec(task);
   if (isRun(task))
     throw new UserError(
-      `${task.id} is a run. Use "codeflower resume", or a new plan with "continue_from: ${task.id}".`,
+      `${task.id} is a run, which is resumed, or followed by a plan with "continue_from: ${task.id}". To see how to go on: ${readContinueCommand(task)}`,
     );
-  if (spec.step) throw new UserError(`${task.id} is a step, which only its run continues. Use "codeflower resume".`);
+  if (spec.step)
+    throw new UserError(
+      `${task.id} is a step, which only its run continues. To see how to go on: ${readContinueCommand(task)}`,
+    );
   refuseChanges(spec, flags);
   for (const folder of spec.folders) verifyFolder(folder);
   // Clones and checkouts are ours, and lie among the records.

@@ -10,7 +10,8 @@ import {
   indented,
   shorten,
 } from '../schema/wording.ts';
-import { continueCommand } from '../store/task-folder.ts';
+import { continueCommand } from '../store/continue-command.ts';
+import { isStep, taskFolder } from '../store/task-folder.ts';
 
 /** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
 export function rawLines(event: TaskEvent, state: TaskState): string | undefined {
@@ -111,7 +112,9 @@ function closingLines(event: EventOf<'finished'>, state: TaskState): string {
     `Results: ${event.output}`,
     event.report && `Report: ${event.report}`,
     event.retryAt && `The limit is lifted at ${event.retryAt}.`,
-    attempt && `Continue: ${continueCommand(attempt.directory)}`,
+    attempt &&
+      !isStep(taskFolder(attempt.directory)) &&
+      `Continue: ${continueCommand(attempt.directory, { settings: attempt.settings, usage, outcome: event.outcome })}`,
   ]
     .filter(Boolean)
     .join('\n');

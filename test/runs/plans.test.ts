@@ -178,9 +178,9 @@ test('a check sees the commit and no ignored file, and code that failed is appli
 });
 
 test.each([
-  [{ calls: 1 }, 'has made its 1 call'],
-  [{ tokens: 150 }, 'budget'],
-])('the limit %o ends a run, and a resume gets no more', async (limits, reason) => {
+  [{ calls: 1 }, 'has made its 1 call', ['--max-calls', '1']],
+  [{ tokens: 150 }, 'budget', ['--max-tokens', '150']],
+])('the limit %o ends a run, and a resume gets no more', async (limits, reason, flags) => {
   const user = await newRunUser();
   user.models.claude.steps.push(...answer('A plan.'));
   const plan = user.plan({
@@ -192,7 +192,9 @@ test.each([
     ],
   });
   const ended = await user.codeflower('run', plan);
-  await user.codeflower('resume', ended.directory);
+  expect((await user.codeflower('resume', ended.directory)).stderr).toContain('has reached a limit');
+  // A limit that is given must be kept too, here one that is spent already.
+  await user.codeflower('resume', ended.directory, ...flags);
   const again = JSON.parse((await user.codeflower('wait', ended.directory, '--json')).stdout);
   expect([ended.code, again.outcome, again.attempts, again.summary, user.models.codex.requests], ended.output).toEqual([
     2,

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { addProjectFlags, taskName } from '../flags.ts';
+import { parseCount, parseDollars, parseDuration, parseTokens } from '../../config/quantities.ts';
+import { addProjectFlags, flag, taskName } from '../flags.ts';
 
 export function addControlCommands(program: Command): void {
   program.commandsGroup('Control a task or a run:');
@@ -12,8 +13,17 @@ export function addControlCommands(program: Command): void {
   for (const kind of Object.keys(controls) as (keyof typeof controls)[]) {
     const control = program.command(kind).description(controls[kind]).argument('<task>', taskName);
     if (kind === 'steer') control.argument('<text>', 'the guidance');
+    if (kind === 'resume') addLimitFlags(control);
     addProjectFlags(control).action(async () =>
       (await import('../control.ts')).controlCommand(kind, control.args, control.opts()),
     );
   }
+}
+
+function addLimitFlags(resume: Command): void {
+  resume
+    .addOption(flag('--max-calls <n>', "a stopped run's new limit of calls, over all its attempts", parseCount))
+    .addOption(flag('--max-cost <usd>', 'its new limit of cost', parseDollars))
+    .addOption(flag('--max-tokens <n>', 'its new limit of tokens', parseTokens))
+    .addOption(flag('--timeout <duration>', 'its new limit of working time', parseDuration));
 }

@@ -1,5 +1,7 @@
+import { hasConcluded } from '../../runs/control-run.ts';
 import { describeParticipant } from '../../runs/describe-run.ts';
 import { phases, type RunView, readRun } from '../../runs/read-run.ts';
+import { resumeCommand, stopOf } from '../../runs/resume-command.ts';
 import { stepFolder } from '../../runs/run-folder.ts';
 import type { Call } from '../../runs/run-state.ts';
 import { outcomes } from '../../schema/outcome.ts';
@@ -32,10 +34,10 @@ export async function showRunStatus(run: TaskFolder, isJson: boolean | undefined
     branch && `Branch: ${branch}`,
     standing.report && `Report: ${standing.report}`,
     `Folder: ${run.directory}`,
+    view.finished && `Its result: codeflower result ${folder}`,
     standing.state === 'ended' &&
-      (view.finished
-        ? `Its result: codeflower result ${folder}`
-        : `Its process died. Go on: codeflower resume ${folder}`),
+      !hasConcluded(standing.outcome) &&
+      `${view.finished ? '' : 'Its process died. '}Go on: ${resumeCommand(run, stopOf(run, view))}`,
   ];
   print(lines.filter(Boolean).join('\n'));
 }

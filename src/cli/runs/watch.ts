@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { awaitClosing } from '../../cluster/await-release.ts';
+import { readRun } from '../../runs/read-run.ts';
+import { resumeCommand, stopOf } from '../../runs/resume-command.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { emptyState, fold } from '../../schema/task-state.ts';
 import { UserError } from '../../schema/user-error.ts';
-import { shellWord } from '../../schema/wording.ts';
 import { post } from '../../store/inbox.ts';
 import { eventsFrom, type Position } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
@@ -55,7 +56,7 @@ export async function watchRun(
   view.close?.();
   if (!state.finished)
     throw new UserError(
-      `The run's process died. Go on with it: codeflower resume ${shellWord(run.directory)}`,
+      `The run's process died. Go on with it: ${resumeCommand(run, stopOf(run, await readRun(run)))}`,
       outcomes.interrupted.exitCode,
     );
   await awaitClosing(run);

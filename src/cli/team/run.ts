@@ -7,6 +7,7 @@ import type { TaskFlags } from '../../config/task-flags.ts';
 import { userPath } from '../../config/user-path.ts';
 import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
+import { readContinueCommand } from '../../store/continue-command.ts';
 import { readSpec } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/continued-task.ts';
 import { usualAgent } from '../../teams/install-team.ts';
@@ -91,8 +92,9 @@ async function continuation(
   flags: RunFlags,
   config: Config,
 ): Promise<Request> {
-  const { agent, team, id } = readSpec(locateTask(name, flags, config));
-  if (!team) throw new UserError(`The task ${id} has no team. Go on with "codeflower task --continue".`);
+  const task = locateTask(name, flags, config);
+  const { agent, team, id } = readSpec(task);
+  if (!team) throw new UserError(`The task ${id} has no team. To go on: ${readContinueCommand(task)}`);
   const change = (file && 'the team file') || (flags.sandbox && '--sandbox') || (flags.stateDir && '--state-dir');
   if (change) throw new UserError(`A continued task keeps its team and its board. Leave out ${change}.`);
   return { agent, text: goal, flags: { ...flags, team } };

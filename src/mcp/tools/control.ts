@@ -23,7 +23,7 @@ export const steerRun = tool(
 );
 
 export const controlRun = tool(
-  'Pauses, resumes or cancels a run or a task. Cancelling keeps its results and its code. Resuming also restarts a run that was stopped.',
+  'Pauses, resumes or cancels a run or a task. Cancelling keeps its results and its code. Resuming also restarts a run that was stopped, but raises no limit.',
   { id, action: z.enum(['pause', 'resume', 'cancel'], 'must be pause, resume or cancel'), operationId },
   async (call, context) => {
     const { action } = call;

@@ -45,7 +45,7 @@ export const getRun = tool(
         ? await proposalStatus(seen.proposal, context)
         : seen.view
           ? runStatus(seen.task, seen.view, artifactCursor, context)
-          : taskStatus(seen.standing);
+          : taskStatus(seen.task, seen.standing);
     const version = versionOf(seen);
     return { summary: `${summary}\nVersion: ${version}`, data: { ...data, version } };
   },

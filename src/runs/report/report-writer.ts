@@ -4,13 +4,14 @@ import { pageAsset, pagePolicy } from '../../report/page.ts';
 import { momentOf } from '../../report/timeline.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { messageOf } from '../../schema/user-error.ts';
-import { formatCount, formatDuration, formatUsage, shorten } from '../../schema/wording.ts';
+import { formatCount, formatDuration, formatUsage, shellWord, shorten } from '../../schema/wording.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { canMask, unmaskableNote, withoutSecrets } from '../../task/secrets.ts';
 import { hasConcluded } from '../control-run.ts';
 import { describeParticipant } from '../describe-run.ts';
 import { type RunView, runReader } from '../read-run.ts';
+import { resumeCommand, stopOf } from '../resume-command.ts';
 import { callsHtml } from './calls-html.ts';
 import { diffHtml } from './diff-html.ts';
 import { documentHtml } from './document-html.ts';
@@ -68,8 +69,9 @@ function bannerOf(run: TaskFolder, view: RunView, ending: PageEnding | undefined
     isRunning: !ending,
     verdict: ending && verdictOf(view, ending),
     retryAt: ending?.retryAt && momentOf(ending.retryAt),
-    resumeCommand: !hasConcluded(ending?.outcome) && `codeflower resume ${run.id}`,
-    applyCommand: isDone && view.commit !== view.spec.source.start && `codeflower apply ${run.id}`,
+    resumeCommand:
+      !hasConcluded(ending?.outcome) && resumeCommand(run, { ...stopOf(run, view), outcome: ending?.outcome }),
+    applyCommand: isDone && view.commit !== view.spec.source.start && `codeflower apply ${shellWord(run.directory)}`,
   };
 }
 

@@ -9,9 +9,10 @@ import { planStaging, type Staging, stage } from '../../git/stage.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { messageOf, UserError } from '../../schema/user-error.ts';
 import { shellWord } from '../../schema/wording.ts';
+import { readContinueCommand } from '../../store/continue-command.ts';
 import { readState } from '../../store/journal.ts';
 import { readRecord, writeRecord } from '../../store/record.ts';
-import { continueCommand, isRun, leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { isRun, leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 
 const destinationSchema = z.object({
   repository: z.string(),
@@ -115,7 +116,7 @@ async function examine(task: TaskFolder): Promise<{ handoff: Handoff; staging?: 
   const outcome = state.finished?.outcome;
   if (outcome !== 'done') {
     const cure = outcome
-      ? `Take its branch by hand, or finish it: ${isRun(task) ? `resume it, or run a plan with "continue_from: ${task.id}".` : continueCommand(task.directory)}`
+      ? `Take its branch by hand, or ${isRun(task) ? `run a plan with "continue_from: ${task.id}", or see how to go on` : 'finish it'}: ${readContinueCommand(task)}`
       : 'Let it finish.';
     return refuse(
       `Only work that is done is applied, and ${task.id} has ${outcome ? `ended as ${outcome}` : 'not ended'}. ${cure}`,

@@ -1,8 +1,10 @@
+import { hasConcluded } from '../../runs/control-run.ts';
 import { phases, type RunView, runReader } from '../../runs/read-run.ts';
 import { callsHtml } from '../../runs/report/calls-html.ts';
 import { documentHtml } from '../../runs/report/document-html.ts';
 import { judgementsHtml } from '../../runs/report/judgements-html.ts';
 import { usageOf, verdictOf } from '../../runs/report/report-writer.ts';
+import { isAtLimit, resumeCommand, stopOf } from '../../runs/resume-command.ts';
 import { stepFolder } from '../../runs/run-folder.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { withoutSecrets } from '../../task/secrets.ts';
@@ -20,8 +22,12 @@ export function runPartsReader(run: TaskFolder) {
     const view = { ...seen, spec: memo.of('spec', [], () => withoutSecrets(seen.spec, seen.spec.settings)) };
     const { standing, calls, guidance, commit, active, finished, branch } = view;
     const isAtWork = view.phase === 'working' && active.length > 0;
+    const stop = view.phase === 'ended' && !hasConcluded(standing.outcome) && stopOf(run, view);
     return {
       standing,
+      // The button cannot raise a limit.
+      canRestart: stop && !isAtLimit(stop),
+      command: stop && resumeCommand(run, stop),
       mark: runMark(view),
       facts: [view.callCount > 0 && usageOf(view), branch],
       hasChanges: commit !== view.spec.source.start,

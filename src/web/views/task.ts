@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
 import { type Standing, standingOf } from '../../cluster/standing.ts';
-import { hasConcluded } from '../../runs/control-run.ts';
-import type { EventOf } from '../../schema/events.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { formatUsage, shellWord, shorten } from '../../schema/wording.ts';
-import { eventsFrom, tailStart } from '../../store/journal-tail.ts';
-import { continueCommand, isRun, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { readContinueCommand } from '../../store/continue-command.ts';
+import { attemptStart, eventsFrom, tailStart } from '../../store/journal-tail.ts';
+import { isRun, isStep as isStepFolder, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { canMask, withoutSecrets } from '../../task/secrets.ts';
 import { routeOf } from '../routes.ts';
 import { changesHtml } from './changes.ts';
@@ -26,7 +25,7 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
   const { clone, prompt, team } = readSpec(task);
   const readRunParts = isRun(task) ? runPartsReader(task) : undefined;
   // A step is controlled through its run.
-  const isStep = task.directory.includes('/steps/', task.project.length);
+  const isStep = isStepFolder(task);
   const route = routeOf(task);
   const tabs = [...(readRunParts ? ['team'] : []), 'log', ...(isStep ? [] : [...(clone ? ['changes'] : []), 'report'])];
   const tab = tabs.find((name) => name === query.get('tab')) ?? tabs[0];
@@ -43,7 +42,7 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
       kind: `${run ? 'Run' : isStep ? 'Step' : 'Task'} ${task.id}`,
       mark: run?.mark ?? markOf(standing),
       facts: run?.facts ?? factsOf(standing),
-      ...(!isStep && { controls: controlsOf(standing, !!run) }),
+      ...(!isStep && { controls: controlsOf(standing, run?.canRestart === true) }),
       tabs: tabs.map((name) => ({
         name: tabNames[name] ?? '',
         link: `#${route}?tab=${name}`,
@@ -62,7 +61,7 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
       ...(outcome && { headline: outcomes[outcome].headline, tone: markOf(standing).tone, retryAt }),
       verdict: run?.verdict,
       summary: outcome && (finalSummary(task, standing) ?? standing.summary),
-      command: !run && !isStep && outcome !== 'done' && continueCommand(task.directory),
+      command: run ? run.command : !isStep && outcome && outcome !== 'done' && readContinueCommand(task),
       changesLink: clone && !isStep && (!run || run.hasChanges) && `#${route}?tab=changes`,
       request: request !== title && shorten(request, 100_000),
     });
@@ -85,10 +84,10 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
   };
 }
 
-function controlsOf({ state, isPaused, outcome }: Standing, canRestart: boolean): NonNullable<Head['controls']> {
+function controlsOf({ state, isPaused }: Standing, canRestart: boolean): NonNullable<Head['controls']> {
   return {
     canPause: state === 'running' && !isPaused,
-    canResume: state === 'running' ? isPaused === true : canRestart && !hasConcluded(outcome),
+    canResume: state === 'running' ? isPaused === true : canRestart,
     canCancel: state !== 'ended',
   };
 }
@@ -101,11 +100,6 @@ function factsOf({ agent, model, round, maxRounds, host, job, slurm, usage, atte
     job && `${job.scheduler} job ${job.id}${slurm?.reason ? ` (${slurm.reason})` : ''}`,
     attempt > 0 && formatUsage(usage),
   ];
-}
-
-function attemptStart(task: TaskFolder, attempt: number): EventOf<'attempt_started'> | undefined {
-  const [first] = eventsFrom(task, { attempt, bytes: 0 });
-  return first?.event.type === 'attempt_started' ? first.event : undefined;
 }
 
 /** A standing has only its first line. */

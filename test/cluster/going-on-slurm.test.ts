@@ -1,0 +1,38 @@
+import { readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { commandIn, costly } from '../support/going-on.ts';
+import { run } from '../support/scripted-model.ts';
+import { finish } from '../support/task.ts';
+import { reaches, scontrol, student } from './site.ts';
+
+test('a job that Slurm has suspended on another node is not taken for dead', { timeout: 300_000 }, async () => {
+  const waiting = run('cd /data/output/out; touch started; until [ -e go ]; do sleep 0.1; done');
+  const me = await student([waiting, ...finish()], onTestFinished);
+  const { ids, directory } = await me.submit('-o', 'out', 'Work.');
+  await me.appears('out/started');
+  scontrol('suspend', ids[0]);
+  await reaches(ids[0], 'SUSPENDED');
+  const lease = join(directory, 'lease', readdirSync(join(directory, 'lease'))[0]);
+  const holder = JSON.parse(readFileSync(lease, 'utf8'));
+  await expect.poll(() => readFileSync(`/proc/${holder.pid}/stat`, 'utf8')).toContain(') T ');
+  // This cluster has one node. From another, the lease looks like this after a minute.
+  writeFileSync(lease, JSON.stringify({ ...holder, host: 'node07', birth: 'another boot' }));
+  utimesSync(lease, new Date(), new Date(Date.now() - 60_000));
+
+  expect((await me.codeflower('wait', '--timeout', '0.3s', 'last')).code).toBe(124);
+  expect((await me.codeflower('status')).stdout).toContain('Suspended by Slurm');
+  expect((await me.codeflower('task', '--continue', 'last')).stderr).toContain(`as job ${ids[0]}`);
+  me.write('out/go');
+  scontrol('resume', ids[0]);
+  expect((await me.codeflower('wait', 'last')).code).toBe(0);
+});
+
+test('a submitted task that is out of budget goes on in a job', { timeout: 300_000 }, async () => {
+  const me = await student([costly], onTestFinished);
+  await me.submit('--max-tokens', '50k', 'Work.');
+  const words = commandIn((await me.codeflower('wait', 'last')).stdout);
+  me.model.steps.splice(0, Infinity, ...finish());
+  expect((await me.codeflower(...words)).output).toContain('Submitted job');
+  expect((await me.codeflower('wait', 'last')).code).toBe(0);
+});

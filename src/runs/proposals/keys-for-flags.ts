@@ -21,5 +21,6 @@ const keys = new Map(
 
 /** A proposal is checked by the code that checks a command line, but whoever wrote it has no flags. */
 export function withKeysForFlags(message: string): string {
-  return message.replace(/"task --clone"|(?<!\S)--[a-z-]+/g, (flag) => keys.get(flag) ?? flag);
+  // A whole command at the end of a line is for a person's terminal, so it keeps its flags.
+  return message.replace(/: codeflower .*|"task --clone"|(?<!\S)--[a-z-]+/g, (flag) => keys.get(flag) ?? flag);
 }

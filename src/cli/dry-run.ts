@@ -44,7 +44,7 @@ function previewLines({ agent, sandbox, clone, mounts, hidden, readOnly, network
     'Read-only in them': readOnly.join('\n'),
     Network: network.isIsolated
       ? `isolated, but for the model and these hosts (${network.allowlist}):\n${network.hosts.join('\n') || 'none'}`
-      : 'open',
+      : network.kind,
     Limits: given({
       rounds: limits.maxRounds,
       timeout: time(limits.timeoutMs),

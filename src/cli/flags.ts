@@ -9,6 +9,7 @@ import {
   parseTimeLimit,
   parseTokens,
 } from '../config/quantities.ts';
+import { networks } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 
 /** The help for an argument that names a task. */
@@ -28,7 +29,7 @@ export function addTaskFlags(command: Command): Command {
   add(
     '--output-mode <mode>',
     'attached (a live view), raw, or json for one event a line (default: auto, attached in a terminal)',
-    outputMode,
+    oneOf('a mode', outputModes),
   );
 
   command.optionsGroup('The agent:');
@@ -90,7 +91,12 @@ export function addTaskFlags(command: Command): Command {
   add('--engine-arg <argument>', 'pass one more argument to the engine (repeatable)', each);
 
   command.optionsGroup('The network:');
-  command.option('--isolate-network', "cut the sandbox off, except for the model and the allowlist's hosts");
+  add(
+    '--network <kind>',
+    "open (other machines), isolated, or host (this machine's own services too) (default: open)",
+    oneOf('a network', networks),
+  );
+  command.option('--isolate-network', "--network isolated: only the model and the allowlist's hosts");
   add(
     '--allowlist <file>',
     'hosts that it may reach, one a line; implies isolation (default: PROJECT.allowed-hosts.txt)',
@@ -222,8 +228,9 @@ function secret(name: string, value: string, previous: string[] = []): string[] 
   return [...previous, value];
 }
 
-function outputMode(name: string, value: string): string {
-  const mode = value.toLowerCase();
-  if (outputModes.includes(mode)) return mode;
-  throw new UserError(`${name} "${value}" is not a mode. Choose from: ${outputModes.join(', ')}.`);
+function oneOf(kind: string, choices: readonly string[]): Parser {
+  return (name, value) => {
+    if (choices.includes(value.toLowerCase())) return value.toLowerCase();
+    throw new UserError(`${name} "${value}" is not ${kind}. Choose from: ${choices.join(', ')}.`);
+  };
 }

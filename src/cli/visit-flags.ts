@@ -3,7 +3,7 @@ import { addTaskFlags } from './flags.ts';
 
 const ofSandbox =
   `continue agent input output code skills bind project state config engine image image-tag cpus memory gpus
-  env secret setup conda-env engine-arg isolate-network allowlist allow`.split(/\s+/);
+  env secret setup conda-env engine-arg network isolate-network allowlist allow`.split(/\s+/);
 const ofAgent = ['model', 'effort', 'option'];
 
 /** Those flags of a task that mean something while a person is at the keyboard. */

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { engineChoiceSchema } from '../schema/spec.ts';
+import { engineChoiceSchema, networks } from '../schema/spec.ts';
 import { mapError } from './map-error.ts';
 
 /** Sections of the original tool's other commands. */
@@ -82,6 +82,7 @@ export const configSchema = z.pipe(
     image: text,
     image_repository: text,
     image_base: text,
+    network: z.pipe(name, z.enum(networks, `must be one of ${networks.join(', ')}`)),
     isolate_network: z.stringbool({ truthy: ['true'], falsy: ['false'], error: 'must be true or false' }),
     skills: texts,
     binds: texts,

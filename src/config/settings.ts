@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import type { Check, Settings } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import { type Config, usualConfig } from './config.ts';
+import { wantsHostNetwork } from './isolation.ts';
 import { parseEngine } from './quantities.ts';
 import type { EngineFlags, TaskFlags } from './task-flags.ts';
 import { readTextFile } from './text-file.ts';
@@ -32,6 +33,7 @@ export async function resolveSettings(
     options: { ...defaults?.options, ...flags.option },
     ...engine,
     engineArguments: flags.engineArg ?? (last?.engine === engine.engine ? last.engineArguments : []),
+    hasHostNetwork: wantsHostNetwork(flags, config, last) || undefined,
     cpus: flags.cpus ?? last?.cpus,
     memoryBytes: flags.memory ?? last?.memoryBytes,
     gpus: flags.gpus ?? last?.gpus,

@@ -1,4 +1,4 @@
-import type { Settings, Source } from '../schema/spec.ts';
+import type { Network, Settings, Source } from '../schema/spec.ts';
 import type { LedTeam } from '../schema/team.ts';
 import type { ProjectFlags } from './project.ts';
 
@@ -32,6 +32,7 @@ export interface TaskFlags extends EngineFlags, ProjectFlags {
   model?: string;
   /** No flag: `shell` needs no credential. */
   needsNoModel?: boolean;
+  network?: Network;
   onFinish?: string;
   option?: Settings['options'];
   output?: string[];

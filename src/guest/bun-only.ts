@@ -1,23 +1,7 @@
-import { readFileSync } from 'node:fs';
 import type { ProcessRequest, TerminalSize } from '../schema/channel.ts';
+import { libcFunctions } from './libc.ts';
 
-interface Ffi {
-  dlopen(
-    library: string,
-    symbols: Record<string, { args: string[]; returns: string }>,
-  ): { symbols: Record<'prctl' | 'waitpid', (...values: (number | null)[]) => number> };
-}
-
-let symbols: ReturnType<Ffi['dlopen']>['symbols'] | undefined;
-
-function libc(): NonNullable<typeof symbols> {
-  const path = (): string => /\/\S*ld-musl-\S+/.exec(readFileSync('/proc/self/maps', 'utf8'))?.[0] ?? 'libc.so.6';
-  symbols ??= (require('bun:ffi') as Ffi).dlopen(path(), {
-    prctl: { args: ['i32', 'u64'], returns: 'i32' },
-    waitpid: { args: ['i32', 'ptr', 'i32'], returns: 'i32' },
-  }).symbols;
-  return symbols;
-}
+const libc = libcFunctions({ prctl: ['i32', 'u64'], waitpid: ['i32', 'ptr', 'i32'] });
 
 const PR_SET_DUMPABLE = 4;
 const WNOHANG = 1;

@@ -1,29 +1,42 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import type { ServerHttp2Stream } from 'node:http2';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { type AddressInfo, connect, createServer } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { Service } from '../schema/channel.ts';
 import { sandboxPaths } from '../schema/sandbox-paths.ts';
 
-const waiting: Record<Service, { sockets: Socket[]; streams: ServerHttp2Stream[] }> = {
-  supervisor: { sockets: [], streams: [] },
-  proxy: { sockets: [], streams: [] },
+const waiting: Record<Service, { takers: ((stream: Duplex) => void)[]; streams: ServerHttp2Stream[] }> = {
+  supervisor: { takers: [], streams: [] },
+  proxy: { takers: [], streams: [] },
+  outward: { takers: [], streams: [] },
 };
 
 /** Listens on the sandbox's loopback for one of the host's services, and returns the port. */
 export async function listen(service: Service): Promise<number> {
-  const hasSockets = existsSync(sandboxPaths.sockets);
-  const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => {
-    const overChannel = (): void => {
-      waiting[service].sockets.push(socket);
-      pair(service);
-    };
+  const server = createServer({ noDelay: true, pauseOnConnect: true }, async (socket) => {
     socket.on('error', () => undefined);
-    if (hasSockets) overSocket(service, socket, overChannel);
-    else overChannel();
+    const outward = await reach(service);
+    if (socket.destroyed) return void outward.destroy();
+    socket.on('close', () => outward.end(() => outward.destroy()));
+    outward.on('close', () => socket.end());
+    socket.pipe(outward).pipe(socket);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return (server.address() as AddressInfo).port;
+}
+
+/** A new connection to one of the host's services: through its socket, or else over the channel. */
+export async function reach(service: Service): Promise<Duplex> {
+  if (existsSync(sandboxPaths.sockets)) {
+    const socket = connect({ path: `${sandboxPaths.sockets}/${service}`, allowHalfOpen: true });
+    socket.on('error', () => undefined);
+    if (await once(socket, 'connect').catch(() => undefined)) return socket;
+  }
+  return new Promise((take) => {
+    waiting[service].takers.push(take);
+    pair(service);
+  });
 }
 
 /** The host opens streams ahead of need, and each is answered when a connection comes. */
@@ -32,25 +45,13 @@ export function offerStream(service: Service, stream: ServerHttp2Stream): void {
   pair(service);
 }
 
-function overSocket(service: Service, socket: Socket, otherwise: () => void): void {
-  const outward = connect(`${sandboxPaths.sockets}/${service}`).once('error', otherwise);
-  outward.once('connect', () => {
-    outward.off('error', otherwise).on('error', () => socket.destroy());
-    socket.on('close', () => outward.destroy());
-    socket.pipe(outward).pipe(socket);
-  });
-}
-
 function pair(service: Service): void {
-  const { sockets, streams } = waiting[service];
-  while (sockets[0]?.destroyed) sockets.shift();
-  const [socket] = sockets;
+  const { takers, streams } = waiting[service];
+  const [take] = takers;
   const [stream] = streams;
-  if (!socket || !stream) return;
-  sockets.shift();
+  if (!take || !stream) return;
+  takers.shift();
   streams.shift();
   stream.respond({ ':status': 200 });
-  socket.on('close', () => stream.close());
-  stream.on('close', () => socket.end());
-  socket.pipe(stream).pipe(socket);
+  take(stream);
 }

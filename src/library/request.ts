@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { engineChoiceSchema } from '../schema/spec.ts';
+import { engineChoiceSchema, networks } from '../schema/spec.ts';
 
 const text = z.string();
 const texts = z.array(text);
@@ -48,6 +48,7 @@ export const requestSchema = z.partial(
     setup: texts,
     condaEnv: text,
     engineArg: texts,
+    network: z.enum(networks),
     isolateNetwork: z.boolean(),
     allowlist: text,
     allow: texts,

@@ -4,6 +4,7 @@ import { Agent, type AgentOptions } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult, RequestError, Server } from 'proxy-chain';
 import { type Entry, isAddress, isAllowed, lineFor, mayLeadTo, normalHost, type Target } from './allowlist.ts';
+import { hostFor } from './outward.ts';
 import { agentToProxy, proxyFor } from './upstream.ts';
 
 export interface ProxyOptions {
@@ -19,7 +20,45 @@ const httpAgent = new Agent({ keepAlive: true, timeout: 5_000, highWaterMark: 1 
 
 /** An HTTP proxy for the allowlist's hosts. It listens nowhere: it is handed the connections that come out of a sandbox. */
 export function allowlistProxy(options: ProxyOptions): (connection: Duplex) => void {
-  const proxy = new Server({ prepareRequestFunction: (request) => admit(request, options) });
+  return proxyWith(async (target) => {
+    const deny = (why: string): RequestError => {
+      options.onDenied(lineFor(target));
+      return new RequestError(
+        `codeflower: ${target.host} ${why}. The user can allow it by adding "${lineFor(target)}" to the task's allowlist.\n`,
+        403,
+      );
+    };
+    const entries = await options.entries();
+    // Before any look-up, since a query for a made-up name carries data out too.
+    if (!isAllowed(entries, target)) throw deny('is not on the allowlist');
+    return {
+      mayLeadTo: (address) => mayLeadTo(entries, target, address),
+      refusal: () => deny('leads to a private address'),
+      onAllowed: () => options.onAllowed?.(lineFor(target)),
+      resolve: options.resolve,
+    };
+  });
+}
+
+/** An HTTP proxy for every other machine, and for `services` on this one. */
+export function openProxy(services: Target[]): (connection: Duplex) => void {
+  return proxyWith(async ({ host, port }) => ({
+    mayLeadTo: async (address) => (await hostFor({ address, port }, services)) !== undefined,
+    refusal: () =>
+      new RequestError(`codeflower: ${host} is the sandbox's host. The user can open it with --network host.\n`, 403),
+  }));
+}
+
+/** How the addresses of one target are judged. */
+interface Rule {
+  mayLeadTo(address: string): boolean | Promise<boolean>;
+  refusal(): RequestError;
+  onAllowed?(): void;
+  resolve?: ProxyOptions['resolve'];
+}
+
+function proxyWith(ruleFor: (target: Target) => Promise<Rule>): (connection: Duplex) => void {
+  const proxy = new Server({ prepareRequestFunction: (request) => admit(request, ruleFor) });
   // proxy-chain takes a connection without an address for a closed one.
   return (connection) =>
     proxy.server.emit('connection', Object.defineProperty(connection, 'remoteAddress', { value: 'sandbox' }));
@@ -27,22 +66,12 @@ export function allowlistProxy(options: ProxyOptions): (connection: Duplex) => v
 
 async function admit(
   { request, hostname, port, isHttp }: PrepareRequestFunctionOpts,
-  options: ProxyOptions,
+  ruleFor: (target: Target) => Promise<Rule>,
 ): Promise<PrepareRequestFunctionResult> {
   const host = normalHost(hostname);
   if (!host) throw new RequestError('That is not a host.', 400);
-  const target: Target = { host, port };
   const authority = `${host.includes(':') ? `[${host}]` : host}:${port}`;
-  const deny = (why: string): RequestError => {
-    options.onDenied(lineFor(target));
-    return new RequestError(
-      `codeflower: ${host} ${why}. The user can allow it by adding "${lineFor(target)}" to the task's allowlist.\n`,
-      403,
-    );
-  };
-  const entries = await options.entries();
-  // Before any look-up, since a query for a made-up name carries data out too.
-  if (!isAllowed(entries, target)) throw deny('is not on the allowlist');
+  const rule = await ruleFor({ host, port });
 
   // What goes on is what was checked, however the next proxy or server would have read the original.
   const url = new URL(isHttp ? (request.url ?? '') : `https://${authority}`);
@@ -50,14 +79,14 @@ async function admit(
   if (isHttp) request.rawHeaders = withHost(request.rawHeaders, url.host);
 
   const upstreamProxyUrl = proxyFor(new URL(`${url.protocol}//${authority}`));
-  const resolve = options.resolve ?? ((name) => lookup(name, { all: true }));
+  const resolve = rule.resolve ?? ((name) => lookup(name, { all: true }));
   const found = isAddress(host)
     ? [{ address: host, family: host.includes(':') ? 6 : 4 }]
     : await resolve(host).catch(() => []);
-  const addresses = found.filter(({ address }) => mayLeadTo(entries, target, address));
-  if (addresses.length < found.length && (upstreamProxyUrl || addresses.length === 0))
-    throw deny('leads to a private address');
-  options.onAllowed?.(lineFor(target));
+  const verdicts = await Promise.all(found.map(({ address }) => rule.mayLeadTo(address)));
+  const addresses = found.filter((_, index) => verdicts[index]);
+  if (addresses.length < found.length && (upstreamProxyUrl || addresses.length === 0)) throw rule.refusal();
+  rule.onAllowed?.();
   // Behind a site's proxy there is often no DNS, and that proxy looks the name up itself.
   if (upstreamProxyUrl) return { upstreamProxyUrl, ...(await agentToProxy(upstreamProxyUrl)) };
   if (addresses.length === 0) throw new RequestError(`codeflower: ${host} is allowed, but has no address.\n`, 502);

@@ -29,6 +29,7 @@ export function recordOf(spec: TaskSpec, { state, stored, ending }: PageContent)
     used: `${formatCount(attempt?.attempt ?? 0, 'attempt')}, ${formatCount(state.rounds, 'round')}, ${formatUsage(usage)}`,
     tokens: tokens.join(', ').replace(/\B(?=(\d{3})+ )/g, ','),
     allowlist: spec.isolation?.allowlist,
+    hasHostNetwork: attempt?.settings.hasHostNetwork,
     reached: [...history.reached]
       .slice(0, listLimit)
       .map(([host, count]) => `${host} (${formatCount(count, 'request')})`)

@@ -4,7 +4,7 @@ import { snapshottedLimit } from '../git/source.ts';
 import { describeEntry } from '../network/allowlist.ts';
 import { openAllowlist } from '../network/live-allowlist.ts';
 import type { Mount } from '../sandbox/engine.ts';
-import type { Isolation, Settings, Source } from '../schema/spec.ts';
+import type { Settings, Source } from '../schema/spec.ts';
 import { formatBytes, formatCount, formatDuration, spelledOut } from '../schema/wording.ts';
 import { gatePaths } from './plan/gate-paths.ts';
 import { hostAgent, type Participant } from './plan/plan-schema.ts';
@@ -45,7 +45,7 @@ export async function describeRun(spec: RunSpec, config: Config): Promise<Sectio
       ),
     ],
     Sandbox: sandboxLines(settings, config),
-    Network: await networkLines(spec.isolation),
+    Network: await networkLines(spec),
     Limits: [formatCount(maxCalls, 'call'), ...limitLines(settings)],
   });
 }
@@ -114,8 +114,13 @@ function sourceLines(spec: RunSpec): Lines {
   ];
 }
 
-export async function networkLines(isolation: Isolation | undefined): Promise<string[]> {
-  if (!isolation) return ['Open: the agents can reach any host.'];
+export async function networkLines({
+  isolation,
+  settings,
+}: Pick<RunSpec, 'isolation' | 'settings'>): Promise<string[]> {
+  if (!isolation && settings.hasHostNetwork)
+    return ["Host: the agents can reach any machine, and this one's own services too, such as Jupyter and X11."];
+  if (!isolation) return ["Open: the agents can reach any other machine, but not this one's own services."];
   const entries = await (await openAllowlist(isolation, () => undefined)).entries();
   return [
     `Isolated, but for the model and what ${isolation.allowlist} allows${entries.length > 0 ? ':' : ', which is nothing.'}`,

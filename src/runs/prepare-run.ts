@@ -1,7 +1,7 @@
 import { chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
 import { planFolders } from '../config/folders.ts';
-import { planIsolation } from '../config/isolation.ts';
+import { isolatingFlag, planIsolation } from '../config/isolation.ts';
 import { projectOrDefault } from '../config/project.ts';
 import { parseDuration, parseMemory } from '../config/quantities.ts';
 import { resolveSettings } from '../config/settings.ts';
@@ -41,6 +41,8 @@ export async function prepareRun(
     ([name, participant]) => [name, settle(name, participant, earlier, config)] as const,
   );
   const plan = { ...given, participants: Object.fromEntries(participants) };
+  if (earlier?.isIsolated && all.network && all.network !== 'isolated')
+    throw new UserError(`${earlier.id} was isolated, and so is a run that continues from it. Leave out the network.`);
   const isolation = planIsolation(
     { ...all, isolateNetwork: all.isolateNetwork || earlier?.isIsolated },
     config,
@@ -75,9 +77,9 @@ export async function prepareRun(
 }
 
 export function flagsOf({ sandbox = {}, limits = {} }: Pick<RunPlan, 'sandbox' | 'limits'>): TaskFlags {
-  const { engine, image, setup, allow, env, cpus, memory } = sandbox;
+  const { engine, image, setup, network, allow, env, cpus, memory } = sandbox;
   return {
-    ...{ engine, image, setup, allow, env, cpus },
+    ...{ engine, image, setup, network, allow, env, cpus },
     ...{ isolateNetwork: sandbox.isolate_network, input: sandbox.inputs, secret: sandbox.secrets },
     memory: memory === undefined ? undefined : parseMemory('sandbox.memory', memory),
     timeout: limits.time === undefined ? undefined : parseDuration('limits.time', limits.time),
@@ -91,7 +93,8 @@ function merged(planned: TaskFlags, flags: TaskFlags): TaskFlags {
   const both = (key: 'allow' | 'input' | 'secret'): string[] | undefined =>
     planned[key] && flags[key] ? [...planned[key], ...flags[key]] : (flags[key] ?? planned[key]);
   const lists = { allow: both('allow'), input: both('input'), secret: both('secret') };
-  return { ...planned, ...flags, ...lists, env: { ...planned.env, ...flags.env } };
+  const network = flags.network ?? (isolatingFlag(flags) ? undefined : planned.network);
+  return { ...planned, ...flags, ...lists, network, env: { ...planned.env, ...flags.env } };
 }
 
 /** The plan's choice, then the earlier run's, then the config's. */

@@ -1,12 +1,13 @@
 import type { Readable, Writable } from 'node:stream';
 import type { EngineName } from '../schema/engine-name.ts';
+import type { Network } from '../schema/spec.ts';
 import type { Gpus } from './gpus.ts';
 
 export interface Engine {
   name: EngineName;
   /** For people, such as "Podman 4.3.1 (rootless)". */
   description: string;
-  /** Its sandboxes are on the host's network, loopback included, unless an engine argument says otherwise. */
+  /** What it calls the host's network is ours, and not that of a virtual machine or a rootless daemon. */
   sharesNetwork?: boolean;
   /** Its sandboxes are our child processes, and so within a batch job's limits. */
   staysInJob?: boolean;
@@ -93,9 +94,16 @@ export interface SandboxSpec {
   cpus?: number | undefined;
   memoryBytes?: number | undefined;
   gpus?: Gpus | undefined;
-  /** It gets a network of its own, with only loopback. */
-  isIsolated?: boolean;
+  /**
+   * With `isolated` and `open` it has only loopback, and with `open` the guest will carry connections out.
+   * If absent, the engine and its arguments decide.
+   */
+  network?: Network | undefined;
   engineArguments: string[];
+}
+
+export function hasOnlyLoopback({ network }: Pick<SandboxSpec, 'network'>): boolean {
+  return network === 'isolated' || network === 'open';
 }
 
 export interface RunningSandbox {

@@ -1,24 +1,31 @@
 import { basename } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Target } from '../network/allowlist.ts';
 import { within } from '../schema/awake-timer.ts';
-import type { Hello, Preparation, Service } from '../schema/channel.ts';
+import type { Hello, HelloRequest, Preparation, Service } from '../schema/channel.ts';
 import { ownNetwork } from '../schema/own-network.ts';
 import { guestCommand } from '../schema/sandbox-paths.ts';
+import type { Network } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Channel } from './channel.ts';
-import type { Engine, RunningSandbox, SandboxExit, SandboxSpec } from './engine.ts';
+import { type Engine, hasOnlyLoopback, type RunningSandbox, type SandboxExit, type SandboxSpec } from './engine.ts';
 import { arrangeMounts, type Covers } from './mounts.ts';
+import { loopbackPorts, nameFiles, outwardService, proxyOnlyNotice } from './open-network.ts';
 import { refuseDetours } from './other-names.ts';
 import { createScratch, removeScratch } from './scratch.ts';
-import type { ServiceSockets } from './service-sockets.ts';
+import { type ServiceSockets, serviceSockets } from './service-sockets.ts';
 
-export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'isIsolated'> {
+export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'network'> {
   /** The task's folder. */
   owner: string;
   covers?: Partial<Covers>;
   /** With this the sandbox has no network but what it reaches through it. */
   proxy?: ((connection: Duplex) => void) | undefined;
+  /** Without a proxy, it is on the host's network, and not the open one. */
+  hasHostNetwork?: boolean | undefined;
+  /** On the open network it reaches these, even if they are on this machine. */
+  configuredServices?: Target[];
   /** Called while the guest starts, which is the time to load and prepare what comes next. */
   whileStarting?(): Promise<Preparation>;
 }
@@ -26,6 +33,8 @@ export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | '
 /** A sandbox whose guest has answered. */
 export interface Sandbox extends Hello, Pick<RunningSandbox, 'notices' | 'exited'> {
   channel: Channel;
+  /** How the network differs from what its name promises. It is among the notices, and the agent needs it too. */
+  networkNotice: string | undefined;
   /** Hands over each connection that something in the sandbox makes to the service's port. */
   accept(service: Service, onConnection: (connection: Duplex) => void): Promise<void>;
   /** Settles when nothing of it is left. */
@@ -33,6 +42,8 @@ export interface Sandbox extends Hello, Pick<RunningSandbox, 'notices' | 'exited
 }
 
 const helloPatienceMs = 120_000;
+const engineNetworkNotice =
+  "An --engine-arg chooses the sandbox's network, so this machine's own services may be within its reach.";
 
 export async function openSandbox(engine: Engine, request: SandboxRequest, signal: AbortSignal): Promise<Sandbox> {
   signal.throwIfAborted();
@@ -51,37 +62,48 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   const loading = sleep(1).then(() => Promise.all([import('./channel.ts'), request.whileStarting?.()]));
   loading.catch(() => undefined);
   try {
-    const { proxy } = request;
-    if (proxy) sockets = (await import('./service-sockets.ts')).serviceSockets(scratch.directory);
+    const { proxy, configuredServices = [] } = request;
+    const network = networkFor(request);
+    const isOpen = network === 'open';
+    if (hasOnlyLoopback({ network })) sockets = serviceSockets(scratch.directory);
     const arranged = arrangeMounts(request.mounts, request.covers ?? {}, scratch);
     running = await engine.start({
       ...request,
-      isIsolated: proxy !== undefined,
+      network,
       name: basename(scratch.directory),
       command: [...guestCommand, '--serve'],
-      mounts: [...arranged, ...(sockets ? [sockets.mount] : [])],
+      mounts: [...(isOpen ? nameFiles(scratch.directory) : []), ...arranged, ...(sockets ? [sockets.mount] : [])],
       scratchDirectory: scratch.forEngine,
     });
     signal.throwIfAborted();
-    const { exited, notices } = running;
+    const { exited } = running;
     const [{ Channel }, preparation] = await loading;
     const channel = new Channel(running);
     void exited.then(() => channel.close());
-    const isOnOurNetwork = engine.sharesNetwork && request.engineArguments.length === 0;
-    const services: Service[] = proxy ? ['supervisor', 'proxy'] : isOnOurNetwork ? [] : ['supervisor'];
+    const isOnOurNetwork = network === 'host' && engine.sharesNetwork && request.engineArguments.length === 0;
+    const services: HelloRequest['services'] = proxy ? ['supervisor', 'proxy'] : isOnOurNetwork ? [] : ['supervisor'];
     const accept: Sandbox['accept'] = async (service, onConnection) => {
       channel.accept(service, onConnection);
       await sockets?.listen(service, onConnection);
     };
     if (proxy) await accept('proxy', proxy);
-    const hello = await within(helloPatienceMs, channel.hello({ ...preparation, services })).catch(() => undefined);
+    if (isOpen) await accept('outward', outwardService(configuredServices));
+    const hostPorts = isOpen ? loopbackPorts(configuredServices) : undefined;
+    const hello = await within(helloPatienceMs, channel.hello({ ...preparation, services, hostPorts })).catch(
+      () => undefined,
+    );
     signal.throwIfAborted();
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
-    if (hello && proxy) refuseOpenNetwork(hello);
+    if (hello && hasOnlyLoopback({ network })) refuseOtherNetwork(hello, network);
     if (hello) await refuseDetours(channel, request.mounts, arranged);
+    if (hello?.proxyOnly) await accept('proxy', (await import('../network/proxy.ts')).openProxy(configuredServices));
     if (hello && proxy) Object.assign(hello.environment, await (await import('./site-trust.ts')).shareIfNamed(channel));
-    if (hello) return { ...hello, channel, notices, exited, accept, stop };
+    if (hello) {
+      const networkNotice = network ? hello.proxyOnly && proxyOnlyNotice(hello.proxyOnly) : engineNetworkNotice;
+      const notices = [...running.notices, ...(networkNotice ? [networkNotice] : [])];
+      return { ...hello, channel, notices, networkNotice, exited, accept, stop };
+    }
     await stop();
     throw startFailure(engine, request, await within(1_000, exited));
   } catch (error) {
@@ -93,6 +115,13 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   }
 }
 
+/** Undefined where the user has chosen one of the engine's own networks. */
+function networkFor({ proxy, hasHostNetwork, engineArguments }: SandboxRequest): Network | undefined {
+  if (proxy) return 'isolated';
+  if (engineArguments.some((word) => /^--(net|network|share-net|pod|netns-path)(=|$)/.test(word))) return undefined;
+  return hasHostNetwork ? 'host' : 'open';
+}
+
 /** The guest ends the sandbox when its input closes. An engine that hangs must not keep the records from being written. */
 async function end(running: RunningSandbox | undefined): Promise<void> {
   if (!running) return;
@@ -101,20 +130,21 @@ async function end(running: RunningSandbox | undefined): Promise<void> {
 }
 
 /** Nothing but the guest has run yet, so its word holds. */
-function refuseOpenNetwork({ network }: Hello): void {
+function refuseOtherNetwork({ network }: Hello, asked: Network | undefined): void {
   const isOurs = process.platform === 'linux' && network?.namespace === ownNetwork().namespace;
   if (!network || network.hasRoutes || isOurs) {
     throw new UserError(
-      'The task is isolated, but its sandbox was given a network. Leave out any --engine-arg that adds one.',
+      `The task's network is ${asked}, but its sandbox was given another. Leave out any --engine-arg that adds one.`,
     );
   }
 }
 
 function startFailure(engine: Engine, { image }: SandboxRequest, exit: SandboxExit | undefined): UserError {
   const words = exit?.stderr.trim().slice(-1_000) || 'It gave no reason.';
-  const cure =
-    image.platform.libc === 'musl'
-      ? 'A musl image needs the package libstdc++.'
-      : 'Check the image and any --engine-arg.';
+  let cure = 'Check the image and any --engine-arg.';
+  if (image.platform.libc === 'musl') cure = 'A musl image needs the package libstdc++.';
+  if (/namespace|loopback/i.test(words))
+    cure =
+      "This machine may forbid network namespaces (user.max_net_namespaces). Have them allowed, or give --network host, which opens this machine's own services to the sandbox.";
   return new UserError(`The sandbox did not start on ${engine.description}:\n${words}\n${cure}`);
 }

@@ -8,10 +8,12 @@ import * as z from 'zod/mini';
 export interface HelloRequest extends Preparation {
   umask: number;
   /** Those that the guest is to listen for. */
-  services: Service[];
+  services: (keyof Hello['ports'])[];
+  /** Present on the open network: the ports of the sandbox's loopback that lead to the host's. */
+  hostPorts?: number[] | undefined;
 }
 
-export type Service = 'supervisor' | 'proxy';
+export type Service = 'supervisor' | 'proxy' | 'outward';
 
 export interface GuestRequests {
   prepare: Preparation;
@@ -79,6 +81,8 @@ export type Commands = z.infer<typeof commandsSchema>;
 const helloSchema = z.object({
   /** On the sandbox's loopback. Each connection to one is carried to the host. */
   ports: z.object({ supervisor: z.optional(z.int()), proxy: z.optional(z.int()) }),
+  /** Why the open network is only an HTTP proxy here. */
+  proxyOnly: z.optional(z.string()),
   network: z.optional(z.object({ namespace: z.string(), hasRoutes: z.boolean() })),
   environment: z.record(z.string(), z.string()),
 });

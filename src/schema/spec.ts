@@ -22,6 +22,10 @@ const folderSchema = z.object({
 });
 export type Folder = z.infer<typeof folderSchema>;
 
+/** `open` reaches other machines, and `host` this one too. */
+export const networks = ['open', 'isolated', 'host'] as const;
+export type Network = (typeof networks)[number];
+
 const isolationSchema = z.object({
   /** The file, which need not exist. */
   allowlist: z.string(),
@@ -60,7 +64,7 @@ export const taskSpecSchema = z.object({
   agent: z.string(),
   folders: z.array(folderSchema),
   wantsReport: z.boolean(),
-  /** Absent when the network is open. */
+  /** Absent unless the network is isolated. */
   isolation: z.optional(isolationSchema),
   team: z.optional(ledTeamSchema),
   /** A row of a batch has this /env in place of the project's. */
@@ -87,6 +91,8 @@ export const settingsSchema = z.object({
   options: z.record(z.string(), z.string()),
   engine: engineChoiceSchema,
   engineArguments: z.array(z.string()),
+  /** Isolation belongs to the task, but an attempt without it may choose between `open` and `host`. */
+  hasHostNetwork: z.optional(z.boolean()),
   image: z.optional(z.string()),
   imageTag: z.optional(z.string()),
   cpus: z.optional(z.int()),
@@ -118,6 +124,10 @@ export function firstOutput(spec: TaskSpec): Folder {
   const output = spec.folders.find(({ role }) => role === 'output');
   if (!output) throw new Error(`task ${spec.id} has no output folder`);
   return output;
+}
+
+export function networkOf({ isolation }: Pick<TaskSpec, 'isolation'>, { hasHostNetwork }: Settings): Network {
+  return isolation ? 'isolated' : hasHostNetwork ? 'host' : 'open';
 }
 
 export function mayInstall({ software, step }: TaskSpec): boolean {

@@ -95,7 +95,7 @@ async function statusOf(attempt: Attempt): Promise<string> {
 }
 
 async function networkOf({ plan, state }: Attempt): Promise<string[]> {
-  if (!plan.allowlist) return ['Network: open'];
+  if (!plan.allowlist) return [`Network: ${plan.settings.hasHostNetwork ? 'host' : 'open'}`];
   const { describeEntry } = await import('../network/allowlist.ts');
   const allowed = (await plan.allowlist.entries()).map(describeEntry).join(' ');
   const refused = [...state().denied.keys()].join(' ');

@@ -58,7 +58,7 @@ export class AgentHost {
       environment: this.site.agentEnvironment,
       directory: startDirectory(plan.spec),
       gatewayUrl: this.site.gatewayUrl,
-      instructions: instructionsOf(plan),
+      instructions: [instructionsOf(plan), this.sandbox.networkNotice].filter(Boolean).join('\n'),
       isIsolated: plan.allowlist !== undefined,
       mcpServers: plan.config.mcp_servers ?? {},
       conversation: this.#attempt.state().conversation,

@@ -76,7 +76,10 @@ export function locateTask(name: string, flags: ProjectFlags, config: Config): T
 function refuseChanges(spec: TaskSpec, flags: TaskFlags): void {
   const networkFlag = networkChange(flags, spec.isolation);
   if (networkFlag) {
-    const cure = spec.isolation ? `add the host to ${spec.isolation.allowlist}` : 'start a new task';
+    const cure =
+      spec.isolation && networkFlag !== '--network'
+        ? `add the host to ${spec.isolation.allowlist}`
+        : 'start a new task';
     throw new UserError(`A continued task keeps its network. Leave out ${networkFlag}, and ${cure}.`);
   }
   const newFolder = planFolders({ ...flags, team: spec.team }).find(

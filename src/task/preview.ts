@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { describeGpus } from '../sandbox/gpus.ts';
 import { isInside } from '../schema/paths.ts';
+import { networkOf } from '../schema/spec.ts';
 import { fold } from '../schema/task-state.ts';
 import { readInbox } from '../store/inbox.ts';
 import { coversOf } from './covers.ts';
@@ -46,6 +47,7 @@ export async function previewOf(plan: Plan) {
     hidden: hidden.filter(isMounted),
     readOnly: readOnly.filter(isMounted),
     network: {
+      kind: networkOf(spec, settings),
       isIsolated: spec.isolation !== undefined,
       allowlist: spec.isolation?.allowlist,
       hosts: hosts.map(

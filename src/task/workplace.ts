@@ -14,6 +14,7 @@ import { sharedFolders } from '../store/task-folder.ts';
 import type { Attempt } from './attempt.ts';
 import { coveredAllowlists, coversOf } from './covers.ts';
 import { noteExposure } from './exposed-allowlists.ts';
+import { configuredServices } from './host-services.ts';
 import type { Plan } from './plan.ts';
 
 /** What every sandbox of an attempt is made from. */
@@ -107,6 +108,8 @@ export async function openTaskSandbox(
       engineArguments,
       whileStarting,
       proxy: await proxy(),
+      hasHostNetwork: settings.hasHostNetwork,
+      configuredServices: configuredServices(plan),
     },
     signal,
   );

@@ -6,7 +6,7 @@ import { borrowTaskFlags } from '../visit-flags.ts';
 
 const ofTask = `output-mode input skills bind project state config timeout max-cost max-tokens max-wait check-timeout
   stall-timeout retry-timeout engine image image-tag cpus memory gpus env secret setup conda-env engine-arg
-  isolate-network allowlist allow`.split(/\s+/);
+  network isolate-network allowlist allow`.split(/\s+/);
 
 const who = '<agent[:model][@effort]>';
 const byDefault = '(default: the chosen agent, else codex)';

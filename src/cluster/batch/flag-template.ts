@@ -3,7 +3,7 @@ import type { Sheet } from './sheet.ts';
 import { compileTemplate, type Template } from './template.ts';
 
 /** What all rows share, since it is checked or fetched once, or decides what a sandbox may reach. */
-const sameForAll = /^--(agent|config|project|state|engine|image|image-tag|secret|allowlist|allow)$/;
+const sameForAll = /^--(agent|config|project|state|engine|image|image-tag|secret|network|allowlist|allow)$/;
 /** The rows of an array share one request to Slurm. */
 const sameForArray = /^--(cpus|memory|gpus)$/;
 const commands = /^--(check|setup|on-finish|engine-arg)$/;

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { mapError } from '../../config/map-error.ts';
-import { engineChoiceSchema } from '../../schema/spec.ts';
+import { engineChoiceSchema, networks } from '../../schema/spec.ts';
 import { UserError } from '../../schema/user-error.ts';
 
 /** The `agent` of a participant that is the conversation which proposed the run. */
@@ -74,6 +74,10 @@ export const planSchema = map({
       engine: z.optional(z.enum(engineChoiceSchema.options, `must be one of ${engineChoiceSchema.options.join(', ')}`)),
       image: z.optional(text),
       setup: said(z.optional(texts), 'commands to run before writers and checks, such as "npm ci"'),
+      network: said(
+        z.optional(z.enum(networks, `must be one of ${networks.join(', ')}`)),
+        "open (the default) reaches other machines; host also this machine's own services",
+      ),
       isolate_network: z.optional(yesOrNo),
       allow: z.optional(texts),
       inputs: said(z.optional(texts), 'folders to mount read-only'),

@@ -1,6 +1,7 @@
 import { jobScript } from '../../cluster/sbatch.ts';
 import type { Config } from '../../config/config.ts';
 import { planFolders } from '../../config/folders.ts';
+import { isAlwaysIsolated } from '../../config/isolation.ts';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
 import type { Settings, Source } from '../../schema/spec.ts';
 import { emptyState } from '../../schema/task-state.ts';
@@ -69,7 +70,7 @@ async function describeTask(
       `The project's workspace at ${sandboxPaths.workspace}, with its earlier tasks' folders, writable`,
     ],
     Sandbox: [...sandboxLines(settings, config), task.gpus && `GPUs: ${task.gpus}`],
-    Network: await networkLines(isolation),
+    Network: await networkLines({ isolation, settings }),
     Limits: [formatCount(settings.maxRounds, 'round'), ...limitLines(settings)],
     Slurm: task.slurm ? slurmLines(task, config) : [],
   });
@@ -105,7 +106,7 @@ async function describeSetUp(agents: Choices[], project: string, config: Config)
         ? `MCP server ${name} is at ${new URL(server.url).origin}`
         : `MCP server ${name} is ${[server.command, ...Object.keys(server.env).map((each) => `with ${each}`)].join(', ')}`,
     ),
-    ...(config.isolate_network ? ['The network is always isolated.'] : []),
+    ...(isAlwaysIsolated(config) ? ['The network is always isolated.'] : []),
   ];
   return sectionsOf({ 'From your set-up': [...new Set(lines)] });
 }

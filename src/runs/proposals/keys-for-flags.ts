@@ -12,6 +12,7 @@ const keys = new Map(
     '--isolate-network': 'sandbox.isolate_network',
     '--max-cost': 'limits.cost',
     '--max-tokens': 'limits.tokens',
+    '--network': 'sandbox.network',
     '--output': 'outputs',
     '--secret': 'sandbox.secrets',
     '--timeout': 'limits.time',

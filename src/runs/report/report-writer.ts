@@ -42,6 +42,7 @@ export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) 
       changes: await changes.content,
       participants: Object.entries(spec.plan.participants).map(([name, each]) => describeParticipant(name, each)),
       ...{ source: spec.source, commit, branch: view.branch, allowlist: spec.isolation?.allowlist },
+      hasHostNetwork: spec.settings.hasHostNetwork,
       used: usageOf(view),
       policy: pagePolicy([script], false),
       styles: pageAsset('page.css').toString() + pageAsset('run.css').toString(),

@@ -38,6 +38,7 @@ export function gitSandbox(attempt: Attempt, workplace: Workplace | undefined, g
         mounts: mounts.map(({ source, target }) => ({ source, target, writable: false })),
         covers: { hidden: gits.flatMap((git) => git.alternatesFiles) },
         engineArguments: settings.engineArguments,
+        hasHostNetwork: settings.hasHostNetwork,
         proxy: spec.isolation && ((connection) => connection.destroy()),
       },
       AbortSignal.timeout(startPatienceMs),

@@ -4,7 +4,7 @@ import { describeGpus } from '../../sandbox/gpus.ts';
 import type { Claim } from '../../schema/events.ts';
 import { outcomes, type WrapUpReason } from '../../schema/outcome.ts';
 import { reportDirectory, sandboxPaths, workDirectory } from '../../schema/sandbox-paths.ts';
-import { type Folder, firstOutput } from '../../schema/spec.ts';
+import { type Folder, firstOutput, networkOf } from '../../schema/spec.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import { formatBytes, formatCount, formatDuration } from '../../schema/wording.ts';
 import type { Letter } from '../../store/inbox.ts';
@@ -161,6 +161,7 @@ export function situationOf({ spec, settings, limits, resources, visit }: Plan):
       .filter(Boolean)
       .join(' and '),
     isIsolated: spec.isolation !== undefined,
+    isOpen: networkOf(spec, settings) === 'open',
     secrets: settings.secrets.join(', '),
     hasChecks: !visit && checks.length > 0,
     checks: checks.map((check) =>

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { isInJob } from '../../allocation/allocation.ts';
-import type { Mount, RunningSandbox, SandboxSpec } from '../../engine.ts';
+import { hasOnlyLoopback, type Mount, type RunningSandbox, type SandboxSpec } from '../../engine.ts';
 import { askProgram } from '../ask-program.ts';
 import { withInnerFileSystems } from '../inner-file-systems.ts';
 import { launch } from '../launcher.ts';
@@ -25,7 +25,7 @@ export async function startApptainer(program: string, spec: SandboxSpec): Promis
       ...containedExec(spec.gpus),
       ...prepareMounts(own, withInnerFileSystems(spec.mounts)).map(mountOption),
       ...limits,
-      ...(spec.isIsolated ? ['--net', '--network=none'] : []),
+      ...(hasOnlyLoopback(spec) ? ['--net', '--network=none'] : []),
       ...spec.engineArguments,
       spec.image.reference,
       ...spec.command,

@@ -1,4 +1,4 @@
-import type { RunningSandbox, SandboxSpec } from '../../engine.ts';
+import { hasOnlyLoopback, type RunningSandbox, type SandboxSpec } from '../../engine.ts';
 import { bubblewrapGpuArguments } from '../gpu-arguments.ts';
 import { launch } from '../launcher.ts';
 import { limitNotices } from '../limit-notices.ts';
@@ -22,7 +22,7 @@ export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
     program: 'bwrap',
     arguments: [
       ...isolation,
-      ...(spec.isIsolated ? ['--unshare-net'] : []),
+      ...(hasOnlyLoopback(spec) ? ['--unshare-net'] : []),
       ...view.arguments,
       ...mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
       ...['--setenv', 'PATH', '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', '--chdir', '/'],

@@ -29,7 +29,7 @@ export function runContainer(spec: SandboxSpec, plan: ContainerPlan, client: Cli
       ...(plan.memoryBytes ? [`--memory=${plan.memoryBytes}`, `--memory-swap=${plan.memoryBytes}`] : []),
       ...plan.volumes.map((target) => `--volume=${target}`),
       ...plan.mounts.map(mountOption),
-      ...(spec.isIsolated ? ['--network=none'] : []),
+      ...networkOptions(plan.network),
       ...containerGpuArguments(client.program, spec.gpus),
       ...client.runOptions,
       ...spec.engineArguments,
@@ -42,4 +42,13 @@ export function runContainer(spec: SandboxSpec, plan: ContainerPlan, client: Cli
     removeSandbox: () =>
       askProgram(client.program, remove, { env: client.environment, timeout: 10_000 }).catch(() => {}),
   });
+}
+
+function networkOptions({ mode, hostname, capabilities = [], sysctls = {} }: ContainerPlan['network']): string[] {
+  return [
+    ...(mode ? [`--network=${mode}`] : []),
+    ...(hostname ? [`--hostname=${hostname}`] : []),
+    ...capabilities.map((name) => `--cap-add=${name}`),
+    ...Object.entries(sysctls).map(([name, value]) => `--sysctl=${name}=${value}`),
+  ];
 }

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import type { Mount, SandboxSpec } from '../../engine.ts';
+import { containerHostname } from '../../open-network.ts';
 import { withInnerFileSystems } from '../inner-file-systems.ts';
 import { type Enforceable, limitNotices } from '../limit-notices.ts';
 import { prepareMounts } from '../mount-points.ts';
@@ -27,6 +28,7 @@ export interface ContainerPlan {
   cpus: number | undefined;
   memoryBytes: number | undefined;
   sharedMemoryBytes: number;
+  network: { mode?: 'none' | 'host'; hostname?: string; capabilities?: string[]; sysctls?: Record<string, string> };
   notices: string[];
 }
 
@@ -51,7 +53,21 @@ export function planContainer(spec: SandboxSpec, host: ContainerHost): Container
     cpus: cpus && Math.min(cpus, host.cpus),
     memoryBytes: host.enforces.memory ? spec.memoryBytes : undefined,
     sharedMemoryBytes: spec.memoryBytes ?? host.memoryBytes,
+    network: networkOf(spec),
     notices,
+  };
+}
+
+function networkOf(spec: SandboxSpec): ContainerPlan['network'] {
+  if (spec.network === 'host') return { mode: 'host' };
+  if (spec.network !== 'open') return spec.network === 'isolated' ? { mode: 'none' } : {};
+  return {
+    mode: 'none',
+    hostname: containerHostname,
+    // Docker's system call filter allows pidfd_getfd only with this. The guest drops it before it starts anything.
+    capabilities: ['SYS_PTRACE'],
+    // musl's resolver takes replies only from port 53.
+    sysctls: { 'net.ipv4.ip_unprivileged_port_start': '0' },
   };
 }
 

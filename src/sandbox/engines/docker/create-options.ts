@@ -12,6 +12,7 @@ export function createOptions(spec: SandboxSpec, plan: ContainerPlan): Container
     Entrypoint: spec.command,
     WorkingDir: '/',
     User: plan.user,
+    Hostname: plan.network.hostname,
     // StdinOnce closes the container's stdin when we go away, however that happens.
     ...{ OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true },
     Healthcheck: { Test: ['NONE'] },
@@ -19,9 +20,11 @@ export function createOptions(spec: SandboxSpec, plan: ContainerPlan): Container
     HostConfig: {
       ...forGpus.HostConfig,
       AutoRemove: true,
-      NetworkMode: spec.isIsolated ? 'none' : undefined,
+      NetworkMode: plan.network.mode,
+      Sysctls: plan.network.sysctls,
       ReadonlyRootfs: true,
       CapDrop: ['ALL'],
+      CapAdd: plan.network.capabilities,
       SecurityOpt: securityOptions,
       Init: false,
       LogConfig: { Type: 'none', Config: {} },

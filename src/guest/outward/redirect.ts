@@ -1,0 +1,123 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { joinStreams } from '../../schema/join-streams.ts';
+import { type Destination, isLoopback, isNameService, nameService } from '../../schema/outward.ts';
+import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { BorrowedSocket, destinationOf, writePeer } from './caller.ts';
+import { dial, serveNames } from './dial.ts';
+import { type Answer, answerCall, type HeldCall } from './seccomp.ts';
+
+declare const Worker: new (
+  file: string,
+  options: { argv: string[]; smol: boolean },
+) => { onmessage(event: { data: HeldCall }): void; onerror(): void };
+
+const EINPROGRESS = 115;
+/** So long a call is held for the host's answer. A slower connection goes on in the background, as the caller may have a time limit. */
+const holdMs = 250;
+/** A caller that gave up never arrives at the relay. */
+const arrivalMs = 130_000;
+
+interface Redirection {
+  /** What getpeername is to say. */
+  peer: Buffer;
+  outward?: Duplex;
+  hasArrived?: boolean;
+}
+
+/** By the port of the caller's socket. */
+const redirections = new Map<number, Redirection>();
+/** By socket: a call that a signal interrupts comes again. */
+const beginning = new Map<number, Promise<Answer>>();
+
+/** Turns each connection to another machine into one to a relay on our loopback, which the host carries on. */
+export async function redirectCalls(listener: number, hostPorts: number[]): Promise<void> {
+  const relay = createServer({ allowHalfOpen: true, pauseOnConnect: true, noDelay: true }, arrive);
+  const [namesPort] = await Promise.all([serveNames(), once(relay.listen(0, '127.0.0.1'), 'listening')]);
+  const relayAddress = relay.address() as AddressInfo;
+
+  const connect = (call: HeldCall): Answer | Promise<Answer> => {
+    const destination = destinationOf(call);
+    if (!destination) return 'proceed';
+    const isForNames = isNameService(destination);
+    if (isLoopback(destination.address) && !isForNames && !hostPorts.includes(destination.port)) return 'proceed';
+    const socket = new BorrowedSocket(call);
+    const { identity, tcpState } = socket;
+    const earlier = beginning.get(identity);
+    if (tcpState === 'idle' && !earlier) {
+      const answer = redirect(socket, destination, relayAddress).finally(() => beginning.delete(identity));
+      beginning.set(identity, answer);
+      return answer;
+    }
+    const isQuery = isForNames && tcpState === undefined;
+    if (isQuery) socket.connect({ address: nameService.address, port: namesPort });
+    socket.giveBack();
+    return isQuery ? 0 : (earlier ?? 'proceed');
+  };
+
+  const getpeername = (call: HeldCall): Answer => {
+    const socket = new BorrowedSocket(call);
+    const redirection = socket.peerPort === relayAddress.port && redirections.get(socket.localPort);
+    socket.giveBack();
+    if (!redirection) return 'proceed';
+    writePeer(call, redirection.peer);
+    return 0;
+  };
+
+  const watcher = new Worker(`${sandboxPaths.guest}/watcher.cjs`, { argv: [String(listener)], smol: true });
+  // Without it every connection would hang. A sandbox that ends is started again.
+  watcher.onerror = () => process.exit(1);
+  watcher.onmessage = async ({ data: call }) => {
+    try {
+      answerCall(listener, call, await { connect, getpeername }[call.name](call));
+    } catch {
+      // The caller has ended, or gave a bad argument, which the kernel will tell it.
+      answerCall(listener, call, 'proceed');
+    }
+  };
+}
+
+/** Gives the socket back when the host has answered, which may be after the call has. */
+async function redirect(
+  socket: BorrowedSocket,
+  destination: Destination & { raw: Buffer },
+  relay: Destination,
+): Promise<Answer> {
+  const dialling = dial(destination);
+  const early = await Promise.race([dialling, new Promise<undefined>((resolve) => setTimeout(resolve, holdMs))]);
+  if (typeof early === 'number') {
+    socket.giveBack();
+    return early;
+  }
+  if (!early) socket.setDeaf(true);
+  socket.connect(relay);
+  const { localPort, isBlocking } = socket;
+  const redirection: Redirection = { peer: destination.raw };
+  redirections.set(localPort, redirection);
+  void dialling.then((outward) => {
+    if (typeof outward === 'number') socket.abort();
+    else redirection.outward = outward;
+    socket.setDeaf(false);
+    socket.giveBack();
+    setTimeout(() => redirection.hasArrived || forget(localPort, redirection)?.destroy(), arrivalMs);
+  });
+  // The kernel finds the connection begun, and waits for it whatever address the call names.
+  return isBlocking ? 'proceed' : EINPROGRESS;
+}
+
+function arrive(socket: Socket): void {
+  const port = socket.remotePort ?? 0;
+  const redirection = redirections.get(port);
+  if (!redirection?.outward || redirection.hasArrived) return void socket.destroy();
+  redirection.hasArrived = true;
+  joinStreams(socket, redirection.outward);
+  // The caller may still ask for its peer while it reads the last of the data.
+  socket.on('close', () => setTimeout(() => forget(port, redirection), arrivalMs));
+}
+
+/** The port may be another connection's by now. */
+function forget(port: number, redirection: Redirection): Duplex | undefined {
+  if (redirections.get(port) === redirection) redirections.delete(port);
+  return redirection.outward;
+}

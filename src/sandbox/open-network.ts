@@ -1,0 +1,50 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import type { Target } from '../network/allowlist.ts';
+import { isLoopback, nameService } from '../schema/outward.ts';
+import type { Mount } from './engine.ts';
+
+/** A container's name for itself. Java and MPI look it up, so it is in /etc/hosts. */
+export const containerHostname = 'sandbox';
+
+/** /etc/resolv.conf and /etc/hosts for a sandbox whose connections the host makes. */
+export function nameFiles(scratch: string): Mount[] {
+  const ofHost = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
+  const searches = ofHost('/etc/resolv.conf').match(/^(search|domain|options)\s.*/gm) ?? [];
+  const files = {
+    // Older glibc drops a reply over UDP that does not come from port 53, so use-vc has it ask over TCP.
+    'resolv.conf': [`nameserver ${nameService.address}`, ...searches, 'options use-vc'],
+    hosts: ['127.0.0.1 localhost', `127.0.0.1 ${hostname()} ${containerHostname}`, ofHost('/etc/hosts')],
+  };
+  return Object.entries(files).map(([name, lines]) => {
+    const source = join(scratch, name);
+    writeFileSync(source, `${lines.join('\n')}\n`);
+    return { source, target: `/etc/${name}`, writable: false };
+  });
+}
+
+/** The ports of those services that a program in the sandbox will look for on its own loopback. */
+export function loopbackPorts(services: Target[]): number[] {
+  const isHere = (host: string): boolean =>
+    isLoopback(host) || /(^|\.)localhost$/.test(host) || host === hostname().toLowerCase();
+  return [...new Set(services.filter(({ host }) => isHere(host)).map(({ port }) => port))];
+}
+
+/** Loads the code at the first connection, since many tasks make none. */
+export function outwardService(services: Target[]): (connection: Duplex) => void {
+  return (connection) => {
+    connection.on('error', () => undefined);
+    void import('../network/outward.ts').then(({ carryOutward }) => carryOutward(connection, services));
+  };
+}
+
+/** For the user and the agent alike. */
+export function proxyOnlyNotice(reason: string): string {
+  return (
+    `The sandbox reaches other machines only through the HTTP proxy in $HTTPS_PROXY, because ${reason}. ` +
+    'pip, conda, npm, curl and git over HTTPS work; ssh, FTP, databases and DNS do not. ' +
+    "The user can allow those with --network host, which also opens this machine's own services to the sandbox."
+  );
+}

@@ -1,10 +1,19 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { enginesFolder, folderFor, giveTo, nodeProgram, sifImage, user } from '../support/engines.ts';
+import {
+  enginesFolder,
+  folderFor,
+  folderImage,
+  giveTo,
+  nodeProgram,
+  root,
+  sifImage,
+  user,
+} from '../support/engines.ts';
 import { machineWith } from '../support/fuse.ts';
-import { installedCommand } from '../support/person.ts';
-import { newUser } from '../support/task.ts';
+import { installedCommand, personOn } from '../support/person.ts';
+import { finish, newUser } from '../support/task.ts';
 import { runSandbox, startSandbox } from './sandbox.ts';
 
 const onSif = (machine) => ({ engine: 'apptainer', image: sifImage, account: machine.asUser }) as const;
@@ -42,6 +51,18 @@ test('where FUSE hangs, an image is pulled as a folder, and not packed first', a
   const target = { ...onSif(machineWith('hanging')), image: `docker-archive:${enginesFolder}/image.tar` };
   const { image, progress } = await runSandbox(target, look, { cacheDirectory: folderFor(user) });
   expect([statSync(image.reference).isDirectory(), progress.includes('Unpacking')]).toEqual([true, false]);
+});
+
+test("a folder image that the kernel's overlay cannot take does not hang in fuse-overlayfs", async () => {
+  const machine = machineWith('hanging');
+  const [first, image, empty] = [folderFor(root), folderFor(root), folderFor(root)];
+  // The kernel stacks no third overlay on two.
+  const stack = `mount -t overlay none -o lowerdir=${empty}:${folderImage} ${first}
+    mount -t overlay none -o lowerdir=${empty}:${first} ${image}; exec "$@"`;
+  const prefix = [...machine.asRoot.prefix, 'sh', '-ec', stack, 'sh', ...user.prefix];
+  const me = await personOn({ title: '', engine: 'apptainer', image, account: { ...user, prefix } }, finish());
+  const { code, output } = await me.start(['-o', 'out', '--check', look, 'Work.']).ended;
+  expect([code, machine.processes()], output).toEqual([0, '']);
 });
 
 test.each([

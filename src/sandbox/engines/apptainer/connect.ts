@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
 import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
 import type { Engine } from '../../engine.ts';
@@ -6,12 +7,17 @@ import { askProgram } from '../ask-program.ts';
 import { containedExec, launcherEnvironment } from './containment.ts';
 import { examineFuse } from './fuse.ts';
 import { findApptainerImage } from './images.ts';
+import { overlayFlags } from './overlay.ts';
 import { startApptainer } from './start.ts';
 
 export async function connect(signal: AbortSignal): Promise<Engine> {
   if (process.platform !== 'linux') throw new UserError('it runs only on Linux.');
   const { program, version } = await findProgram(signal);
-  const start: Engine['start'] = (spec) => startApptainer(program, spec);
+  const flagsByImage = new Map<string, string[]>();
+  const start: Engine['start'] = (spec) => {
+    const flags = flagsByImage.get(spec.image.reference) ?? [];
+    return startApptainer(program, { ...spec, engineArguments: [...flags, ...spec.engineArguments] });
+  };
   return {
     name: 'apptainer',
     sharesNetwork: true,
@@ -19,8 +25,12 @@ export async function connect(signal: AbortSignal): Promise<Engine> {
     description: version.replace(' version', '').replace(/^./, (first) => first.toUpperCase()),
     start,
     examine: (context) => examineFuse(program, context),
-    prepareImage: async (request, context) =>
-      inspectImage(await findApptainerImage(program, request, context), start, context),
+    async prepareImage(request, context) {
+      const found = await findApptainerImage(program, request, context);
+      if (statSync(found.reference).isDirectory())
+        flagsByImage.set(found.reference, await overlayFlags(program, found, context));
+      return inspectImage(found, start, context);
+    },
   };
 }
 

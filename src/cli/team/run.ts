@@ -2,10 +2,10 @@ import { homedir } from 'node:os';
 import { chooseAgent } from '../../agents/catalog.ts';
 import { layoutOf } from '../../agents/layouts.ts';
 import { type Config, loadConfig } from '../../config/config.ts';
+import { liesIn } from '../../config/place.ts';
 import { realLocation } from '../../config/real-location.ts';
 import type { TaskFlags } from '../../config/task-flags.ts';
 import { userPath } from '../../config/user-path.ts';
-import { isInside } from '../../schema/paths.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import { readSpec } from '../../store/task-folder.ts';
@@ -81,7 +81,7 @@ async function newRun(
 }
 
 function currentProject(): string {
-  if (!isInside(realLocation(homedir()), process.cwd())) return '.';
+  if (!liesIn(realLocation(homedir()), process.cwd())) return '.';
   throw new UserError('The team would get the current folder, which holds your home. Name its folder with --code.');
 }
 

@@ -37,6 +37,7 @@ export function parseYaml(typed: string, file: string, { shape, holdsSecrets, ..
   const [error] = document.errors.toSorted((a, b) => a.pos[0] - b.pos[0]);
   if (error) {
     const { line } = lineCounter.linePos(error.pos[0]);
+    if (lines[line - 1]?.startsWith('```')) throw refusal(line, 'this is a Markdown fence. Remove it, and its twin.');
     const layoutError = layoutErrors[error.code];
     if (layoutError) throw refusal(line, layoutError);
     // What follows a colon in the library's message is quoted from the file.

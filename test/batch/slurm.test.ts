@@ -1,4 +1,5 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { rmSync } from 'node:fs';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { eventsIn, student } from '../cluster/site.ts';
 import { answerRows, finishRow, giveUp } from '../support/row-model.ts';
 import { asked, keysUpTo, prompt, withSummary } from './batch-user.ts';
@@ -28,7 +29,7 @@ async function studentWithSheet(keys, stepFor) {
     started.push(person.start(...words, '--time', '30m', ...flags));
     return withSummary(await started.at(-1).ended);
   };
-  return { ...person, batch };
+  return { ...person, batch, started };
 }
 
 test('of an array of 20 rows, 2 fail, and only those run again', { timeout: 400_000 }, async () => {
@@ -84,7 +85,11 @@ test("a later job reads the pilot's /env, and cannot write to it", { timeout: 20
 });
 
 test('a row is not done if its cell changes while its job runs, or its results go', { timeout: 200_000 }, async () => {
-  const person = await studentWithSheet([], () => finishRow('echo $DOSE > /data/output/a/dose'));
+  const person = await studentWithSheet([], () => async (request, response) => {
+    // The job must still run when the second command looks.
+    await vi.waitUntil(() => person.started[1]?.stdout.includes('nothing new is started'), { timeout: 60_000 });
+    await finishRow('echo $DOSE > /data/output/a/dose')(request, response);
+  });
   const flags = ['--setup', 'export DOSE={{dose}}'];
   person.write('samples.csv', 'sample,dose\na,1');
   await person.batch(...flags, '--detach');
@@ -94,7 +99,7 @@ test('a row is not done if its cell changes while its job runs, or its results g
   expect([followed.code, followed.outcomes], followed.output).toEqual([2, ['outdated']]);
 
   person.write('samples.csv', 'sample,dose\na,1');
-  person.command('rm', '-r', 'out');
+  rmSync(person.path('out'), { recursive: true });
   const again = await person.batch(...flags);
   expect([again.code, person.read('out/a/dose')], again.output).toEqual([0, '1\n']);
 });

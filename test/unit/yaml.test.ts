@@ -90,6 +90,7 @@ test.each([
   [`goal: Go.\nsandbox:\n  env:\n    1: a\n    '1': b${rest}`, /^f, line 5: .*twice/],
   [`goal: Go.${rest}---\nchecks: [make]`, /^f, line 4: .*second document/],
   [`goal: Go.\nchecks: &all [*all]${rest}`, /^f, line 2: /],
+  [`\`\`\`yaml\ngoal: Go.${rest}\`\`\``, /^f, line 1: .*Markdown fence/],
   [`goal: Go.\nlimits:\n  <<: 3${rest}`, /^f: /],
 ])('the plan %j is refused', (text, message) => {
   expect(() => read(text)).toThrow(message);

@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { readStored } from '../../report/stored.ts';
 import { isInside } from '../../schema/paths.ts';
-import { firstOutput, type TaskSpec } from '../../schema/spec.ts';
+import type { TaskSpec } from '../../schema/spec.ts';
 import { codeOf } from '../../schema/user-error.ts';
 import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { lastSettings } from './row-settings.ts';
@@ -53,7 +53,6 @@ export function expectedResults(task: TaskFolder, attempt: number, listed: RowRe
       .filter((path) => isInside(path, target) && path.split('/').every(isResult) && !path.includes('[secret]'))
       .map((path) => join(source, path.slice(target.length))),
   );
-  if (spec.wantsReport) paths.push(join(firstOutput(spec).source, 'report.html'));
   const names = new Map(outputs.map(({ source }): [string, string[]] => [source, []]));
   for (const path of paths) names.set(dirname(path), [...(names.get(dirname(path)) ?? []), basename(path)]);
   return [...names].map(([path, names]) => ({ path, names }));

@@ -13,6 +13,7 @@ import { storedFormat } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { formatBytes } from '../schema/wording.ts';
+import { refuseBrokenShell } from '../task/script.ts';
 import { refuseUnsafeFolders } from '../task/unsafe-folders.ts';
 import { type EarlierWork, earlierWork } from './earlier-work.ts';
 import { hostAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
@@ -36,6 +37,8 @@ export async function prepareRun(
   refuseLargeAttachments(given);
   const project = projectOrDefault(flags, config);
   const all = merged(flagsOf(given), flags);
+  const checks = steps.flatMap((step) => step.checks.map((command) => ({ command })));
+  await refuseBrokenShell({ checks, setup: all.setup ?? [] });
   const earlier = given.continue_from ? await earlierWork(given.continue_from, flags, config) : undefined;
   const participants = Object.entries(given.participants).map(
     ([name, participant]) => [name, settle(name, participant, earlier, config)] as const,

@@ -45,6 +45,7 @@ export function taskFolder(directory: string) {
     output: `${directory}/output`,
     report: `${directory}/report.html`,
     reportParts: `${directory}/report-parts`,
+    usersFlaws: `${directory}/users-flaws.json`,
     log: `${directory}/debug.log`,
   };
 }

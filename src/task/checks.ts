@@ -34,7 +34,7 @@ export async function runChecks(
       const ran = await inSandbox(await openTaskSandbox(attempt, workplace, copy.layout(), signal), signal, (sandbox) =>
         runCheck(attempt, check, sandbox, workplace.image.shell, environment),
       );
-      const { changed, dropped } = await copy.inspect();
+      const { changed, dropped, isSpoiled } = await copy.inspect();
       signal.throwIfAborted();
       const named = (paths: string[]): string => withoutSecrets(nameSome(paths), attempt.plan.settings);
       const result =
@@ -43,7 +43,7 @@ export async function runChecks(
       if (dropped.length > 0)
         attempt.record({ type: 'notice', text: `What a check writes is not delivered: ${named(dropped)}` });
       if (!result.passed) failures.push(describeFailure(check, result, changed.length > 0, named(copy.uncopied)));
-      if (changed.length === 0) continue;
+      if (!isSpoiled) continue;
       await copy.remove();
       copy = undefined;
     }

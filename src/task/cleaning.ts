@@ -40,7 +40,7 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
     ...stepsOf(task).flatMap((step) => planCleaning(step, outcome, { ...surroundings, wantsWorkspace: false }).parts),
     ...[task.checkouts, task.clone],
     ...steps.flatMap(({ home, reserve, log }) => [home, reserve, log]),
-    ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.log, task.inbox],
+    ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.usersFlaws, task.log, task.inbox],
     ...jobLogs.map((name) => join(task.directory, name)),
     ...[task.status, task.run, task.spec, task.journal, task.submission, task.lease],
   ];

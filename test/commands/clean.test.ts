@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -16,9 +16,11 @@ test('clean shows sizes first, keeps results, and follows no link', async () => 
   const links = `ln -s ${user.path('precious')} link; ln -s ${user.path('precious')} ~/link`;
   user.model.steps.push(
     ...[run(`head -c 2M /dev/urandom > big; ${links}; echo 42 > /data/output/results/answer`), ...finish()],
-    ...[run('echo 1 > table; ln -s "$PWD/table" /data/output/results/table'), ...finish()],
+    ...[run('echo 1 > table'), ...finish()],
   );
   const [plain, linked] = [await user.task('One.'), await user.task('Two.')];
+  // As a task that is not done may leave it.
+  symlinkSync(`/workspace/${linked.result.id}/table`, `${linked.directory}/output/table`);
   const work = ({ result }) => user.path('codeflower/projects/default/workspace', result.id);
 
   expect((await user.codeflower(['clean'])).stdout).toMatch(/2 MiB, stays.*2 tasks can go/s);
@@ -96,8 +98,9 @@ test('clean leaves a running task, and commits that have not come back', async (
 test("clean keeps a working folder that a later task's results link into, or lie around", async () => {
   const user = await newUser([run('echo 1 > table'), ...finish()]);
   const { id } = (await user.task('One.')).result;
-  user.model.steps.push(run(`ln -s /workspace/${id}/table /data/output/results/table`), ...finish(), ...finish());
+  user.model.steps.push(...finish(), ...finish());
   const later = await user.task('Two.');
+  symlinkSync(`/workspace/${id}/table`, `${later.directory}/output/table`);
   expect(await clean(user, '--yes', later.directory)).toMatchObject([{ isRemoved: true }]);
   const reason = async () => (await clean(user, '--yes', '--workspace', id))[0].reason;
   expect(await reason()).toContain("a task's results link into its working folder");

@@ -1,4 +1,5 @@
 import { realpathSync, statfsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
 import type { Mount } from '../../sandbox/engine.ts';
@@ -19,8 +20,11 @@ export interface CheckCopy {
   layout(): Layout;
   /** What was too large to copy. */
   uncopied: string[];
-  /** For when a check has ended: the results that it changed, and what it added to the output folders, which is removed. */
-  inspect(): Promise<{ changed: string[]; dropped: string[] }>;
+  /**
+   * For when a check has ended: the results that it changed, and what it added to the output folders, which is removed.
+   * A spoiled copy is of no use to another check.
+   */
+  inspect(): Promise<{ changed: string[]; dropped: string[]; isSpoiled: boolean }>;
   remove(): Promise<void>;
 }
 
@@ -74,13 +78,19 @@ export async function copyForChecks(attempt: Attempt, layout: Layout, signal: Ab
     ),
     async inspect() {
       const [changed, dropped]: [string[][], string[][]] = [[], []];
+      let isSpoiled = false;
       for (const [original, copy] of copies) {
         changed.push((await copy.changed()).map((path) => inSandbox(original, path)));
-        if (original.kind === 'output') dropped.push(copy.dropAdditions().map((path) => inSandbox(original, path)));
+        try {
+          if (original.kind === 'output') dropped.push(copy.dropAdditions().map((path) => inSandbox(original, path)));
+        } catch {
+          isSpoiled = true;
+        }
       }
-      return { changed: changed.flat(), dropped: dropped.flat() };
+      return { changed: changed.flat(), dropped: dropped.flat(), isSpoiled: isSpoiled || changed.flat().length > 0 };
     },
-    remove: () => removeScratch(directory),
+    // Many files take seconds to remove, and the supervisor must not stand still meanwhile.
+    remove: () => rm(directory, { recursive: true, force: true }).catch(() => removeScratch(directory)),
   };
 }
 

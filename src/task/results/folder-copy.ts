@@ -83,7 +83,7 @@ export class FolderCopy {
     return found.flat();
   }
 
-  /** Removes what a check has added. Returns the paths that those would have among the originals. */
+  /** Removes what a check has added. Returns the paths that those would have among the originals. It throws if one is locked. */
   dropAdditions(item = this.top): RawPath[] {
     if (item.mount || !item.stats.isDirectory() || !statsOf(this.#copyOf(item))?.isDirectory()) return [];
     const known = new Set(item.children.map((child) => this.#copyOf(child)));

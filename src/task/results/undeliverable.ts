@@ -30,9 +30,9 @@ const namedLimit = 20;
 /** Remembers the flaws that are not the agent's: those from before its work, or from --setup. */
 export async function noteUsersFlaws({ plan, policy }: Attempt): Promise<void> {
   const isSettled = plan.stateBefore.finished?.outcome === 'done' && policy().round === 0;
-  if (!isSettled && readRecordIfWhole(flawsFile(plan), flawsSchema)) return;
+  if (!isSettled && readRecordIfWhole(plan.task.usersFlaws, flawsSchema)) return;
   const flaws = await findFlaws(plan);
-  writeRecord(flawsFile(plan), { flaws }, { durable: flaws.length > 0 });
+  writeRecord(plan.task.usersFlaws, { flaws }, { durable: flaws.length > 0 });
 }
 
 /** What keeps the report and the results from being handed over, each with its cure. */
@@ -44,14 +44,10 @@ export async function deliveryProblems(attempt: Attempt, channel: Channel): Prom
 /** What the agent has left among the results that the user could not open. */
 async function findUndeliverable(plan: Plan): Promise<string[]> {
   const found = await findFlaws(plan);
-  const known = new Set(found.length > 0 ? readRecordIfWhole(flawsFile(plan), flawsSchema)?.flaws : []);
+  const known = new Set(found.length > 0 ? readRecordIfWhole(plan.task.usersFlaws, flawsSchema)?.flaws : []);
   const flaws = found.filter((flaw) => !known.has(flaw)).map((flaw) => shorten(flaw, 1_000));
   const more = flaws.length - namedLimit;
   return more > 0 ? [...flaws.slice(0, namedLimit), `There are ${more} more like these.`] : flaws;
-}
-
-function flawsFile({ task }: Plan): string {
-  return join(task.directory, 'users-flaws.json');
 }
 
 async function findFlaws(plan: Plan): Promise<string[]> {

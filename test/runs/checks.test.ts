@@ -1,0 +1,24 @@
+import { expect, test } from 'vitest';
+import { answer, newRunUser } from './run-user.ts';
+
+test("a run's check fails if it hides a failure or changes the commit's files, and may build", async () => {
+  const user = await newRunUser();
+  const checks = ['touch built', 'test -e built; git diff-index --quiet HEAD', 'false | tee log', 'echo more >> notes'];
+  const { result, output } = await user.codeflower(
+    'run',
+    user.plan({ participants: {}, steps: [{ kind: 'check', checks }] }),
+  );
+  expect(
+    result.checks.map(({ passed }) => passed),
+    output,
+  ).toEqual([true, true, false, false]);
+});
+
+test('a check that cannot be parsed is refused before any agent works', async () => {
+  const user = await newRunUser();
+  user.models.claude.steps.push(...answer('Made.', 'touch new'));
+  const steps = [{ kind: 'implement', by: 'a' }, { kind: 'check' }];
+  const plan = user.plan({ participants: { a: { agent: 'claude' } }, checks: ['echo "open'], steps });
+  const { code, stderr } = await user.codeflower('run', plan);
+  expect([code, stderr, user.models.claude.requests]).toEqual([1, expect.stringContaining('no valid shell text'), []]);
+});

@@ -50,7 +50,7 @@ async function hello({ umask, services, hostPorts, ...preparation }: HelloReques
   const proxyOnly = hostPorts && (await openNetwork(hostPorts));
   const ports: Hello['ports'] = {};
   for (const service of proxyOnly ? [...services, 'proxy' as const] : services)
-    ports[service] = await (await import('./tunnel.ts')).listen(service);
+    ports[service] = await (await import('./tunnel.ts')).listen(service, hostPorts);
   return {
     ports,
     proxyOnly,

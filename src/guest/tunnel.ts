@@ -12,8 +12,8 @@ const waiting: Record<Service, { takers: ((stream: Duplex) => void)[]; streams: 
   outward: { takers: [], streams: [] },
 };
 
-/** Listens on the sandbox's loopback for one of the host's services, and returns the port. */
-export async function listen(service: Service): Promise<number> {
+/** Listens on the sandbox's loopback for one of the host's services, and returns the port, which is none of `taken`. */
+export async function listen(service: Service, taken: number[] = []): Promise<number> {
   const server = createServer({ noDelay: true, pauseOnConnect: true }, async (socket) => {
     socket.on('error', () => undefined);
     const outward = await reach(service);
@@ -23,7 +23,8 @@ export async function listen(service: Service): Promise<number> {
     socket.pipe(outward).pipe(socket);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  return (server.address() as AddressInfo).port;
+  const { port } = server.address() as AddressInfo;
+  return taken.includes(port) ? listen(service, taken).finally(() => server.close()) : port;
 }
 
 /** A new connection to one of the host's services: through its socket, or else over the channel. */

@@ -12,6 +12,8 @@ import { serveNames } from './name-service.ts';
 import { isOwnAddress } from './own-address.ts';
 
 const lineLimit = 200;
+/** A program's own keep-alives end at the guest, and a firewall would forget a connection during a long query. */
+const keepAlive = { keepAlive: true, keepAliveInitialDelay: 60_000 };
 const destinationSchema = z.object({
   address: z.string().check(z.refine((address) => isIP(address) !== 0)),
   port: z.int().check(z.gte(1), z.lte(65_535)),
@@ -29,7 +31,7 @@ export async function carryOutward(connection: Duplex, services: Target[]): Prom
     }
     const host = await hostFor(destination, services);
     if (!host) throw new Error('the sandbox may not reach this machine');
-    const socket = connect({ host, port: destination.port, allowHalfOpen: true, noDelay: true, keepAlive: true });
+    const socket = connect({ host, port: destination.port, allowHalfOpen: true, noDelay: true, ...keepAlive });
     const abandon = (): unknown => socket.destroy(new Error('the sandbox gave up'));
     connection.once('close', abandon);
     await once(socket, 'connect').finally(() => connection.off('close', abandon));

@@ -2,12 +2,13 @@ import { execFileSync, spawn } from 'node:child_process';
 import { randomBytes, randomInt, randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { folderFor, root, type Setup, setups } from '../support/engines.ts';
 import { answers, otherMachine } from '../support/other-machine.ts';
 import { personOn } from '../support/person.ts';
 import { run } from '../support/scripted-model.ts';
-import { finish } from '../support/task.ts';
+import { agents, finish, newUser } from '../support/task.ts';
 import { webHost } from '../support/web-host.ts';
 
 const named = (title: string) => setups.find((setup) => setup.title === title);
@@ -95,6 +96,41 @@ test.each(setups.filter(({ title }) => !title.includes('.sif')))(
     expect(output).not.toContain('only through the HTTP proxy');
   },
 );
+
+/** An MCP server over HTTP, which notes whether its tools were asked for. */
+async function mcpServer(address: string) {
+  const methods = [];
+  const { port } = await webHost(address, async (request, response) => {
+    if (request.method !== 'POST') return response.writeHead(405).end();
+    const { id, method, params } = JSON.parse(await text(request));
+    methods.push(method);
+    if (id === undefined) return response.writeHead(202).end();
+    const greeting = {
+      protocolVersion: params?.protocolVersion,
+      capabilities: { tools: {} },
+      serverInfo: { name: 'lab', version: '1' },
+    };
+    const result = { initialize: greeting, 'tools/list': { tools: [] } }[method];
+    const reply = result ? { result } : { error: { code: -32601, message: 'no such method' } };
+    return response.setHeader('content-type', 'application/json').end(JSON.stringify({ jsonrpc: '2.0', id, ...reply }));
+  });
+  return { port, methods };
+}
+
+// Each agent has a resolver of its own: Codex's is musl's.
+test.each(agents)("%s reaches MCP servers on the host's loopback and at the host's name", async (agent) => {
+  const { hostAddress } = await otherMachine({});
+  const [local, byName] = [await mcpServer('127.0.0.1'), await mcpServer(hostAddress)];
+  const mcp_servers = {
+    local: { url: `http://localhost:${local.port}/mcp` },
+    named: { url: `http://far.lab.test:${byName.port}/mcp` },
+  };
+  const { account } = await withNameServer(named('bubblewrap as root'), hostAddress);
+  const user = await newUser(finish(), { agent, config: { mcp_servers }, launcher: account.prefix });
+  const { code, output } = await user.task('x');
+  expect(code, output).toBe(0);
+  for (const { methods } of [local, byName]) expect(methods).toContain('tools/list');
+});
 
 test('--setup and checks get the same network as the agent', async () => {
   const [far, local] = [await otherMachine(webServer), await webHost('127.0.0.1')];

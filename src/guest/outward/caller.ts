@@ -29,7 +29,7 @@ const F_SETFL = 4;
 const O_NONBLOCK = 0o4000;
 const SHUT_RDWR = 2;
 
-/** The IP address that a held connect names, as the caller wrote it and as we read it. */
+/** The IP address that a held connect or sendto names, as the caller wrote it and as we read it. */
 export function destinationOf({ thread, addressAt, length }: HeldCall): (Destination & { raw: Buffer }) | undefined {
   const given = Buffer.alloc(28);
   withMemory(thread, (memory) => readSync(memory, given, 0, Math.min(length, given.length), addressAt));
@@ -41,6 +41,11 @@ export function destinationOf({ thread, addressAt, length }: HeldCall): (Destina
   const spelledOut = raw.toString('hex', 8, 24).replace(/.{4}(?!$)/g, '$&:');
   const { address } = new SocketAddress({ address: spelledOut, family: 'ipv6' });
   return { raw, port, address: address.replace(/^::ffff:(?=\d+\.)/, '') };
+}
+
+/** Changes the port in the address that a held call names. */
+export function writePort({ thread, addressAt }: HeldCall, port: number): void {
+  withMemory(thread, (memory) => writeSync(memory, Buffer.from([port >> 8, port & 0xff]), 0, 2, addressAt + 2));
 }
 
 /** Fills in the result of a held getpeername. */

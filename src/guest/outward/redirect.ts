@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { within } from '../../schema/awake-timer.ts';
 import { joinStreams } from '../../schema/join-streams.ts';
 import { type Destination, isLoopback, isNameService, nameService } from '../../schema/outward.ts';
 import { sandboxPaths } from '../../schema/sandbox-paths.ts';
-import { BorrowedSocket, destinationOf, writePeer } from './caller.ts';
+import { BorrowedSocket, destinationOf, writePeer, writePort } from './caller.ts';
 import { dial, serveNames } from './dial.ts';
 import { type Answer, answerCall, type HeldCall } from './seccomp.ts';
 
@@ -65,12 +66,19 @@ export async function redirectCalls(listener: number, hostPorts: number[]): Prom
     return 0;
   };
 
+  // musl takes a reply only from the address in its own memory, so that is where the port is changed.
+  const sendto = (call: HeldCall): Answer => {
+    const destination = destinationOf(call);
+    if (destination && isNameService(destination) && namesPort !== nameService.port) writePort(call, namesPort);
+    return 'proceed';
+  };
+
   const watcher = new Worker(`${sandboxPaths.guest}/watcher.cjs`, { argv: [String(listener)], smol: true });
   // Without it every connection would hang. A sandbox that ends is started again.
   watcher.onerror = () => process.exit(1);
   watcher.onmessage = async ({ data: call }) => {
     try {
-      answerCall(listener, call, await { connect, getpeername }[call.name](call));
+      answerCall(listener, call, await { connect, getpeername, sendto }[call.name](call));
     } catch {
       // The caller has ended, or gave a bad argument, which the kernel will tell it.
       answerCall(listener, call, 'proceed');
@@ -85,7 +93,7 @@ async function redirect(
   relay: Destination,
 ): Promise<Answer> {
   const dialling = dial(destination);
-  const early = await Promise.race([dialling, new Promise<undefined>((resolve) => setTimeout(resolve, holdMs))]);
+  const early = await within(holdMs, dialling);
   if (typeof early === 'number') {
     socket.giveBack();
     return early;

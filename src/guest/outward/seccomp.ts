@@ -14,8 +14,8 @@ const libc = libcFunctions({
 
 const numbers =
   process.arch === 'arm64'
-    ? { architecture: 0xc00000b7, connect: 203, getpeername: 205, prctl: 167, seccomp: 277 }
-    : { architecture: 0xc000003e, connect: 42, getpeername: 52, prctl: 157, seccomp: 317 };
+    ? { architecture: 0xc00000b7, connect: 203, getpeername: 205, sendto: 206, prctl: 167, seccomp: 277 }
+    : { architecture: 0xc000003e, connect: 42, getpeername: 52, sendto: 44, prctl: 157, seccomp: 317 };
 const SYS_PIDFD_OPEN = 434;
 const SYS_PIDFD_GETFD = 438;
 const PR_SET_DUMPABLE = 4;
@@ -28,15 +28,17 @@ const SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV = 32;
 const SECCOMP_IOCTL_NOTIF_RECV = 0xc0502100;
 const SECCOMP_IOCTL_NOTIF_SEND = 0xc0182101;
 
-/** A connect or getpeername that waits for its answer. */
+const heldNames = ['connect', 'getpeername', 'sendto'] as const;
+
+/** A system call that waits for its answer. */
 export interface HeldCall {
   id: bigint;
   thread: number;
-  name: 'connect' | 'getpeername';
+  name: (typeof heldNames)[number];
   socket: number;
   /** In the caller's memory. */
   addressAt: number;
-  /** For connect the address's length, and for getpeername where that is. */
+  /** The address's length, or for getpeername where that is. */
   length: number;
 }
 
@@ -69,13 +71,16 @@ export function holdCalls(): number | string {
 export function nextCall(listener: number): HeldCall | undefined {
   const notification = Buffer.alloc(80);
   if (libc().ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, notification) < 0) return undefined;
+  const name = heldNames.find((each) => numbers[each] === notification.readInt32LE(16)) ?? 'connect';
+  const argument = (index: number): number => Number(notification.readBigUInt64LE(32 + 8 * index));
+  const addressIndex = name === 'sendto' ? 4 : 1;
   return {
     id: notification.readBigUInt64LE(0),
     thread: notification.readUInt32LE(8),
-    name: notification.readInt32LE(16) === numbers.connect ? 'connect' : 'getpeername',
+    name,
     socket: notification.readInt32LE(32),
-    addressAt: Number(notification.readBigUInt64LE(40)),
-    length: Number(notification.readBigUInt64LE(48)),
+    addressAt: argument(addressIndex),
+    length: argument(addressIndex + 1),
   };
 }
 
@@ -110,14 +115,18 @@ function filter(): Buffer {
     value,
   ];
   const give = (verdict: number): number[] => [0x06, verdict];
-  const [number, architecture, firstArgument] = [0, 4, 16];
+  const [number, architecture, firstArgument, sixthArgument] = [0, 4, 16, 56];
+  const ipv4AddressLength = 16;
   const [allow, succeedUndone, hold] = [0x7fff0000, 0x00050000, 0x7fc00000];
   const instructions = [
     load(architecture),
-    ifEqual(numbers.architecture, 0, 6),
+    ifEqual(numbers.architecture, 0, 9),
     load(number),
-    ifEqual(numbers.connect, 6, 0),
-    ifEqual(numbers.getpeername, 5, 0),
+    ifEqual(numbers.connect, 9, 0),
+    ifEqual(numbers.getpeername, 8, 0),
+    ifEqual(numbers.sendto, 0, 2),
+    load(sixthArgument),
+    ifEqual(ipv4AddressLength, 5, 3),
     // A program that hid its memory from the guest could connect to nothing.
     ifEqual(numbers.prctl, 0, 2),
     load(firstArgument),

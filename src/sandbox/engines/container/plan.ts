@@ -66,7 +66,7 @@ function networkOf(spec: SandboxSpec): ContainerPlan['network'] {
     hostname: containerHostname,
     // Docker's system call filter allows pidfd_getfd only with this. The guest drops it before it starts anything.
     capabilities: ['SYS_PTRACE'],
-    // musl's resolver takes replies only from port 53.
+    // dig and some libraries take a reply only from port 53, which the guest can then listen on.
     sysctls: { 'net.ipv4.ip_unprivileged_port_start': '0' },
   };
 }

@@ -5,10 +5,10 @@ import { planContinuation } from '../task/continued-task.ts';
 import { planNewTask } from '../task/new-task.ts';
 import type { Plan } from '../task/plan.ts';
 
-export function planTask(text: string | undefined, flags: TaskFlags, config: Config): Promise<Plan> {
-  return flags.continue
-    ? planContinuation(flags.continue, text, flags, config)
-    : planNewTask(required(text), flags, config);
+export async function planTask(text: string | undefined, flags: TaskFlags, config: Config): Promise<Plan> {
+  if (!flags.continue) return planNewTask(required(text), flags, config);
+  await (await import('./refuse-queued.ts')).refuseSuspended(flags.continue, flags, config);
+  return planContinuation(flags.continue, text, flags, config);
 }
 
 /** In a terminal, a missing agent is asked for, and a missing login is made. */

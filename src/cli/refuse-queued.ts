@@ -1,8 +1,9 @@
-import { standingOf } from '../cluster/standing.ts';
+import { isSuspendedJob, standingOf } from '../cluster/standing.ts';
 import type { Config } from '../config/config.ts';
 import type { TaskFlags } from '../config/task-flags.ts';
 import { UserError } from '../schema/user-error.ts';
 import { shellWord } from '../schema/wording.ts';
+import { readStatus } from '../store/journal-tail.ts';
 import { locateTask } from '../task/continued-task.ts';
 
 /** Refuses a `--continue` of a task that a job is going to take up. */
@@ -12,6 +13,18 @@ export async function refuseQueued(flags: TaskFlags, config: Config): Promise<vo
   if (state === 'queued') {
     throw new UserError(
       `Task ${id} is queued as job ${job?.id}. Wait for it, or run "codeflower cancel ${shellWord(directory)}".`,
+    );
+  }
+}
+
+/** From another node its lease looks expired, and a second agent would work beside the first once that is resumed. */
+export async function refuseSuspended(name: string, flags: TaskFlags, config: Config): Promise<void> {
+  const task = locateTask(name, flags, config);
+  const { job, finished } = readStatus(task);
+  const slurm = job && !finished ? (await standingOf(task)).slurm : undefined;
+  if (slurm && isSuspendedJob(slurm)) {
+    throw new UserError(
+      `Task ${task.id} is suspended as job ${slurm.id}. Wait for it, or run "codeflower cancel ${shellWord(task.directory)}".`,
     );
   }
 }

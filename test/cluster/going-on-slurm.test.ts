@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { commandIn, costly } from '../support/going-on.ts';
@@ -23,8 +23,10 @@ test('a job that Slurm has suspended on another node is not taken for dead', { t
   expect((await me.codeflower('wait', '--timeout', '0.3s', 'last')).code).toBe(124);
   expect((await me.codeflower('status')).stdout).toContain('Suspended by Slurm');
   expect((await me.codeflower('task', '--continue', 'last')).stderr).toContain(`as job ${ids[0]}`);
-  me.write('out/go');
   scontrol('resume', ids[0]);
+  // After a real minute the heartbeat would be overdue, and come at once.
+  await expect.poll(() => Date.now() - statSync(lease).mtimeMs).toBeLessThan(45_000);
+  me.write('out/go');
   expect((await me.codeflower('wait', 'last')).code).toBe(0);
 });
 

@@ -110,3 +110,16 @@ test('a team is not given the home folder by another name', async () => {
   const { stderr } = await user.start(words, { env, cwd: user.path('usb/me') }).ended;
   expect(stderr).toContain('which holds your home');
 });
+
+test('a folder on the PATH that the agent can write by another name is not searched', async () => {
+  const plant = "cd /data/output/alias; printf '#!/bin/sh\\ntouch planted\\n' >notify; chmod +x notify";
+  const user = await newUser([run(`(${plant})`), ...finish()], { launcher: after('mount --bind tools alias') });
+  for (const name of ['tools', 'alias']) mkdirSync(user.path(name));
+  const env = { PATH: `${user.path('tools')}:${process.env.PATH}` };
+  await user.codeflower(['task', '-o', 'alias', '--on-finish', 'notify; touch finished', 'x'], { env });
+  expect(['tools/notify', 'finished', 'planted'].map((name) => existsSync(user.path(name)))).toEqual([
+    true,
+    true,
+    false,
+  ]);
+});

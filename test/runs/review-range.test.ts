@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { approve, connect } from '../mcp/host.ts';
 import { answer, newRunUser, pass } from './run-user.ts';
 
 const reviewPlan = { participants: { a: { agent: 'claude' } }, steps: [{ kind: 'review', by: 'a' }] };
@@ -47,4 +48,14 @@ test('a plan that would review no change is refused', async () => {
   user.git('reset -q --hard');
   const ended = await user.codeflower('run', user.plan(reviewPlan), '--dry-run');
   expect([ended.code, ended.stderr]).toEqual([1, expect.stringMatching(/There is nothing to review.*beyond main/)]);
+});
+
+test('a review that a host proposes names the same range, for approval and in its result', async () => {
+  const user = await userOnFeatureBranch();
+  user.model.steps.push(...answer(pass));
+  const host = await connect(user, approve);
+  const id = await host.begin({ plan: { goal: 'Review my changes.', ...reviewPlan } });
+  await host.follow(id);
+  expect(host.forms[0]).toMatch(user.range);
+  expect((await host.call('get_artifact', { id, artifactId: 'result' })).body).toMatch(user.range);
 });

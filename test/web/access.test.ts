@@ -112,7 +112,7 @@ test("a sandbox on the host's network finds no link, and reads nothing without o
   const asking = `exec 3<>/dev/tcp/127.0.0.1/${new URL(origin).port}; printf 'POST /api/view HTTP/1.0\\r\\nHost: 127.0.0.1\\r\\nOrigin: http://127.0.0.1\\r\\n\\r\\n' >&3; head -1 <&3`;
   const reading = `cat ${file} /data/input/*/.codeflower/web/*/links/*; head -1 /data/input/*/browser`;
   user.model.steps.push(run(`${reading}; (${asking}); codeflower impossible No.`));
-  const { output } = await user.task('-i', user.home, 'Look.');
+  const { output } = await user.task('--network', 'host', '-i', user.home, 'Look.');
   const heard = user.model.requests.at(-1)?.text;
   for (const text of ['#!/bin/sh', '401 Unauthorized']) expect(heard, output).toContain(text);
   expect(heard).not.toContain(code);

@@ -75,7 +75,7 @@ async function tryEngine(
 }
 
 function runCommand(workplace: Workplace, signal: AbortSignal): Promise<string> {
-  return withTrialSandbox(workplace, { isOffline: true, signal }, async ({ channel, environment, notices }) => {
+  return withTrialSandbox(workplace, { isOffline: false, signal }, async ({ channel, environment, notices }) => {
     const command = [workplace.image.shell, '-c', ': > trial'];
     const { stream, exited } = channel.spawn({ command, directory: sandboxPaths.home, environment });
     stream

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
-import { usageLimit } from '../faults/scenes.ts';
+import { until, usageLimit } from '../faults/scenes.ts';
 import { openPage, seriousFindings } from '../support/browser.ts';
 import { answerRows, finishRow, giveUp, keyIn } from '../support/row-model.ts';
 import { httpError, run } from '../support/scripted-model.ts';
@@ -198,13 +198,19 @@ test('one usage limit holds back the rows that have not begun', async () => {
   expect(ended.stdout).toMatch(/Stopped: The usage limit is reached, until 20/);
 });
 
-test('--max-total-cost counts running rows and earlier runs', async () => {
-  // Neither row is over the budget alone, and neither would end by itself.
-  const spend = run('sleep 600', { inputTokens: 3_000 });
-  const seen = new Set();
-  const user = await batchUser(keysUpTo(3), (key) => (seen.has(key) ? run(':') : seen.add(key) && spend), priced);
+test('--max-total-cost is a ceiling over running rows and earlier runs', async () => {
+  // Neither row would end by itself, and both ignore the wrap-up. Neither gets a reply before both have asked.
+  const user = await batchUser(keysUpTo(3), undefined, priced);
+  const spend = async (request, response) => {
+    user.model.steps.push(spend);
+    await until(() => new Set(user.model.requests.map(({ text }) => keyIn(text))).size > 1);
+    return run(':', { inputTokens: 300 })(request, response);
+  };
+  user.model.steps.splice(0, 1, spend);
   const ended = await user.batch('--jobs', '2', '--max-total-cost', '5');
   expect(ended.outcomes, ended.output).toEqual(['out_of_budget', 'out_of_budget', 'not_started']);
+  expect(user.model.requests.length * 0.3).toSatisfy((usd) => usd > 4 && usd <= 5);
+  expect(user.model.requests.at(-1).text).toContain('the budget is nearly spent');
   user.asked();
   expect((await user.batch('--max-total-cost', '5')).stdout).toContain('give a higher --max-total-cost');
   expect(user.asked()).toEqual([]);

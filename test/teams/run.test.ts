@@ -91,6 +91,7 @@ test.each(agents)('%s is not done until each member has run, whatever it writes 
   expect(first.events('tool_ended')[0].output).toMatch(/codeflower finishes this board.*status +active/s);
   expect(seen.leader.at(-1).text).toContain('have not run: crew-ann, crew-bob.');
   expect(first.stdout).toContain('These members have not run: bob.');
+  expect(first.result.summary).toContain('have not run: crew-bob.');
 
   leader.splice(0, leader.length, startMember('bob', leader), ...finish());
   const second = await user.codeflower(['task', '--continue', 'last']);

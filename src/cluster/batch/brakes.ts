@@ -37,7 +37,8 @@ export function note(ledger: Ledger, news: News): Ledger {
     case 'spent': {
       const spent = { ...ledger, spentUsd: ledger.spentUsd + news.usd };
       const reason = `The batch has used its budget of $${ledger.budgetUsd}. To go on, give a higher --max-total-cost.`;
-      const isSpent = isNearlySpent(budgetOf(spent, news.sharers), news.recentUse ?? emptyState.recentUse);
+      const isSpent =
+        ledger.isSpent || isNearlySpent(budgetOf(spent, news.sharers), news.recentUse ?? emptyState.recentUse);
       return isSpent ? { ...stopped(spent, 'out_of_budget', reason), isSpent } : spent;
     }
     case 'usage_limit':

@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tryLease } from '../../store/lease.ts';
-import { readRecord, writeRecord } from '../../store/record.ts';
+import { readRecord, readRecordIfWhole, writeRecord } from '../../store/record.ts';
 import type { BatchFolder } from './batch-folder.ts';
 import { type Ledger, ledgerSchema, type News, note } from './brakes.ts';
 
 const blank: Ledger = { spentUsd: 0, holdUntil: 0, isOnSlurm: false };
 
 export function openLedger(batch: BatchFolder, budgetUsd: number | undefined, usd: number): void {
-  writeRecord(batch.ledger, note({ ...blank, budgetUsd }, { type: 'spent', usd }), { durable: false });
+  const last = readRecordIfWhole(batch.ledger, ledgerSchema);
+  // What was kept for the wrap-ups and is left over would only pay for more of them.
+  const isSpent = last?.isSpent && budgetUsd !== undefined && budgetUsd <= (last.budgetUsd ?? 0);
+  writeRecord(batch.ledger, note({ ...blank, budgetUsd, isSpent }, { type: 'spent', usd }), { durable: false });
 }
 
 export function readLedger(batch: BatchFolder): Ledger {

@@ -1,3 +1,4 @@
+import type { Channel } from '../sandbox/channel.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { within } from '../schema/awake-timer.ts';
 import type { NewEvent } from '../schema/events.ts';
@@ -9,6 +10,7 @@ import { tamePython } from './check-python.ts';
 import { checkEnvironment, type Environment, proxyVariables } from './environment.ts';
 import type { Failure } from './policy/state.ts';
 import type { CheckCopy } from './results/check-copy.ts';
+import { trackedButIgnored } from './results/tracked-files.ts';
 import { checkText, describeExit, isShellText, startScript } from './script.ts';
 import { secretValues, withoutSecrets } from './secrets.ts';
 import { layoutOf, openTaskSandbox, type Workplace } from './workplace.ts';
@@ -19,9 +21,15 @@ type CheckResult = Omit<NewEvent<'check_ended'>, 'type' | 'name'>;
 export async function runChecks(
   attempt: Attempt,
   workplace: Workplace,
+  agentChannel: Channel,
   environment: Environment,
   signal: AbortSignal,
 ): Promise<Failure | undefined> {
+  const makeCopy = async (): Promise<CheckCopy> => {
+    const { copyForChecks } = await import('./results/check-copy.ts');
+    const tracked = await trackedButIgnored(attempt.plan.spec.folders, agentChannel, checkEnvironment(environment));
+    return copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), tracked, signal);
+  };
   const failures: string[] = [];
   // The checks share one, so that a later check finds what an earlier one has built.
   let copy: CheckCopy | undefined;
@@ -29,8 +37,7 @@ export async function runChecks(
     for (const check of attempt.plan.settings.checks) {
       const name = 'command' in check ? check.command : check.path;
       attempt.record({ type: 'check_started', name });
-      const { copyForChecks } = await import('./results/check-copy.ts');
-      copy ??= await copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), signal);
+      copy ??= await makeCopy();
       const ran = await inSandbox(await openTaskSandbox(attempt, workplace, copy.layout(), signal), signal, (sandbox) =>
         runCheck(attempt, check, sandbox, workplace.image.shell, environment),
       );

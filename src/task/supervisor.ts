@@ -185,7 +185,7 @@ export class Supervisor {
     this.holdStill();
     await this.#freeze.done;
     const problems = await deliveryProblems(this.#attempt, sandbox.channel);
-    if (problems.length === 0) return runChecks(this.#attempt, workplace, site.environment, signal);
+    if (problems.length === 0) return runChecks(this.#attempt, workplace, sandbox.channel, site.environment, signal);
     this.#attempt.record({ type: 'claim_refused', problems });
     return { reason: 'report_failed', text: problems.join('\n') };
   }

@@ -14,6 +14,19 @@ test("a run's check fails if it hides a failure or changes the commit's files, a
   ).toEqual([true, true, false, false]);
 });
 
+test('a file that git tracks is a result, even if a .gitignore matches it', async () => {
+  const user = await newRunUser();
+  user.terminal(
+    'cd app; mkdir dist; echo 1 >dist/kept; git add dist; echo dist >>.gitignore; git add .gitignore; git commit -qm dist',
+  );
+  const steps = [{ kind: 'check', checks: ['touch dist/built', 'echo 2 >dist/kept'] }];
+  const { result, output } = await user.codeflower('run', user.plan({ participants: {}, steps }));
+  expect(
+    result.checks.map(({ passed }) => passed),
+    output,
+  ).toEqual([true, false]);
+});
+
 test('a check that cannot be parsed is refused before any agent works', async () => {
   const user = await newRunUser();
   user.models.claude.steps.push(...answer('Made.', 'touch new'));

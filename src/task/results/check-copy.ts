@@ -32,7 +32,13 @@ interface Original extends Mount {
   kind: 'output' | 'code' | 'git' | 'work';
 }
 
-export async function copyForChecks(attempt: Attempt, layout: Layout, signal: AbortSignal): Promise<CheckCopy> {
+/** `tracked` are results although a .gitignore matches them. */
+export async function copyForChecks(
+  attempt: Attempt,
+  layout: Layout,
+  tracked: RawPath[],
+  signal: AbortSignal,
+): Promise<CheckCopy> {
   const originals = await originalsOf(attempt);
   const { hidden, readOnly, standIns } = layout.covers;
   const covered = [
@@ -41,7 +47,7 @@ export async function copyForChecks(attempt: Attempt, layout: Layout, signal: Ab
     ...standIns.map(({ path }) => path),
     ...layout.mounts.map(({ source }) => source),
   ];
-  const shown = await shownByReport(attempt, originals);
+  const named = new Set([...tracked, ...(await shownByReport(attempt, originals))]);
   const { directory } = createScratch(attempt.plan.task.directory);
   const copies = new Map<Original, FolderCopy>();
   try {
@@ -52,7 +58,7 @@ export async function copyForChecks(attempt: Attempt, layout: Layout, signal: Ab
         worth: original.kind === 'output' || original.kind === 'code' ? 'result' : 'scratch',
         readsGitignore: original.kind === 'code',
         covered: new Set(covered.map(rawPath)),
-        shown,
+        named,
         room: (bavail * bsize) / 2,
         signal,
       });
@@ -111,12 +117,12 @@ async function originalsOf({ plan, code }: Attempt): Promise<Original[]> {
 }
 
 /** The host's paths of the report's Markdown, and of the files that it shows. */
-async function shownByReport(attempt: Attempt, originals: Original[]): Promise<Set<RawPath>> {
+async function shownByReport(attempt: Attempt, originals: Original[]): Promise<RawPath[]> {
   const { sections = [], parts = [] } = (await attempt.report())?.keeper.stored ?? {};
   const paths = [...sections, ...parts].flatMap(({ path }) =>
     originals.flatMap(({ source, target }) => (isInside(path, target) ? source + path.slice(target.length) : [])),
   );
-  return new Set(paths.map(rawPath));
+  return paths.map(rawPath);
 }
 
 /** Each copy takes its original's place, and what it lacks is mounted into it. */

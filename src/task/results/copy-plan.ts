@@ -24,7 +24,7 @@ export interface CopyRequest {
   /** Paths that have mounts of their own. */
   covered: ReadonlySet<RawPath>;
   /** Results wherever they lie. */
-  shown: ReadonlySet<RawPath>;
+  named: ReadonlySet<RawPath>;
   /** Free bytes where the copy goes. */
   room: number;
   signal: AbortSignal;
@@ -36,7 +36,7 @@ const entryWeight = 8 << 10;
 
 /** Decides what of a folder is copied for the checks: the smallest parts first, as far as the limits allow. */
 export async function planCopy(request: CopyRequest): Promise<Item | undefined> {
-  const { folder, covered, shown, signal } = request;
+  const { folder, covered, named, signal } = request;
   let entriesLeft = limits.entries;
   let mountsLeft = limits.mounts;
 
@@ -44,7 +44,7 @@ export async function planCopy(request: CopyRequest): Promise<Item | undefined> 
   async function scan(path: RawPath, worth: Worth, above: IgnoreRules, cap: number): Promise<Item | undefined> {
     const stats = statsOf(path);
     if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return undefined;
-    const item: Item = { path, stats, worth: shown.has(path) ? 'result' : worth, weight: entryWeight, children: [] };
+    const item: Item = { path, stats, worth: named.has(path) ? 'result' : worth, weight: entryWeight, children: [] };
     if (path !== folder && covered.has(path)) return { ...item, mount: 'covered' };
     if (!stats.isDirectory())
       return { ...item, weight: stats.size > limits.file ? Infinity : entryWeight + stats.size };
@@ -77,8 +77,8 @@ export async function planCopy(request: CopyRequest): Promise<Item | undefined> 
     const item = await scan(path, 'ignored', [], limits.ignored);
     if (!item || item.weight <= limits.ignored) return item;
     if (!isMountable(item) || mountsLeft-- <= 0) return { ...item, children: [], weight: Infinity };
-    const isShown = [...shown].some((file) => isInside(file, path));
-    return { ...item, children: [], weight: entryWeight, mount: isShown ? 'read-only' : 'writable' };
+    const hasResults = [...named].some((file) => isInside(file, path));
+    return { ...item, children: [], weight: entryWeight, mount: hasResults ? 'read-only' : 'writable' };
   }
 
   /** Returns the room that is left. */

@@ -11,6 +11,7 @@ import { finishRow } from '../support/row-model.ts';
 import { httpError, reply, run, say } from '../support/scripted-model.ts';
 import { finish, newUser } from '../support/task.ts';
 import { execute, scriptTeam, startMember, teamWith } from '../teams/team-user.ts';
+import { openTerminal } from '../terminal/tmux.ts';
 import { withWeb } from '../web/web-user.ts';
 
 const hang = () => undefined;
@@ -160,4 +161,15 @@ test('a run that is out of time gets more, and the page, MCP and its step say ho
   expect((await user.codeflower(...words)).code).toBe(0);
   await expect.poll(calls).toBe(2);
   await user.codeflower('cancel', directory);
+});
+
+test('after a shell in its sandbox, a task that is out of budget goes on alone', async () => {
+  const user = await newUser([costly]);
+  await user.task('-o', 'out', '--max-tokens', '50k', 'Work.');
+  const terminal = openTerminal(user);
+  terminal.enter('codeflower shell --continue last');
+  await terminal.sees(/Sandbox: .*[$#]\s*$/s);
+  terminal.enter('exit');
+  await terminal.sees('go on alone');
+  await expectToFinish(user, commandIn(terminal.text('-J')));
 });

@@ -74,7 +74,8 @@ export function look(path: string): Stats | undefined {
   }
 }
 
-function namesIn(folder: string): string[] {
+/** None for a folder that we may not list. */
+export function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch {

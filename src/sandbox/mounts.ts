@@ -12,10 +12,21 @@ import type { Scratch } from './scratch.ts';
 export interface Covers {
   /** Shown as an empty folder or file. */
   hidden: string[];
+  /** Kept from a read-only mount even if the host makes or replaces them later. They need not exist. */
+  secrets?: string[];
   readOnly: string[];
   /** Shown in place of `path`. */
   standIns: { path: string; source: string; writable: boolean }[];
 }
+
+export interface Arrangement {
+  /** Those that show a folder in its own right. The rest of `arranged` are covers, which a second name could pass. */
+  given: Mount[];
+  arranged: Mount[];
+}
+
+/** How many mounts one protection may add. Each costs an engine some milliseconds, and its command line is finite. */
+export const extraMountLimit = 1_000;
 
 /** Adds the covers, and what keeps a mount's promise when it lies inside another on the host. Sorts parents first. */
 export function arrangeMounts(
@@ -53,12 +64,22 @@ export function arrangeMounts(
       }
     }
   }
-  return [...arranged.values()].sort((a, b) => (a.target < b.target ? -1 : 1));
+  return parentsFirst([...arranged.values()]);
+}
+
+export function parentsFirst(mounts: Mount[]): Mount[] {
+  return mounts.toSorted((a, b) => (a.target < b.target ? -1 : 1));
+}
+
+/** The innermost mount that the sandbox's path `target` lies in. */
+export function holderOf(target: string, mounts: Mount[]): Mount | undefined {
+  return parentsFirst(mounts.filter((mount) => isInside(target, mount.target))).at(-1);
 }
 
 export function joinCovers(first: Covers, second: Covers): Covers {
   return {
     hidden: [...first.hidden, ...second.hidden],
+    secrets: [...(first.secrets ?? []), ...(second.secrets ?? [])],
     readOnly: [...first.readOnly, ...second.readOnly],
     standIns: [...first.standIns, ...second.standIns],
   };

@@ -1,10 +1,10 @@
 import { join, relative } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { otherNamesOf } from '../config/spelling.ts';
-import { isInside } from '../schema/paths.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Channel } from './channel.ts';
 import type { Mount } from './engine.ts';
+import { type Arrangement, holderOf } from './mounts.ts';
 
 /** A second way to a covered path, on a disk that ignores letter case or the form of accents. */
 interface Detour {
@@ -28,7 +28,7 @@ echo none`;
  * A mount covers a name. The kernel's own file systems apply it to every spelling of that name, but FUSE and others
  * let `.SSH` pass under a cover on `.ssh`. Only the sandbox can tell which, so it is asked before anything else runs there.
  */
-export async function refuseDetours(channel: Channel, given: Mount[], arranged: Mount[]): Promise<void> {
+export async function refuseDetours(channel: Channel, { given, arranged }: Arrangement): Promise<void> {
   const covers = arranged.filter((mount) => !given.includes(mount));
   const detours = covers
     .toSorted((a, b) => Number(a.writable) - Number(b.writable))
@@ -52,9 +52,7 @@ export async function refuseDetours(channel: Channel, given: Mount[], arranged: 
 }
 
 function detoursTo(target: string, given: Mount[]): Detour[] {
-  const [outer] = given
-    .filter((mount) => isInside(target, mount.target))
-    .sort((a, b) => b.target.length - a.target.length);
+  const outer = holderOf(target, given);
   if (!outer) return [];
   const names = relative(outer.target, target).split('/');
   return names.flatMap((name, index) =>

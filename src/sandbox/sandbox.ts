@@ -10,6 +10,8 @@ import type { Network } from '../schema/spec.ts';
 import { UserError } from '../schema/user-error.ts';
 import type { Channel } from './channel.ts';
 import { type Engine, hasOnlyLoopback, type RunningSandbox, type SandboxExit, type SandboxSpec } from './engine.ts';
+import { withEverySpelling } from './every-spelling.ts';
+import { withFreshFolders } from './fresh-folders.ts';
 import { arrangeMounts, type Covers } from './mounts.ts';
 import { loopbackPorts, nameFiles, outwardService, proxyOnlyNotice } from './open-network.ts';
 import { refuseDetours } from './other-names.ts';
@@ -66,7 +68,10 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     const network = networkFor(request);
     const isOpen = network === 'open';
     if (hasOnlyLoopback({ network })) sockets = serviceSockets(scratch.directory);
-    const arranged = arrangeMounts(request.mounts, request.covers ?? {}, scratch);
+    const { mounts, covers = {} } = request;
+    const covered = { given: mounts, arranged: arrangeMounts(mounts, covers, scratch) };
+    const arrangement = withFreshFolders(covered, covers, scratch.directory);
+    const arranged = withEverySpelling(arrangement);
     running = await engine.start({
       ...request,
       network,
@@ -96,7 +101,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     if (hello && 'error' in hello)
       throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
     if (hello && hasOnlyLoopback({ network })) refuseOtherNetwork(hello, network);
-    if (hello) await refuseDetours(channel, request.mounts, arranged);
+    if (hello) await refuseDetours(channel, arrangement);
     if (hello?.proxyOnly) await accept('proxy', (await import('../network/proxy.ts')).openProxy(configuredServices));
     if (hello && proxy) Object.assign(hello.environment, await (await import('./site-trust.ts')).shareIfNamed(channel));
     if (hello) {

@@ -32,6 +32,7 @@ export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRu
   );
   return {
     hidden: existing([...shownAs('empty'), ...scripts, ...alternates]).flatMap(appearancesOf),
+    secrets: shownAs('empty').flatMap((path) => appearancesOf(realLocation(path))),
     readOnly: existing([...shownAs('read-only'), ...gitDirectories, ...programs, ...boards]),
     standIns: [],
   };

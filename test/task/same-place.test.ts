@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, renameSync } from 'node:fs';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { mountCaselessDisk } from '../support/caseless-disk.ts';
 import { run } from '../support/scripted-model.ts';
 import { finish, newUser } from '../support/task.ts';
 import { teamWith } from '../teams/team-user.ts';
@@ -13,10 +14,7 @@ function after(setUp: string): string[] {
 /** A user whose `usb` is exFAT through FUSE. It ignores letter case, and gives each spelling an inode of its own. */
 async function userWithUsbDisk(steps = []) {
   const user = await newUser(steps);
-  const mount = `truncate -s 16M usb.img; mkfs.exfat usb.img; mkdir usb; loop=$(losetup --find --show usb.img)
-    mount.exfat-fuse "$loop" usb; losetup --detach "$loop"`;
-  execFileSync('sh', ['-ec', mount], { cwd: user.home, stdio: 'pipe', env: { PATH: '/usr/sbin:/usr/bin:/sbin:/bin' } });
-  onTestFinished(() => void execFileSync('umount', ['--lazy', user.path('usb')]));
+  mountCaselessDisk(user.path('usb'));
   user.write('usb/Me/.codeflower/config.yaml', user.read('.codeflower/config.yaml'));
   user.write('usb/Me/.ssh/id', 'PRIVATE');
   user.write('usb/Me/Données/cells', 'many cells');
@@ -26,22 +24,38 @@ async function userWithUsbDisk(steps = []) {
 }
 
 test.each([
-  [['-i', 'usb/me'], /reach .*usb\/Me\/\.\w+ by the name \.[A-Z]+/],
-  [['-i', 'usb/Me'], /reach .*usb\/Me\/\.\w+ by the name \.[A-Z]+/],
   [['-i', 'usb/me/.CODEFLOWER'], /codeflower's config/],
   [['-i', 'usb/ME/.codeflower/Config.YAML'], /codeflower's config/],
   [['-o', 'usb/Me/.codeflower/SKILLS/new'], /every task's skills/],
   [['-o', 'usb/repo/.GIT/hooks'], /own \.git/],
-  [['-c', 'usb/repo'], /reach .*repo\/\.git by the name \.GIT.*--clone/s],
+  [['-c', 'usb/repo'], /reach .*repo\/our-own-git-hooks by the name OUR-.*--clone/s],
   [['-i', 'usb/Me/Données', '-o', 'usb/me/DONNÉES'], /must stay read-only/],
-  [['-i', 'usb/repo/data', '--bind', 'usb/repo/DATA/..:/w:rw'], /by the name/],
   [['-c', 'usb/Me/données', '--check-script', 'usb/ME/Données/cells'], /is inside --code/],
 ])('on a disk that ignores case, %j is refused before any token is spent', async (words, message) => {
   const user = await userWithUsbDisk(finish());
-  user.write('usb/repo/data/a');
   execFileSync('git', ['init', '--quiet', user.path('usb/repo')]);
+  execFileSync('git', ['-C', user.path('usb/repo'), 'config', 'core.hooksPath', 'our-own-git-hooks']);
   const { code, output } = await user.codeflower('task', ...words, 'x');
   expect([code, output, user.model.requests.length]).toEqual([1, expect.stringMatching(message), 0]);
+});
+
+test.each(['usb/me', 'usb/Me'])('on a disk that ignores case, the home as %s shows no key', async (home) => {
+  const look = 'cd /data/input/*; cat .ssh/id .SSH/id .sSh/id .CODEFLOWER/config.yaml */cells >/data/output/out/seen';
+  const user = await userWithUsbDisk([run(`(${look})`), ...finish()]);
+  const ended = await user.codeflower('task', '-i', home, '-o', 'out', 'x');
+  expect(ended.code, ended.output).toBe(0);
+  expect(user.read('out/seen')).toBe('many cells');
+});
+
+test('on a disk that ignores case, an input inside a writable folder is read-only in every spelling', async () => {
+  const user = await userWithUsbDisk([run('touch /w/data/one /w/DATA/two /w/dAtA/three /w/made'), ...finish()]);
+  user.write('usb/repo/data/a');
+  const ended = await user.codeflower('task', '-i', 'usb/repo/data', '--bind', 'usb/repo/DATA/..:/w:rw', 'x');
+  expect([ended.code, user.list('usb/repo'), user.list('usb/repo/data')], ended.output).toEqual([
+    0,
+    ['data', 'made'],
+    ['a'],
+  ]);
 });
 
 test('on a disk that ignores case, a repository works in a clone', async () => {

@@ -3,11 +3,12 @@ import { join, relative } from 'node:path';
 import { isInside } from '../../schema/paths.ts';
 import { codeOf, UserError } from '../../schema/user-error.ts';
 import type { Mount } from '../engine.ts';
+import { parentsFirst } from '../mounts.ts';
 
 /** The engine's own mounts and the task's, which win on the same target: outer ones first, with mount points made. */
 export function prepareMounts(own: Mount[], asked: Mount[]): Mount[] {
   const byTarget = new Map([...own, ...asked].map((mount) => [mount.target, mount]));
-  const mounts = [...byTarget.values()].sort((a, b) => (a.target < b.target ? -1 : 1));
+  const mounts = parentsFirst([...byTarget.values()]);
   for (const mount of mounts) {
     const outer = mounts.findLast((other) => other !== mount && isInside(mount.target, other.target));
     if (outer?.writable) createMountPoint(mount, outer);

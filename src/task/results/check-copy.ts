@@ -156,7 +156,7 @@ function layoutWith(copies: Map<Original, FolderCopy>, { mounts, covers }: Layou
       replaced({ source, target, writable: writable && target !== sandboxPaths.workspace }),
     ),
     covers: {
-      hidden: covers.hidden,
+      ...covers,
       // Another mount, such as a --bind, may hold the originals too.
       readOnly: [...covers.readOnly, ...copyAt.keys()],
       standIns: covers.standIns.map((standIn) => ({ ...standIn, writable: false })),

@@ -1,0 +1,55 @@
+import { join, relative } from 'node:path';
+import { look, otherNamesOf } from '../config/spelling.ts';
+import type { Mount } from './engine.ts';
+import { type Arrangement, extraMountLimit, holderOf, parentsFirst } from './mounts.ts';
+
+/** Letters from outside ASCII that some disks take for these: the dotless and the dotted i, Kelvin's sign, the long s. */
+const kindred: Record<string, string> = { i: '\u0131\u0130', k: '\u212a', s: '\u017f' };
+/** Single letters that some disks take for two. */
+const ligatures = { ss: '\u00df', ff: '\ufb00', fi: '\ufb01', fl: '\ufb02', st: '\ufb06' };
+
+/**
+ * Where a disk ignores letter case, repeats each cover on every spelling of its path: `.git` has eight.
+ * If that cannot be done for all, it is done for none, and the sandbox is asked whether the covers hold as they are.
+ */
+export function withEverySpelling({ given, arranged }: Arrangement): Mount[] {
+  const repeated: Mount[] = [];
+  for (const cover of arranged.filter((mount) => !given.includes(mount))) {
+    const outer = holderOf(cover.target, given);
+    if (!outer) continue;
+    let [folder, targets] = [outer.source, [outer.target]];
+    for (const name of relative(outer.target, cover.target).split('/')) {
+      const spellings = spellingsOf(folder, name);
+      if (!spellings || repeated.length + targets.length * spellings.length - 1 > extraMountLimit) return arranged;
+      targets = targets.flatMap((target) => spellings.map((spelling) => join(target, spelling)));
+      folder = join(folder, name);
+    }
+    repeated.push(...targets.filter((target) => target !== cover.target).map((target) => ({ ...cover, target })));
+  }
+  return parentsFirst([...arranged, ...repeated]);
+}
+
+/** All the names by which `folder` finds `name`, or undefined if they are too many or cannot be listed. */
+function spellingsOf(folder: string, name: string): string[] | undefined {
+  if (otherNamesOf(folder, name).length === 0) return [name];
+  const isFound = (spelling: string): boolean => look(join(folder, spelling)) !== undefined;
+  if (/[^ -~]/.test(name) || signsOfMoreNames(name).some(isFound)) return undefined;
+  let spellings = [''];
+  for (const [index, letter] of [...name].entries()) {
+    const lower = letter.toLowerCase();
+    const forms = [...new Set([lower, letter.toUpperCase(), ...(kindred[lower] ?? '')])].filter((form) =>
+      isFound(name.slice(0, index) + form + name.slice(index + 1)),
+    );
+    spellings = spellings.flatMap((start) => forms.map((form) => start + form));
+    if (spellings.length > extraMountLimit) return undefined;
+  }
+  return spellings;
+}
+
+/** HFS+ skips invisible characters. Windows' disks drop a final dot, and give a long name a short one too. */
+function signsOfMoreNames(name: string): string[] {
+  const lower = name.toLowerCase();
+  const joined = Object.entries(ligatures).map(([pair, ligature]) => lower.replace(pair, ligature));
+  const short = lower.replace(/^\.*([^.]{1,6})[^.]*(\..{1,3})?.*/, '$1~1$2');
+  return [`${name}\u200c`, `${name}.`, short, ...joined].filter((spelling) => spelling !== lower);
+}

@@ -27,6 +27,8 @@ const SECCOMP_FILTER_FLAG_NEW_LISTENER = 8;
 const SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV = 32;
 const SECCOMP_IOCTL_NOTIF_RECV = 0xc0502100;
 const SECCOMP_IOCTL_NOTIF_SEND = 0xc0182101;
+const SECCOMP_IOCTL_NOTIF_SET_FLAGS = 0x40082104;
+const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP = 1;
 
 const heldNames = ['connect', 'getpeername', 'sendto'] as const;
 
@@ -62,7 +64,10 @@ export function holdCalls(): number | string {
   // From Linux 5.19 on, a signal need not interrupt a call that is being answered.
   for (const more of [SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, 0]) {
     const listener = libc().syscall(numbers.seccomp, SECCOMP_SET_MODE_FILTER, flags | more, program);
-    if (listener >= 0) return listener;
+    if (listener < 0) continue;
+    // Until the watcher has taken a call, a signal still interrupts it. From Linux 6.6 on, this wakes the watcher at once.
+    libc().ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    return listener;
   }
   return 'seccomp notifications are forbidden here, or are in use already';
 }

@@ -13,6 +13,8 @@ export function createOptions(spec: SandboxSpec, plan: ContainerPlan): Container
     WorkingDir: '/',
     User: plan.user,
     Hostname: plan.network.hostname,
+    // Docker then skips a slow hook. It also writes no /etc/hosts, which only an open sandbox brings itself.
+    NetworkDisabled: spec.network === 'open',
     // StdinOnce closes the container's stdin when we go away, however that happens.
     ...{ OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true },
     Healthcheck: { Test: ['NONE'] },

@@ -5,6 +5,8 @@ import type { ConfigFile } from './config-schema.ts';
 import { readTextFile } from './text-file.ts';
 import { userPath } from './user-path.ts';
 
+export const defaultProjectsDirectory = '~/codeflower/projects';
+
 export interface Config extends ConfigFile {
   directory: string;
   file: string;
@@ -30,7 +32,7 @@ export async function loadConfig(flag: string | undefined): Promise<Config> {
     cacheDirectory: CODEFLOWER_CACHE
       ? userPath(CODEFLOWER_CACHE)
       : userPath(settings.cache_dir ?? '~/.cache/codeflower', directory),
-    projectsDirectory: userPath(settings.projects_dir ?? '~/codeflower/projects', directory),
+    projectsDirectory: userPath(settings.projects_dir ?? defaultProjectsDirectory, directory),
   };
 }
 

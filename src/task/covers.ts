@@ -7,11 +7,13 @@ import type { Covers } from '../sandbox/mounts.ts';
 import type { Folder } from '../schema/spec.ts';
 import { allowlistsOf, type GuardedPath, guardedPaths } from './guarded-paths.ts';
 import type { Plan } from './plan.ts';
+import { refuseWritableHome } from './unsafe-folders.ts';
 
 /** What a folder of the task may happen to contain, and must not show or must not let the agent change. */
 export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRun = false): Covers {
   if (skills.mounts.length === 0 && spec.folders.every(({ source }) => source === task.output))
     return { hidden: [], readOnly: [], standIns: [] };
+  refuseWritableHome(spec.folders);
   const guarded = guardedPaths(config, task.project, spec.isolation);
   const writable = spec.folders.filter((folder) => folder.writable);
   if (!isDryRun) for (const guard of guarded) makeIfMissing(guard, spec.folders);

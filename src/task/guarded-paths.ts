@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import type { Config } from '../config/config.ts';
+import { type Config, defaultProjectsDirectory } from '../config/config.ts';
 import { defaultAllowlist } from '../config/isolation.ts';
 import { knownProjects } from '../config/known-projects.ts';
 import { userPath } from '../config/user-path.ts';
@@ -65,22 +65,22 @@ const wholly = { when: 'always', inside: true } as const;
 const writing = { when: 'writable', inside: true } as const;
 
 export function guardedPaths(config: Config, project: string, isolation: Isolation | undefined): GuardedPath[] {
-  const projects = [...new Set([project, ...knownProjects(config.directory)])];
+  const configs = [...new Set([config.directory, userPath('~/.codeflower')])];
+  const projects = [...new Set([project, ...configs.flatMap(knownProjects)])];
   const inHome = (names: string[]): string[] => names.map((name) => join(homedir(), name));
   const inProjects = (...names: string[]): string[] => projects.flatMap((top) => names.map((name) => join(top, name)));
   const programs = [process.execPath, ...process.argv.slice(0, 2).map(dirname)];
   const namedSecrets = secretVariables.flatMap((name) => process.env[name] || []).map((path) => userPath(path));
   return [
-    ...hide("codeflower's config", [config.directory, userPath('~/.codeflower')], {
-      refused: itself,
-      madeAs: 'folder',
-    }),
+    ...hide("codeflower's config", configs, { refused: itself, madeAs: 'folder' }),
     ...hide("codeflower's config", [config.file], { refused: itself }),
     ...hide('the stored logins', [join(config.directory, 'logins'), ...inProjects('logins')], { refused: wholly }),
     ...hide("the web page's sign-in", [userPath(webSecrets)], { refused: wholly }),
     ...hide("a model's credential", [...keyFilesOf(config), ...inHome(agentLogins)], { refused: itself }),
     ...hide('task records', [config.projectsDirectory], { refused: itself, madeAs: 'folder' }),
-    ...hide('task records', [...projects, ...inProjects('tasks')], { refused: itself }),
+    ...hide('task records', [userPath(defaultProjectsDirectory), ...projects, ...inProjects('tasks')], {
+      refused: itself,
+    }),
     ...hide("a batch's records", inProjects('batches'), { refused: writing }),
     ...hide('proposals and their approvals', inProjects('proposals'), { refused: wholly }),
     ...hide("an engine's socket", engineSockets(), { refused: itself }),

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { folderFlags, type PlannedFolder } from '../config/folders.ts';
 import { defaultAllowlist } from '../config/isolation.ts';
-import { isSamePlace, isWithin, type Place, placeOf } from '../config/place.ts';
+import { isSamePlace, isWithin, liesIn, type Place, placeOf } from '../config/place.ts';
 import { linksOnTheWay, realLocation } from '../config/real-location.ts';
 import { isInside } from '../schema/paths.ts';
 import type { Isolation } from '../schema/spec.ts';
@@ -44,6 +45,18 @@ export function refuseUnsafeFolders(
       byEachPath.map((each) => projectProblem(each, isolation !== undefined, isProject)).find(Boolean);
     if (problem) throw new UserError(`${folderFlags[folder.role]} ${folder.source} ${problem}`);
   }
+  // Whether --code is mounted or cloned is settled later, and its covers ask then.
+  refuseWritableHome(folders.filter(({ role }) => role !== 'code'));
+}
+
+/** There, no cover outlasts the replacing of a key file, and the agent could make a start-up file that the user lacks. */
+export function refuseWritableHome(folders: Pick<PlannedFolder, 'role' | 'source' | 'writable'>[]): void {
+  const holder = folders.find(({ source, writable }) => writable && liesIn(realLocation(homedir()), source));
+  if (!holder) return;
+  throw new UserError(
+    `${folderFlags[holder.role]} ${holder.source} would let the agent write your home, where your keys and your shell's ` +
+      'start-up files cannot be kept from it. Name a folder inside your home, and add --input ~ if it must read the rest.',
+  );
 }
 
 function locate(guard: GuardedPath): Guard {

@@ -54,6 +54,32 @@ test.each([
   expect([ended.code, ended.stderr, user.tasks()]).toEqual([1, expect.stringMatching(message), []]);
 });
 
+test.each([[['-o', '~']], [['-c', '~']], [['--bind', '.:/h:rw']]])(
+  'a writable home, as %j, is refused',
+  async (words) => {
+    const user = await newUser(finish());
+    const { code, stderr } = await user.task(...words, 'x');
+    expect([code, stderr, user.tasks()]).toEqual([1, expect.stringMatching(/write your home.*--input/), []]);
+  },
+);
+
+test('a home with more entries than can be mounted is refused, and the fullest folder is named', async () => {
+  const user = await newUser(finish());
+  for (let index = 0; index < 1_000; index++) user.write(`.config/${index}`);
+  const { code, stderr } = await user.task('-i', '~', 'x');
+  expect([code, stderr, user.tasks()]).toEqual([1, expect.stringMatching(/at most 1000 fit.*\.config into/), []]);
+});
+
+test("the default config folder's projects are hidden from a task with another config", async () => {
+  const look = run('cd /data/input/*; grep -rl "PRIVAT[E]" . | xargs -n1 basename >/data/output/out/seen');
+  const user = await newUser([look, ...finish()], { config: { projects_dir: '~/other' } });
+  renameSync(user.path('.codeflower'), user.path('settings'));
+  for (const name of ['codeflower/projects/lab/logins/a', 'study/state/logins/a', 'notes']) user.write(name, 'PRIVATE');
+  user.write('.codeflower/state-folders.jsonl', JSON.stringify(user.path('study/state')));
+  const ended = await user.task('--config', 'settings', '-i', '~', '-o', 'out', 'x');
+  expect(user.read('out/seen'), ended.output).toBe('notes\n');
+});
+
 test('a key file may lie in a given folder only where replacing it cannot show it', async () => {
   const withKeyIn = async (name, steps) => {
     const user = await newUser(steps, { agentConfig: { api_key_file: `~/${name}` } });
@@ -90,22 +116,22 @@ test('a folder that contains guarded things works without them', async () => {
   expect([ended.code, user.read('out/seen')], ended.output).toEqual([0, 'public\n']);
 });
 
-test("an open task in the home folder sees no other project's work, and can make no allowlist", async () => {
+test("an open task in a folder with projects sees no other project's work, and can make no allowlist", async () => {
   const write = run('echo PRIVATE >"$CODEFLOWER_REPORT/../found"');
   const look = `cd /data/output/*; grep -rl "PRIVAT[E]" . /workspace; echo x >>study/state.allowed-hosts.txt && echo one
-    mkdir -p codeflower/projects; echo x >codeflower/projects/default.allowed-hosts.txt && echo two
-    echo x >>.bashrc && echo three; echo end`;
+    echo x >second.allowed-hosts.txt && echo two
+    echo x >>dotfiles/bashrc && echo three; echo end`;
   const user = await newUser([
     write,
     ...finish(),
     run(`(${look}) >/tmp/seen; cp /tmp/seen /data/output/*/`),
     ...finish(),
   ]);
-  user.write('.bashrc');
-  const first = await user.task('--state', 'study/state', '--isolate-network', 'x');
-  expect(user.read(`study/state/workspace-isolated/${first.result.id}/found`)).toBe('PRIVATE\n');
-  const second = await user.task('--state', 'second', '-o', '~', 'x');
-  expect(user.read('seen'), second.output).toBe('end\n');
+  symlinkSync(user.write('lab/dotfiles/bashrc'), user.path('.bashrc'));
+  const first = await user.task('--state', 'lab/study/state', '--isolate-network', 'x');
+  expect(user.read(`lab/study/state/workspace-isolated/${first.result.id}/found`)).toBe('PRIVATE\n');
+  const second = await user.task('--state', 'lab/second', '-o', 'lab', 'x');
+  expect(user.read('lab/seen'), second.output).toBe('end\n');
   expect(second.stdout).toMatch(/Hidden from the agent: .*study\/state/);
 });
 
@@ -170,13 +196,14 @@ test('a first login or project that is made while a task reads the home folder i
   const signIn = (request, response) => {
     for (const name of ['.codeflower/logins/claude.json', 'codeflower/projects/lab/logins/claude.json'])
       user.write(name, 'PRIVATE');
-    user.write('notes', 'PRIVATE');
+    user.write('study/notes', 'PRIVATE');
     return run('cd /data/input/*; grep -rl "PRIVAT[E]" . | xargs -n1 basename >/data/output/out/seen')(
       request,
       response,
     );
   };
   const user = await newUser([signIn, ...finish()]);
+  mkdirSync(user.path('study'));
   renameSync(user.path('.codeflower'), user.path('settings'));
   const ended = await user.task('--config', 'settings', '--state', 'state', '-i', '~', '-o', 'out', 'x');
   expect(user.read('out/seen'), ended.output).toBe('notes\n');
@@ -185,11 +212,11 @@ test('a first login or project that is made while a task reads the home folder i
 test("api_key_command does not run among the agent's files, and the user is told that --on-finish does", async () => {
   const agentConfig = { api_key: undefined, api_key_command: 'cat key' };
   const user = await newUser(finish(), { agentConfig });
-  user.write('key', 'from-the-agent');
+  user.write('work/key', 'from-the-agent');
   user.write('.codeflower/key', 'from-the-user');
-  const ended = await user.task('-o', '.', '--on-finish', 'true', 'x');
+  const ended = await user.codeflower(['task', '-o', '.', '--on-finish', 'true', 'x'], { cwd: user.path('work') });
   expect(user.model.requests[0].headers['x-api-key']).toBe('from-the-user');
-  expect(ended.stdout).toContain(`--on-finish will run in ${user.home}, which the agent can write`);
+  expect(ended.stdout).toContain(`--on-finish will run in ${user.path('work')}, which the agent can write`);
 });
 
 test('links out of an input folder are named, and the flags that are offered mend them', async () => {

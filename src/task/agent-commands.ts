@@ -53,7 +53,9 @@ export async function answerAgent(
 async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossible', text: string): Promise<Answer> {
   if (attempt.hasSubagents()) return { isOk: false, text: subagentRefusal };
   const { turn } = attempt.policy();
-  const problems = kind === 'done' && acceptsClaims(attempt.policy()) ? await deliveryProblems(attempt, channel) : [];
+  const isJudged = kind === 'done' && acceptsClaims(attempt.policy());
+  const flaw = isJudged && attempt.plan.vetClaim?.(text);
+  const problems = flaw ? [flaw] : isJudged ? await deliveryProblems(attempt, channel) : [];
   if (!acceptsClaims(attempt.policy()) || attempt.policy().turn !== turn) {
     return {
       isOk: false,
@@ -62,7 +64,7 @@ async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossi
   }
   if (problems.length > 0) {
     attempt.record({ type: 'claim_refused', problems });
-    attempt.tell({ type: 'claim_refused', turn });
+    attempt.tell({ type: 'claim_refused', turn, reason: flaw ? 'check_failed' : 'report_failed' });
     return { isOk: false, text: `Refused. Mend these, then run this again:\n${problems.join('\n')}` };
   }
   attempt.tell({ type: 'claim', turn, claim: { kind, text } });

@@ -75,12 +75,12 @@ export async function conclude(
 }
 
 /** The agent's last words may well say that all is fine. The report and a run's check tell the reason themselves. */
-function reasonsFor(outcome: Outcome, { state, plan, policy }: Attempt): string[] {
+function reasonsFor(outcome: Outcome, { state, plan }: Attempt): string[] {
   const { reportProblems, checks } = state();
-  if (outcome === 'report_failed') return [`What is wrong: ${shorten(reportProblems.join('\n'), 1_000)}`];
-  if (outcome !== 'check_failed' || plan.spec.step === 'check') return [];
-  // A claim can be turned down before any check runs, as a leader's is whose members have not run.
-  if (checks.every(({ passed }) => passed)) return [shorten(policy().failure?.text ?? '', 1_000)];
+  if ((outcome !== 'report_failed' && outcome !== 'check_failed') || plan.spec.step === 'check') return [];
+  // A claim can be refused before any check runs, as a leader's is whose members have not run.
+  if (outcome === 'report_failed' || checks.every(({ passed }) => passed))
+    return [`What is wrong: ${shorten(reportProblems.join('\n'), 1_000)}`];
   return checks.flatMap(({ name, passed }) => (passed ? [] : `This check failed: ${shorten(name, 200)}`));
 }
 

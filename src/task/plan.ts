@@ -41,7 +41,7 @@ export interface Plan extends Choices {
   visit?: Visit;
   /** Present when the agent leads a team. */
   leadership?: Leadership;
-  /** Why a claim of done cannot be accepted, such as a malformed verdict. It costs a round, as a failed check does. */
+  /** Why a claim of done is refused, such as for a malformed verdict. */
   vetClaim?: ((answer: string) => string | undefined) | undefined;
   /** That of the run or the batch, as it stands now. */
   sharedBudget?: (() => Budget) | undefined;

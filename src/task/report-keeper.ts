@@ -4,6 +4,7 @@ import { type Copying, copyParts, type ReportSource } from '../report/copy-parts
 import { RenderError, renderBody, renderJob } from '../report/renderer.ts';
 import { type Need, type Part, readStored, reportLimit, type StoredReport, writeStored } from '../report/stored.ts';
 import { reportDirectory } from '../schema/sandbox-paths.ts';
+import type { TaskState } from '../schema/task-state.ts';
 import type { Attempt } from './attempt.ts';
 import { withoutSecrets, withoutSecretsIn } from './secrets.ts';
 
@@ -26,8 +27,8 @@ export class ReportKeeper {
     this.#attempt = attempt;
     const stored = readStored(attempt.plan.task);
     const followUps = attempt.state().followUps.length;
-    this.stored =
-      followUps > stored.before.followUps ? { ...stored, before: { followUps, body: stored.body?.copy } } : stored;
+    const isOutdated = followUps > stored.before.followUps || wasWrittenUp(attempt.plan.stateBefore);
+    this.stored = isOutdated ? { ...stored, before: { followUps, body: stored.body?.copy } } : stored;
     mkdirSync(attempt.plan.task.reportParts, { recursive: true });
   }
 
@@ -100,7 +101,9 @@ export class ReportKeeper {
       if (body !== this.stored.body || !isSame([sections, parts], [known.sections, known.parts]))
         this.#store({ sections, parts, body });
       const isOld = body.copy === this.stored.before.body;
-      const old = `${names[0]}:1: nothing in the report is new since the follow-up. Add what you did for it.`;
+      const old = wasWrittenUp(this.#attempt.plan.stateBefore)
+        ? `${names[0]}:1: the report is as it was when the task stopped unfinished. Bring all of it up to date.`
+        : `${names[0]}:1: nothing in the report is new since the follow-up. Add what you did for it.`;
       return isOld ? [old, ...body.problems] : body.problems;
     } catch (error) {
       if (!(error instanceof RenderError)) throw error;
@@ -119,6 +122,12 @@ export class ReportKeeper {
     writeStored(task, stored);
     this.stored = stored;
   }
+}
+
+/** Whether the agent was last told to write down that the task is not finished. */
+function wasWrittenUp({ finished, history }: TaskState): boolean {
+  const last = history.milestones.findLast(({ type }) => type === 'attempt_started' || type === 'wrap_up');
+  return finished?.outcome === 'impossible' || last?.type === 'wrap_up';
 }
 
 function hasSameContent(a: Part[], b: Part[]): boolean {

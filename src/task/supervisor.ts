@@ -180,8 +180,6 @@ export class Supervisor {
   async #verify(signal: AbortSignal): Promise<Failure | undefined> {
     const { sandbox, site, workplace } = this.#host;
     if (!sandbox || !site || !workplace) throw new Error('the sandbox ended');
-    const flaw = this.#attempt.plan.vetClaim?.(this.#attempt.policy().claim?.text ?? '');
-    if (flaw) return { reason: 'check_failed', text: flaw };
     this.holdStill();
     await this.#freeze.done;
     const problems = await deliveryProblems(this.#attempt, sandbox.channel);

@@ -47,9 +47,10 @@ test.each([
 });
 
 test('a report that is deleted after the claim costs a round', async () => {
-  const user = await newUser([finish()[0], run('rm $CODEFLOWER_REPORT/01.md'), say('Done.'), ...finish()]);
+  const inOneCommand = 'cd $CODEFLOWER_REPORT; echo Found. > 01.md; codeflower done Found.; rm 01.md';
+  const user = await newUser([run(inOneCommand), say('Done.'), ...finish()]);
   expect((await user.task('x')).result).toMatchObject({ outcome: 'done', rounds: 2 });
-  expect(user.model.requests[3].text).toMatch(/not accepted.*The report is missing/);
+  expect(user.model.requests[2].text).toMatch(/not accepted.*The report is missing/);
 });
 
 test('--skip-report asks for none and writes none', async () => {

@@ -80,7 +80,16 @@ describe.each([
     expect(result.summary).toContain('their changes are untried: scripts/verify-project.sh');
   });
 
-  test('a malformed verdict gets one repair', async () => {
+  test('a malformed verdict is refused at once, and can be mended in the same turn', async () => {
+    const tries = ['## VERDICT: PASS', 'VERDICT: PASS\n- P0/P1: none found.'].map((text) => answer(text)[0]);
+    const mended = await story([commit('final')], [tries, answer(pass)]);
+    expect([mended.code, mended.heard(reviewer)], mended.output).toEqual([
+      0,
+      expect.stringMatching(/Refused.*The first line must be exactly.*Refused.*rules out a PASS/s),
+    ]);
+  });
+
+  test('a malformed verdict gets one more round', async () => {
     const mended = await story([commit('final')], [answer('Looks fine. VERDICT: PASS'), answer(pass)]);
     expect([mended.code, mended.heard(reviewer)], mended.output).toEqual([
       0,
@@ -95,6 +104,7 @@ describe.each([
       'failed',
       'review/reviewer stopped',
     ]);
+    expect(failed.result.summary).toContain('The first line must be exactly');
   });
 });
 

@@ -140,3 +140,17 @@ test('--max-cost stops a task on a model that has no price, which goes on once i
   user.write('.codeflower/config.yaml', user.read('.codeflower/config.yaml') + priced);
   expect((await user.task('--continue', 'last')).code).toBe(0);
 });
+
+test.each([
+  ['gave up', [run('codeflower impossible "No server."'), say('Sorry.')]],
+  ['wrapped up', [say('Stuck.'), say('Written up.')]],
+])('a task that %s is not done while its report is as it was then', async (_, ending) => {
+  const user = await newUser([run('echo The server was unreachable. > $CODEFLOWER_REPORT/01.md'), ...ending]);
+  expect((await user.task('--max-rounds', '1', task)).code).toBe(2);
+  user.model.steps.push(run('codeflower done Fetched.'), ...finish('Fetched and written.'));
+  const ended = await user.task('--continue', 'last');
+  expect(ended.events('claim_refused'), ended.output).toMatchObject([
+    { problems: [expect.stringContaining('as it was when the task stopped unfinished')] },
+  ]);
+  expect(ended.result).toMatchObject({ exitCode: 0, summary: 'Fetched and written.' });
+});

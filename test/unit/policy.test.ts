@@ -64,7 +64,7 @@ const inputs = fc.oneof(
     ],
     1: [
       of('claim', { late, claim: fc.constant({ kind: 'impossible', text: 'no' }) }),
-      of('claim_refused', { late }),
+      of('claim_refused', { late, reason: fc.constant('report_failed') }),
       of('worked_on'),
       of('agent_lost', { reason: fc.constant('killed'), isEngineDown: fc.boolean() }),
       of('history_lost', { reason: fc.constant('gone') }),

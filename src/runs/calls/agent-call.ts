@@ -28,7 +28,7 @@ export async function callAgent(running: RunningRun, assignment: Assignment): Pr
       ...budgetLeft(running, before),
       // A reader's code is read-only, so most set-up would fail.
       ...(!isWriter(step) && { setup: [] }),
-      // The second round is the one repair.
+      // The second round is for a reviewer that stopped without mending a refused verdict.
       ...(hasVerdict(assignment) && { maxRounds: 2 }),
     }),
   };

@@ -23,7 +23,7 @@ export function concludeCall(
   }
   const isRefused = outcome === 'done' || outcome === 'check_failed';
   const refusal = hasVerdict(assignment)
-    ? 'the verdict was still malformed after one repair.'
+    ? `the verdict was still malformed in its second round. ${state.reportProblems.join(' ')}`
     : `it changed nothing, and a story needs a change. It said:\n${summary}`;
   record({
     type: 'call_ended',

@@ -72,7 +72,7 @@ function react(step: Step, input: Input): void {
       if (!acceptsClaims(state)) break;
       state.claim = undefined;
       state.wasClaimVoided = false;
-      state.wasClaimRefused = true;
+      state.refusal = input.reason;
       break;
     case 'worked_on':
       if (!state.claim) break;
@@ -141,7 +141,7 @@ function advance({ state, clock, actions }: Step): void {
     Object.assign(state, {
       round: state.round + 1,
       isRoundDue: false,
-      wasClaimRefused: false,
+      refusal: undefined,
       wasWarned: false,
       wasAskedAgain: false,
       freeTurns: 0,
@@ -215,5 +215,5 @@ function endRound(step: Step, failure: Failure | undefined, news?: News): void {
   state.failure = failure;
   state.restarts = { ...state.restarts, inARow: 0 };
   if (state.round < state.limits.maxRounds) state.isRoundDue = true;
-  else askForWrapUp(step, failure?.reason ?? (state.wasClaimRefused ? 'report_failed' : 'out_of_rounds'));
+  else askForWrapUp(step, failure?.reason ?? state.refusal ?? 'out_of_rounds');
 }

@@ -30,7 +30,7 @@ export type Input =
   | { type: 'progress' }
   | { type: 'service_reply'; fault?: ServiceFault | undefined }
   | { type: 'claim'; turn: number; claim: Claim }
-  | { type: 'claim_refused'; turn: number }
+  | { type: 'claim_refused'; turn: number; reason: Failure['reason'] }
   /** The agent made another tool call after its claim. */
   | { type: 'worked_on' }
   | { type: 'turn_ended'; turn: number; fault?: AgentFault | undefined }
@@ -102,7 +102,8 @@ export interface State {
   isRoundDue: boolean;
   /** Made in this turn. */
   claim?: Claim | undefined;
-  wasClaimRefused: boolean;
+  /** Why a claim was last refused in this round. */
+  refusal?: Failure['reason'] | undefined;
   /** In this turn, by a later tool call. */
   wasClaimVoided?: boolean;
   /** For a new claim in place of a voided one, in this round. */
@@ -145,7 +146,6 @@ export function initialState(limits: Limits): State {
     turn: 0,
     round: 0,
     isRoundDue: true,
-    wasClaimRefused: false,
     waitingGuidance: 0,
     freeTurns: 0,
     isPaused: false,

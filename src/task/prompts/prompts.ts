@@ -127,6 +127,7 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
     wrapUp: wrapUp && wrapUpWords[wrapUp],
     wantsReport: plan.spec.wantsReport,
     timeLeft: Number.isFinite(plan.limits.deadline) && formatDuration(plan.limits.deadline - Date.now()),
+    isBudgetLow: wrapUp === 'out_of_budget',
     isLaterRound: brief.isNewRound && round > 1,
     isReminded: hasPast || news !== undefined,
     round,
@@ -162,6 +163,7 @@ export function situationOf({ spec, settings, limits, resources, visit }: Plan):
       .join(' and '),
     isIsolated: spec.isolation !== undefined,
     isOpen: networkOf(spec, settings) === 'open',
+    isOnHostNetwork: networkOf(spec, settings) === 'host',
     secrets: settings.secrets.join(', '),
     hasChecks: !visit && checks.length > 0,
     checks: checks.map((check) =>

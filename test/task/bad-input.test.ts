@@ -35,7 +35,7 @@ test.each([
   [['--setup', 'echo broken; exit 4', 'x'], /--setup exited with status 4.*broken/s],
   [['--allowlist', 'none', 'x'], /--allowlist .*none does not exist/],
   [['--allow', '10.0.0.0/8', 'x'], /--allow "10.0.0.0\/8" is not one host/],
-  [['--isolate-network', '--engine-arg=--share-net', 'x'], /its sandbox was given a network/],
+  [['--isolate-network', '--engine-arg=--share-net', 'x'], /isolated, but its sandbox was given another/],
   [['--secret', 'TOKEN=abc', 'x'], /--secret takes only a variable's name/],
   [['--secret', 'UNSET', 'x'], /--secret UNSET: that variable is not set/],
   [['--output-mode', 'fancy', 'x'], /"fancy" is not a mode. Choose from: auto, attached, raw, json/],

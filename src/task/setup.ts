@@ -23,9 +23,8 @@ export async function runSetup(
   if (!conda && settings.setup.length === 0) return run.environment;
   const { strictPrelude, strictShell } = await import('./strict-shell.ts');
   const text = [
-    `trap '/bin/cat /proc/self/environ >${environmentFile}' EXIT`,
     ...(conda ? activation(conda.target) : []),
-    strictPrelude(scriptFile),
+    strictPrelude(scriptFile, `/bin/cat /proc/self/environ >${environmentFile}`),
     ...settings.setup.map((command) => `eval ${shellWord(strictShell(command))}`),
   ].join('\n');
   let room = recordedOutputLimit;
@@ -53,7 +52,7 @@ export async function runSetup(
   const dump = await channel.read(environmentFile, 2 << 20).catch(() => undefined);
   if (!dump) return run.environment;
   const entries = [...dump.toString().matchAll(/([^\0=]+)=([^\0]*)/g)].map(([, name, value]) => [name, value]);
-  return Object.fromEntries(entries.filter(([name]) => !['_', 'PWD', 'OLDPWD', 'SHLVL'].includes(name ?? '')));
+  return Object.fromEntries(entries.filter(([name]) => !/^(_|_cf_.*|PWD|OLDPWD|SHLVL)$/.test(name ?? '')));
 }
 
 /** What `conda activate` does, without conda. */

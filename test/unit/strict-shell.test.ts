@@ -29,6 +29,13 @@ const failing = [
   'test -z "$(grep x missing)"',
   'test -z "$(false)" || exit 1',
   'a=$(grep no file)',
+  'a=$(grep no missing); true',
+  'a=$(cat missing | grep x); true',
+  'a=$(grep no file || exit 1); true',
+  'a=$(grep no file); test $? = 0',
+  'a=$(grep no file) || exit 1; true',
+  '{ a=$(cat missing | grep x); true; } && true',
+  'echo $(a=$(cat missing | grep x); true)',
   'for name in $(ls missing); do :; done',
   'cat <<END\n$(false)\nEND',
   'echo $(false <<END | cat\na\nEND\n)',
@@ -73,6 +80,11 @@ const passing = [
   'grep -q no file && { echo found; exit 1; }; true',
   'for word in a b; do [ $word = a ] && continue; echo $word; done',
   'test -z "$(grep no file)"',
+  'n=$(grep -c ",," file); [ "$n" -eq 0 ]',
+  'n="$(cat file | grep -c no)"\ntest $?$n = 10',
+  'for f in file; do n=`grep -c no $f`; test $n = 0; done',
+  '{ n=$(grep -c no file); test $n = 0; } && true',
+  'test $(n=$(grep -c no file); echo $n) = 0',
   'test $(grep no file | wc -l) = 0',
   'test "$(grep no file; grep yes file)" = yes',
   'cat <<END | grep -qx "a yes"\na $(cat file)\nEND',
@@ -86,15 +98,17 @@ const passing = [
   'test "`echo "a b" | tr -d " "`" = ab',
 ];
 
-function statusOf(shell: string[], text: string) {
+function endOf(shell: string[], text: string, options = {}) {
   const cwd = mkdtempSync(join(tmpdir(), 'codeflower-shell-'));
   onTestFinished(() => rmSync(cwd, { recursive: true }));
   writeFileSync(join(cwd, 'file'), 'yes\n');
-  writeFileSync(join(cwd, 'script'), `${strictPrelude(join(cwd, 'note'))} ${strictShell(text)}`);
+  writeFileSync(join(cwd, 'script'), `${strictPrelude(join(cwd, 'note'))} ${strictShell(text, options)}`);
   const { status, stderr } = spawnSync(shell[0], [...shell.slice(1), 'script'], { cwd, encoding: 'utf8' });
   expect(stderr).not.toMatch(/syntax|_cf_/i);
-  return status;
+  return { status, stderr };
 }
+
+const statusOf = (shell: string[], text: string) => endOf(shell, text).status;
 
 const shells = [['bash'], ['dash'], ['busybox', 'sh']];
 
@@ -103,12 +117,38 @@ describe.each(shells)('%s', (...shell) => {
   const isMissing = spawnSync(shell[0], ['--help']).error !== undefined;
   test.skipIf(isMissing).each(failing)('fails: %j', (text) => expect(statusOf(shell, text)).toBeGreaterThan(0));
   test.skipIf(isMissing).each(passing)('passes: %j', (text) => expect(statusOf(shell, text)).toBe(0));
+  test.skipIf(isMissing).each([
+    ['true; test -s "nö_ne"; true', 'test -s "nö_ne"'],
+    ['n=$(false); true', 'n=$(false)'],
+    ['[ -f none ] && echo a\ntrue', '[ -f none ] && echo a'],
+    ['! grep -q yes file; true', '! grep -q yes file'],
+    ['true | test a = b | cat', 'test a = b'],
+    ['echo "$(true; test a = b; true)"', 'test a = b'],
+    ['echo `test a = b`', 'test a = b'],
+    ['f() { test a = b; true; }; f 2>&1', 'test a = b'],
+    ['(false; true)', '(false; true)'],
+    ['trap "rm file" EXIT; false; true', 'false'],
+  ])('names what ended %j', (text, command) => {
+    const { status, stderr } = endOf(shell, `exec >&2; ${text}`);
+    expect([status, stderr.match(/codeflower:/g)?.length]).toEqual([1, 1]);
+    expect(stderr).toContain(`\`${command}\` exited with status 1. If it may fail, put "|| true" after it.`);
+  });
+  test.skipIf(isMissing).each(['true; false', 'false || exit 1; true', 'f() { true; }; f && false'])(
+    'gives no cure for %j, which any shell fails',
+    (text) => expect(endOf(shell, text)).toEqual({ status: 1, stderr: '' }),
+  );
+});
+
+test('a hidden script is named by its line alone', () => {
+  const { stderr } = endOf(['bash'], 'true\ntest 1 = 42\ntrue', { isHidden: true });
+  expect(stderr).toMatch(/^codeflower: a command on line 2 exited with status 1\. [^4]*$/);
 });
 
 test.each([
   ['diff <(cat missing) <(cat missing)', 1],
   ['[[ -z $(exit 3) ]]; true', 3],
   ['false |& cat', 1],
+  ['mkdir made && cd $_; test -f ../file', 0],
   ['time false | cat', 1],
   ['head -n 1 <(yes); [[ $(<file) == yes ]]', 0],
   ['f() { cat file | grep -q yes; }; export -f f; bash -c f', 0],

@@ -13,7 +13,8 @@ import { storedFormat } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
 import { UserError } from '../schema/user-error.ts';
 import { formatBytes } from '../schema/wording.ts';
-import { refuseBrokenShell } from '../task/script.ts';
+import { codeTarget } from '../task/clone/clone-folder.ts';
+import { refuseBrokenShell, refuseHostPaths } from '../task/script.ts';
 import { refuseUnsafeFolders } from '../task/unsafe-folders.ts';
 import { type EarlierWork, earlierWork } from './earlier-work.ts';
 import { hostAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
@@ -59,6 +60,8 @@ export async function prepareRun(
   // A reference would keep uncommitted work in the repository for good.
   const take = flags.dryRun ? takeSource : pinSource;
   const { source, base, reviewed } = code ? await takeOver(code, steps) : await pin(plan, steps, earlier, take);
+  const checkout = { role: 'checkout', source: source.repository, target: codeTarget(source), writable: true } as const;
+  await refuseHostPaths({ checks, setup: all.setup ?? [] }, [...folders, checkout]);
   const spec: RunSpec = {
     ...{ format: storedFormat, plan, source, base, reviewed, isolation },
     earlier: earlier && {

@@ -10,7 +10,7 @@ import { tamePython } from './check-python.ts';
 import { checkEnvironment, type Environment, proxyVariables } from './environment.ts';
 import type { Failure } from './policy/state.ts';
 import type { CheckCopy } from './results/check-copy.ts';
-import { trackedButIgnored } from './results/tracked-files.ts';
+import { trackingOf } from './results/tracked-files.ts';
 import { checkText, describeExit, isShellText, startScript } from './script.ts';
 import { secretValues, withoutSecrets } from './secrets.ts';
 import { layoutOf, openTaskSandbox, type Workplace } from './workplace.ts';
@@ -27,8 +27,8 @@ export async function runChecks(
 ): Promise<Failure | undefined> {
   const makeCopy = async (): Promise<CheckCopy> => {
     const { copyForChecks } = await import('./results/check-copy.ts');
-    const tracked = await trackedButIgnored(attempt.plan.spec.folders, agentChannel, checkEnvironment(environment));
-    return copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), tracked, signal);
+    const tracking = await trackingOf(attempt.plan.spec.folders, agentChannel, checkEnvironment(environment));
+    return copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), tracking, signal);
   };
   const failures: string[] = [];
   // The checks share one, so that a later check finds what an earlier one has built.
@@ -105,7 +105,7 @@ async function runCheck(
   const text = checkText(check);
   const script = await startScript(channel, {
     path,
-    text: isShellText(text) ? `${strictPrelude(path)} ${strictShell(text)}` : text,
+    text: isShellText(text) ? `${strictPrelude(path)} ${strictShell(text, { isHidden: 'path' in check })}` : text,
     shell,
     secrets: secretValues(plan.settings),
     directory: startDirectory(plan.spec),

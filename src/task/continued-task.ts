@@ -15,6 +15,7 @@ import { readState } from '../store/journal.ts';
 import { readSubmission } from '../store/submission.ts';
 import { isRun, leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { makeChoices, type Plan } from './plan.ts';
+import { refuseHostPaths } from './script.ts';
 import { distrustWritablePath } from './search-path.ts';
 import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
@@ -53,6 +54,7 @@ export async function planContinuation(
       submission && submission.attemptsBefore >= (stateBefore.attempt?.attempt ?? 0) ? submission : undefined;
     const followUp = [...new Set([waiting?.followUp, text])].filter(Boolean).join('\n\n') || undefined;
     const choices = await makeChoices(flags, config, spec.agent, spec, stateBefore, task.project, waiting?.settings);
+    if (flags.check ?? flags.checkScript ?? flags.setup) await refuseHostPaths(choices.settings, given);
     return { ...choices, task, spec, lease, isNew: false, followUp, stateBefore, undo: async () => undefined };
   } catch (error) {
     lease.release();

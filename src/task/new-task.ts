@@ -14,6 +14,7 @@ import { storedFormat, type TaskSpec } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
 import { createTaskFolder, leaseTask, type TaskFolder, unwritableProject, writeSpec } from '../store/task-folder.ts';
 import { type Choices, makeChoices, type Plan } from './plan.ts';
+import { refuseHostPaths } from './script.ts';
 import { distrustWritablePath } from './search-path.ts';
 import { refuseUnsafeFolders } from './unsafe-folders.ts';
 
@@ -37,6 +38,7 @@ export async function checkNewTask(flags: TaskFlags, config: Config, { isOnlyPro
   refuseUnsafeFolders(asked, config, project, isolation);
   if (!isOnlyProposed) distrustWritablePath(asked, config, project);
   const choices = await makeChoices(flags, config, agent, { folders: asked, isolation }, emptyState, project);
+  await refuseHostPaths(choices.settings, asked);
   return { agent, project, asked, isolation, choices };
 }
 

@@ -1,5 +1,6 @@
 import { type Readable, Transform } from 'node:stream';
 import { finished } from 'node:stream/promises';
+import type { PlannedFolder } from '../config/folders.ts';
 import type { Channel } from '../sandbox/channel.ts';
 import type { ProcessExit, ProcessRequest } from '../schema/channel.ts';
 import type { Check, Settings } from '../schema/spec.ts';
@@ -30,6 +31,18 @@ export function checkText(check: Check): string {
 export async function refuseBrokenShell({ checks, setup }: Pick<Settings, 'checks' | 'setup'>): Promise<void> {
   for (const text of [...checks.map(checkText).filter(isShellText), ...setup])
     (await import('./strict-shell.ts')).strictShell(text);
+}
+
+/** Throws for a check or a --setup that names a file by the host's path. */
+export async function refuseHostPaths(
+  { checks, setup }: Pick<Settings, 'checks' | 'setup'>,
+  folders: PlannedFolder[],
+): Promise<void> {
+  const texts = [
+    ...setup.map((text) => ({ label: 'A set-up', text })),
+    ...checks.map((check) => ({ label: 'A check', text: checkText(check) })).filter(({ text }) => isShellText(text)),
+  ];
+  if (texts.some(({ text }) => text.includes('/'))) (await import('./host-paths.ts')).refuseHostWords(texts, folders);
 }
 
 /** Whether `text` is for the image's shell, and names no program of its own. */

@@ -159,3 +159,42 @@ test('a supervisor that is killed during a check leaves the results whole', asyn
   const ended = await user.task('--continue', 'last');
   expect([ended.code, user.leftovers()], ended.output).toEqual([0, []]);
 });
+
+test.each([newRepository('repo'), 'mkdir repo; cd repo'])(
+  'a check may build untracked binaries anew, and change no untracked text: %#',
+  async (setUp) => {
+    const build = "printf '\\0old' | tee kept.bin program >main.o; chmod +x program; git add kept.bin; echo 1 >new.c";
+    const user = await newUser([run(build), ...finish()]);
+    terminalOf(user)(setUp);
+    const ended = await user.task(
+      ...checking("printf '\\0new' >program; rm main.o", 'echo 2 >new.c', "printf '\\0new' >kept.bin"),
+      ...['-c', 'repo', 'x'],
+    );
+    expect(
+      ended.result.checks.map(({ passed }) => passed),
+      ended.output,
+    ).toEqual([true, false, false]);
+    expect(user.read('repo/program')).toBe('\0old');
+  },
+);
+
+test("a host's path in a check or a set-up is refused with the sandbox's, before the start", async () => {
+  const user = await newUser();
+  const file = user.path('results/w2/wind.csv');
+  for (const flags of [
+    ['--check', `test -s ${file}`],
+    ['--check', `test -s "${file}"`, '--dry-run'],
+    ['--check', 'test $(wc -l <results/w2/wind.csv) = 3'],
+    ['--setup', `tool --out=${file}`],
+  ]) {
+    const { code, stderr } = await user.task('-o', 'results/w2', ...flags, 'x');
+    expect([code, stderr]).toEqual([1, expect.stringContaining('Write /data/output/w2/wind.csv')]);
+  }
+  expect([existsSync(user.path('results')), user.model.requests]).toEqual([false, []]);
+});
+
+test('a set-up that the strict rules end is told which command failed', async () => {
+  const user = await newUser();
+  const { output } = await user.task('--setup', 'test -e none; echo on', 'x');
+  expect(output).toMatch(/`test -e none` exited with status 1.*\|\| true/);
+});

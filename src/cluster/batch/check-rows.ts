@@ -10,6 +10,7 @@ import { userPath } from '../../config/user-path.ts';
 import { emptyState } from '../../schema/task-state.ts';
 import { UserError } from '../../schema/user-error.ts';
 import { type Choices, makeChoices } from '../../task/plan.ts';
+import { refuseHostPaths } from '../../task/script.ts';
 import { distrustWritablePath } from '../../task/search-path.ts';
 import { refuseUnsafeFolders } from '../../task/unsafe-folders.ts';
 import type { Order, Row } from './order.ts';
@@ -28,8 +29,9 @@ export async function checkRows(
   const planned: { row: Row; folders: PlannedFolder[] }[] = [];
   for (const row of rows) {
     try {
-      planned.push({ row, folders: planFolders(row.flags, config) });
-      await resolveSettings(row.flags, config, agent);
+      const folders = planFolders(row.flags, config);
+      planned.push({ row, folders });
+      await refuseHostPaths(await resolveSettings(row.flags, config, agent), folders);
     } catch (error) {
       throw rowError(order.sheet, row, error);
     }

@@ -12,7 +12,8 @@ import type { Attempt } from '../attempt.ts';
 import type { Layout } from '../workplace.ts';
 import { type Item, planCopy } from './copy-plan.ts';
 import { FolderCopy } from './folder-copy.ts';
-import { statsOf } from './sandbox-files.ts';
+import { isBinary, statsOf } from './sandbox-files.ts';
+import type { Tracking } from './tracked-files.ts';
 
 /** What the checks work on in place of the results. No check can write the originals, however it ends. Paths are the sandbox's. */
 export interface CheckCopy {
@@ -32,11 +33,10 @@ interface Original extends Mount {
   kind: 'output' | 'code' | 'git' | 'work';
 }
 
-/** `tracked` are results although a .gitignore matches them. */
 export async function copyForChecks(
   attempt: Attempt,
   layout: Layout,
-  tracked: RawPath[],
+  tracking: Tracking,
   signal: AbortSignal,
 ): Promise<CheckCopy> {
   const originals = await originalsOf(attempt);
@@ -47,7 +47,10 @@ export async function copyForChecks(
     ...standIns.map(({ path }) => path),
     ...layout.mounts.map(({ source }) => source),
   ];
-  const named = new Set([...tracked, ...(await shownByReport(attempt, originals))]);
+  const named = new Set([...tracking.trackedButIgnored, ...(await shownByReport(attempt, originals))]);
+  const untracked = new Set(tracking.untracked);
+  const isBuilt = async ({ kind }: Original, path: RawPath): Promise<boolean> =>
+    kind === 'code' && untracked.has(path) && !named.has(path) && isBinary(path);
   const { directory } = createScratch(attempt.plan.task.directory);
   const copies = new Map<Original, FolderCopy>();
   try {
@@ -83,17 +86,18 @@ export async function copyForChecks(
       mounted.flatMap(({ path, mount }) => (mount === 'covered' ? [] : inSandbox(original, path))),
     ),
     async inspect() {
-      const [changed, dropped]: [string[][], string[][]] = [[], []];
+      const [changed, dropped]: [string[], string[][]] = [[], []];
       let isSpoiled = false;
       for (const [original, copy] of copies) {
-        changed.push((await copy.changed()).map((path) => inSandbox(original, path)));
+        for (const path of await copy.changed())
+          if (!(await isBuilt(original, path))) changed.push(inSandbox(original, path));
         try {
           if (original.kind === 'output') dropped.push(copy.dropAdditions().map((path) => inSandbox(original, path)));
         } catch {
           isSpoiled = true;
         }
       }
-      return { changed: changed.flat(), dropped: dropped.flat(), isSpoiled: isSpoiled || changed.flat().length > 0 };
+      return { changed, dropped: dropped.flat(), isSpoiled: isSpoiled || changed.length > 0 };
     },
     // Many files take seconds to remove, and the supervisor must not stand still meanwhile.
     remove: () => rm(directory, { recursive: true, force: true }).catch(() => removeScratch(directory)),

@@ -10,6 +10,7 @@ import {
   readlinkSync,
   type Stats,
 } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { setImmediate as breathe } from 'node:timers/promises';
 import ignore, { type Ignore } from 'ignore';
 import { bytesOf, type RawPath } from '../../git/raw-path.ts';
@@ -78,6 +79,15 @@ export async function withPlainFile<Result>(
   } finally {
     closeSync(descriptor);
   }
+}
+
+/** As git judges it: by a zero byte near the start. */
+export function isBinary(path: RawPath): Promise<boolean> {
+  return withPlainFile(path, async (file) => {
+    const handle = await open(file);
+    const { buffer, bytesRead } = await handle.read(Buffer.alloc(8_000), 0, 8_000, 0).finally(() => handle.close());
+    return buffer.subarray(0, bytesRead).includes(0);
+  }).catch(() => false);
 }
 
 /** Adds the folder's own .gitignore, if it has one, to those from above. */

@@ -1,0 +1,67 @@
+import { isAbsolute, join, relative, resolve } from 'node:path';
+import { type Command, forEachChild, parse, type SyntaxNode } from 'unbash';
+import { folderFlags, type PlannedFolder } from '../config/folders.ts';
+import { realLocation } from '../config/real-location.ts';
+import { isInside } from '../schema/paths.ts';
+import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { UserError } from '../schema/user-error.ts';
+import { shorten } from '../schema/wording.ts';
+
+export interface FlaggedText {
+  label: string;
+  text: string;
+}
+
+/** An image may have these of its own. */
+const systemFolder = /^\/([^/]*$|var\/tmp$|(usr|etc|opt|bin|lib\w*)\/)/;
+const ownFolders = [...Object.values(sandboxPaths), '/data/output'];
+const printers = /^(echo|printf)$/;
+const patternTakers = /^([efz]?grep|rg|sed|awk)$/;
+/** After any other command, the folder or its files may be others. */
+const readers = /^(test|\[|[efz]?grep|cat|wc|head|tail|diff|cmp|ls|stat|echo|true)$/;
+
+/** Throws for a word that names a file of the task's by a path that only the host has. `texts` are in the order in which they run. */
+export function refuseHostWords(texts: FlaggedText[], folders: PlannedFolder[]): void {
+  const candidates = folders
+    .filter(({ source }) => !systemFolder.test(source))
+    .toSorted((a, b) => b.source.length - a.source.length);
+  const present = [...ownFolders, ...folders.map(({ target }) => target)];
+  // In code, a relative path may well be one of the repository's.
+  let isInWorkFolder = !folders.some(({ role }) => ['code', 'readOnlyCode', 'checkout'].includes(role));
+
+  function vet(word: string, { label, text }: FlaggedText): void {
+    const path = word.replace(/^[\w-]+=/, '');
+    if (!isAbsolute(path) && !(isInWorkFolder && path.includes('/'))) return;
+    if (isAbsolute(path) && present.some((folder) => isInside(path, folder))) return;
+    const real = realLocation(resolve(path));
+    const folder = candidates.find(({ source }) => isInside(real, source));
+    // Every relative path is inside a folder that holds the current one.
+    if (!folder || (!isAbsolute(path) && isInside(process.cwd(), folder.source))) return;
+    throw new UserError(
+      `${label} names ${path}, the host's path in ${folderFlags[folder.role]} ${folder.source}, which the sandbox does not have: ${shorten(text, 200)}\n` +
+        `Write ${join(folder.target, relative(folder.source, real))} in its place.`,
+    );
+  }
+
+  function visit(node: SyntaxNode, flagged: FlaggedText, plainText: readonly SyntaxNode[]): void {
+    if (node.type === 'Redirect' && node.operator.includes('>')) isInWorkFolder = false;
+    if (node.type === 'Command') {
+      const name = node.name?.value ?? '';
+      if (name && !readers.test(name)) isInWorkFolder = false;
+      // A link is how a script with the host's paths in it is made to work.
+      if (name === 'ln') present.push(...node.args.map(({ text }) => text.replace(/["']/g, '')).filter(isAbsolute));
+    }
+    if (node.type === 'Word' && !plainText.includes(node)) vet(node.value, flagged);
+    forEachChild(node, (child) => visit(child, flagged, node.type === 'Command' ? textArgumentsOf(node) : []));
+  }
+
+  for (const flagged of texts) visit(parse(flagged.text), flagged, []);
+}
+
+/** The arguments that are printed or looked for, and never opened. */
+function textArgumentsOf({ name, args }: Command): readonly SyntaxNode[] {
+  if (printers.test(name?.value ?? '')) return args;
+  const operands = args.filter(({ text }) => !text.startsWith('-'));
+  if (name?.value === 'git' && operands[0]?.text === 'grep') return operands.slice(1, 2);
+  return patternTakers.test(name?.value ?? '') ? operands.slice(0, 1) : [];
+}

@@ -1,0 +1,28 @@
+import { expect, test } from 'vitest';
+import { refuseHostPaths } from '../../src/task/script.ts';
+
+const here = process.cwd();
+const folders = [
+  { role: 'output', source: `${here}/results`, target: '/data/output/results', writable: true },
+  { role: 'bind', source: '/lab/same', target: '/lab/same', writable: false },
+  { role: 'input', source: '/tmp', target: '/data/input/tmp', writable: false },
+  { role: 'input', source: '/data/output', target: '/data/input/output', writable: false },
+] as const;
+const vet = (command: string) => refuseHostPaths({ checks: [{ command }], setup: [] }, [...folders]);
+
+test.each([`grep -q x '${here}/results/a'`, `f='${here}/results/a'; cat $f`, '[ -s ./results/a ]'])(
+  '%s is refused',
+  (command) => expect(vet(command)).rejects.toThrow('Write /data/output/results/a'),
+);
+
+test.each([
+  'test -s /data/output/results/a',
+  'test -s /lab/same/a',
+  'make >/tmp/log',
+  `test -s '${here}/results-2/a'`,
+  `! grep -r '${here}/results' .`,
+  `ln -s /data/output/results '${here}/results'; cat '${here}/results/a'`,
+  'cd /data/output; test -s results/a',
+  'make; test -s results/a',
+  'grep -q results/a notes',
+])('%s may pass', (command) => expect(vet(command)).resolves.toBeUndefined());

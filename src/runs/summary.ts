@@ -84,7 +84,7 @@ function evidenceOf({ step, status, products }: Judgement): string {
   return [`${step.id}: ${verdicts[status]}`, ...[...details, ...failure].map(indented)].join('\n');
 }
 
-function codeLines({ source, story }: RunSpec, { commit, branch }: EventOf<'commit'>, isDone: boolean): string {
+function codeLines({ source, story }: RunSpec, { commit, branch, remark }: EventOf<'commit'>, isDone: boolean): string {
   const git = `git -C ${shellWord(source.repository)}`;
   const name = branch ? shellWord(branch) : `--detach ${commit}`;
   // git does not switch over an untracked file, even one with the same content.
@@ -92,6 +92,7 @@ function codeLines({ source, story }: RunSpec, { commit, branch }: EventOf<'comm
     story && source.snapshotted.length > 0 ? `${git} add -- ${source.snapshotted.map(shellWord).join(' ')} && ` : '';
   const lines = [
     `${story ? `Story ${story.id}, on top of ${story.baseBranch}: commit` : 'Commit'} ${commit.slice(0, 12)}${branch ? `, on the branch ${branch}` : ''}. Nothing was pushed or merged.`,
+    remark,
     `Check it out: ${adding}${git} switch ${name}`,
     story &&
       isDone &&

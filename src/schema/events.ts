@@ -125,7 +125,12 @@ export const eventSchema = z.lazy(() =>
       filesChanged: z.int(),
     }),
     /** Where the work in a private clone stands. It has no branch while nothing has changed. */
-    event('commit', { commit: z.string(), branch: z.optional(z.string()) }),
+    event('commit', {
+      commit: z.string(),
+      branch: z.optional(z.string()),
+      /** Names the files that automatic commits have taken so far. */
+      remark: z.optional(z.string()),
+    }),
     event('call_started', callSchema.shape),
     event('call_ended', {
       key: z.string(),

@@ -45,6 +45,9 @@ export async function conclude(
     summary = `${summary}\n${withoutSecrets(problem, plan.settings)}`;
     if (outcome === 'done') outcome = 'failed';
   }
+  // A run says it once, for all its steps.
+  const remark = !plan.spec.step && attempt.state().commit?.remark;
+  if (remark) summary = `${summary}\n${withoutSecrets(remark, plan.settings)}`;
   await plan.leadership?.close(attempt, outcome === 'done');
   const retryAt = ending.retryAt === undefined ? undefined : new Date(ending.retryAt).toISOString();
   const report = await attempt

@@ -95,3 +95,10 @@ test('a dry run and a refusal leave no task and no reference', async () => {
     });
   expect([user.tasks(), user.shell('git for-each-ref refs/codeflower')]).toEqual([[], '']);
 });
+
+test('the summary names the files that the automatic commit took', async () => {
+  const user = await cloner();
+  const { result, output } = await user.work('echo two >file; git commit -qam Two; touch built');
+  const remark = /An automatic commit took 1 file that the agent left uncommitted: built$/m;
+  expect([result.summary, output]).toEqual([expect.stringMatching(remark), expect.stringMatching(remark)]);
+});

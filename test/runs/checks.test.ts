@@ -35,3 +35,21 @@ test('a check that cannot be parsed is refused before any agent works', async ()
   const { code, stderr } = await user.codeflower('run', plan);
   expect([code, stderr, user.models.claude.requests]).toEqual([1, expect.stringContaining('no valid shell text'), []]);
 });
+
+test("a check with a host's path is refused before the start", async () => {
+  const user = await newRunUser();
+  const steps = [{ kind: 'check', checks: [`test -s ${user.path('app/notes')}`] }];
+  const { code, stderr } = await user.codeflower('run', user.plan({ participants: {}, steps }), '--dry-run');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('Write /data/code/app/notes')]);
+});
+
+test('the summary names the files that the automatic commit took', async () => {
+  const user = await newRunUser();
+  user.models.claude.steps.push(...answer('Made.', 'echo more >>notes; git commit -qam More; touch built-a built-b'));
+  const steps = [{ kind: 'implement', by: 'a' }, { kind: 'check' }];
+  const plan = user.plan({ participants: { a: { agent: 'claude' } }, checks: ['true'], steps });
+  const { result, output } = await user.codeflower('run', plan);
+  expect(result?.summary.match(/An automatic commit.*/g), output).toEqual([
+    'An automatic commit took 2 files that the agent left uncommitted: built-a, built-b',
+  ]);
+});

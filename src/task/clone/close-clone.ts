@@ -1,10 +1,11 @@
 import { changedFilesOf } from '../../git/changes.ts';
+import { splitList, textOf } from '../../git/raw-path.ts';
 import type { Repository } from '../../git/repository.ts';
-import { commitTree, git as runGit } from '../../git/run-git.ts';
+import { commitTree, gitBytes, git as runGit } from '../../git/run-git.ts';
 import { keepCommit } from '../../git/source.ts';
 import { type Branch, placeBranches, receiveCommits, type Tip } from '../../git/take-commits.ts';
 import type { Clone } from '../../schema/spec.ts';
-import { shellWord } from '../../schema/wording.ts';
+import { formatCount, nameSome, shellWord } from '../../schema/wording.ts';
 import type { Attempt } from '../attempt.ts';
 import { gitSandbox } from '../code/git-sandbox.ts';
 import { listedFiles, noteBranch, noteHooks } from '../code/notices.ts';
@@ -34,7 +35,7 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
     await followCommit(camera, loan.commit, tip);
     stored = await storeFiles(camera);
   }
-  const message = `Work that task ${attempt.plan.task.id} left uncommitted`;
+  const message = automaticSubject(attempt.plan.task.id);
   const commit = stored.tree === tipTree ? tip : await commitTree(camera, stored.tree, tip, message);
 
   await keepCommit(clone, `${folder.ownerId}/latest`, commit);
@@ -43,12 +44,20 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
   // Only the agent's git directory knows of these, so they are placed before it is given up.
   const [, ...sideBranches] = others.length > 0 ? await place(others) : [];
   writePosition(folder, { commit });
-  const [[branch], files, lost] = await Promise.all([
+  const [[branch], files, lost, automatic] = await Promise.all([
     commit === clone.start ? [] : place([]),
     changedFilesOf(clone.repository, clone.start, commit),
     lostInSubmodules(attempt, camera),
+    commit === clone.start ? [] : committedAutomatically(repository, clone.start, commit),
   ]);
-  attempt.record({ type: 'commit', commit, branch: branch?.name });
+  // A later step may have removed one again.
+  const changed = new Set(files.flatMap(({ path, oldPath }) => [path, oldPath]));
+  const taken = automatic.filter((path) => changed.has(path));
+  const remark =
+    taken.length > 0
+      ? `An automatic commit took ${formatCount(taken.length, 'file')} that the agent left uncommitted: ${nameSome(taken, 20)}`
+      : undefined;
+  attempt.record({ type: 'commit', commit, branch: branch?.name, remark });
   attempt.record({
     type: 'code_result',
     folder: clone.repository,
@@ -60,6 +69,23 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
   for (const side of sideBranches) noteBranch(attempt, clone.repository, side);
   if (branch) noteHooks(attempt, repository);
   return [...stored.problems, ...lost];
+}
+
+function automaticSubject(taskId: string): string {
+  return `Work that task ${taskId} left uncommitted`;
+}
+
+/** The history is asked, so that earlier attempts and steps count too. */
+async function committedAutomatically(repository: Repository, start: string, commit: string): Promise<string[]> {
+  const ours = ['--basic-regexp', `--grep=^${automaticSubject('.*')}$`];
+  const commits = await gitBytes(repository, ['rev-list', ...ours, `${start}..${commit}`]);
+  if (commits.length === 0) return [];
+  const names = await gitBytes(
+    repository,
+    ['diff-tree', '--stdin', '--no-commit-id', '-r', '-z', '--name-only'],
+    commits,
+  );
+  return [...new Set(splitList(names).map(textOf))].sort();
 }
 
 export function checkoutCommand({ repository }: Pick<Clone, 'repository'>, branch: string): string {

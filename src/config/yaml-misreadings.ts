@@ -20,6 +20,8 @@ export interface Misreading {
   isWholeLine: boolean;
   /** Whether `offset` is the first character of the value. */
   startsValue?: boolean;
+  /** Whether `problem` says what to write, as quotes would not do. */
+  hasCure?: boolean;
 }
 
 type Ancestors = readonly unknown[];
@@ -54,6 +56,9 @@ export function findNonText(document: Document, text: string, issues: z.core.$Zo
     if (isScalar(node) && node.source === '') continue;
     const kind = isScalar(node) ? `the value ${node.value}` : isMap(node) ? 'a map' : 'a list';
     const parent = document.getIn(issue.path.slice(0, -1), true);
+    // A schema that gives an example wants text of a certain form.
+    if (issue.message.includes('such as'))
+      return { ...misreadingAt(node, [parent], text, `${issue.path.join('.')} ${issue.message}.`), hasCure: true };
     const problem = `${issue.path.join('.')} must be text, and YAML reads it as ${kind}.`;
     return { ...misreadingAt(node, [parent], text, problem), startsValue: true };
   }

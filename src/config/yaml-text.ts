@@ -28,10 +28,10 @@ export function parseYaml(typed: string, file: string, { shape, holdsSecrets, ..
   const refusal = (line: number, message: string): UserError => new UserError(`${file}, line ${line}: ${message}`);
   const cureWith = (mended: string | undefined): string =>
     `If it is text, put the whole value in single quotes${mended && !holdsSecrets ? `:\n${mended}` : '.'}`;
-  const refuse = ({ offset, problem, isWholeLine, startsValue }: Misreading): never => {
+  const refuse = ({ offset, problem, isWholeLine, startsValue, hasCure }: Misreading): never => {
     const { line, col } = lineCounter.linePos(offset);
     const mended = isWholeLine ? quoted(lines[line - 1], startsValue ? col : undefined) : undefined;
-    throw refusal(line, `${problem} ${cureWith(mended)}`);
+    throw refusal(line, hasCure ? problem : `${problem} ${cureWith(mended)}`);
   };
 
   const [error] = document.errors.toSorted((a, b) => a.pos[0] - b.pos[0]);

@@ -258,3 +258,16 @@ test('rows that run side by side in a job share its CPUs', async () => {
   await user.codeflower(['batch', 'samples.csv', '--prompt', 'prompt.md', '-o', '{{sample}}', '--jobs', '2'], { env });
   expect([user.read('a/threads'), user.read('b/threads')]).toEqual(['4\n', '4\n']);
 });
+
+test('a refusal says what differs, and asks for no --name that was given', async () => {
+  const user = await batchUser(['a'], () => finishRow());
+  expect((await user.batch('--name', 'study', '-o', 'old/{{sample}}')).code).toBe(0);
+  const { stderr } = await user.batch('--name', 'study', '-o', 'new/{{sample}}', '--setup', 'true', '--dry-run');
+  expect(stderr).toMatch(/began with another folder and --setup: a\..*whole path.*a name other than study/);
+});
+
+test("a row's check with a host's path is refused before the start", async () => {
+  const user = await batchUser(['a'], () => finishRow());
+  const { code, stderr } = await user.batch('-o', 'out/{{sample}}', '--check', 'test -s out/{{sample}}/t', '--dry-run');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('Write /data/output/a/t')]);
+});

@@ -154,3 +154,10 @@ test('a key that a JSON file of ours has twice is refused', () => {
     /"members" is given twice.*line 2/,
   );
 });
+
+test.each([
+  ['limits:\n  time: 30', /line 3: limits.time must be a duration, such as 90m or 2h\.$/],
+  ['sandbox:\n  memory: 8', /line 3: sandbox.memory must be .* such as 512M or 32G\.$/],
+])('%j is told of its unit, since quotes would not mend it', (typed, message) => {
+  expect(() => read(`goal: Go.\n${typed}${rest}`)).toThrow(message);
+});

@@ -17,7 +17,7 @@ import { asRowOf, pilotFor } from './pilot.ts';
 import { listResults } from './row-results.ts';
 import { settingDigests } from './row-settings.ts';
 import { type RowState, readRowState, writeRowRecord } from './row-state.ts';
-import { requestDigest } from './schedule.ts';
+import { partDigests, requestDigest } from './schedule.ts';
 
 const pollMs = 500;
 
@@ -152,7 +152,9 @@ export class RowRunner {
     // Only now, when the attempt has removed an earlier result.
     guarded(() => {
       const request = plan.isNew ? requestDigest(row, this.#config, batch.project) : record.request;
-      const settings = plan.isNew ? settingDigests(plan.settings, row) : record.settings;
+      const settings = plan.isNew
+        ? { ...settingDigests(plan.settings, row), ...partDigests(row, this.#config, batch.project) }
+        : record.settings;
       const checks = plan.settings.checks.map(digestOf);
       const started = { key, task: plan.task.id, request, settings, checks, earlierCostUsd: record.earlierCostUsd };
       writeRowRecord(batch, started);

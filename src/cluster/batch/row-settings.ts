@@ -27,20 +27,15 @@ export function settingDigests(settings: Settings, { flags }: Row): SettingDiges
   return Object.fromEntries(Object.entries(values).map(([flag, value]) => [flag, digestOf([value])]));
 }
 
-/** `began` is absent for a row of an older version, whose journal then says what its cells were. */
-export function hasOtherSettings(
-  row: Row,
-  now: Settings,
-  task: TaskFolder,
-  began: SettingDigests | undefined,
-): boolean {
+/** The flags that differ. `began` is absent for a row of an older version, whose journal then says what its cells were. */
+export function otherSettings(row: Row, now: Settings, task: TaskFolder, began: SettingDigests | undefined): string[] {
   // The digest of a request has always covered the cells in --env.
   const compared = began ? [...alwaysCompared, ...row.cellFlags] : row.cellFlags.filter((flag) => flag !== '--env');
   const current = settingDigests(now, row);
   const flags = compared.filter((flag) => flag in current);
-  if (flags.length === 0) return false;
+  if (flags.length === 0) return [];
   const before = began ?? settingDigests(lastSettings(task) ?? now, row);
-  return flags.some((flag) => before[flag] !== current[flag]);
+  return flags.filter((flag) => before[flag] !== current[flag]);
 }
 
 /** It reads one line of the journal. */

@@ -87,7 +87,7 @@ export const planSchema = map({
       ),
       secrets: z.optional(z.array(variableName, 'must be a list')),
       cpus: z.optional(count(4096)),
-      memory: z.optional(text),
+      memory: z.optional(z.string('must be a number with a unit, such as 512M or 32G')),
     }),
   ),
   limits: z.optional(

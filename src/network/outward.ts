@@ -36,7 +36,7 @@ export async function carryOutward(connection: Duplex, services: Target[]): Prom
     connection.once('close', abandon);
     await once(socket, 'connect').finally(() => connection.off('close', abandon));
     answer(connectResults.connected);
-    joinStreams(connection, socket);
+    joinStreams(socket, connection);
   } catch (error) {
     answer(Object.entries(connectResults).find(([code]) => code === codeOf(error))?.[1] ?? connectResults.ECONNREFUSED);
     connection.resume().end();

@@ -97,6 +97,23 @@ test.each(setups.filter(({ title }) => !title.includes('.sif')))(
   },
 );
 
+test('a connection that the other machine resets does not look closed', async () => {
+  const sendThen = (ending) =>
+    `exec python3 -c "if 1:
+      import socket, struct, time
+      server = socket.create_server(('', ${ending === 'reset' ? 81 : 80}))
+      while True:
+        peer = server.accept()[0]
+        try: peer.sendall(b'half')
+        except OSError: continue
+        time.sleep(0.2)
+        peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', ${ending === 'reset' ? 1 : 0}, 0))
+        peer.close()"`;
+  const far = await otherMachine({ 80: sendThen('close'), 81: sendThen('reset') });
+  const script = `for port in 80 81; do cat </dev/tcp/${far.address}/$port 2>/dev/null; echo " $?"; done`;
+  expect((await linesFrom(bubblewrap, script)).lines).toEqual(['half 0', 'half 1']);
+});
+
 /** An MCP server over HTTP, which notes whether its tools were asked for. */
 async function mcpServer(address: string) {
   const methods = [];

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
+import { type Duplex, pipeline } from 'node:stream';
 import { within } from '../../schema/awake-timer.ts';
 import { joinStreams } from '../../schema/join-streams.ts';
 import { type Destination, isLoopback, isNameService, nameService } from '../../schema/outward.ts';
@@ -24,6 +24,8 @@ interface Redirection {
   /** What getpeername is to say. */
   peer: Buffer;
   outward?: Duplex;
+  /** DNS has lengths of its own, and the host answers it itself. */
+  isForNames: boolean;
   hasArrived?: boolean;
 }
 
@@ -101,7 +103,7 @@ async function redirect(
   if (!early) socket.setDeaf(true);
   socket.connect(relay);
   const { localPort, isBlocking } = socket;
-  const redirection: Redirection = { peer: destination.raw };
+  const redirection: Redirection = { peer: destination.raw, isForNames: isNameService(destination) };
   redirections.set(localPort, redirection);
   void dialling.then((outward) => {
     if (typeof outward === 'number') socket.abort();
@@ -119,7 +121,8 @@ function arrive(socket: Socket): void {
   const redirection = redirections.get(port);
   if (!redirection?.outward || redirection.hasArrived) return void socket.destroy();
   redirection.hasArrived = true;
-  joinStreams(socket, redirection.outward);
+  if (redirection.isForNames) pipeline(socket, redirection.outward, socket, () => undefined);
+  else joinStreams(socket, redirection.outward);
   // The caller may still ask for its peer while it reads the last of the data.
   socket.on('close', () => setTimeout(() => forget(port, redirection), arrivalMs));
 }

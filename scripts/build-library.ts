@@ -42,14 +42,12 @@ export async function buildLibraryEntry(common: BuildOptions, directory: string)
 
 /** As input, so that a field which a later version adds does not make an event invalid. */
 function jsonSchemaOf(schema: z.ZodMiniType): object {
-  return z.toJSONSchema(schema, { io: 'input', target: 'draft-7', override: describeConfigText });
+  return z.toJSONSchema(schema, { io: 'input', target: 'draft-7', override: showChoices });
 }
 
-/** The loader reads a number in config.yaml as text, which an editor does not. And the choices lie behind a transform. */
-function describeConfigText({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: object }): void {
+/** In the config they lie behind a transform. */
+function showChoices({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: object }): void {
   const { def } = zodSchema._zod;
-  if (def.type === 'union' && def.options.map((option) => option._zod.def.type).join() === 'string,boolean')
-    Object.assign(jsonSchema, { anyOf: [{ type: 'string' }, { type: 'boolean' }, { type: 'number' }] });
   if (def.type === 'pipe' && def.out instanceof z.ZodMiniEnum) Object.assign(jsonSchema, { enum: def.out.options });
 }
 

@@ -5,7 +5,11 @@ import { mapError } from './map-error.ts';
 /** Sections of the original tool's other commands. */
 const foreignKey = /^(client|tunnel|icons|images|jobs|plugins|(?!projects_dir$|cache_dir$).*_dir)$/;
 
-const text = z.string('must be text');
+// The loader reads every value as text. An editor, which has the JSON Schema, sees numbers and booleans.
+const text = z.string('must be text').register(z.globalRegistry, { type: ['string', 'number', 'boolean'] });
+const yesOrNo = z
+  .stringbool({ truthy: ['true'], falsy: ['false'], error: 'must be true or false' })
+  .register(z.globalRegistry, { type: 'boolean' });
 const name = z.pipe(
   text,
   z.transform((value) => value.toLowerCase()),
@@ -83,7 +87,7 @@ export const configSchema = z.pipe(
     image_repository: text,
     image_base: text,
     network: z.pipe(name, z.enum(networks, `must be one of ${networks.join(', ')}`)),
-    isolate_network: z.stringbool({ truthy: ['true'], falsy: ['false'], error: 'must be true or false' }),
+    isolate_network: yesOrNo,
     skills: texts,
     binds: texts,
     projects_dir: text,

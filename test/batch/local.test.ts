@@ -51,7 +51,7 @@ test('each row is a task, and a second run continues only what is not done', asy
 });
 
 test('a row that was done does not answer for another prompt or a new check', async () => {
-  const user = await batchUser(['a'], () => finishRow());
+  const user = await batchUser(['a'], () => finishRow('echo Looked again. >> $CODEFLOWER_REPORT/02.md'));
   const first = await user.batch();
   expect((await user.batch()).code).toBe(0);
   expect((await user.batch('--check', 'false', '--max-rounds', '1')).outcomes).toEqual(['check_failed']);

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { addTaskFlags } from '../../src/cli/flags.ts';
 import { requestSchema } from '../../src/library/request.ts';
-import { run } from '../support/scripted-model.ts';
+import { reply, run, say } from '../support/scripted-model.ts';
 import { finish, newUser, readEvents } from '../support/task.ts';
 import { checkout, packTarball } from './tarball.ts';
 
@@ -132,7 +132,11 @@ test("the manual's example of a team passes the type check, and runs", async () 
   const [, example] = /```ts\n(.*?)```/s.exec(readFileSync(join(checkout, 'docs/teams.md'), 'utf8'));
   writeFileSync(join(project, 'team.ts'), `${example}\n// @ts-expect-error\nboard.tasks()[0]?.status === 'fine';`);
   await inProject`${join(checkout, 'node_modules/.bin/tsc')} --strict --module nodenext --target es2022 team.ts`;
-  const user = await newUser([run('codeflower team task list review-panel'), ...finish()], {
+  const members = ['security', 'correctness', 'simplicity'].flatMap((name) => {
+    const input = { subagent_type: `review-panel-${name}`, description: 'A part', prompt: 'Do your part.' };
+    return [reply({ call: { name: 'Agent', input } }), say('TEAM-RESULT: nothing found')];
+  });
+  const user = await newUser([run('codeflower team task list review-panel'), ...members, ...finish()], {
     command: join(project, 'team.js'),
   });
   user.write('code/file');
@@ -148,7 +152,7 @@ test('the JSON Schema of the config takes what the manual shows, and refuses mis
   const pages = ['config', 'cluster'].map((name) => readFileSync(join(checkout, `docs/${name}.md`), 'utf8'));
   const samples = [...pages.join('').matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => parse(text));
   expect(samples).not.toEqual([]);
-  for (const sample of [...samples, { slurm: { gpus: 2 } }])
+  for (const sample of [...samples, { slurm: { gpus: 2 } }, { isolate_network: true }])
     expect(isConfig(sample), ajv.errorsText(isConfig.errors)).toBe(true);
   for (const wrong of [{ agnet: 'claude' }, { engine: 'lxc' }, { isolate_network: 'no' }])
     expect(isConfig(wrong), JSON.stringify(wrong)).toBe(false);

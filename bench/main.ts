@@ -1,6 +1,6 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
-import { messageOf } from '../src/schema/user-error.ts';
+import { messageOf } from '../src/text/user-error.ts';
 import { batchBenchmark } from './batch/batch.ts';
 import { type Benchmark, type BenchOptions, benchEngines } from './benchmark.ts';
 import { commandsBenchmark } from './commands/commands.ts';

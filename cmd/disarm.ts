@@ -1,3 +1,3 @@
-import { disarmAfterKill } from '../src/task/code/watch.ts';
+import { disarmAfterKill } from '../src/git/in-place/watch.ts';
 
 void disarmAfterKill(process.argv[2] ?? '');

@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, write
 import { basename, dirname, join } from 'node:path';
 import { type BuildOptions, type Metafile, type Plugin, transform } from 'esbuild';
 import { helpName, packName } from '../src/cli/load-bundle.ts';
-import { guestCommand } from '../src/schema/sandbox-paths.ts';
+import { guestCommand } from '../src/paths/sandbox-paths.ts';
 import { buildExtension } from './build-extension.ts';
 import { buildLibraryEntry } from './build-library.ts';
 import { buildMcpSdk, mcpSdk } from './build-mcp-sdk.ts';

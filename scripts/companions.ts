@@ -2,20 +2,20 @@ import { basename } from 'node:path';
 import type { Metafile } from 'esbuild';
 
 const main = 'cmd/main.ts';
-const task = 'src/cli/task.ts';
+const task = 'src/cli/start/task.ts';
 
 /**
  * Each start that is timed, as the modules that it loads in turn. Loading their many small imports one by one is slower,
  * and calls Node's validators so often that V8 starts its optimizing compiler, which takes 4 MB.
  */
 const starts = [
-  [main, task, 'src/sandbox/channel.ts', 'src/task/site.ts'],
+  [main, task, 'src/sandbox/channel.ts', 'src/task/sandbox/site.ts'],
   [main, task, 'src/sandbox/engines/docker/connect.ts', 'src/sandbox/engines/docker/docker-engine.ts'],
-  [main, task, 'src/config/yaml-text.ts', 'src/config/config-schema.ts'],
+  [main, task, 'src/text/yaml-text.ts', 'src/config/config-schema.ts'],
   [main, task, 'src/agents/claude/session.ts'],
   [main, 'src/cli/team/program.ts'],
   [main, 'src/cli/mcp.ts'],
-  [main, 'src/cli/list.ts'],
+  [main, 'src/cli/work/list.ts'],
 ];
 
 /** For each of those modules: all that it imports, and that those before it have not loaded. */

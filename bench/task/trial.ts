@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../../src/schema/user-error.ts';
+import { messageOf } from '../../src/text/user-error.ts';
 import { type ModelRequest, run, say, startScriptedModel } from '../../test/support/scripted-model.ts';
 import { type Contender, systemPath } from './contender.ts';
 import type { Testbed } from './testbed.ts';

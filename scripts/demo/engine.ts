@@ -1,5 +1,5 @@
 import { selectEngine } from '../../src/sandbox/select-engine.ts';
-import { messageOf, UserError } from '../../src/schema/user-error.ts';
+import { messageOf, UserError } from '../../src/text/user-error.ts';
 import { installBubblewrap, isOnPath } from './install-bubblewrap.ts';
 
 /** bubblewrap comes first, since it needs no image. It is installed if no engine works. */

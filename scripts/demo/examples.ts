@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { sandboxPaths } from '../../src/schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../src/paths/sandbox-paths.ts';
 
 export interface Example {
   directory: string;

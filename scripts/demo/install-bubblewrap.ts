@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { execa } from 'execa';
-import { UserError } from '../../src/schema/user-error.ts';
+import { UserError } from '../../src/text/user-error.ts';
 
 const installers = {
   // One stale source fails the update, though the package may well be had from another.

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { loadConfig } from '../../src/config/config.ts';
-import { resolveEngine } from '../../src/config/settings.ts';
-import type { TaskFlags } from '../../src/config/task-flags.ts';
+import { resolveEngine } from '../../src/request/settings.ts';
+import type { TaskFlags } from '../../src/request/task-flags.ts';
 import { engineFlags } from './engine.ts';
 import { type Ending, newRunDirectory, runExample } from './example-task.ts';
 import type { Example } from './examples.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
-import { messageOf } from '../../src/schema/user-error.ts';
+import { messageOf } from '../../src/text/user-error.ts';
 import { openInBrowser } from './browser.ts';
 import { type Example, examples } from './examples.ts';
 import { runLive } from './live.ts';

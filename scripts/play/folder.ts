@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { shellWord } from '../../src/schema/wording.ts';
+import { shellWord } from '../../src/text/wording.ts';
 import { builtCommand } from '../../test/support/built-command.ts';
 import { isOnPath } from '../demo/install-bubblewrap.ts';
 

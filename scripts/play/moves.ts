@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { parseJson } from '../../src/schema/json.ts';
-import { UserError } from '../../src/schema/user-error.ts';
+import { parseJson } from '../../src/text/json.ts';
+import { UserError } from '../../src/text/user-error.ts';
 import { reply, run, type Step, say } from '../../test/support/scripted-model.ts';
 import { describe, type Request, type Requests } from './requests.ts';
 import type { OfferedTool } from './transcript.ts';

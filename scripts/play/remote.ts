@@ -7,7 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import * as z from 'zod/mini';
-import { messageOf, UserError } from '../../src/schema/user-error.ts';
+import { messageOf, UserError } from '../../src/text/user-error.ts';
 
 const orderSchema = z.object({ line: z.string(), waitMs: z.number() });
 export type Order = z.infer<typeof orderSchema>;

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { stripVTControlCharacters } from 'node:util';
-import { UserError } from '../../src/schema/user-error.ts';
+import { UserError } from '../../src/text/user-error.ts';
 import type { ModelRequest, Step } from '../../test/support/scripted-model.ts';
 import { type Entry, modelRole, newEntries, type OfferedTool, readTranscript } from './transcript.ts';
 

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
-import { messageOf } from '../../src/schema/user-error.ts';
+import { messageOf } from '../../src/text/user-error.ts';
 import { httpError, type Step, startScriptedModel } from '../../test/support/scripted-model.ts';
 import { prepareFolder } from './folder.ts';
 import { makeMove, movesHelp } from './moves.ts';

@@ -1,8 +1,8 @@
 import split from 'split2';
+import type { ProcessExit } from '../guest/protocol/channel.ts';
 import type { GuestProcess } from '../sandbox/channel.ts';
-import type { ProcessExit } from '../schema/channel.ts';
-import { parseJson } from '../schema/json.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { parseJson } from '../text/json.ts';
+import { messageOf } from '../text/user-error.ts';
 import type { AgentLaunch } from './agent.ts';
 
 /** Longer lines carry a picture or a flood of output, and are skipped. */

@@ -1,5 +1,5 @@
 import type { Config } from '../config/config.ts';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { customAgent } from './acp/custom.ts';
 import { dsh } from './acp/dsh.ts';
 import { opencode } from './acp/opencode.ts';

@@ -1,4 +1,4 @@
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 export interface Choice {
   id: string;

@@ -1,8 +1,8 @@
 import type { Config } from '../config/config.ts';
 import type { AgentConfig } from '../config/config-schema.ts';
-import { readTextFile } from '../config/text-file.ts';
-import { userPath } from '../config/user-path.ts';
-import { within } from '../schema/awake-timer.ts';
+import { userPath } from '../paths/user-path.ts';
+import { within } from '../streams/awake-timer.ts';
+import { readTextFile } from '../text/text-file.ts';
 
 export interface FoundKey {
   /** For people. */

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
 import type { SecretSource } from '../network/secret-source.ts';
 import { outcomes } from '../schema/outcome.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import type { ModelService, Subscription } from './agent.ts';
 import { configuredKey, type FoundKey, keySetting } from './configured-key.ts';
 import { type Key, plainKey, rereadOnRefusal } from './key.ts';

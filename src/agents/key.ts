@@ -1,5 +1,5 @@
 import type { Secret, SecretSource } from '../network/secret-source.ts';
-import { within } from '../schema/awake-timer.ts';
+import { within } from '../streams/awake-timer.ts';
 
 export interface Key extends Secret {
   /** A secret that signs requests and is never sent. */

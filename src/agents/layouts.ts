@@ -1,4 +1,4 @@
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { opencodeLayout } from './acp/opencode-layout.ts';
 import { claudeLayout } from './claude/layout.ts';
 import { codexLayout } from './codex/layout.ts';

@@ -1,5 +1,5 @@
 import type { AgentConfig } from '../config/config-schema.ts';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 /** The entry that `agents.ID.provider` names, or else the first. */
 export function chooseProvider<Entry>(id: string, config: AgentConfig, entries: Record<string, Entry>): Entry {

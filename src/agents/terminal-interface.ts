@@ -1,6 +1,6 @@
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import type { Channel } from '../sandbox/channel.ts';
-import { readLimited } from '../schema/read-limited.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { readLimited } from '../streams/read-limited.ts';
 
 /** An agent's own interface, set up as its driver would set it up, and ready to start. */
 export interface TerminalInterface {

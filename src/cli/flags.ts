@@ -8,9 +8,9 @@ import {
   parseMemory,
   parseTimeLimit,
   parseTokens,
-} from '../config/quantities.ts';
+} from '../request/quantities.ts';
 import { networks } from '../schema/spec.ts';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 /** The help for an argument that names a task. */
 export const taskName = 'its folder, the start of its ID, or "last"';

@@ -1,5 +1,5 @@
 import { outcomes } from '../schema/outcome.ts';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 let interrupted: AbortSignal | undefined;
 

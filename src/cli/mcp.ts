@@ -1,8 +1,8 @@
-import { userPath } from '../config/user-path.ts';
 import { serve } from '../mcp/server.ts';
 import type { ServerFlags } from '../mcp/tool.ts';
-import { UserError } from '../schema/user-error.ts';
+import { userPath } from '../paths/user-path.ts';
 import { printError } from '../terminal/output.ts';
+import { UserError } from '../text/user-error.ts';
 
 export async function mcpCommand({ directory, ...flags }: ServerFlags & { directory?: string }): Promise<void> {
   // They are relative to where the command was started.

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { UserError } from '../schema/user-error.ts';
 import { exitWhenWritten, printError } from '../terminal/output.ts';
+import { UserError } from '../text/user-error.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addConversationCommands, addMcp } from './commands/conversation.ts';
 import { addLookCommands } from './commands/look.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { engineChoiceSchema, networks } from '../schema/spec.ts';
-import { mapError } from './map-error.ts';
+import { mapError } from '../text/map-error.ts';
 
 /** Sections of the original tool's other commands. */
 const foreignKey = /^(client|tunnel|icons|images|jobs|plugins|(?!projects_dir$|cache_dir$).*_dir)$/;

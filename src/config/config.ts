@@ -1,9 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../schema/user-error.ts';
+import { userPath } from '../paths/user-path.ts';
+import { readTextFile } from '../text/text-file.ts';
+import { UserError } from '../text/user-error.ts';
 import type { ConfigFile } from './config-schema.ts';
-import { readTextFile } from './text-file.ts';
-import { userPath } from './user-path.ts';
 
 export const defaultProjectsDirectory = '~/codeflower/projects';
 
@@ -37,7 +37,10 @@ export async function loadConfig(flag: string | undefined): Promise<Config> {
 }
 
 export async function parseConfig(text: string, file: string): Promise<ConfigFile> {
-  const [{ parseYaml }, { configSchema }] = await Promise.all([import('./yaml-text.ts'), import('./config-schema.ts')]);
+  const [{ parseYaml }, { configSchema }] = await Promise.all([
+    import('../text/yaml-text.ts'),
+    import('./config-schema.ts'),
+  ]);
   // The failsafe schema keeps `1.10`, `007` and `True` as written.
   const value = parseYaml(text, file, {
     schema: 'failsafe',

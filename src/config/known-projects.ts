@@ -1,9 +1,9 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
+import { realLocation } from '../paths/real-location.ts';
+import { parseJson } from '../text/json.ts';
 import type { Config } from './config.ts';
-import { realLocation } from './real-location.ts';
 
 const listName = 'state-folders.jsonl';
 

@@ -1,12 +1,12 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { realLocation } from '../paths/real-location.ts';
+import { parseJsoncWithUniqueKeys } from '../text/jsonc.ts';
+import { mapError } from '../text/map-error.ts';
+import { readTextFile } from '../text/text-file.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import type { Config } from './config.ts';
-import { parseJsoncWithUniqueKeys } from './jsonc.ts';
-import { mapError } from './map-error.ts';
-import { realLocation } from './real-location.ts';
-import { readTextFile } from './text-file.ts';
 
 const name = z.string('must be text').check(z.trim(), z.regex(/^[^\p{C}]{1,200}$/u, 'must be a name on one line'));
 const fileSchema = map({

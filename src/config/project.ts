@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { UserError } from '../schema/user-error.ts';
+import { userPath } from '../paths/user-path.ts';
+import { UserError } from '../text/user-error.ts';
 import type { Config } from './config.ts';
 import { knownProjects } from './known-projects.ts';
-import { userPath } from './user-path.ts';
 
 export interface ProjectFlags {
   project?: string;

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 /**
  * The skills in a folder, as relative paths: itself if it holds a SKILL.md, else each folder in it that does.

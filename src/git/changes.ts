@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { formatBytes } from '../schema/wording.ts';
+import { formatBytes } from '../text/wording.ts';
 import { type RawPath, splitList, textOf } from './raw-path.ts';
 import { type GitPlace, gitBytes } from './run-git.ts';
 

@@ -1,6 +1,6 @@
 import { constants, lstatSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { isInside } from '../schema/paths.ts';
+import { isInside } from '../paths/is-inside.ts';
 import { type Findings, findMarks, isDotGit, type Search, withAccess } from './find-repositories.ts';
 import { bytesOf, type RawPath } from './raw-path.ts';
 

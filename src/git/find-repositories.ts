@@ -1,6 +1,6 @@
 import { accessSync, chmodSync, constants, lstatSync, readdirSync } from 'node:fs';
 import { setImmediate as breathe } from 'node:timers/promises';
-import { codeOf } from '../schema/user-error.ts';
+import { codeOf } from '../text/user-error.ts';
 import { bytesOf, type RawPath } from './raw-path.ts';
 
 export interface Search {

@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
-import { userPath } from '../config/user-path.ts';
+import { userPath } from '../paths/user-path.ts';
 import { ownFile, type Repository } from './repository.ts';
 import { formatSettings, settingOf } from './settings.ts';
 

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { realLocation } from '../config/real-location.ts';
-import { isInside } from '../schema/paths.ts';
+import { isInside } from '../paths/is-inside.ts';
+import { realLocation } from '../paths/real-location.ts';
 import type { RawPath } from './raw-path.ts';
 import { type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
 import { parseSettings, type Setting, settingOf } from './settings.ts';

@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
 import type { EventOf } from '../schema/events.ts';
-import { shellWord } from '../schema/wording.ts';
+import { shellWord } from '../text/wording.ts';
 import { filtersOf } from './filters.ts';
 import { type RawPath, rawPath, splitList, textOf } from './raw-path.ts';
 import { commitTree, type GitPlace, git, gitBytes, linesOf } from './run-git.ts';

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
-import { readLimited } from '../schema/read-limited.ts';
-import { codeOf, UserError } from '../schema/user-error.ts';
+import { readLimited } from '../streams/read-limited.ts';
+import { codeOf, UserError } from '../text/user-error.ts';
 
 /** Where the host runs git. No sandbox may be able to write `gitDirectory`. */
 export interface GitPlace {

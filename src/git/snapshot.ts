@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, lstatSync, readFileSync, rmSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { isInside } from '../schema/paths.ts';
+import { isInside } from '../paths/is-inside.ts';
 import { replaceFile } from '../store/atomic-file.ts';
 import { disarmedPattern } from './disarm.ts';
 import { bytesOf, joinList, type RawPath, rawPath, splitList } from './raw-path.ts';

@@ -1,9 +1,9 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { realLocation } from '../config/real-location.ts';
-import { isInside } from '../schema/paths.ts';
+import { isInside } from '../paths/is-inside.ts';
+import { realLocation } from '../paths/real-location.ts';
 import type { Source } from '../schema/spec.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import { changesOf } from './changes.ts';
 import { type RawPath, splitList, textOf } from './raw-path.ts';
 import { openRepository, type Repository, workTreeAround } from './repository.ts';

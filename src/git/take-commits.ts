@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { readLimited } from '../schema/read-limited.ts';
+import { readLimited } from '../streams/read-limited.ts';
 import { readReferences } from './repository.ts';
 import { type GitPlace, git, linesOf } from './run-git.ts';
 

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { filesNamedBy } from '../config/named-files.ts';
-import { userPath } from '../config/user-path.ts';
+import { filesNamedBy } from '../paths/named-files.ts';
+import { userPath } from '../paths/user-path.ts';
 import type { Repository } from './repository.ts';
 import { settingOf } from './settings.ts';
 

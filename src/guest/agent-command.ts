@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { supervisorVariable } from '../schema/sandbox-paths.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { supervisorVariable } from '../paths/sandbox-paths.ts';
+import { messageOf } from '../text/user-error.ts';
 
 /** The `codeflower` command inside the sandbox. It only carries words: the supervisor decides and answers. */
 export async function agentCommand(command: string | undefined, words: string[]): Promise<void> {

@@ -1,5 +1,5 @@
-import type { ProcessRequest, TerminalSize } from '../schema/channel.ts';
 import { libcFunctions } from './libc.ts';
+import type { ProcessRequest, TerminalSize } from './protocol/channel.ts';
 
 const libc = libcFunctions({ prctl: ['i32', 'u64'], waitpid: ['i32', 'ptr', 'i32'] });
 

@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync } from 'node:fs';
-import type { Commands } from '../schema/channel.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import { type ProcessEntry, processTable } from './process-table.ts';
+import type { Commands } from './protocol/channel.ts';
 
 const agentSessions = new Set<number>();
 /** What --setup left running, as "pid:start". */

@@ -1,6 +1,6 @@
 import { copyFileSync, existsSync, renameSync, rmSync, statSync } from 'node:fs';
-import type { Database } from '../schema/channel.ts';
 import { querySqlite } from './bun-only.ts';
+import type { Database } from './protocol/channel.ts';
 
 let copiedVersion = '';
 

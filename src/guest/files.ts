@@ -1,7 +1,7 @@
 import { constants, existsSync, mkdirSync, promises, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Preparation } from '../schema/channel.ts';
-import { codeOf, isOutOfSpace } from '../schema/user-error.ts';
+import { codeOf, isOutOfSpace } from '../text/user-error.ts';
+import type { Preparation } from './protocol/channel.ts';
 
 export function prepare({ directories = [], files = {}, links = {} }: Preparation): void {
   for (const directory of directories) mkdirSync(directory, { recursive: true });

@@ -1,11 +1,11 @@
 import { readSync, writeSync } from 'node:fs';
-import type { Hello, HelloRequest, NumberedProcess } from '../schema/channel.ts';
-import { ownNetwork } from '../schema/own-network.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { messageOf } from '../text/user-error.ts';
 import { hideFromOtherProcesses } from './bun-only.ts';
 import { prepare } from './files.ts';
 import { holdCalls } from './outward/seccomp.ts';
 import { reapOrphans, signal, startProcess } from './processes.ts';
+import type { Hello, HelloRequest, NumberedProcess } from './protocol/channel.ts';
+import { ownNetwork } from './protocol/own-network.ts';
 
 /** What was read past the last line. */
 let unread: Buffer = Buffer.alloc(0);

@@ -1,9 +1,9 @@
 import type { ServerHttp2Stream } from 'node:http2';
-import type { NumberedProcess, ProcessExit } from '../schema/channel.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { messageOf } from '../text/user-error.ts';
 import { type Child, reap, spawnChild } from './bun-only.ts';
 import { noteAgent } from './commands.ts';
 import { processTable } from './process-table.ts';
+import type { NumberedProcess, ProcessExit } from './protocol/channel.ts';
 
 /** A background child may hold the pipes open for ever. */
 const drainMs = 200;

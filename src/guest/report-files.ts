@@ -1,8 +1,8 @@
 import { constants, promises } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
-import { excerptLimits, type FileStamp, type FileTree, type GuestRequests, treeLimit } from '../schema/channel.ts';
-import { codeOf, messageOf } from '../schema/user-error.ts';
+import { codeOf, messageOf } from '../text/user-error.ts';
+import { excerptLimits, type FileStamp, type FileTree, type GuestRequests, treeLimit } from './protocol/channel.ts';
 
 /** The coarsest file systems count their times in steps of this. */
 const settleMs = 2_000;

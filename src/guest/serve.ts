@@ -1,12 +1,12 @@
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import { Duplex } from 'node:stream';
-import type { GuestRequests, Service } from '../schema/channel.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { messageOf } from '../text/user-error.ts';
 import { querySqlite, resizeTerminal } from './bun-only.ts';
 import { measureCommands } from './commands.ts';
 import { copyDatabase, restoreDatabase } from './database.ts';
 import { isFull, listDirectory, prepare, readFile, remove } from './files.ts';
 import { killAgent, offerStdio, runProcess, signal } from './processes.ts';
+import type { GuestRequests, Service } from './protocol/channel.ts';
 import { readExcerpt, readTree, stampOf } from './report-files.ts';
 import { offerStream } from './tunnel.ts';
 

@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs';
 import type { ServerHttp2Stream } from 'node:http2';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import type { Duplex } from 'node:stream';
-import type { Service } from '../schema/channel.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
+import type { Service } from './protocol/channel.ts';
 
 const waiting: Record<Service, { takers: ((stream: Duplex) => void)[]; streams: ServerHttp2Stream[] }> = {
   supervisor: { takers: [], streams: [] },

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { realLocation } from '../config/real-location.ts';
-import { codeOf, messageOf, UserError } from '../schema/user-error.ts';
+import { realLocation } from '../paths/real-location.ts';
 import { replaceFile } from '../store/atomic-file.ts';
+import { codeOf, messageOf, UserError } from '../text/user-error.ts';
 
 /** Changes to the files below one folder, held in memory until all of them are known to be possible. */
 export class Draft {

@@ -1,4 +1,4 @@
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import { describePlace, type Entry } from './item.ts';
 import { jsonSyntax } from './json-syntax.ts';
 import { applySplice, type Syntax } from './syntax.ts';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { packageRoot } from '../schema/package-root.ts';
+import { packageRoot } from '../paths/package-root.ts';
 
 /** A skill for the user's own agent. These lie one folder deeper than those that every sandbox gets. */
 export function hostSkill(name: string): string {

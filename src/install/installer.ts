@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { Draft } from './draft.ts';
 import { canonical, putEntry, readEntry, syntaxOf, takeEntryBack } from './entry.ts';
 import { describePlace, type Item, type Place } from './item.ts';

@@ -1,5 +1,5 @@
 import { createScanner, findNodeAtLocation, type Node, parseTree } from 'jsonc-parser';
-import { parseJsonc } from '../config/jsonc.ts';
+import { parseJsonc } from '../text/jsonc.ts';
 import { applySplice, lineEndOf, nest, type Splice, type Syntax, withoutMark } from './syntax.ts';
 
 /** The library's own `modify` formats the neighbouring lines anew, and drops their comments. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { parseStored } from '../schema/json.ts';
-import { UserError } from '../schema/user-error.ts';
+import { parseStored } from '../text/json.ts';
+import { UserError } from '../text/user-error.ts';
 import type { Draft } from './draft.ts';
 
 const manifestName = '.codeflower-manifest.json';

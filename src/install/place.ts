@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { AgentLayout } from '../agents/layout.ts';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 export interface Scope {
   scope?: 'user' | 'project';

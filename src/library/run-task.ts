@@ -8,9 +8,9 @@ import english from 'zod/v4/locales/en.js';
 import { eventSchema, type TaskEvent } from '../schema/events.ts';
 import { resultSchema } from '../schema/result.ts';
 import type { TaskResult } from '../schema/task-state.ts';
-import { keepTail } from '../schema/text-tail.ts';
 import { requireRecord } from '../store/record.ts';
 import { taskFolder } from '../store/task-folder.ts';
+import { keepTail } from '../streams/text-tail.ts';
 import type { RunOptions, RunTask, RunTeam, TaskRun } from './api.ts';
 import { flagsOf, requestSchema, type TaskRequest } from './request.ts';
 

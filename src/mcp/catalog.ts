@@ -1,9 +1,9 @@
 import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/server';
 import * as z from 'zod/mini';
 import { loadConfig } from '../config/config.ts';
-import { withKeysForFlags } from '../runs/proposals/keys-for-flags.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { withKeysForFlags } from '../proposals/keys-for-flags.ts';
 import { printable, printError } from '../terminal/output.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import { type CallContext, linesOf, quoted, type Tool } from './tool.ts';
 import { controlRun, steerRun } from './tools/control.ts';
 import { listModels, listProviders } from './tools/discover.ts';

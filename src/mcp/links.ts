@@ -1,6 +1,6 @@
-import { messageOf } from '../schema/user-error.ts';
-import { shellWord } from '../schema/wording.ts';
 import { printError } from '../terminal/output.ts';
+import { messageOf } from '../text/user-error.ts';
+import { shellWord } from '../text/wording.ts';
 import { pageLink } from '../web/open-page.ts';
 import type { CallContext } from './tool.ts';
 

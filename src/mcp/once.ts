@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { digestOf } from '../cluster/digest.ts';
-import { UserError } from '../schema/user-error.ts';
 import { withLease } from '../store/lease.ts';
 import { readRecord, writeRecord } from '../store/record.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { digestOf } from '../text/digest.ts';
+import { UserError } from '../text/user-error.ts';
 import type { Reply } from './tool.ts';
 
 const operationSchema = z.object({ reply: z.optional(z.object({ summary: z.string(), data: z.looseObject({}) })) });

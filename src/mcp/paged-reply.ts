@@ -1,4 +1,4 @@
-import { fileLines } from '../cli/diff.ts';
+import { fileLines } from '../cli/work/diff.ts';
 import type { ChangedFile } from '../git/changes.ts';
 import { moreLine, pageOfList, pageOfText } from './paging.ts';
 import { cursor, linesOf, quoted, type Reply } from './tool.ts';

@@ -1,4 +1,4 @@
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 const pageBytes = 24_000;
 /** OpenCode cuts a reply at 2,000 lines, and the cursor would skip what it has cut. */

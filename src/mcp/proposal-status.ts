@@ -1,4 +1,4 @@
-import type { Proposal } from '../runs/proposals/read-proposal.ts';
+import type { Proposal } from '../proposals/read-proposal.ts';
 import { linkTo, terminalCommand } from './links.ts';
 import { type CallContext, linesOf, type Reply } from './tool.ts';
 

@@ -1,9 +1,9 @@
 import { searchScope } from '../config/project.ts';
-import { isProposalName, listProposals } from '../runs/proposals/proposal-folder.ts';
-import { type Proposal, readProposal } from '../runs/proposals/read-proposal.ts';
-import { UserError } from '../schema/user-error.ts';
+import { isProposalName, listProposals } from '../proposals/proposal-folder.ts';
+import { type Proposal, readProposal } from '../proposals/read-proposal.ts';
 import { tasksWithId } from '../store/find-task.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { UserError } from '../text/user-error.ts';
 import type { CallContext } from './tool.ts';
 
 export function proposalNamed(id: string, { flags, config }: CallContext): Proposal {

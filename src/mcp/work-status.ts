@@ -1,4 +1,3 @@
-import type { Standing } from '../cluster/standing.ts';
 import { hasConcluded } from '../runs/control-run.ts';
 import { describeParticipant } from '../runs/describe-run.ts';
 import { hostAgent } from '../runs/plan/plan-schema.ts';
@@ -7,9 +6,10 @@ import { resumeCommand, stopOf } from '../runs/resume-command.ts';
 import { type Call, documentCall } from '../runs/run-state.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { oneLine } from '../schema/status.ts';
-import { formatCount, formatDuration, formatUsage } from '../schema/wording.ts';
 import { readContinueCommand } from '../store/continue-command.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { formatCount, formatDuration, formatUsage } from '../text/wording.ts';
+import type { Standing } from '../work/standing.ts';
 import { attachCommand } from './connection.ts';
 import { pageOfList, pageOfText } from './paging.ts';
 import { type CallContext, linesOf, quoted, type Reply } from './tool.ts';

@@ -1,4 +1,4 @@
-import { parseJson } from '../schema/json.ts';
+import { parseJson } from '../text/json.ts';
 
 export class OutreachError extends Error {}
 

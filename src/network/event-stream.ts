@@ -1,6 +1,6 @@
 import { EventStreamCodec } from '@smithy/eventstream-codec';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
+import { parseJson } from '../text/json.ts';
 
 /** AWS allows a frame 24 MiB of payload. */
 const frameLimit = 25 << 20;

@@ -1,7 +1,7 @@
 import { timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { readLimited, TooLargeError } from '../schema/read-limited.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { readLimited, TooLargeError } from '../streams/read-limited.ts';
+import { messageOf } from '../text/user-error.ts';
 import { closedRequest, OutreachError } from './closed-request.ts';
 import { type Relay, relay, replyWithError } from './relay.ts';
 import type { Secret } from './secret-source.ts';

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
-import { readTextFile } from '../config/text-file.ts';
 import type { Isolation } from '../schema/spec.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { readTextFile } from '../text/text-file.ts';
+import { messageOf } from '../text/user-error.ts';
 import { type Entry, parseAllowlist, parseEntry } from './allowlist.ts';
 
 export interface Allowlist {

@@ -3,7 +3,7 @@ import { Resolver } from 'node:dns';
 import { once } from 'node:events';
 import { connect, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { type Destination, framed, unframed } from '../schema/outward.ts';
+import { type Destination, framed, unframed } from '../guest/protocol/outward.ts';
 
 const patienceMs = 3_000;
 const headerLength = 12;

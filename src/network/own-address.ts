@@ -2,7 +2,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
-import { isLoopback } from '../schema/outward.ts';
+import { isLoopback } from '../guest/protocol/outward.ts';
 
 /** Whether an IP address leads to this machine. A service that listens on all addresses answers on each of them. */
 export async function isOwnAddress(given: string): Promise<boolean> {

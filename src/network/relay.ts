@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { awakeTimer } from '../schema/awake-timer.ts';
 import type { Tokens } from '../schema/events.ts';
-import { readLimited } from '../schema/read-limited.ts';
 import type { ServiceFault } from '../schema/service-fault.ts';
-import { codeOf, messageOf } from '../schema/user-error.ts';
-import { formatDuration } from '../schema/wording.ts';
+import { awakeTimer } from '../streams/awake-timer.ts';
+import { readLimited } from '../streams/read-limited.ts';
+import { codeOf, messageOf } from '../text/user-error.ts';
+import { formatDuration } from '../text/wording.ts';
 import { masked, streamMask } from './mask.ts';
 import { ReplyMeter } from './reply-meter.ts';
 import { type Secret, type SecretSource, SignedOutError } from './secret-source.ts';

@@ -1,8 +1,8 @@
 import { StringDecoder } from 'node:string_decoder';
 import * as z from 'zod/mini';
 import type { Tokens } from '../schema/events.ts';
-import { parseJson } from '../schema/json.ts';
 import type { ServiceFault } from '../schema/service-fault.ts';
+import { parseJson } from '../text/json.ts';
 import { faultOf, serviceErrorSchema } from './service-error.ts';
 
 const lineLimit = 8 << 20;

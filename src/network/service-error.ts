@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
 import type { ServiceFault } from '../schema/service-fault.ts';
-import { shorten } from '../schema/wording.ts';
+import { parseJson } from '../text/json.ts';
+import { shorten } from '../text/wording.ts';
 
 const word = z.catch(z.nullish(z.union([z.string(), z.number()])), undefined);
 const seconds = z.catch(z.optional(z.number()), undefined);

@@ -1,8 +1,8 @@
 import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Agent as HttpsAgent } from 'node:https';
 import { getProxyForUrl } from 'proxy-from-env';
-import { awakeTimer } from '../schema/awake-timer.ts';
-import { codeOf } from '../schema/user-error.ts';
+import { awakeTimer } from '../streams/awake-timer.ts';
+import { codeOf } from '../text/user-error.ts';
 import type { Trust } from './authorities.ts';
 import { plainAgent } from './plain-agent.ts';
 

@@ -2,9 +2,9 @@ import type { EventOf } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import { closingWordsOf, type TaskState } from '../schema/task-state.ts';
-import { formatCount, shorten } from '../schema/wording.ts';
 import { continueCommand } from '../store/continue-command.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { formatCount, shorten } from '../text/wording.ts';
 import type { PageContent } from './page.ts';
 import { momentOf } from './timeline.ts';
 

@@ -2,9 +2,9 @@ import { createHash, randomUUID } from 'node:crypto';
 import { createWriteStream, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { excerptLimits, type FileStamp, type FileTree, type GuestRequests } from '../schema/channel.ts';
-import { isOutOfSpace, messageOf } from '../schema/user-error.ts';
-import { formatBytes } from '../schema/wording.ts';
+import { excerptLimits, type FileStamp, type FileTree, type GuestRequests } from '../guest/protocol/channel.ts';
+import { isOutOfSpace, messageOf } from '../text/user-error.ts';
+import { formatBytes } from '../text/wording.ts';
 import { keyOf, type Need, type Part } from './stored.ts';
 
 /** The sandbox's files. Paths resolve there, so a link cannot lead to the host. */

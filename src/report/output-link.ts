@@ -1,5 +1,5 @@
 import { join, relative } from 'node:path';
-import { isInside } from '../schema/paths.ts';
+import { isInside } from '../paths/is-inside.ts';
 import type { Folder, TaskSpec } from '../schema/spec.ts';
 
 /** The folders that a reader can open. The page lies in the first. */

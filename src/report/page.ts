@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync, renameSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { packageRoot } from '../schema/package-root.ts';
+import { packageRoot } from '../paths/package-root.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import type { TaskState } from '../schema/task-state.ts';
 import { withTemporaryPath } from '../store/atomic-file.ts';

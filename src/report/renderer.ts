@@ -1,11 +1,11 @@
 import { fork } from 'node:child_process';
 import { join } from 'node:path';
-import { awakeTimer } from '../schema/awake-timer.ts';
-import { packageRoot } from '../schema/package-root.ts';
-import { reportDirectory } from '../schema/sandbox-paths.ts';
+import { packageRoot } from '../paths/package-root.ts';
+import { reportDirectory } from '../paths/sandbox-paths.ts';
 import type { TaskSpec } from '../schema/spec.ts';
-import { keepTail } from '../schema/text-tail.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { awakeTimer } from '../streams/awake-timer.ts';
+import { keepTail } from '../streams/text-tail.ts';
 import { type Outputs, outputsOf } from './output-link.ts';
 import type { Body, Need, Part } from './stored.ts';
 

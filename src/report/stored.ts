@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { fileTreeSchema, portions } from '../schema/channel.ts';
+import { fileTreeSchema, portions } from '../guest/protocol/channel.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { replaceFile } from '../store/atomic-file.ts';
 import { readRecordIfWhole } from '../store/record.ts';

@@ -1,6 +1,6 @@
 import type { Milestone } from '../schema/history.ts';
 import { outcomes } from '../schema/outcome.ts';
-import { formatDuration } from '../schema/wording.ts';
+import { formatDuration } from '../text/wording.ts';
 
 export interface Moment {
   iso: string;

@@ -1,6 +1,6 @@
 import type { Repository } from '../git/repository.ts';
 import { git } from '../git/run-git.ts';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 /** The branch that origin calls its default, then a usual name that exists, then the one that is checked out. */
 export async function detectBaseBranch(repository: Repository): Promise<string> {

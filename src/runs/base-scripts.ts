@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { git } from '../git/run-git.ts';
 import { repositoryAround } from '../git/source.ts';
-import { parseJson } from '../schema/json.ts';
 import { replaceFile } from '../store/atomic-file.ts';
+import { parseJson } from '../text/json.ts';
 import type { RunSpec } from './run-spec.ts';
 
 const manifestSchema = z.looseObject({ scripts: z._default(z.record(z.string(), z.string()), {}) });

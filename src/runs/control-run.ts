@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/config.ts';
-import { UserError } from '../schema/user-error.ts';
-import { shellWord } from '../schema/wording.ts';
 import { isWaiting, post } from '../store/inbox.ts';
 import { currentHolder } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
-import { answerLimit } from '../task/agent-commands.ts';
+import { answerLimit } from '../task/supervisor/agent-commands.ts';
+import { UserError } from '../text/user-error.ts';
+import { shellWord } from '../text/wording.ts';
 import { readRun } from './read-run.ts';
 import { isAtLimit, type NewLimits, resumeCommand, stopOf, writeLimits } from './resume-command.ts';
 import type { Call } from './run-state.ts';

@@ -5,7 +5,7 @@ import { describeEntry } from '../network/allowlist.ts';
 import { openAllowlist } from '../network/live-allowlist.ts';
 import type { Mount } from '../sandbox/engine.ts';
 import type { Settings, Source } from '../schema/spec.ts';
-import { formatBytes, formatCount, formatDuration, spelledOut } from '../schema/wording.ts';
+import { formatBytes, formatCount, formatDuration, spelledOut } from '../text/wording.ts';
 import { gatePaths } from './plan/gate-paths.ts';
 import { hostAgent, type Participant } from './plan/plan-schema.ts';
 import { isWriter, type Step, stepsOf } from './plan/steps.ts';

@@ -1,8 +1,8 @@
 import type { Config } from '../config/config.ts';
 import type { ProjectFlags } from '../config/project.ts';
-import { UserError } from '../schema/user-error.ts';
 import { isRun } from '../store/task-folder.ts';
-import { locateTask } from '../task/continued-task.ts';
+import { locateTask } from '../task/plan/continued-task.ts';
+import { UserError } from '../text/user-error.ts';
 import type { RunPlan } from './plan/plan-schema.ts';
 import { readRun } from './read-run.ts';
 import type { RunSpec } from './run-spec.ts';

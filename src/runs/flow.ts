@@ -1,5 +1,5 @@
-import { digestOf } from '../cluster/digest.ts';
 import type { Outcome } from '../schema/outcome.ts';
+import { digestOf } from '../text/digest.ts';
 import { isJudge, judgesOf, type Step } from './plan/steps.ts';
 import { type Call, type CallResult, questionIn } from './run-state.ts';
 

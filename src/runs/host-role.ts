@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { UserError } from '../schema/user-error.ts';
 import { currentHolder, tryLease } from '../store/lease.ts';
 import { readRecord, writeRecord } from '../store/record.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { UserError } from '../text/user-error.ts';
 
 const roleSchema = z.object({
   connection: z.string(),

@@ -1,7 +1,7 @@
-import { type Standing, standingOf } from '../cluster/standing.ts';
 import type { EventOf } from '../schema/events.ts';
 import { eventsFrom, type Position } from '../store/journal-tail.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { type Standing, standingOf } from '../work/standing.ts';
 import { firstCommit, type RunSpec, readRunSpec } from './run-spec.ts';
 import { type Call, emptyRunState, foldRun, openCalls, type RunState } from './run-state.ts';
 

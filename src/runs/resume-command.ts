@@ -1,9 +1,9 @@
-import type { TaskFlags } from '../config/task-flags.ts';
+import type { TaskFlags } from '../request/task-flags.ts';
 import type { Outcome } from '../schema/outcome.ts';
-import { formatDuration, shellWord } from '../schema/wording.ts';
 import { budgetFlags, configFlags, isLow, raised, type Stop } from '../store/continue-command.ts';
 import { writeRecord } from '../store/record.ts';
 import { leaseTask, type TaskFolder } from '../store/task-folder.ts';
+import { formatDuration, shellWord } from '../text/wording.ts';
 import type { RunView } from './read-run.ts';
 import { type RunSpec, readRunSpec } from './run-spec.ts';
 import type { RunState } from './run-state.ts';

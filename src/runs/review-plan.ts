@@ -1,5 +1,5 @@
-import { freeName } from '../config/folders.ts';
 import type { Repository } from '../git/repository.ts';
+import { freeName } from '../request/folders.ts';
 import { localFirst } from './base-branch.ts';
 import type { Participant, RunPlan } from './plan/plan-schema.ts';
 

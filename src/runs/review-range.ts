@@ -4,8 +4,8 @@ import type { Repository } from '../git/repository.ts';
 import { git, gitBytes } from '../git/run-git.ts';
 import { repositoryAround, takeSource } from '../git/source.ts';
 import type { Source } from '../schema/spec.ts';
-import { UserError } from '../schema/user-error.ts';
-import { formatCount, nameSome, spelledOut } from '../schema/wording.ts';
+import { UserError } from '../text/user-error.ts';
+import { formatCount, nameSome, spelledOut } from '../text/wording.ts';
 import { detectBaseBranch, localFirst } from './base-branch.ts';
 import type { Step } from './plan/steps.ts';
 

@@ -1,7 +1,7 @@
 import type { NewEvent } from '../schema/events.ts';
 import type { Outcome } from '../schema/outcome.ts';
 import type { Usage } from '../schema/task-state.ts';
-import type { RunningAttempt } from '../task/run-attempt.ts';
+import type { RunningAttempt } from '../task/supervisor/run-attempt.ts';
 import type { Step } from './plan/steps.ts';
 import type { RunMailbox } from './run-mailbox.ts';
 import type { RunState } from './run-state.ts';

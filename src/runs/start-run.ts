@@ -3,14 +3,14 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/config.ts';
+import { createClone } from '../git/clone/create-clone.ts';
+import { packageRoot } from '../paths/package-root.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
-import { packageRoot } from '../schema/package-root.ts';
-import { UserError } from '../schema/user-error.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import { writeRecord } from '../store/record.ts';
 import { createTaskFolder, type TaskFolder } from '../store/task-folder.ts';
-import { createClone } from '../task/clone/create-clone.ts';
-import { makeTask } from '../task/new-task.ts';
+import { makeTask } from '../task/plan/new-task.ts';
+import { UserError } from '../text/user-error.ts';
 import { isWriter, judgesOf, stepsOf } from './plan/steps.ts';
 import { attachmentsFolder } from './run-folder.ts';
 import { firstCommit, type RunSpec } from './run-spec.ts';

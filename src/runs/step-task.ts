@@ -1,14 +1,14 @@
 import { agentIds } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
-import type { PlannedFolder } from '../config/folders.ts';
-import type { TaskFlags } from '../config/task-flags.ts';
-import { verifyFolder } from '../sandbox/mounts.ts';
+import type { PlannedFolder } from '../request/folders.ts';
+import type { TaskFlags } from '../request/task-flags.ts';
+import { verifyFolder } from '../sandbox/guards/mounts.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import { emptyState, type TaskState } from '../schema/task-state.ts';
 import { readState } from '../store/journal.ts';
 import { createTaskFolder, leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
-import { makeTask } from '../task/new-task.ts';
-import { type Choices, makeChoices, type Plan } from '../task/plan.ts';
+import { makeTask } from '../task/plan/new-task.ts';
+import { type Choices, makeChoices, type Plan } from '../task/plan/plan.ts';
 import { hostAgent } from './plan/plan-schema.ts';
 import type { RunSpec } from './run-spec.ts';
 

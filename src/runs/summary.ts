@@ -1,5 +1,5 @@
 import type { EventOf, NewEvent } from '../schema/events.ts';
-import { indented, nameSome, shellWord, shorten } from '../schema/wording.ts';
+import { indented, nameSome, shellWord, shorten } from '../text/wording.ts';
 import type { Conclusion, Judgement } from './flow.ts';
 import { resumeCommand } from './resume-command.ts';
 import type { RunSpec } from './run-spec.ts';

@@ -1,15 +1,15 @@
 import type { Config } from '../config/config.ts';
+import { distrustWritablePath } from '../sandbox/guards/search-path.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import type { NewEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { titleOf } from '../schema/status.ts';
 import { emptyState, fold } from '../schema/task-state.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
 import { Journal, readEvents } from '../store/journal.ts';
 import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
-import { distrustWritablePath } from '../task/search-path.ts';
-import { withoutSecrets } from '../task/secrets.ts';
+import { withoutSecrets } from '../task/sandbox/secrets.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import { makeCall } from './calls/make-call.ts';
 import { describeParticipant } from './describe-run.ts';
 import { type Conclusion, followPlan } from './flow.ts';

@@ -21,9 +21,9 @@ import {
   processExitSchema,
   type Service,
   type TerminalSize,
-} from '../schema/channel.ts';
-import { parseJson } from '../schema/json.ts';
-import { readLimited } from '../schema/read-limited.ts';
+} from '../guest/protocol/channel.ts';
+import { readLimited } from '../streams/read-limited.ts';
+import { parseJson } from '../text/json.ts';
 import { joiningWrites, sessionOver } from './connection.ts';
 import type { RunningSandbox } from './engine.ts';
 

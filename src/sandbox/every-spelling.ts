@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
-import { look, otherNamesOf } from '../config/spelling.ts';
+import { look, otherNamesOf } from '../paths/spelling.ts';
 import type { Mount } from './engine.ts';
-import { type Arrangement, extraMountLimit, holderOf, parentsFirst } from './mounts.ts';
+import { type Arrangement, extraMountLimit, holderOf, parentsFirst } from './guards/mounts.ts';
 
 /** Letters from outside ASCII that some disks take for these: the dotless and the dotted i, Kelvin's sign, the long s. */
 const kindred: Record<string, string> = { i: '\u0131\u0130', k: '\u212a', s: '\u017f' };

@@ -1,10 +1,10 @@
 import { mkdirSync, mkdtempSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { look, namesIn, otherNamesOf, storedSpelling } from '../config/spelling.ts';
-import { isInside } from '../schema/paths.ts';
-import { UserError } from '../schema/user-error.ts';
+import { isInside } from '../paths/is-inside.ts';
+import { look, namesIn, otherNamesOf, storedSpelling } from '../paths/spelling.ts';
+import { UserError } from '../text/user-error.ts';
 import type { Mount } from './engine.ts';
-import { type Arrangement, type Covers, extraMountLimit, parentsFirst } from './mounts.ts';
+import { type Arrangement, type Covers, extraMountLimit, parentsFirst } from './guards/mounts.ts';
 
 /**
  * A cover falls off a file that the host replaces, cannot be put on what does not exist yet, and holds for one spelling.

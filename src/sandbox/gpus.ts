@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { UserError } from '../schema/user-error.ts';
-import { formatCount } from '../schema/wording.ts';
+import { UserError } from '../text/user-error.ts';
+import { formatCount } from '../text/wording.ts';
 import type { Allocation } from './allocation/allocation.ts';
 
 export interface Gpus {

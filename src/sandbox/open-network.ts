@@ -2,8 +2,8 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { isLoopback, nameService } from '../guest/protocol/outward.ts';
 import type { Target } from '../network/allowlist.ts';
-import { isLoopback, nameService } from '../schema/outward.ts';
 import type { Mount } from './engine.ts';
 
 /** A container's name for itself. Java and MPI look it up, so it is in /etc/hosts. */

@@ -1,20 +1,20 @@
 import { basename } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Hello, HelloRequest, Preparation, Service } from '../guest/protocol/channel.ts';
+import { ownNetwork } from '../guest/protocol/own-network.ts';
 import type { Target } from '../network/allowlist.ts';
-import { within } from '../schema/awake-timer.ts';
-import type { Hello, HelloRequest, Preparation, Service } from '../schema/channel.ts';
-import { ownNetwork } from '../schema/own-network.ts';
-import { guestCommand } from '../schema/sandbox-paths.ts';
+import { guestCommand } from '../paths/sandbox-paths.ts';
 import type { Network } from '../schema/spec.ts';
-import { UserError } from '../schema/user-error.ts';
+import { within } from '../streams/awake-timer.ts';
+import { UserError } from '../text/user-error.ts';
 import type { Channel } from './channel.ts';
 import { type Engine, hasOnlyLoopback, type RunningSandbox, type SandboxExit, type SandboxSpec } from './engine.ts';
 import { withEverySpelling } from './every-spelling.ts';
 import { withFreshFolders } from './fresh-folders.ts';
-import { arrangeMounts, type Covers } from './mounts.ts';
+import { arrangeMounts, type Covers } from './guards/mounts.ts';
+import { refuseDetours } from './guards/other-names.ts';
 import { loopbackPorts, nameFiles, outwardService, proxyOnlyNotice } from './open-network.ts';
-import { refuseDetours } from './other-names.ts';
 import { createScratch, removeScratch } from './scratch.ts';
 import { type ServiceSockets, serviceSockets } from './service-sockets.ts';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type EngineName, engineNames } from '../schema/engine-name.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import type { Engine, ImageRequest } from './engine.ts';
 import { isApptainerOnly, requestedName } from './images/image-name.ts';
 

@@ -3,8 +3,8 @@ import { mkdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import type { Service } from '../schema/channel.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import type { Service } from '../guest/protocol/channel.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import type { Mount } from './engine.ts';
 
 const longestFolder = 92;

@@ -1,5 +1,5 @@
 import { hostAuthorities, isBundleNamed, trustVariables } from '../network/authorities.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import type { Channel } from './channel.ts';
 
 const bundle = `${sandboxPaths.localState}/authorities.pem`;

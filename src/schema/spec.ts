@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
+import { workDirectory } from '../paths/sandbox-paths.ts';
 import { engineChoices } from './engine-name.ts';
-import { workDirectory } from './sandbox-paths.ts';
 import { ledTeamSchema } from './team.ts';
 
 export const storedFormat = 1;

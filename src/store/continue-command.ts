@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Outcome } from '../schema/outcome.ts';
 import type { Settings } from '../schema/spec.ts';
 import { totalTokens, type Usage } from '../schema/task-state.ts';
-import { shellWord } from '../schema/wording.ts';
+import { shellWord } from '../text/wording.ts';
 import { attemptStart, readStatus } from './journal-tail.ts';
 import { readSubmission } from './submission.ts';
 import { isRun, isStep, type TaskFolder, taskFolder } from './task-folder.ts';

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { type TaskFolder, taskFolder } from './task-folder.ts';
 
 export interface SearchScope {

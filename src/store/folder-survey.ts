@@ -1,5 +1,5 @@
 import { lstatSync, readdirSync, readlinkSync } from 'node:fs';
-import { codeOf } from '../schema/user-error.ts';
+import { codeOf } from '../text/user-error.ts';
 
 export interface FolderSurvey {
   /** On disk. */

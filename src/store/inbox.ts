@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { parseJson } from '../schema/json.ts';
 import { storedFormat } from '../schema/spec.ts';
+import { parseJson } from '../text/json.ts';
 import { replaceFile } from './atomic-file.ts';
 import type { TaskFolder } from './task-folder.ts';
 

@@ -1,10 +1,10 @@
 import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } from 'node:fs';
 import * as z from 'zod/mini';
 import { type EventOf, eventSchema, type TaskEvent } from '../schema/events.ts';
-import { parseStored } from '../schema/json.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
-import { codeOf, UserError } from '../schema/user-error.ts';
+import { parseStored } from '../text/json.ts';
+import { codeOf, UserError } from '../text/user-error.ts';
 import { readSnapshot, writeSnapshot } from './status-file.ts';
 import type { TaskFolder } from './task-folder.ts';
 

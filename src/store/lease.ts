@@ -3,8 +3,8 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
-import { parseStored } from '../schema/json.ts';
-import { codeOf } from '../schema/user-error.ts';
+import { parseStored } from '../text/json.ts';
+import { codeOf } from '../text/user-error.ts';
 import { withTemporaryFile } from './atomic-file.ts';
 import { birthOf } from './process-birth.ts';
 

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type * as z from 'zod/mini';
-import { parseStored } from '../schema/json.ts';
 import { storedFormat } from '../schema/spec.ts';
-import { codeOf, UserError } from '../schema/user-error.ts';
+import { parseStored } from '../text/json.ts';
+import { codeOf, UserError } from '../text/user-error.ts';
 import { replaceFile, type WriteOptions } from './atomic-file.ts';
 
 /** A small JSON file with a format number. Undefined if there is none. `cure` is for a user with no backup. */

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { parseJson } from '../schema/json.ts';
 import { emptyStatus, type Status, statusSchema } from '../schema/status.ts';
+import { parseJson } from '../text/json.ts';
 import { replaceFile } from './atomic-file.ts';
 import type { TaskFolder } from './task-folder.ts';
 

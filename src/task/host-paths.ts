@@ -1,11 +1,11 @@
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import { type Command, forEachChild, parse, type SyntaxNode } from 'unbash';
-import { folderFlags, type PlannedFolder } from '../config/folders.ts';
-import { realLocation } from '../config/real-location.ts';
-import { isInside } from '../schema/paths.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
-import { UserError } from '../schema/user-error.ts';
-import { shorten } from '../schema/wording.ts';
+import { isInside } from '../paths/is-inside.ts';
+import { realLocation } from '../paths/real-location.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
+import { folderFlags, type PlannedFolder } from '../request/folders.ts';
+import { UserError } from '../text/user-error.ts';
+import { shorten } from '../text/wording.ts';
 
 export interface FlaggedText {
   label: string;

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import type { AgentLayout } from '../agents/layout.ts';
 import { layoutOf } from '../agents/layouts.ts';
 import { placeOf } from '../install/place.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { messageOf } from '../text/user-error.ts';
 import type { TeamFinding, TeamPlace } from './api.ts';
 import { usualStateDirectory } from './board/folder.ts';
 import { installedTeams, usualAgent } from './install-team.ts';

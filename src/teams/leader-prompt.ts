@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { shellWord } from '../schema/wording.ts';
+import { shellWord } from '../text/wording.ts';
 import { usualStateDirectory } from './board/folder.ts';
 import { membersOf } from './members.ts';
 import leaderTemplate from './prompts/leader.hbs';

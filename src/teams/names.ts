@@ -1,4 +1,4 @@
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 
 /** Names become files and folders, so none can hold a dot or a slash. */
 export const namePatterns = { team: /^[a-z][a-z0-9-]{0,40}$/, member: /^[a-z][a-z0-9-]{0,30}$/ };

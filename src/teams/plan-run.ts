@@ -1,10 +1,10 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import type { AgentLayout } from '../agents/layout.ts';
-import { realLocation } from '../config/real-location.ts';
 import { Draft } from '../install/draft.ts';
-import { sandboxPaths } from '../schema/sandbox-paths.ts';
+import { realLocation } from '../paths/real-location.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import type { LedTeam } from '../schema/team.ts';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { usualStateDirectory } from './board/folder.ts';
 import { leaderPrompt } from './leader-prompt.ts';
 import { memberFiles, membersOf } from './members.ts';

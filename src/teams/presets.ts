@@ -1,4 +1,4 @@
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import presets from './presets.json' with { type: 'json' };
 import { type Team, validateTeam } from './team-file.ts';
 

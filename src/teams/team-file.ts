@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { toDotPath } from 'zod/v4/core';
-import { parseJsoncWithUniqueKeys } from '../config/jsonc.ts';
-import { readTextFile } from '../config/text-file.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { parseJsoncWithUniqueKeys } from '../text/jsonc.ts';
+import { readTextFile } from '../text/text-file.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 import type { ParsedTeam } from './api.ts';
 import { namePatterns, nameRule } from './names.ts';
 

@@ -2,7 +2,7 @@ import wrap from 'wrap-ansi';
 import type { Measure } from '../sandbox/engine.ts';
 import type { TaskEvent } from '../schema/events.ts';
 import type { TaskState } from '../schema/task-state.ts';
-import { messageOf } from '../schema/user-error.ts';
+import { messageOf } from '../text/user-error.ts';
 import { Bars } from './bars.ts';
 import { Footer } from './footer.ts';
 import { printable } from './output.ts';

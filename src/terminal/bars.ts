@@ -1,5 +1,5 @@
 import type { Measure, Reading } from '../sandbox/engine.ts';
-import { formatBytes } from '../schema/wording.ts';
+import { formatBytes } from '../text/wording.ts';
 import { row } from './style.ts';
 
 const barWidth = 16;

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { UserError } from '../schema/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { hasKeyboard } from './presence.ts';
 
 /** Whether a person typed `word`. Piped input does not count, so no script can answer by accident. */

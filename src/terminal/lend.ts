@@ -1,6 +1,6 @@
+import type { ProcessExit, ProcessRequest, TerminalSize } from '../guest/protocol/channel.ts';
 import type { Channel } from '../sandbox/channel.ts';
-import { within } from '../schema/awake-timer.ts';
-import type { ProcessExit, ProcessRequest, TerminalSize } from '../schema/channel.ts';
+import { within } from '../streams/awake-timer.ts';
 import { takeKeyboard } from './keyboard.ts';
 import { screenFilter } from './screen-filter.ts';
 

@@ -1,6 +1,8 @@
 import type { EventOf, TaskEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import type { TaskState } from '../schema/task-state.ts';
+import { continueCommand } from '../store/continue-command.ts';
+import { isStep, taskFolder } from '../store/task-folder.ts';
 import {
   continued,
   deniedLines,
@@ -9,9 +11,7 @@ import {
   formatUsage,
   indented,
   shorten,
-} from '../schema/wording.ts';
-import { continueCommand } from '../store/continue-command.ts';
-import { isStep, taskFolder } from '../store/task-folder.ts';
+} from '../text/wording.ts';
 
 /** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
 export function rawLines(event: TaskEvent, state: TaskState): string | undefined {

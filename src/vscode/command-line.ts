@@ -5,7 +5,7 @@ import { workspace } from 'vscode';
 import * as z from 'zod/mini';
 import { eventSchema, type TaskEvent } from '../schema/events.ts';
 import { outcomeSchema } from '../schema/outcome.ts';
-import { codeOf, messageOf } from '../schema/user-error.ts';
+import { codeOf, messageOf } from '../text/user-error.ts';
 
 export const taskLimit = 500;
 const journalLimit = 8 << 20;

@@ -1,8 +1,8 @@
 import { homedir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { commands, type ExtensionContext, ProgressLocation, window, workspace } from 'vscode';
-import { messageOf } from '../schema/user-error.ts';
 import { printable } from '../terminal/output.ts';
+import { messageOf } from '../text/user-error.ts';
 import { continueTask, type ListedTask, listTasks, program, taskLimit } from './command-line.ts';
 import { Conversations, scheme } from './conversations.ts';
 import { Reports } from './reports.ts';

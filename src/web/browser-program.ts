@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { within } from '../schema/awake-timer.ts';
-import { messageOf, UserError } from '../schema/user-error.ts';
+import { within } from '../streams/awake-timer.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 
 /** Returns false where there is no display. `address` goes on a command line, where other users can read it. */
 export async function openInBrowser(address: () => string): Promise<boolean> {

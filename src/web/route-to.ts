@@ -1,14 +1,14 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { type BatchFolder, batchesIn, batchFolder } from '../cluster/batch/batch-folder.ts';
+import { type BatchFolder, batchesIn, batchFolder } from '../batches/batch-folder.ts';
 import type { Config } from '../config/config.ts';
 import { rememberProject } from '../config/known-projects.ts';
 import { type ProjectFlags, searchScope } from '../config/project.ts';
-import { userPath } from '../config/user-path.ts';
-import { isProposalName, locateProposal } from '../runs/proposals/proposal-folder.ts';
-import { UserError } from '../schema/user-error.ts';
+import { userPath } from '../paths/user-path.ts';
+import { isProposalName, locateProposal } from '../proposals/proposal-folder.ts';
 import { projectsIn } from '../store/find-task.ts';
-import { locateTask } from '../task/continued-task.ts';
+import { locateTask } from '../task/plan/continued-task.ts';
+import { UserError } from '../text/user-error.ts';
 import { routeOf } from './routes.ts';
 
 /** Where the page shows what a person has named: a task, a run, a batch or a proposal. */

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { type BatchFolder, batchFolder } from '../cluster/batch/batch-folder.ts';
-import { digestOf } from '../cluster/digest.ts';
+import { type BatchFolder, batchFolder } from '../batches/batch-folder.ts';
 import type { Config } from '../config/config.ts';
 import { searchScope } from '../config/project.ts';
-import { type ProposalFolder, proposalFolder } from '../runs/proposals/proposal-folder.ts';
-import { UserError } from '../schema/user-error.ts';
+import { type ProposalFolder, proposalFolder } from '../proposals/proposal-folder.ts';
 import { projectsIn } from '../store/find-task.ts';
 import { type TaskFolder, taskFolder } from '../store/task-folder.ts';
+import { digestOf } from '../text/digest.ts';
+import { UserError } from '../text/user-error.ts';
 
 export type Place =
   | { kind: 'overview'; project: string | undefined }

@@ -3,12 +3,12 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import manifest from '../../package.json' with { type: 'json' };
-import { digestOf } from '../cluster/digest.ts';
 import type { Config } from '../config/config.ts';
-import { userPath } from '../config/user-path.ts';
+import { userPath } from '../paths/user-path.ts';
+import { webSecrets } from '../sandbox/guards/guarded-paths.ts';
 import { currentHolder } from '../store/lease.ts';
 import { readRecord } from '../store/record.ts';
-import { webSecrets } from '../task/guarded-paths.ts';
+import { digestOf } from '../text/digest.ts';
 
 export type ServerFolder = ReturnType<typeof serverFolder>;
 

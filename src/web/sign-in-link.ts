@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { digestOf } from '../cluster/digest.ts';
+import { digestOf } from '../text/digest.ts';
 import { type Address, originOf, type ServerFolder } from './server-folder.ts';
 
 export const linkLifetimeMs = 5 * 60_000;

@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import Papa from 'papaparse';
 import { expect, test } from 'vitest';
-import { note } from '../../src/cluster/batch/brakes.ts';
-import { compileFlag } from '../../src/cluster/batch/flag-template.ts';
-import { parseSheet } from '../../src/cluster/batch/sheet.ts';
-import { arrayLimitIn } from '../../src/cluster/batch/slurm-array.ts';
-import { compileTemplate } from '../../src/cluster/batch/template.ts';
-import { UserError } from '../../src/schema/user-error.ts';
+import { note } from '../../src/batches/brakes.ts';
+import { compileFlag } from '../../src/batches/flag-template.ts';
+import { parseSheet } from '../../src/batches/sheet.ts';
+import { arrayLimitIn } from '../../src/batches/slurm-array.ts';
+import { compileTemplate } from '../../src/batches/template.ts';
+import { UserError } from '../../src/text/user-error.ts';
 
 const seeded = { seed: 6, numRuns: 200 };
 

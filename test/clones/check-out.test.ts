@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { checkOut } from '../../src/git/clone/check-out.ts';
 import { pinSource } from '../../src/git/source.ts';
-import { inodeOf } from '../../src/sandbox/mounts.ts';
-import { checkOut } from '../../src/task/clone/check-out.ts';
+import { inodeOf } from '../../src/sandbox/guards/mounts.ts';
 import { filesOf } from '../support/repository.ts';
 import { run } from '../support/scripted-model.ts';
 import { finish } from '../support/task.ts';

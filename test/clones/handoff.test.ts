@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { applyHandoff, previewHandoff } from '../../src/git/apply/handoff.ts';
 import { taskFolder } from '../../src/store/task-folder.ts';
-import { applyHandoff, previewHandoff } from '../../src/task/clone/handoff.ts';
 import { filesOf } from '../support/repository.ts';
 import { run, say } from '../support/scripted-model.ts';
 import { openTerminal } from '../terminal/tmux.ts';

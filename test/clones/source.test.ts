@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { changedFilesOf, patchOf } from '../../src/git/changes.ts';
+import { createClone } from '../../src/git/clone/create-clone.ts';
 import { pinSource } from '../../src/git/source.ts';
-import { createClone } from '../../src/task/clone/create-clone.ts';
 import { filesOf } from '../support/repository.ts';
 import { cloner, oddFiles } from './cloner.ts';
 

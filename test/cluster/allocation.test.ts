@@ -3,7 +3,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { isStartedJob, isWaitingJob, stateInLog } from '../../src/cluster/job-state.ts';
 import { readAllocation } from '../../src/sandbox/allocation/allocation.ts';
 import {
   apptainerGpuArguments,
@@ -12,6 +11,7 @@ import {
   dockerGpuOptions,
 } from '../../src/sandbox/engines/gpu-arguments.ts';
 import { chooseGpus } from '../../src/sandbox/gpus.ts';
+import { isStartedJob, isWaitingJob, stateInLog } from '../../src/slurm/job-state.ts';
 import { timeLimits } from '../../src/task/policy/wrap-up.ts';
 
 const [minute, hour, gib] = [60_000, 3_600_000, 2 ** 30];

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, vi } from 'vitest';
-import { sandboxPaths } from '../../src/schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../src/paths/sandbox-paths.ts';
 import { serverSentEvents } from '../support/model-replies.ts';
 import { httpError, run } from '../support/scripted-model.ts';
 import { processesWith, readEvents } from '../support/task.ts';

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pipeline } from 'node:stream';
 import { onTestFinished } from 'vitest';
-import { shellWord } from '../../src/schema/wording.ts';
+import { shellWord } from '../../src/text/wording.ts';
 import { builtCommand, testCache } from '../support/built-command.ts';
 import { reply, say, startScriptedModel } from '../support/scripted-model.ts';
 

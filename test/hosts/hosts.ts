@@ -3,7 +3,7 @@ import { catalogFile } from '../../src/agents/acp/opencode.ts';
 import { agentOf } from '../../src/agents/catalog.ts';
 import { codexProgram } from '../../src/agents/codex/program.ts';
 import { prepareKit } from '../../src/agents/kit/kit.ts';
-import { sandboxPaths } from '../../src/schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../src/paths/sandbox-paths.ts';
 import { testCache } from '../support/built-command.ts';
 import { apiKey } from '../support/task.ts';
 

@@ -3,8 +3,8 @@ import { appendFileSync, chmodSync, cpSync, existsSync, readFileSync, writeFileS
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { proposalFolder } from '../../src/runs/proposals/proposal-folder.ts';
-import { readProposal } from '../../src/runs/proposals/read-proposal.ts';
+import { proposalFolder } from '../../src/proposals/proposal-folder.ts';
+import { readProposal } from '../../src/proposals/read-proposal.ts';
 import { routeOf } from '../../src/web/routes.ts';
 import { newRunUser } from '../runs/run-user.ts';
 import { openTerminal } from '../terminal/tmux.ts';

@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { readExcerpt, stampOf } from '../../src/guest/report-files.ts';
-import { ReportKeeper } from '../../src/task/report-keeper.ts';
+import { ReportKeeper } from '../../src/task/report/report-keeper.ts';
 import { fence } from '../support/report.ts';
 
 /** A keeper over a plain folder. `beforeRead` runs between the look at a file and its reading. */

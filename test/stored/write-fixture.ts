@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadConfig } from '../../src/config/config.ts';
-import { propose } from '../../src/runs/proposals/propose.ts';
+import { propose } from '../../src/proposals/propose.ts';
 import { storedFormat } from '../../src/schema/spec.ts';
 import { commit } from '../runs/run-user.ts';
 import { giveUp } from '../support/row-model.ts';

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { UserError } from '../../src/schema/user-error.ts';
 import { openBoard } from '../../src/teams/board/board.ts';
 import { boardTaskSchema, tasksFileSchema } from '../../src/teams/board/records.ts';
 import * as rules from '../../src/teams/board/rules.ts';
+import { UserError } from '../../src/text/user-error.ts';
 import { newUser } from '../support/task.ts';
 
 async function boardUser() {

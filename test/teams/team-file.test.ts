@@ -3,11 +3,11 @@ import { parse as parseToml } from 'smol-toml';
 import { expect, test } from 'vitest';
 import { parse as parseYaml } from 'yaml';
 import { layoutOf, layouts } from '../../src/agents/layouts.ts';
-import { UserError } from '../../src/schema/user-error.ts';
 import { resultIn } from '../../src/teams/lead.ts';
 import { memberFiles, modelWarnings } from '../../src/teams/members.ts';
 import { presetTeam } from '../../src/teams/presets.ts';
 import { parseTeam, validateTeam } from '../../src/teams/team-file.ts';
+import { UserError } from '../../src/text/user-error.ts';
 import { awkward, teamWith } from './team-user.ts';
 
 const seeded = { seed: 1, numRuns: 100 };

@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { expect, onTestFinished } from 'vitest';
-import { shellWord } from '../../src/schema/wording.ts';
+import { shellWord } from '../../src/text/wording.ts';
 import { builtCommand, testCache } from '../support/built-command.ts';
 import type { newUser } from '../support/task.ts';
 

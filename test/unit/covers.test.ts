@@ -6,8 +6,8 @@ import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { formatSettings, parseSettings } from '../../src/git/settings.ts';
 import { newTips } from '../../src/git/take-commits.ts';
-import { arrangeMounts } from '../../src/sandbox/mounts.ts';
-import { isInside } from '../../src/schema/paths.ts';
+import { isInside } from '../../src/paths/is-inside.ts';
+import { arrangeMounts } from '../../src/sandbox/guards/mounts.ts';
 
 const top = mkdtempSync(join(tmpdir(), 'codeflower-test-'));
 afterAll(() => rmSync(top, { recursive: true }));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { refuseHostPaths } from '../../src/task/script.ts';
+import { refuseHostPaths } from '../../src/task/sandbox/script.ts';
 
 const here = process.cwd();
 const folders = [

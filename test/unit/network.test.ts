@@ -8,7 +8,7 @@ import { isAllowed, lineFor, mayLeadTo, normalHost, parseAllowlist } from '../..
 import { closedRequest } from '../../src/network/closed-request.ts';
 import { presets } from '../../src/network/presets.ts';
 import { allowlistProxy } from '../../src/network/proxy.ts';
-import { UserError } from '../../src/schema/user-error.ts';
+import { UserError } from '../../src/text/user-error.ts';
 import { webHost } from '../support/web-host.ts';
 
 const seeded = { seed: 1, numRuns: 300 };

@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseConfig } from '../../src/config/config.ts';
-import { safeName } from '../../src/config/folders.ts';
-import { parseDollars, parseDuration, parseMemory, parseTimeLimit, parseTokens } from '../../src/config/quantities.ts';
-import { resolveEngine } from '../../src/config/settings.ts';
-import { UserError } from '../../src/schema/user-error.ts';
-import { shellWord } from '../../src/schema/wording.ts';
+import { safeName } from '../../src/request/folders.ts';
+import { parseDollars, parseDuration, parseMemory, parseTimeLimit, parseTokens } from '../../src/request/quantities.ts';
+import { resolveEngine } from '../../src/request/settings.ts';
 import { printable } from '../../src/terminal/output.ts';
+import { UserError } from '../../src/text/user-error.ts';
+import { shellWord } from '../../src/text/wording.ts';
 
 const seeded = { seed: 1, numRuns: 300 };
 

@@ -8,7 +8,7 @@ import { emptyRunState, foldRun } from '../../src/runs/run-state.ts';
 import { genericChecks } from '../../src/runs/story/generic-checks.ts';
 import { placeholdersIn } from '../../src/runs/story/story-spec.ts';
 import { parseVerdict } from '../../src/runs/verdict.ts';
-import { UserError } from '../../src/schema/user-error.ts';
+import { UserError } from '../../src/text/user-error.ts';
 
 const seeded = { seed: 8, numRuns: 400 };
 const finding = '- [ ] P1 src/a.ts:12 Wrong\n  Scenario: it fails.\n  Fix: mend it.';

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { resolveEngine, resolveSettings } from '../../src/config/settings.ts';
+import { resolveEngine, resolveSettings } from '../../src/request/settings.ts';
 
 afterEach(() => vi.unstubAllEnvs());
 

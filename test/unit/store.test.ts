@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { readStored } from '../../src/report/stored.ts';
 import { readRunSpec } from '../../src/runs/run-spec.ts';
-import { arrangeMounts } from '../../src/sandbox/mounts.ts';
+import { arrangeMounts } from '../../src/sandbox/guards/mounts.ts';
 import { emptyState } from '../../src/schema/task-state.ts';
 import { Journal, readState } from '../../src/store/journal.ts';
 import { eventsFrom } from '../../src/store/journal-tail.ts';

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { strictPrelude, strictShell } from '../../src/task/strict-shell.ts';
+import { strictPrelude, strictShell } from '../../src/task/sandbox/strict-shell.ts';
 
 const failing = [
   'false | tee log',

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import Papa from 'papaparse';
 import { expect, test } from 'vitest';
-import { parseDelimited } from '../../src/config/delimited.ts';
 import { csvOf, shownCell } from '../../src/report/shared/cells.ts';
 import { histogramOf } from '../../src/report/shared/chart-data.ts';
-import { UserError } from '../../src/schema/user-error.ts';
+import { parseDelimited } from '../../src/text/delimited.ts';
+import { UserError } from '../../src/text/user-error.ts';
 
 const seeded = { seed: 1, numRuns: 300 };
 const read = (text) => {

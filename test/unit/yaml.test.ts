@@ -4,10 +4,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { parseConfig } from '../../src/config/config.ts';
-import { parseYaml } from '../../src/config/yaml-text.ts';
 import { parsePlan, planSchema } from '../../src/runs/plan/plan-schema.ts';
-import { UserError } from '../../src/schema/user-error.ts';
 import { parseTeam } from '../../src/teams/team-file.ts';
+import { UserError } from '../../src/text/user-error.ts';
+import { parseYaml } from '../../src/text/yaml-text.ts';
 
 const seeded = { seed: 1, numRuns: 2_000 };
 const rest = '\nparticipants: {}\nsteps: [{ kind: check }]\n';

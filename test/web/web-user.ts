@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished, vi } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
-import { propose } from '../../src/runs/proposals/propose.ts';
+import { propose } from '../../src/proposals/propose.ts';
 import { openPage } from '../support/browser.ts';
 import { testCache } from '../support/built-command.ts';
 

@@ -1,4 +1,4 @@
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { AgentFactory } from '../agent.ts';
 import { completionsRoutes } from '../routes.ts';
 

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseJson } from '../../schema/json.ts';
+import { parseJson } from '../../text/json.ts';
 
 const windowBytes = 4 << 20;
 const token = /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|![01]|[\w$]+(?=:)|-?[\d.]+(?:e-?\d+)?|null|[{}[\],:]/gy;

@@ -1,5 +1,5 @@
 import type { AgentConfig } from '../../config/config-schema.ts';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { type AgentLaunch, type AgentSession, longestTimerMs, type ModelService } from '../agent.ts';
 import { runningCost } from '../running-cost.ts';
 import type { TerminalInterface } from '../terminal-interface.ts';

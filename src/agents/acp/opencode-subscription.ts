@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { parseJson } from '../../schema/json.ts';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { tokenSchema } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
 import { chatGptLogin } from '../login/chatgpt.ts';
 import type { SignIn } from '../login/sign-in.ts';
 

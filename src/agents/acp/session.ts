@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import { type AgentLaunch, type AgentSession, HistoryLostError, type TurnEnd } from '../agent.ts';
 import { AgentProcess } from '../agent-process.ts';
 import { connectRpc, type Rpc, RpcError } from '../json-rpc.ts';

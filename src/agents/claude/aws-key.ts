@@ -1,8 +1,8 @@
 import aws4 from 'aws4';
 import * as z from 'zod/mini';
 import { addressBelow } from '../../network/upstream.ts';
-import { parseJson } from '../../schema/json.ts';
 import { tokenSchema } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
 import type { Key } from '../key.ts';
 
 /** What a credential_process prints, and "aws configure export-credentials" too. */

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { AgentLaunch, ModelService } from '../agent.ts';
 import { AgentEndedError } from '../agent-process.ts';
 import { choose, chooseFast, fastOption, findChoice, notOffered, plainChoices } from '../choices.ts';

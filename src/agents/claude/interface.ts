@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { parseJson } from '../../schema/json.ts';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import { parseJson } from '../../text/json.ts';
 import type { AgentLaunch, ModelService } from '../agent.ts';
 import { wantsFast } from '../choices.ts';
 import { latestConversationFile, type TerminalInterface } from '../terminal-interface.ts';

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
-import { within } from '../../schema/awake-timer.ts';
-import { messageOf } from '../../schema/user-error.ts';
+import { within } from '../../streams/awake-timer.ts';
+import { messageOf } from '../../text/user-error.ts';
 import {
   type AgentLaunch,
   type AgentSession,

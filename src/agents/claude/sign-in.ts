@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { tokenSchema } from '../../store/login-file.ts';
 import type { SignIn } from '../login/sign-in.ts';
 

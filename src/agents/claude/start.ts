@@ -1,4 +1,4 @@
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { type AgentLaunch, longestTimerMs, type ModelService } from '../agent.ts';
 import { AgentProcess } from '../agent-process.ts';
 

@@ -1,5 +1,5 @@
 import type { AgentConfig } from '../../config/config-schema.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { AgentFactory, ModelService } from '../agent.ts';
 import { plainKey } from '../key.ts';
 import { chooseProvider } from '../provider.ts';

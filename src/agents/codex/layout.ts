@@ -1,6 +1,6 @@
 import { stringify } from 'smol-toml';
 import * as z from 'zod/mini';
-import { parseJson } from '../../schema/json.ts';
+import { parseJson } from '../../text/json.ts';
 import type { AgentLayout, Question } from '../layout.ts';
 
 const home = { root: '.codex', moved: { variable: 'CODEX_HOME' } };

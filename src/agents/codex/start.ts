@@ -1,5 +1,5 @@
 import { stringify } from 'smol-toml';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { type AgentLaunch, longestTimerMs, type ModelService } from '../agent.ts';
 import { AgentProcess } from '../agent-process.ts';
 import { codexProgram } from './program.ts';

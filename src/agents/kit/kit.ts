@@ -1,10 +1,10 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { packageRoot } from '../../paths/package-root.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { Mount, Platform, PrepareContext } from '../../sandbox/engine.ts';
-import { packageRoot } from '../../schema/package-root.ts';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
-import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
 import { withLease } from '../../store/lease.ts';
+import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
 import type { Agent, KitPackage } from '../agent.ts';
 import { runtime } from './runtime.ts';
 

@@ -4,8 +4,8 @@ import { execa } from 'execa';
 import * as z from 'zod/mini';
 import { hostAuthorities } from '../../network/authorities.ts';
 import type { Platform, PrepareContext } from '../../sandbox/engine.ts';
-import { UserError } from '../../schema/user-error.ts';
-import { formatBytes } from '../../schema/wording.ts';
+import { UserError } from '../../text/user-error.ts';
+import { formatBytes } from '../../text/wording.ts';
 import pins from './pins.json' with { type: 'json' };
 
 export interface Install {

@@ -1,5 +1,5 @@
 import { connectUpstream } from '../../network/upstream.ts';
-import { readLimited } from '../../schema/read-limited.ts';
+import { readLimited } from '../../streams/read-limited.ts';
 
 const patienceMs = 30_000;
 

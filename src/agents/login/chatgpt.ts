@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { parseJson } from '../../schema/json.ts';
-import { messageOf } from '../../schema/user-error.ts';
 import { tokenSchema } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
+import { messageOf } from '../../text/user-error.ts';
 import { notSignedIn } from '../credential.ts';
 import { callService } from './call-service.ts';
 import { expiryOf, type NewLogin } from './sign-in.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { SignedOutError } from '../../network/secret-source.ts';
-import { parseJson } from '../../schema/json.ts';
 import { type Login, tokenSchema } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
 import { callService } from './call-service.ts';
 import { expiryOf } from './sign-in.ts';
 

@@ -1,11 +1,11 @@
 import type { Readable } from 'node:stream';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { Platform } from '../../sandbox/engine.ts';
 import { proxyVariables } from '../../sandbox/images/recipe.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { shareAuthorities } from '../../sandbox/site-trust.ts';
-import { parseJson } from '../../schema/json.ts';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
 import type { Login } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
 import { notSignedIn } from '../credential.ts';
 import type { SignIn } from './sign-in.ts';
 

@@ -1,6 +1,6 @@
 import { type SecretSource, SignedOutError } from '../../network/secret-source.ts';
-import { messageOf } from '../../schema/user-error.ts';
 import { type Login, readLogin, withLoginLease, writeLogin } from '../../store/login-file.ts';
+import { messageOf } from '../../text/user-error.ts';
 import { refreshLogin } from './refresh.ts';
 
 const longestLeadMs = 5 * 60_000;

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { Platform } from '../../sandbox/engine.ts';
-import { parseJson } from '../../schema/json.ts';
 import type { Login } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
 
 /** An agent's own sign-in to a subscription. */
 export interface SignIn {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { parseCount, parseDollars, parseDuration, parseTokens } from '../../config/quantities.ts';
+import { parseCount, parseDollars, parseDuration, parseTokens } from '../../request/quantities.ts';
 import { addProjectFlags, flag, taskName } from '../flags.ts';
 
 export function addControlCommands(program: Command): void {
@@ -15,7 +15,7 @@ export function addControlCommands(program: Command): void {
     if (kind === 'steer') control.argument('<text>', 'the guidance');
     if (kind === 'resume') addLimitFlags(control);
     addProjectFlags(control).action(async () =>
-      (await import('../control.ts')).controlCommand(kind, control.args, control.opts()),
+      (await import('../work/control.ts')).controlCommand(kind, control.args, control.opts()),
     );
   }
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { parseCount } from '../../config/quantities.ts';
+import { parseCount } from '../../request/quantities.ts';
 import { addProjectFlags, flag } from '../flags.ts';
 
 export function addConversationCommands(program: Command): void {
@@ -7,10 +7,10 @@ export function addConversationCommands(program: Command): void {
   addMcp(program);
   addProjectFlags(program.command('approve <proposal>').description('read a proposal, and start it by typing "start"'))
     .addOption(flag('--revision <n>', 'the one that you mean', parseCount).makeOptionMandatory())
-    .action(async (name, flags) => (await import('../approve.ts')).approveCommand(name, flags));
+    .action(async (name, flags) => (await import('../work/approve.ts')).approveCommand(name, flags));
   addProjectFlags(program.command('attach <run>').description("give a run's host steps to another conversation"))
     .addOption(flag('--connection <id>', 'as that conversation names it').makeOptionMandatory())
-    .action(async (name, flags) => (await import('../attach.ts')).attachCommand(name, flags));
+    .action(async (name, flags) => (await import('../work/attach.ts')).attachCommand(name, flags));
 }
 
 export function addMcp(program: Command): Command {

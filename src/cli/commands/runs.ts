@@ -37,5 +37,7 @@ export async function addRunCommands(program: Command): Promise<void> {
   program
     .command('proposed-task <proposal>', { hidden: true })
     .addOption(configFlag())
-    .action(async (directory, flags) => (await import('../proposed-task.ts')).proposedTaskCommand(directory, flags));
+    .action(async (directory, flags) =>
+      (await import('../start/proposed-task.ts')).proposedTaskCommand(directory, flags),
+    );
 }

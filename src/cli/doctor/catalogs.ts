@@ -1,10 +1,10 @@
 import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
-import { resolveEngine } from '../../config/settings.ts';
-import type { TaskFlags } from '../../config/task-flags.ts';
-import { messageOf } from '../../schema/user-error.ts';
-import { nameSome } from '../../schema/wording.ts';
-import { askForModels } from '../../task/model-catalog.ts';
+import { resolveEngine } from '../../request/settings.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
+import { askForModels } from '../../task/plan/model-catalog.ts';
+import { messageOf } from '../../text/user-error.ts';
+import { nameSome } from '../../text/wording.ts';
 import { fetchContext, levelOf } from './fetching.ts';
 import type { Finding } from './finding.ts';
 

@@ -1,10 +1,10 @@
 import { agentIds, agentOf, chooseAgent } from '../../agents/catalog.ts';
 import { loadConfig } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
-import type { TaskFlags } from '../../config/task-flags.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
 import { scratchParent } from '../../sandbox/scratch.ts';
-import { formatCount } from '../../schema/wording.ts';
 import { print, printJson } from '../../terminal/output.ts';
+import { formatCount } from '../../text/wording.ts';
 import { interruptible } from '../interruptible.ts';
 import { checkCatalogs } from './catalogs.ts';
 import { checkEngines } from './engines.ts';

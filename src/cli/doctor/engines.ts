@@ -1,15 +1,15 @@
 import type { Agent } from '../../agents/agent.ts';
 import { prepareKit } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
-import { type EngineSettings, resolveEngine } from '../../config/settings.ts';
-import type { TaskFlags } from '../../config/task-flags.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import { type EngineSettings, resolveEngine } from '../../request/settings.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
 import type { PrepareContext } from '../../sandbox/engine.ts';
 import { selectEngine } from '../../sandbox/select-engine.ts';
 import { type EngineName, engineNames } from '../../schema/engine-name.ts';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
-import { messageOf, UserError } from '../../schema/user-error.ts';
-import { withTrialSandbox } from '../../task/trial-sandbox.ts';
-import { imageRequest, type Workplace } from '../../task/workplace.ts';
+import { withTrialSandbox } from '../../task/sandbox/trial-sandbox.ts';
+import { imageRequest, type Workplace } from '../../task/sandbox/workplace.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
 import { fetchContext, levelOf } from './fetching.ts';
 import { type Finding, findingOf } from './finding.ts';
 

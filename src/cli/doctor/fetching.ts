@@ -1,7 +1,7 @@
 import type { Config } from '../../config/config.ts';
 import type { PrepareContext } from '../../sandbox/engine.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { printError } from '../../terminal/output.ts';
+import { UserError } from '../../text/user-error.ts';
 
 class NotFetched extends UserError {}
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../../schema/user-error.ts';
+import { messageOf } from '../../text/user-error.ts';
 
 export interface Finding {
   check: string;

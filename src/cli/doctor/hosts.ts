@@ -2,14 +2,14 @@ import { execa } from 'execa';
 import * as z from 'zod/mini';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Config } from '../../config/config.ts';
-import { findProgram } from '../../config/find-program.ts';
 import { workTreeAround } from '../../git/repository.ts';
 import { installedSetup, itemsOf, server, setupOwner } from '../../install/host-setup.ts';
 import { install, listInstalled } from '../../install/installer.ts';
 import { describePlace } from '../../install/item.ts';
-import { parseJson } from '../../schema/json.ts';
-import { messageOf, UserError } from '../../schema/user-error.ts';
-import { formatCount, shorten } from '../../schema/wording.ts';
+import { findProgram } from '../../paths/find-program.ts';
+import { parseJson } from '../../text/json.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
+import { formatCount, shorten } from '../../text/wording.ts';
 import { type Finding, findingOf } from './finding.ts';
 
 const greeting = [

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { applySetup, jobScript, runSlurm } from '../../cluster/sbatch.ts';
 import type { Config } from '../../config/config.ts';
 import { currentAllocation } from '../../sandbox/allocation/allocation.ts';
 import { askProgram } from '../../sandbox/engines/ask-program.ts';
-import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
-import { formatBytes } from '../../schema/wording.ts';
+import { applySetup, jobScript, runSlurm } from '../../slurm/sbatch.ts';
 import { withTemporaryFile } from '../../store/atomic-file.ts';
+import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
+import { formatBytes } from '../../text/wording.ts';
 import { type Finding, findingOf } from './finding.ts';
 
 const littleRoomBytes = 2 * 2 ** 30;

@@ -2,7 +2,7 @@ import { agentOf } from '../../agents/catalog.ts';
 import { type Credential, findCredential } from '../../agents/credential.ts';
 import type { Config } from '../../config/config.ts';
 import { connectUpstream, isUntrusted, proxyFor } from '../../network/upstream.ts';
-import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
+import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
 import { type Finding, findingOf } from './finding.ts';
 
 const patienceMs = 20_000;

@@ -1,10 +1,10 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../config/task-flags.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
 import { answerRun } from '../../runs/control-run.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { isRun } from '../../store/task-folder.ts';
-import { locateTask } from '../../task/continued-task.ts';
+import { locateTask } from '../../task/plan/continued-task.ts';
 import { print } from '../../terminal/output.ts';
+import { UserError } from '../../text/user-error.ts';
 
 export async function answerCommand(name: string, text: string, flags: TaskFlags & { to?: string }): Promise<void> {
   const run = locateTask(name, flags, await loadConfig(flags.config));

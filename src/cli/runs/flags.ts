@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Participant } from '../../runs/plan/plan-schema.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import { each, flag } from '../flags.ts';
 import { borrowTaskFlags } from '../visit-flags.ts';
 

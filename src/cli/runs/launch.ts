@@ -1,14 +1,14 @@
 import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
-import type { TaskFlags } from '../../config/task-flags.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
 import { hostAgent, type Participant, type RunPlan } from '../../runs/plan/plan-schema.ts';
 import { prepareRun } from '../../runs/prepare-run.ts';
 import type { RunSpec } from '../../runs/run-spec.ts';
 import { createRun, startRun } from '../../runs/start-run.ts';
-import { UserError } from '../../schema/user-error.ts';
-import { shellWord } from '../../schema/wording.ts';
-import { checkModels } from '../../task/check-models.ts';
+import { checkModels } from '../../task/plan/check-models.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
+import { UserError } from '../../text/user-error.ts';
+import { shellWord } from '../../text/wording.ts';
 import { watchRun } from './watch.ts';
 
 export interface RunFlags extends TaskFlags {

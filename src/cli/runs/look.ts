@@ -6,10 +6,10 @@ import { stepFolder } from '../../runs/run-folder.ts';
 import type { Call } from '../../runs/run-state.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { oneLine } from '../../schema/status.ts';
-import { formatCount, formatDuration, formatUsage, indented, shellWord } from '../../schema/wording.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { columns } from '../../terminal/columns.ts';
 import { print, printJson } from '../../terminal/output.ts';
-import { columns } from '../columns.ts';
+import { formatCount, formatDuration, formatUsage, indented, shellWord } from '../../text/wording.ts';
 
 export async function showRunStatus(run: TaskFolder, isJson: boolean | undefined): Promise<void> {
   const view = await readRun(run);

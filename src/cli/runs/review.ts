@@ -1,6 +1,6 @@
 import { loadConfig } from '../../config/config.ts';
-import { userPath } from '../../config/user-path.ts';
 import { repositoryAround } from '../../git/source.ts';
+import { userPath } from '../../paths/user-path.ts';
 import type { Participant } from '../../runs/plan/plan-schema.ts';
 import { planReview } from '../../runs/review-plan.ts';
 import { launch, type RunFlags, usualParticipant } from './launch.ts';

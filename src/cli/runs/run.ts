@@ -1,8 +1,8 @@
 import { loadConfig } from '../../config/config.ts';
-import { readText, readTextFile } from '../../config/text-file.ts';
-import { userPath } from '../../config/user-path.ts';
-import { parseYaml } from '../../config/yaml-text.ts';
+import { userPath } from '../../paths/user-path.ts';
 import { parsePlan, planSchema } from '../../runs/plan/plan-schema.ts';
+import { readText, readTextFile } from '../../text/text-file.ts';
+import { parseYaml } from '../../text/yaml-text.ts';
 import { launch, type RunFlags } from './launch.ts';
 
 export async function runCommand(file: string, flags: RunFlags): Promise<void> {

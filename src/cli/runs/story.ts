@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { loadConfig } from '../../config/config.ts';
-import { readTextFile } from '../../config/text-file.ts';
 import { repositoryAround } from '../../git/source.ts';
 import type { Participant } from '../../runs/plan/plan-schema.ts';
 import { genericChecks } from '../../runs/story/generic-checks.ts';
@@ -10,8 +9,9 @@ import { planStory } from '../../runs/story/story-plan.ts';
 import { specPath } from '../../runs/story/story-spec.ts';
 import { usualVerifier } from '../../runs/story/verifier.ts';
 import verifierTemplate from '../../runs/story/verifier-template.hbs';
-import { UserError } from '../../schema/user-error.ts';
 import { print, printError } from '../../terminal/output.ts';
+import { readTextFile } from '../../text/text-file.ts';
+import { UserError } from '../../text/user-error.ts';
 import { launch, type RunFlags, usualParticipant } from './launch.ts';
 
 interface StoryFlags extends RunFlags {

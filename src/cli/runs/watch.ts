@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { awaitClosing } from '../../cluster/await-release.ts';
 import { readRun } from '../../runs/read-run.ts';
 import { resumeCommand, stopOf } from '../../runs/resume-command.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { emptyState, fold } from '../../schema/task-state.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { post } from '../../store/inbox.ts';
 import { eventsFrom, type Position } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { viewOf } from '../task-view.ts';
+import { UserError } from '../../text/user-error.ts';
+import { awaitClosing } from '../../work/await-release.ts';
+import { viewOf } from '../start/task-view.ts';
 
 const pollMs = 50;
 

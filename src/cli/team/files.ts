@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
-import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
-import { formatCount, shellWord } from '../../schema/wording.ts';
 import type { TeamChanges, TeamInstallOptions } from '../../teams/api.ts';
 import { installSkill, installTeam, uninstallSkill, uninstallTeam } from '../../teams/install-team.ts';
 import { leaderPrompt } from '../../teams/leader-prompt.ts';
 import { presetTeam } from '../../teams/presets.ts';
 import { readTeam, type Team } from '../../teams/team-file.ts';
+import { columns } from '../../terminal/columns.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
-import { columns } from '../columns.ts';
+import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
+import { formatCount, shellWord } from '../../text/wording.ts';
 import { lineOf } from '../doctor/finding.ts';
 
 type InstallFlags = TeamInstallOptions & { json?: boolean };

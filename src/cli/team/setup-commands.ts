@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import { addSubmitFlags, addTaskFlags, flag } from '../flags.ts';
 import { stateFlag } from './state-flag.ts';
 

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readFileSync, readSync, writeSync } from 'node:fs';
 import { SocketAddress } from 'node:net';
-import type { Destination } from '../../schema/outward.ts';
 import { libcFunctions } from '../libc.ts';
+import type { Destination } from '../protocol/outward.ts';
 import { borrowDescriptor, type HeldCall } from './seccomp.ts';
 
 const libc = libcFunctions({

@@ -2,8 +2,8 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { joinStreams } from '../../schema/join-streams.ts';
-import { connectResults, type Destination, framed, nameService, unframed } from '../../schema/outward.ts';
+import { joinStreams } from '../../streams/join-streams.ts';
+import { connectResults, type Destination, framed, nameService, unframed } from '../protocol/outward.ts';
 import { reach } from '../tunnel.ts';
 
 /** Has the host connect. Gives the connection, or the error's number. */

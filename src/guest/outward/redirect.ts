@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
-import { within } from '../../schema/awake-timer.ts';
-import { joinStreams } from '../../schema/join-streams.ts';
-import { type Destination, isLoopback, isNameService, nameService } from '../../schema/outward.ts';
-import { sandboxPaths } from '../../schema/sandbox-paths.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import { within } from '../../streams/awake-timer.ts';
+import { joinStreams } from '../../streams/join-streams.ts';
+import { type Destination, isLoopback, isNameService, nameService } from '../protocol/outward.ts';
 import { BorrowedSocket, destinationOf, writePeer, writePort } from './caller.ts';
 import { dial, serveNames } from './dial.ts';
 import { type Answer, answerCall, type HeldCall } from './seccomp.ts';

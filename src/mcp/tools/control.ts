@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import { answerRun } from '../../runs/control-run.ts';
-import { controlWork } from '../../runs/control-work.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { isRun } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
+import { controlWork } from '../../work/control-work.ts';
 import { once } from '../once.ts';
 import { workNamed } from '../subject.ts';
 import { id, operationId, tool } from '../tool.ts';

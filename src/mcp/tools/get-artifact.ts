@@ -1,13 +1,13 @@
-import { standingOf } from '../../cluster/standing.ts';
 import { changedFilesOf } from '../../git/changes.ts';
 import { sectionsAsText } from '../../runs/describe-run.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
 import { readRun } from '../../runs/read-run.ts';
 import type { Source } from '../../schema/spec.ts';
 import { resultOf } from '../../schema/task-state.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { readState } from '../../store/journal.ts';
 import { isRun, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
+import { standingOf } from '../../work/standing.ts';
 import { pageCursors, pagedReply } from '../paged-reply.ts';
 import { proposalNamed, workNamed } from '../subject.ts';
 import { id, tool } from '../tool.ts';

@@ -1,11 +1,11 @@
-import { receiptLines } from '../../cli/apply.ts';
-import { previewLines } from '../../cli/diff.ts';
+import { receiptLines } from '../../cli/work/apply.ts';
+import { previewLines } from '../../cli/work/diff.ts';
+import { applyHandoff, type HandoffPreview, previewHandoff, type Receipt } from '../../git/apply/handoff.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { readState } from '../../store/journal.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { applyHandoff, type HandoffPreview, previewHandoff, type Receipt } from '../../task/clone/handoff.ts';
-import { canMask, diffWithoutSecrets, unmaskableNote } from '../../task/secrets.ts';
+import { canMask, diffWithoutSecrets, unmaskableNote } from '../../task/sandbox/secrets.ts';
+import { UserError } from '../../text/user-error.ts';
 import { askPerson } from '../ask-person.ts';
 import { linkTo, terminalCommand } from '../links.ts';
 import { pageCursors, pagedReply } from '../paged-reply.ts';

@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { digestOf } from '../../cluster/digest.ts';
 import { answerRun } from '../../runs/control-run.ts';
 import { attachedHost } from '../../runs/host-role.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
 import { readRun } from '../../runs/read-run.ts';
 import type { Call } from '../../runs/run-state.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { isRun, type TaskFolder } from '../../store/task-folder.ts';
+import { digestOf } from '../../text/digest.ts';
+import { UserError } from '../../text/user-error.ts';
 import { attachCommand } from '../connection.ts';
 import { once } from '../once.ts';
 import { moreLine, pageOfText } from '../paging.ts';

@@ -1,15 +1,15 @@
 import * as z from 'zod/mini';
-import { standingReader } from '../../cluster/standing.ts';
 import { searchScope } from '../../config/project.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import { listProposals } from '../../proposals/proposal-folder.ts';
+import { repositoryOf } from '../../proposals/propose.ts';
+import { readProposal } from '../../proposals/read-proposal.ts';
 import { said, yesOrNo } from '../../runs/plan/plan-schema.ts';
-import { listProposals } from '../../runs/proposals/proposal-folder.ts';
-import { repositoryOf } from '../../runs/proposals/propose.ts';
-import { readProposal } from '../../runs/proposals/read-proposal.ts';
 import { readRunSpec } from '../../runs/run-spec.ts';
-import { isInside } from '../../schema/paths.ts';
-import { UserError } from '../../schema/user-error.ts';
 import { tasksWithId } from '../../store/find-task.ts';
 import { isRun, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
+import { standingReader } from '../../work/standing.ts';
 import { moreLine, pageOfList } from '../paging.ts';
 import { cursor, linesOf, tool } from '../tool.ts';
 

@@ -1,6 +1,6 @@
 import type MarkdownIt from 'markdown-it';
 import type { Token } from 'markdown-it';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { RenderJob } from '../renderer.ts';
 import type { Body, Need, Part } from '../stored.ts';
 

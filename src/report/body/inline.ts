@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { unescape as percentDecoded } from 'node:querystring';
 import type { Token } from 'markdown-it';
-import { messageOf, UserError } from '../../schema/user-error.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
 import { outputLink } from '../output-link.ts';
 import { needOf, pictureElement } from './blocks/picture.ts';
 import { type Draft, noteProblem, type Place } from './draft.ts';

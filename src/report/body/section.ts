@@ -1,6 +1,6 @@
 import type GithubSlugger from 'github-slugger';
 import type { Token } from 'markdown-it';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import { fencedBlock } from './blocks/fenced.ts';
 import { figureBlocks } from './blocks/figure.ts';
 import { type Block, type Draft, noteProblem, type Place } from './draft.ts';

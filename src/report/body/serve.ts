@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { codeOf, messageOf } from '../../schema/user-error.ts';
+import { codeOf, messageOf } from '../../text/user-error.ts';
 import type { RendererMessage, RenderJob } from '../renderer.ts';
 import { writeBody } from './write-body.ts';
 

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import type { PlannedFolder } from '../../config/folders.ts';
+import { checkOut } from '../../git/clone/check-out.ts';
+import { createClone } from '../../git/clone/create-clone.ts';
+import type { PlannedFolder } from '../../request/folders.ts';
 import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
-import { checkOut } from '../../task/clone/check-out.ts';
-import { createClone } from '../../task/clone/create-clone.ts';
-import type { Plan } from '../../task/plan.ts';
+import type { Plan } from '../../task/plan/plan.ts';
 import type { Assignment } from '../flow.ts';
 import { isWriter } from '../plan/steps.ts';
 import { attachmentsTarget, hasVerdict, promptOf, replyOf } from '../prompts/prompts.ts';

@@ -1,7 +1,7 @@
-import type { TaskFlags } from '../../config/task-flags.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
 import { type TaskState, totalTokens } from '../../schema/task-state.ts';
-import { formatCount, formatDuration, formatUsage } from '../../schema/wording.ts';
-import { isNearlySpent } from '../../task/budget.ts';
+import { isNearlySpent } from '../../task/plan/budget.ts';
+import { formatCount, formatDuration, formatUsage } from '../../text/wording.ts';
 import { workedUntil } from '../run-state.ts';
 import { Halt, type RunningRun } from '../running-run.ts';
 

@@ -1,9 +1,9 @@
 import type { TaskEvent } from '../../schema/events.ts';
 import type { TaskState } from '../../schema/task-state.ts';
-import { messageOf } from '../../schema/user-error.ts';
-import type { Budget } from '../../task/budget.ts';
-import type { Plan } from '../../task/plan.ts';
-import { runAttempt } from '../../task/run-attempt.ts';
+import type { Budget } from '../../task/plan/budget.ts';
+import type { Plan } from '../../task/plan/plan.ts';
+import { runAttempt } from '../../task/supervisor/run-attempt.ts';
+import { messageOf } from '../../text/user-error.ts';
 import type { Assignment } from '../flow.ts';
 import type { RunningRun } from '../running-run.ts';
 

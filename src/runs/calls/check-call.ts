@@ -1,4 +1,4 @@
-import { checkOut } from '../../task/clone/check-out.ts';
+import { checkOut } from '../../git/clone/check-out.ts';
 import { restoreScripts } from '../base-scripts.ts';
 import type { Assignment } from '../flow.ts';
 import { gatePaths } from '../plan/gate-paths.ts';

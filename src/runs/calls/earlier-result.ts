@@ -1,6 +1,6 @@
 import { leftScratch, removeScratch } from '../../sandbox/scratch.ts';
 import { readState } from '../../store/journal.ts';
-import { runAttempt } from '../../task/run-attempt.ts';
+import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import type { Assignment } from '../flow.ts';
 import { isWriter } from '../plan/steps.ts';
 import { stepFolder } from '../run-folder.ts';

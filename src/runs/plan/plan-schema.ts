@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { mapError } from '../../config/map-error.ts';
 import { engineChoiceSchema, networks } from '../../schema/spec.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { mapError } from '../../text/map-error.ts';
+import { UserError } from '../../text/user-error.ts';
 
 /** The `agent` of a participant that is the conversation which proposed the run. */
 export const hostAgent = 'host';

@@ -1,4 +1,4 @@
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import { hostAgent, type PlanStep, type RunPlan } from './plan-schema.ts';
 
 /** A step with its defaults filled in. */

@@ -1,7 +1,7 @@
 import { momentOf } from '../../report/timeline.ts';
-import { formatDuration, shorten } from '../../schema/wording.ts';
 import { eventsFrom } from '../../store/journal-tail.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { formatDuration, shorten } from '../../text/wording.ts';
 import { hostAgent } from '../plan/plan-schema.ts';
 import type { RunView } from '../read-run.ts';
 import { stepFolder } from '../run-folder.ts';

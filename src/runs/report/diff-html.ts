@@ -1,7 +1,7 @@
 import type { ChangedFile } from '../../git/changes.ts';
 import type { Settings } from '../../schema/spec.ts';
-import { formatCount, shorten, spelledOut } from '../../schema/wording.ts';
-import { diffWithoutSecrets } from '../../task/secrets.ts';
+import { diffWithoutSecrets } from '../../task/sandbox/secrets.ts';
+import { formatCount, shorten, spelledOut } from '../../text/wording.ts';
 import template from './diff.html.hbs';
 
 export interface Diff {

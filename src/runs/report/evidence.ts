@@ -1,4 +1,4 @@
-import { digestOf } from '../../cluster/digest.ts';
+import { digestOf } from '../../text/digest.ts';
 import { isJudge, type Step, stepsOf } from '../plan/steps.ts';
 import type { RunView } from '../read-run.ts';
 import { type Call, documentCall } from '../run-state.ts';

@@ -1,4 +1,4 @@
-import { formatCount, shorten } from '../../schema/wording.ts';
+import { formatCount, shorten } from '../../text/wording.ts';
 import type { RunView } from '../read-run.ts';
 import { mergeFindings } from '../verdict.ts';
 import { type Evidence, evidenceOf } from './evidence.ts';

@@ -1,7 +1,7 @@
 import type { PageEnding } from '../../report/banner.ts';
 import type { NewEvent } from '../../schema/events.ts';
-import { messageOf } from '../../schema/user-error.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { messageOf } from '../../text/user-error.ts';
 
 export interface ReportKeeper {
   note(event: NewEvent): void;

@@ -3,7 +3,7 @@ import type { Repository } from '../../git/repository.ts';
 import { git } from '../../git/run-git.ts';
 import { settingOf } from '../../git/settings.ts';
 import { takeSource } from '../../git/source.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import { detectBaseBranch, localFirst } from '../base-branch.ts';
 import type { Participant, RunPlan } from '../plan/plan-schema.ts';
 import type { RunSpec } from '../run-spec.ts';

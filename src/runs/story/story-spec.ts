@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { readTextFile } from '../../config/text-file.ts';
-import { UserError } from '../../schema/user-error.ts';
-import { nameSome } from '../../schema/wording.ts';
+import { readTextFile } from '../../text/text-file.ts';
+import { UserError } from '../../text/user-error.ts';
+import { nameSome } from '../../text/wording.ts';
 
 export function specPath(id: string): string {
   if (!/^[A-Za-z][A-Za-z0-9_-]*-[0-9]+$/.test(id) || id.length > 100)

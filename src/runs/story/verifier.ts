@@ -1,12 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { realLocation } from '../../config/real-location.ts';
 import { splitList, textOf } from '../../git/raw-path.ts';
 import type { Repository } from '../../git/repository.ts';
 import { git, gitBytes } from '../../git/run-git.ts';
-import { isInside } from '../../schema/paths.ts';
-import { UserError } from '../../schema/user-error.ts';
-import { shellWord } from '../../schema/wording.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import { realLocation } from '../../paths/real-location.ts';
+import { UserError } from '../../text/user-error.ts';
+import { shellWord } from '../../text/wording.ts';
 import { genericChecks } from './generic-checks.ts';
 import verifierTemplate from './verifier-template.hbs';
 

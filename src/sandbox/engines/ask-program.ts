@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { stripVTControlCharacters } from 'node:util';
-import { codeOf } from '../../schema/user-error.ts';
+import { codeOf } from '../../text/user-error.ts';
 
 export interface AskOptions {
   signal?: AbortSignal;

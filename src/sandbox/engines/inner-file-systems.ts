@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { hostMounts } from '../../config/host-mounts.ts';
-import { isInside } from '../../schema/paths.ts';
+import { hostMounts } from '../../paths/host-mounts.ts';
+import { isInside } from '../../paths/is-inside.ts';
 import type { Mount } from '../engine.ts';
 
 /**

@@ -2,8 +2,8 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { keepTail } from '../../schema/text-tail.ts';
-import { messageOf, UserError } from '../../schema/user-error.ts';
+import { keepTail } from '../../streams/text-tail.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
 import type { RunningSandbox, SandboxExit } from '../engine.ts';
 import { watchSession } from './session.ts';
 

@@ -1,9 +1,9 @@
 import { closeSync, lstatSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { isInside } from '../../schema/paths.ts';
-import { codeOf, UserError } from '../../schema/user-error.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import { codeOf, UserError } from '../../text/user-error.ts';
 import type { Mount } from '../engine.ts';
-import { parentsFirst } from '../mounts.ts';
+import { parentsFirst } from '../guards/mounts.ts';
 
 /** The engine's own mounts and the task's, which win on the same target: outer ones first, with mount points made. */
 export function prepareMounts(own: Mount[], asked: Mount[]): Mount[] {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../schema/user-error.ts';
 import { withLease } from '../../store/lease.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
 import type { ImageRequest, PrepareContext } from '../engine.ts';
 import { isWritable } from './cache-folder.ts';
 import { localRepository, requestedName } from './image-name.ts';

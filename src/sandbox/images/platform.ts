@@ -1,4 +1,4 @@
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { Image, Platform } from '../engine.ts';
 
 export type ImageTraits = Pick<Image, 'platform' | 'shell'>;

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hostAuthorities } from '../../network/authorities.ts';
-import { packageRoot } from '../../schema/package-root.ts';
+import { packageRoot } from '../../paths/package-root.ts';
 import { localRepository } from './image-name.ts';
 
 export interface Recipe {

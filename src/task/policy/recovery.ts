@@ -1,6 +1,6 @@
 import type { AgentFault } from '../../agents/agent.ts';
 import type { ServiceFault } from '../../schema/service-fault.ts';
-import { formatDuration } from '../../schema/wording.ts';
+import { formatDuration } from '../../text/wording.ts';
 import { finish, goOn, record, type Step } from './state.ts';
 
 const restartLimits = { inARow: 3, total: 20 };

@@ -1,14 +1,14 @@
 import { availableParallelism } from 'node:os';
 import type { Turn } from '../../agents/agent.ts';
+import { reportDirectory, sandboxPaths, workDirectory } from '../../paths/sandbox-paths.ts';
 import { describeGpus } from '../../sandbox/gpus.ts';
 import type { Claim } from '../../schema/events.ts';
 import { outcomes, type WrapUpReason } from '../../schema/outcome.ts';
-import { reportDirectory, sandboxPaths, workDirectory } from '../../schema/sandbox-paths.ts';
 import { type Folder, firstOutput, networkOf } from '../../schema/spec.ts';
 import type { TaskState } from '../../schema/task-state.ts';
-import { formatBytes, formatCount, formatDuration } from '../../schema/wording.ts';
 import type { Letter } from '../../store/inbox.ts';
-import type { Plan } from '../plan.ts';
+import { formatBytes, formatCount, formatDuration } from '../../text/wording.ts';
+import type { Plan } from '../plan/plan.ts';
 import type { Brief } from '../policy/state.ts';
 import goalTemplate from './goal.hbs';
 import guidanceTemplate from './guidance.hbs';

@@ -1,5 +1,5 @@
-import { parseJson } from '../../schema/json.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { parseJson } from '../../text/json.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { Board } from '../api.ts';
 import { checkName } from '../names.ts';
 import { BoardFolder } from './folder.ts';

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
-import { parseCount } from '../../config/quantities.ts';
-import { parseJson } from '../../schema/json.ts';
-import { UserError } from '../../schema/user-error.ts';
+import { parseCount } from '../../request/quantities.ts';
+import { parseJson } from '../../text/json.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { Board } from '../api.ts';
 import { type BoardNote, type BoardState, type BoardTask, noteKinds } from './records.ts';
 

@@ -11,10 +11,10 @@ import {
 } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type * as z from 'zod/mini';
-import { parseJson } from '../../schema/json.ts';
-import { codeOf, messageOf, UserError } from '../../schema/user-error.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
 import { withLease } from '../../store/lease.ts';
+import { parseJson } from '../../text/json.ts';
+import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
 import { checkName } from '../names.ts';
 
 export const usualStateDirectory = '.codex-teams';

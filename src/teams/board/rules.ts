@@ -1,4 +1,4 @@
-import { UserError } from '../../schema/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { Board, Claimant } from '../api.ts';
 import type { BoardTask } from './records.ts';
 

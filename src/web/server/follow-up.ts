@@ -1,7 +1,7 @@
 import type { Config } from '../../config/config.ts';
-import { propose } from '../../runs/proposals/propose.ts';
-import type { Proposal } from '../../runs/proposals/read-proposal.ts';
-import { parseRequest } from '../../runs/proposals/request.ts';
+import { propose } from '../../proposals/propose.ts';
+import type { Proposal } from '../../proposals/read-proposal.ts';
+import { parseRequest } from '../../proposals/request.ts';
 import { readRun } from '../../runs/read-run.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 

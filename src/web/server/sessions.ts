@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { digestOf } from '../../cluster/digest.ts';
+import { digestOf } from '../../text/digest.ts';
 import type { Session } from '../protocol.ts';
 
 /** Who is signed in. It is in memory alone, so a token is worth nothing once the server has ended. */

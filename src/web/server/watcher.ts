@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import type { Config } from '../../config/config.ts';
-import { messageOf } from '../../schema/user-error.ts';
+import { messageOf } from '../../text/user-error.ts';
 import type { ViewReply } from '../protocol.ts';
 import { placeAt } from '../routes.ts';
 import { batchView } from '../views/batch.ts';

@@ -1,10 +1,10 @@
-import type { BatchFolder } from '../../cluster/batch/batch-folder.ts';
-import { expectedResults, missingResult } from '../../cluster/batch/row-results.ts';
-import { type Lapse, lapseOf, type RowRecord, readRowRecords, taskOfRow } from '../../cluster/batch/row-state.ts';
-import { messageOf } from '../../schema/user-error.ts';
-import { formatCount } from '../../schema/wording.ts';
+import type { BatchFolder } from '../../batches/batch-folder.ts';
+import { expectedResults, missingResult } from '../../batches/row-results.ts';
+import { type Lapse, lapseOf, type RowRecord, readRowRecords, taskOfRow } from '../../batches/row-state.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { messageOf } from '../../text/user-error.ts';
+import { formatCount } from '../../text/wording.ts';
 import { routeOf } from '../routes.ts';
 import { headHtml } from './head.ts';
 import { changedAt, every, Memo } from './memo.ts';

@@ -1,9 +1,9 @@
+import { previewHandoff } from '../../git/apply/handoff.ts';
 import { diffHtml } from '../../runs/report/diff-html.ts';
 import type { Settings } from '../../schema/spec.ts';
-import { messageOf } from '../../schema/user-error.ts';
-import { formatCount, shellWord } from '../../schema/wording.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { previewHandoff } from '../../task/clone/handoff.ts';
+import { messageOf } from '../../text/user-error.ts';
+import { formatCount, shellWord } from '../../text/wording.ts';
 import template from './apply.html.hbs';
 import type { Page } from './view.ts';
 

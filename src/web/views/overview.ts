@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
-import { batchesIn } from '../../cluster/batch/batch-folder.ts';
+import { batchesIn } from '../../batches/batch-folder.ts';
 import { searchScope } from '../../config/project.ts';
-import { listProposals, type ProposalFolder } from '../../runs/proposals/proposal-folder.ts';
-import { readProposal } from '../../runs/proposals/read-proposal.ts';
+import { listProposals, type ProposalFolder } from '../../proposals/proposal-folder.ts';
+import { readProposal } from '../../proposals/read-proposal.ts';
 import { runReader } from '../../runs/read-run.ts';
 import { projectsIn, tasksIn } from '../../store/find-task.ts';
 import { routeOf } from '../routes.ts';

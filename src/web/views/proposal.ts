@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
-import type { ProposalFolder } from '../../runs/proposals/proposal-folder.ts';
-import { type Proposal, readProposal } from '../../runs/proposals/read-proposal.ts';
+import type { ProposalFolder } from '../../proposals/proposal-folder.ts';
+import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
 import { printable } from '../../terminal/output.ts';
 import { routeOf } from '../routes.ts';
 import { headHtml } from './head.ts';

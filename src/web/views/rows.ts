@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { formatCount } from '../../schema/wording.ts';
+import { formatCount } from '../../text/wording.ts';
 import { routeOf } from '../routes.ts';
 import template from './rows.html.hbs';
 import { type Found, type Mark, markOf } from './standings.ts';

@@ -7,7 +7,7 @@ import { usageOf, verdictOf } from '../../runs/report/report-writer.ts';
 import { isAtLimit, resumeCommand, stopOf } from '../../runs/resume-command.ts';
 import { stepFolder } from '../../runs/run-folder.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { withoutSecrets } from '../../task/secrets.ts';
+import { withoutSecrets } from '../../task/sandbox/secrets.ts';
 import { routeOf } from '../routes.ts';
 import { Memo } from './memo.ts';
 import questionsTemplate from './questions.html.hbs';

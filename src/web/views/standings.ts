@@ -1,8 +1,8 @@
-import { type Standing, standingReader, wantsMoreTime } from '../../cluster/standing.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { readStatus } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { type Standing, standingReader, wantsMoreTime } from '../../work/standing.ts';
 import { changedAt, every, Memo } from './memo.ts';
 
 export interface Mark {

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import { type Standing, standingOf } from '../../cluster/standing.ts';
 import { outcomes } from '../../schema/outcome.ts';
-import { formatUsage, shellWord, shorten } from '../../schema/wording.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import { attemptStart, eventsFrom, tailStart } from '../../store/journal-tail.ts';
 import { isRun, isStep as isStepFolder, readSpec, type TaskFolder } from '../../store/task-folder.ts';
-import { canMask, withoutSecrets } from '../../task/secrets.ts';
+import { canMask, withoutSecrets } from '../../task/sandbox/secrets.ts';
+import { formatUsage, shellWord, shorten } from '../../text/wording.ts';
+import { type Standing, standingOf } from '../../work/standing.ts';
 import { routeOf } from '../routes.ts';
 import { changesHtml } from './changes.ts';
 import { feedHtml } from './feed.ts';

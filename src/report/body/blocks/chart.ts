@@ -1,7 +1,7 @@
 import { group, range } from 'd3-array';
-import { columnIndex, type Delimited } from '../../../config/delimited.ts';
-import { UserError } from '../../../schema/user-error.ts';
-import { formatCount } from '../../../schema/wording.ts';
+import { columnIndex, type Delimited } from '../../../text/delimited.ts';
+import { UserError } from '../../../text/user-error.ts';
+import { formatCount } from '../../../text/wording.ts';
 import { isMissing, numberOf } from '../../shared/cells.ts';
 import {
   type Axis,

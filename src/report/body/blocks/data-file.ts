@@ -1,5 +1,5 @@
-import { columnIndex, type Delimited, parseDelimited } from '../../../config/delimited.ts';
-import { formatBytes, formatCount } from '../../../schema/wording.ts';
+import { columnIndex, type Delimited, parseDelimited } from '../../../text/delimited.ts';
+import { formatBytes, formatCount } from '../../../text/wording.ts';
 import { isMissing, isNumber, numberOf } from '../../shared/cells.ts';
 import { BlockError, type Loaded } from '../draft.ts';
 import type { Field } from './fields.ts';

@@ -1,5 +1,5 @@
 import { extent } from 'd3-array';
-import type { Delimited } from '../../../config/delimited.ts';
+import type { Delimited } from '../../../text/delimited.ts';
 import { numberOf } from '../../shared/cells.ts';
 import { type Axis, isDrawable } from '../../shared/chart-data.ts';
 import { type Cutoff, type ExplorerData, explore } from '../../shared/explorer-data.ts';

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { formatBytes, formatCount } from '../../../schema/wording.ts';
+import { formatBytes, formatCount } from '../../../text/wording.ts';
 import { type Block, BlockError, type Draft } from '../draft.ts';
 import { escaped } from '../html.ts';
 import { chartBlock } from './chart.ts';

@@ -1,4 +1,4 @@
-import { UserError } from '../../../schema/user-error.ts';
+import { UserError } from '../../../text/user-error.ts';
 import type { Need } from '../../stored.ts';
 import { type Block, BlockError, type Draft } from '../draft.ts';
 import { needOf } from './picture.ts';

@@ -1,6 +1,6 @@
 import { unescape as percentDecoded } from 'node:querystring';
 import type { Token } from 'markdown-it';
-import { formatBytes } from '../../../schema/wording.ts';
+import { formatBytes } from '../../../text/wording.ts';
 import type { Block, Draft, Loaded, Rendered } from '../draft.ts';
 import { dataElement, escaped } from '../html.ts';
 import { plainText } from '../inline.ts';

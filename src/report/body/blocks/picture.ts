@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { Parser } from 'htmlparser2';
 import { imageDimensionsFromData } from 'image-dimensions';
-import { UserError } from '../../../schema/user-error.ts';
+import { UserError } from '../../../text/user-error.ts';
 import type { Need } from '../../stored.ts';
 import type { Draft, Loaded } from '../draft.ts';
 import { dataAddress, escaped } from '../html.ts';

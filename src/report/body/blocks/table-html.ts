@@ -1,4 +1,4 @@
-import { formatCount } from '../../../schema/wording.ts';
+import { formatCount } from '../../../text/wording.ts';
 import { type Column, pageRows, shownCell, type TableData } from '../../shared/cells.ts';
 import { dataElement, escaped } from '../html.ts';
 

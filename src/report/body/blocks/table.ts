@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { formatBytes, formatCount } from '../../../schema/wording.ts';
+import { formatBytes, formatCount } from '../../../text/wording.ts';
 import type { Column, TableData } from '../../shared/cells.ts';
 import type { Block, Draft, Loaded, Rendered } from '../draft.ts';
 import { indexOf, isNumeric, readData } from './data-file.ts';

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { UserError } from '../../../schema/user-error.ts';
+import { UserError } from '../../../text/user-error.ts';
 import type { PrepareContext } from '../../engine.ts';
 import { isWritable } from '../../images/cache-folder.ts';
 import { hasTransport, isImagePath } from '../../images/image-name.ts';

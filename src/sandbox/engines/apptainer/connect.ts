@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
-import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
 import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
+import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import type { Engine } from '../../engine.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { askProgram } from '../ask-program.ts';

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { within } from '../../../schema/awake-timer.ts';
-import { messageOf } from '../../../schema/user-error.ts';
 import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
+import { within } from '../../../streams/awake-timer.ts';
+import { messageOf } from '../../../text/user-error.ts';
 import { askProgram } from '../ask-program.ts';
 import { launch } from '../launcher.ts';
 import { mountOption } from '../mount-option.ts';

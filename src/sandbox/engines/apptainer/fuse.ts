@@ -1,7 +1,7 @@
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { codeOf } from '../../../schema/user-error.ts';
+import { codeOf } from '../../../text/user-error.ts';
 import type { EngineNote, PrepareContext } from '../../engine.ts';
 import { recall, remember, setupKey, stampOf } from './trial-records.ts';
 

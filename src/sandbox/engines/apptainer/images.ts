@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../../schema/user-error.ts';
+import { messageOf, UserError } from '../../../text/user-error.ts';
 import type { Image, ImageRequest, PrepareContext } from '../../engine.ts';
 import { isImagePath } from '../../images/image-name.ts';
 import { findOrMake, type ImageStore, obtainImage } from '../../images/obtain-image.ts';

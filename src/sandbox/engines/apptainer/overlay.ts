@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { UserError } from '../../../schema/user-error.ts';
 import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
+import { UserError } from '../../../text/user-error.ts';
 import type { Image, PrepareContext } from '../../engine.ts';
 import { askProgram } from '../ask-program.ts';
 import { mountOption } from '../mount-option.ts';

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, statSync } from 'node:fs';
 import { release } from 'node:os';
 import { dirname } from 'node:path';
 import type * as z from 'zod/mini';
-import { findProgram } from '../../../config/find-program.ts';
+import { findProgram } from '../../../paths/find-program.ts';
 import { readRecordIfWhole, writeRecord } from '../../../store/record.ts';
 import { digest } from '../../images/recipe.ts';
 import { isRoot } from './containment.ts';

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { machine } from 'node:os';
-import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
+import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import type { Engine, Image } from '../../engine.ts';
 import { traitsOf } from '../../images/platform.ts';
 import { type AskOptions, askProgram } from '../ask-program.ts';

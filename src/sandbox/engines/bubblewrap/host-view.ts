@@ -1,8 +1,8 @@
 import { existsSync, lstatSync, openSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { pathsTo } from '../../../config/place.ts';
-import { isInside } from '../../../schema/paths.ts';
+import { isInside } from '../../../paths/is-inside.ts';
+import { pathsTo } from '../../../paths/place.ts';
 import { shownSettings } from './shown-settings.ts';
 
 const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];

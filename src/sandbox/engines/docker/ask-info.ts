@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type Agent, get, type IncomingMessage } from 'node:http';
-import { parseJson } from '../../../schema/json.ts';
-import { readLimited } from '../../../schema/read-limited.ts';
+import { readLimited } from '../../../streams/read-limited.ts';
+import { parseJson } from '../../../text/json.ts';
 import type { Endpoint } from './endpoint.ts';
 
 /** Without dockerode, so that it can load while the daemon works: each takes about 10 ms. `sent` never rejects. */

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { plainAgent } from '../../../network/plain-agent.ts';
-import { UserError } from '../../../schema/user-error.ts';
+import { UserError } from '../../../text/user-error.ts';
 import type { Engine } from '../../engine.ts';
 import { askInfo } from './ask-info.ts';
 import { findEndpoint } from './endpoint.ts';

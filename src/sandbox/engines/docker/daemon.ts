@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
+import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import type { ContainerHost } from '../container/plan.ts';
 import type { Endpoint } from './endpoint.ts';
 

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { UserError } from '../../../schema/user-error.ts';
+import { UserError } from '../../../text/user-error.ts';
 import { clientFolder, readClientConfig } from './client-config.ts';
 
 export type Endpoint = { address: string } & ({ socketPath: string } | { host: string; port: string });

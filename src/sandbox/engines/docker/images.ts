@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type Docker from 'dockerode';
 import * as z from 'zod/mini';
-import { messageOf, UserError } from '../../../schema/user-error.ts';
+import { messageOf, UserError } from '../../../text/user-error.ts';
 import type { PrepareContext } from '../../engine.ts';
 import { withWorkFolder } from '../../images/cache-folder.ts';
 import type { ImageStore } from '../../images/obtain-image.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { codeOf, messageOf, UserError } from '../../../schema/user-error.ts';
+import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import type { Engine, RunningSandbox, SandboxSpec } from '../../engine.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { obtainImage } from '../../images/obtain-image.ts';

@@ -1,0 +1,47 @@
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { basename, dirname, join, parse } from 'node:path';
+import { realLocation } from '../paths/real-location.ts';
+import { safeName } from '../request/folders.ts';
+import { unwritableProject } from '../store/task-folder.ts';
+import { digestOf } from '../text/digest.ts';
+
+export type BatchFolder = ReturnType<typeof batchFolder>;
+
+export function batchFolder(directory: string) {
+  return {
+    name: basename(directory),
+    directory,
+    project: dirname(dirname(directory)),
+    rows: join(directory, 'rows'),
+    pilot: join(directory, 'pilot.json'),
+    /** Held by the command that runs or submits the rows. */
+    lease: join(directory, 'lease'),
+    ledger: join(directory, 'ledger.json'),
+    ledgerLease: join(directory, 'ledger-lease'),
+    submission: join(directory, 'submission.json'),
+    logs: join(directory, 'logs'),
+    index: join(directory, 'index.html'),
+    summary: join(directory, 'summary.csv'),
+  };
+}
+
+/** By the whole paths, as many studies have a samples.csv. */
+export function findBatch(project: string, sheet: string, prompt: string, name: string | undefined): BatchFolder {
+  const usual = `${parse(sheet).name.slice(0, 40)}-${digestOf([sheet, prompt].map((file) => realLocation(file))).slice(0, 6)}`;
+  return batchFolder(join(realLocation(project), 'batches', safeName(name ?? usual)));
+}
+
+export function batchesIn(project: string): BatchFolder[] {
+  const parent = join(project, 'batches');
+  const batches = existsSync(parent) ? readdirSync(parent).map((name) => batchFolder(join(parent, name))) : [];
+  return batches.filter(({ rows }) => existsSync(rows));
+}
+
+export function makeBatchFolder({ project, rows }: BatchFolder): void {
+  try {
+    mkdirSync(dirname(project), { recursive: true });
+    mkdirSync(rows, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw unwritableProject(project, error);
+  }
+}

@@ -1,0 +1,91 @@
+import { dirname } from 'node:path';
+import { chooseAgent } from '../agents/catalog.ts';
+import type { Config } from '../config/config.ts';
+import { placeOf } from '../paths/place.ts';
+import { realLocation } from '../paths/real-location.ts';
+import { userPath } from '../paths/user-path.ts';
+import { type PlannedFolder, planFolders } from '../request/folders.ts';
+import { planIsolation } from '../request/isolation.ts';
+import { resolveSettings } from '../request/settings.ts';
+import { distrustWritablePath } from '../sandbox/guards/search-path.ts';
+import { refuseUnsafeFolders } from '../sandbox/guards/unsafe-folders.ts';
+import { emptyState } from '../schema/task-state.ts';
+import { type Choices, makeChoices } from '../task/plan/plan.ts';
+import { refuseHostPaths } from '../task/sandbox/script.ts';
+import { UserError } from '../text/user-error.ts';
+import type { Order, Row } from './order.ts';
+import { rowError } from './sheet.ts';
+
+/** What `task` checks, for each row that is to run. The sign-in is the same for all, and is checked once. */
+export async function checkRows(
+  order: Order,
+  rows: [Row, ...Row[]],
+  config: Config,
+  project: string,
+): Promise<Choices> {
+  const [{ flags }] = rows;
+  const agent = chooseAgent(flags.agent, config);
+  const isolation = planIsolation(flags, config, project);
+  const planned: { row: Row; folders: PlannedFolder[] }[] = [];
+  for (const row of rows) {
+    try {
+      const folders = planFolders(row.flags, config);
+      planned.push({ row, folders });
+      await refuseHostPaths(await resolveSettings(row.flags, config, agent), folders);
+    } catch (error) {
+      throw rowError(order.sheet, row, error);
+    }
+  }
+  const all = planned.flatMap(({ folders }) => folders);
+  try {
+    // Listing what is guarded takes longer than checking a folder, so a row is looked for only after a refusal.
+    refuseUnsafeFolders(all, config, project, isolation);
+  } catch (error) {
+    const isNamed = ({ source }: PlannedFolder): boolean =>
+      error instanceof Error && error.message.includes(` ${source} would`);
+    const culprit = planned.find(({ folders }) => folders.some(isNamed));
+    throw culprit ? rowError(order.sheet, culprit.row, error) : error;
+  }
+  distrustWritablePath(all, config, project);
+  // As a task's budget, the batch's is refused for an agent whose cost is not known.
+  const budgeted = { ...flags, ...(order.maxTotalCostUsd && { maxCost: order.maxTotalCostUsd }) };
+  // The GPUs are the compute node's.
+  if (order.isArray) budgeted.gpus = '0';
+  const choices = await makeChoices(
+    budgeted,
+    config,
+    agent,
+    { folders: planned[0]?.folders ?? [], isolation },
+    emptyState,
+    project,
+  );
+  await choices.credential?.secrets.close?.();
+  return choices;
+}
+
+/** Rows that take turns may work on one --code folder. */
+export function refuseSharedFolders({ sheet, jobs }: Order, rows: Row[]): void {
+  const owners = new Map<string, Row>();
+  const given = rows.flatMap((row) =>
+    [
+      ...(row.flags.output ?? []).map((path) => ({ flag: '--output', path })),
+      ...((jobs > 1 && !row.flags.clone && row.flags.code) || []).map((path) => ({ flag: '--code', path })),
+    ].map(({ flag, path }) => ({ row, flag, place: placeOf(realLocation(userPath(path))) })),
+  );
+  // A folder is claimed by each path that leads to it.
+  const claims = given.flatMap(({ row, flag, place }) => place.map((path) => ({ row, flag, path })));
+  for (const { row, path } of claims) if (!owners.has(path)) owners.set(path, row);
+  for (const { row, flag, path } of claims) {
+    for (let folder = path; folder !== '/'; folder = dirname(folder)) {
+      const other = owners.get(folder);
+      if (!other || other === row) continue;
+      const relation = folder === path ? 'is also a folder of' : `lies inside ${folder}, a folder of`;
+      const cure = `Put {{${sheet.columns[0]}}} in its name${flag === '--code' ? ', or give --jobs 1' : ''}.`;
+      throw rowError(
+        sheet,
+        row,
+        new UserError(`${flag} ${path} ${relation} row ${other.number} (${other.key}). ${cure}`),
+      );
+    }
+  }
+}

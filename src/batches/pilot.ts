@@ -1,0 +1,62 @@
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { freeName, safeName } from '../request/folders.ts';
+import { inodeOf, verifyFolder } from '../sandbox/guards/mounts.ts';
+import { type Folder, firstOutput, type TaskSpec } from '../schema/spec.ts';
+import { readRecord, writeRecord } from '../store/record.ts';
+import { readSpec, sharedFolders } from '../store/task-folder.ts';
+import type { BatchFolder } from './batch-folder.ts';
+import pilotTemplate from './pilot.hbs';
+import { readRowStates } from './row-state.ts';
+
+const pilotSchema = z.object({ keys: z.array(z.string()) });
+/** The latest rows have learnt from the earlier ones. */
+const shownLimit = 5;
+
+export interface Pilot {
+  role: 'none' | 'member' | 'follower';
+  /** Of the pilot's rows that are done. */
+  examples: { key: string; folders: Folder[] }[];
+}
+
+export function readPilotKeys(batch: BatchFolder): string[] {
+  return readRecord(batch.pilot, pilotSchema)?.keys ?? [];
+}
+
+export function writePilotKeys(batch: BatchFolder, keys: string[]): void {
+  writeRecord(batch.pilot, { keys });
+}
+
+export async function pilotFor(batch: BatchFolder, rowKey: string): Promise<Pilot> {
+  const keys = readPilotKeys(batch);
+  const states = await readRowStates(
+    batch,
+    keys.map((key) => ({ key })),
+  );
+  const done = states.flatMap(({ key, task, status }) => (task && status === 'done' ? { key, task } : []));
+  const taken = new Set<string>();
+  const examples = done.slice(-shownLimit).map(({ key, task }) => {
+    const spec = readSpec(task);
+    const place = freeName(`/data/pilot/${safeName(key)}`, taken);
+    const work = join(sharedFolders(task, spec).workspace, task.id);
+    const folders: Folder[] = [
+      { role: 'bind', source: work, inode: inodeOf(work), target: `${place}/work`, writable: false },
+      { ...firstOutput(spec), role: 'bind', target: `${place}/output`, writable: false },
+    ];
+    // Any task of the project could have put a link in the place of a working folder.
+    for (const folder of folders) verifyFolder(folder);
+    return { key, folders };
+  });
+  return { role: keys.length === 0 ? 'none' : keys.includes(rowKey) ? 'member' : 'follower', examples };
+}
+
+/** No two rows write to one /env at once: the pilot's take turns, later rows only read it, and with no pilot each has its own. */
+export function asRowOf(batch: BatchFolder, spec: TaskSpec, { role, examples }: Pilot): TaskSpec {
+  const guidance = pilotTemplate({ [role]: true, hasExamples: examples.length > 0, wantsReport: spec.wantsReport });
+  return {
+    ...spec,
+    prompt: `${spec.prompt}\n\n${guidance.trim()}`,
+    folders: [...spec.folders, ...examples.flatMap(({ folders }) => folders)],
+    software: { name: role === 'none' ? `task-${spec.id}` : `batch-${batch.name}`, isReadOnly: role === 'follower' },
+  };
+}

@@ -1,0 +1,121 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { readStored } from '../report/stored.ts';
+import type { Outcome } from '../schema/outcome.ts';
+import { resultSchema } from '../schema/result.ts';
+import { totalTokens } from '../schema/task-state.ts';
+import { readState } from '../store/journal.ts';
+import { currentHolder } from '../store/lease.ts';
+import { readRecord, readRecordIfWhole, writeRecord } from '../store/record.ts';
+import { type TaskFolder, taskFolder } from '../store/task-folder.ts';
+import { digestOf } from '../text/digest.ts';
+import { messageOf } from '../text/user-error.ts';
+import type { BatchFolder } from './batch-folder.ts';
+import { expectedResults, missingResult, rowResultsSchema } from './row-results.ts';
+
+const rowRecordSchema = z.object({
+  key: z.string(),
+  task: z.optional(z.string().check(z.regex(/^[0-9a-f]+$/))),
+  /** Digests of what the task was asked, and of each check that it has to pass. */
+  request: z.optional(z.string()),
+  checks: z.optional(z.array(z.string())),
+  settings: z.optional(z.record(z.string(), z.string())),
+  results: z.optional(rowResultsSchema),
+  /** The batch's command last found that the row asks for something else than its task was given. */
+  isOutdated: z.optional(z.boolean()),
+  /** Of the tasks that this one has replaced. */
+  earlierCostUsd: z.optional(z.number()),
+  /** Why the row is not done, whatever its task says. */
+  problem: z.optional(z.string()),
+});
+/** Ties a key to a task. How the task stands is in the task's own folder. */
+export type RowRecord = z.infer<typeof rowRecordSchema>;
+
+const rowResultSchema = z.pick(resultSchema, { outcome: true, summary: true, usage: true, attempts: true });
+
+/** Why a row is no longer done, although its task was. */
+export interface Lapse {
+  status: 'results_missing' | 'outdated';
+  summary: string;
+}
+
+export interface RowState {
+  key: string;
+  status: Outcome | 'not_started' | 'running' | 'cut_off' | Lapse['status'];
+  record: RowRecord;
+  task?: TaskFolder | undefined;
+  summary?: string | undefined;
+  numbers?: { label: string; value: string }[] | undefined;
+  tokens?: number | undefined;
+  costUsd?: number | undefined;
+  hasReport?: boolean;
+}
+
+export async function readRowState(batch: BatchFolder, key: string): Promise<RowState> {
+  return stateOfRecord(batch, readRecord(recordFile(batch, key), rowRecordSchema) ?? { key });
+}
+
+export async function stateOfRecord(batch: BatchFolder, record: RowRecord): Promise<RowState> {
+  const task = taskOfRow(batch, record);
+  const { key, problem, earlierCostUsd } = record;
+  if (!task || !existsSync(task.spec))
+    return { key, record, status: problem ? 'failed' : 'not_started', summary: problem, costUsd: earlierCostUsd };
+  try {
+    const isRunning = currentHolder(task.lease) !== undefined;
+    const result = readRecord(task.result, rowResultSchema);
+    const { usage } = result ?? (await readState(task));
+    const isDone = !problem && result?.outcome === 'done';
+    return {
+      key,
+      record,
+      task,
+      status: problem ? 'failed' : (result?.outcome ?? (isRunning ? 'running' : 'cut_off')),
+      summary: problem ?? result?.summary,
+      numbers: readStored(task).body?.numbers,
+      tokens: totalTokens(usage),
+      costUsd: usage.costUsd === undefined ? earlierCostUsd : usage.costUsd + (earlierCostUsd ?? 0),
+      hasReport: existsSync(task.report),
+      ...(isDone && lapseOf(record, missingResult(expectedResults(task, result.attempts, record.results)))),
+    };
+  } catch (error) {
+    // One damaged task must not hide the others.
+    return { key, record, task, status: 'failed', summary: messageOf(error), costUsd: earlierCostUsd };
+  }
+}
+
+/** For a row whose task is done. `missing` is the path of a result that is gone. */
+export function lapseOf({ isOutdated }: Pick<RowRecord, 'isOutdated'>, missing: string | undefined): Lapse | undefined {
+  if (missing) return { status: 'results_missing', summary: `${missing} is gone.` };
+  return isOutdated ? { status: 'outdated', summary: 'It was done for another prompt, cell or flag.' } : undefined;
+}
+
+export async function readRowStates(batch: BatchFolder, rows: { key: string }[]): Promise<RowState[]> {
+  const states: RowState[] = [];
+  for (const { key } of rows) states.push(await readRowState(batch, key));
+  return states;
+}
+
+/** Of the rows that have begun, for a reader that does not have the sheet. A damaged one is left out. */
+export function readRowRecords({ rows }: BatchFolder): RowRecord[] {
+  return readdirSync(rows)
+    .filter((name) => name.endsWith('.json'))
+    .flatMap((name) => readRecordIfWhole(join(rows, name), rowRecordSchema) ?? []);
+}
+
+export function taskOfRow({ project }: BatchFolder, { task }: RowRecord): TaskFolder | undefined {
+  return task ? taskFolder(join(project, 'tasks', task)) : undefined;
+}
+
+export function writeRowRecord(batch: BatchFolder, record: RowRecord): void {
+  writeRecord(recordFile(batch, record.key), record);
+}
+
+export function totalCost(states: RowState[]): number {
+  return states.reduce((sum, { costUsd = 0 }) => sum + costUsd, 0);
+}
+
+/** A key may hold anything, and some file systems ignore letter case. */
+function recordFile({ rows }: BatchFolder, key: string): string {
+  return join(rows, `${digestOf(key)}.json`);
+}

@@ -1,0 +1,176 @@
+import { chooseAgent } from '../agents/catalog.ts';
+import type { Config } from '../config/config.ts';
+import { userPath } from '../paths/user-path.ts';
+import { planIsolation } from '../request/isolation.ts';
+import { resolveSettings } from '../request/settings.ts';
+import { verifyFolder } from '../sandbox/guards/mounts.ts';
+import type { Folder } from '../schema/spec.ts';
+import { readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { digestOf } from '../text/digest.ts';
+import { UserError } from '../text/user-error.ts';
+import { formatCount, nameSome } from '../text/wording.ts';
+import type { BatchFolder } from './batch-folder.ts';
+import type { Row } from './order.ts';
+import { readPilotKeys } from './pilot.ts';
+import { otherSettings, type SettingDigests } from './row-settings.ts';
+import { type RowRecord, type RowState, readRowState, stateOfRecord } from './row-state.ts';
+
+export interface Wishes {
+  first?: number | undefined;
+  redo?: 'all' | 'unfinished' | undefined;
+}
+
+export interface Schedule {
+  /** These go first, one at a time. */
+  pilot: Row[];
+  rest: Row[];
+  /** All rows of the pilot, done or not. */
+  pilotKeys: string[];
+  /** Of every row, as it stands before the run. */
+  states: RowState[];
+  /** To write before any row starts, so that an old "done" never answers for a new request. */
+  corrections: RowRecord[];
+  /** The keys of rows that began with another request, when --redo does not say what becomes of them. */
+  changed: string[];
+  /** What is other in those requests, such as "prompt" or "--setup". */
+  differences: string[];
+  /** As they stood: the rows that begin anew because their results are gone. */
+  lost: RowState[];
+}
+
+/** Decides which rows run. Changes nothing on disk. */
+export async function scheduleRows(
+  batch: BatchFolder,
+  rows: Row[],
+  { first, redo }: Wishes,
+  config: Config,
+): Promise<Schedule> {
+  const oldPilot = new Set(readPilotKeys(batch));
+  const schedule: Schedule = {
+    pilot: [],
+    rest: [],
+    pilotKeys: [],
+    states: [],
+    corrections: [],
+    changed: [],
+    differences: [],
+    lost: [],
+  };
+  const failedBefore: Row[] = [];
+  for (const [index, row] of rows.entries()) {
+    const before = await readRowState(batch, row.key);
+    const { key } = before;
+    const { state, differences } = await reconsider(batch, row, before, redo, config);
+    if (differences.length > 0 && !redo) {
+      schedule.changed.push(key);
+      schedule.differences = [...new Set([...schedule.differences, ...differences])];
+    }
+    if (before.status === 'results_missing') schedule.lost.push(before);
+    if (state.record !== before.record) schedule.corrections.push(state.record);
+    schedule.states.push(state);
+    const isAsked = first === undefined || index < first;
+    const isPilot = oldPilot.has(key) || (first !== undefined && isAsked && !state.task);
+    if (isPilot) schedule.pilotKeys.push(key);
+    if (!isAsked || state.status === 'done') continue;
+    const hasFailed = !['not_started', 'cut_off', 'interrupted', 'usage_limit'].includes(state.status);
+    (isPilot ? schedule.pilot : hasFailed ? failedBefore : schedule.rest).push(row);
+  }
+  // Else five rows that always fail would stop each run before it came to the others.
+  return { ...schedule, rest: [...schedule.rest, ...failedBefore] };
+}
+
+export function changedRowsError({ name }: BatchFolder, { changed, differences }: Schedule): UserError {
+  const moved = differences.includes('folder')
+    ? 'A folder counts by its whole path, so one that was moved or copied is another. '
+    : '';
+  return new UserError(
+    `${formatCount(changed.length, 'row')} of the batch ${name} began with another ${differences.join(' and ')}: ${nameSome(changed)}. ${moved}` +
+      `To start them anew, give --redo all; to keep those that are done, --redo unfinished. For a batch of its own, give --name a name other than ${name}.`,
+  );
+}
+
+/** How a row stands for what is asked now. Its record is a new object only if it has to be written. */
+async function reconsider(
+  batch: BatchFolder,
+  row: Row,
+  state: RowState,
+  redo: Wishes['redo'],
+  config: Config,
+): Promise<{ state: RowState; differences: string[] }> {
+  const { key, task, status, record, costUsd } = state;
+  if (!task) return { state, differences: [] };
+  const anew: RowState = { key, status: 'not_started', costUsd, record: { key, earlierCostUsd: costUsd } };
+  const wasDone = status === 'done' || status === 'outdated';
+  if (status === 'results_missing' || (!wasDone && status !== 'running' && hasLostFolder(task)))
+    return { state: anew, differences: [] };
+  const settings = await resolveSettings(row.flags, config, chooseAgent(row.flags.agent, config)).catch(
+    (error: unknown) => {
+      // A row that is to run has its flags checked later, by an error that names it.
+      if (wasDone) throw error;
+    },
+  );
+  const differences = [
+    ...otherParts(record, row, config, batch.project),
+    ...(settings ? otherSettings(row, settings, task, record.settings) : []),
+  ];
+  const isChanged = differences.length > 0;
+  if (isChanged && (redo === 'all' || (redo && !wasDone))) return { state: anew, differences };
+  const isOutdated = (isChanged && !redo) || undefined;
+  const hasNewChecks =
+    wasDone && !isOutdated && settings?.checks.some((check) => !record.checks?.includes(digestOf(check)));
+  if (isOutdated === record.isOutdated && !hasNewChecks) return { state, differences };
+  const corrected = {
+    ...record,
+    isOutdated,
+    ...(hasNewChecks && { problem: 'It has not passed its new checks yet.' }),
+  };
+  return { state: await stateOfRecord(batch, corrected), differences };
+}
+
+/** Such a task cannot be continued. The pilot's results are among the folders that are bound. */
+function hasLostFolder(task: TaskFolder): boolean {
+  let folders: Folder[] = [];
+  try {
+    ({ folders } = readSpec(task));
+    for (const folder of folders) if (folder.role === 'output' || folder.role === 'bind') verifyFolder(folder);
+    return false;
+  } catch {
+    // A task whose own records are damaged keeps saying so.
+    return folders.length > 0;
+  }
+}
+
+/** What a continued task cannot change, and the cells that reach it in other ways. Stored digests depend on the order. */
+function requestParts({ prompt, flags, cellVariables }: Row, config: Config, project: string) {
+  return {
+    prompt,
+    folder: [flags.input, flags.output, flags.code, flags.skills].map((paths = []) =>
+      paths.map((path) => userPath(path)),
+    ),
+    '--bind': flags.bind,
+    '--conda-env': flags.condaEnv,
+    '--skip-report': flags.skipReport,
+    agent: chooseAgent(flags.agent, config),
+    network: planIsolation(flags, config, project),
+    'cell in a variable': cellVariables,
+  };
+}
+
+export function requestDigest(row: Row, config: Config, project: string): string {
+  return digestOf(Object.values(requestParts(row, config, project)));
+}
+
+/** They only serve to say what differs. */
+export function partDigests(row: Row, config: Config, project: string): SettingDigests {
+  const parts = Object.entries(requestParts(row, config, project));
+  return Object.fromEntries(parts.map(([name, value]) => [name, digestOf([value])]));
+}
+
+function otherParts({ request, settings = {} }: RowRecord, row: Row, config: Config, project: string): string[] {
+  if (request === requestDigest(row, config, project)) return [];
+  const names = Object.entries(partDigests(row, config, project)).flatMap(([name, digest]) =>
+    name in settings && settings[name] !== digest ? name : [],
+  );
+  // The row of an older version has only the digest of the whole.
+  return names.length > 0 ? names : ['prompt, cell, agent, network or folder'];
+}

@@ -1,0 +1,123 @@
+import { mkdirSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import * as z from 'zod/mini';
+import type { Config } from '../config/config.ts';
+import { type JobFlags, type JobScript, jobScript, runSlurm, submitJob } from '../slurm/sbatch.ts';
+import { readRecord, writeRecord } from '../store/record.ts';
+import { digestOf } from '../text/digest.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
+import type { BatchFolder } from './batch-folder.ts';
+import { readLedger, tellLedger } from './ledger.ts';
+import { type Order, orderSchema, type Row } from './order.ts';
+import type { Schedule } from './schedule.ts';
+
+/** Each element counts towards a site's limit on queued jobs, which all its users share. */
+const usualArraySize = 1_000;
+const closingJobMs = 10 * 60_000;
+
+const scriptSchema = z.object({ text: z.string(), options: z.array(z.string()) });
+const submissionSchema = z.object({
+  directory: z.string(),
+  order: orderSchema,
+  /** Each is an array of rows, by their numbers in the sheet, and a job that follows it and submits the next. */
+  waves: z.array(z.object({ rows: z.array(z.int()), array: scriptSchema, closing: scriptSchema })),
+});
+/** All that the jobs need, so that the sheet and the prompt may change meanwhile. */
+export type Submission = z.infer<typeof submissionSchema>;
+
+export interface ArrayFlags extends JobFlags {
+  arraySize?: number;
+}
+
+export async function planSubmission(
+  batch: BatchFolder,
+  order: Order,
+  { pilot, rest }: Schedule,
+  flags: ArrayFlags,
+  config: Config,
+): Promise<Submission> {
+  const size = Math.min(flags.arraySize ?? usualArraySize, await siteArrayLimit());
+  const split = (rows: Row[], throttle: number): { rows: number[]; throttle: number }[] =>
+    Array.from({ length: Math.ceil(rows.length / size) }, (_, index) => ({
+      rows: rows.slice(index * size, (index + 1) * size).map(({ number }) => number),
+      throttle,
+    }));
+  const waves = [...split(pilot, 1), ...split(rest, order.jobs)].map(({ rows, throttle }, wave) => {
+    const script = (step: string, jobFlags: JobFlags, array?: string): JobScript =>
+      jobScript(
+        {
+          name: jobName(batch),
+          logDirectory: batch.logs,
+          words: ['batch-job', batch.directory, step, String(wave)],
+          array,
+        },
+        // The batch's jobs are found by their name.
+        { ...jobFlags, sbatchArg: [...(flags.sbatchArg ?? []), `--job-name=${jobName(batch)}`] },
+        config,
+      );
+    return {
+      rows,
+      array: script('row', flags, `0-${rows.length - 1}%${throttle}`),
+      closing: script('close', { ...flags, time: closingJobMs }),
+    };
+  });
+  return { directory: process.cwd(), order, waves };
+}
+
+export function storeSubmission(batch: BatchFolder, submission: Submission): void {
+  mkdirSync(batch.logs, { recursive: true });
+  writeRecord(batch.submission, submission);
+}
+
+export function readSubmission(batch: BatchFolder): Submission {
+  const submission = readRecord(batch.submission, submissionSchema);
+  if (!submission)
+    throw new UserError(`${batch.submission} is missing. Is the project on a disk that all nodes share?`);
+  return submission;
+}
+
+/** Returns the array's ID, or undefined when the batch has stopped or has no such wave. */
+export async function submitWave(
+  batch: BatchFolder,
+  { waves }: Submission,
+  index: number,
+): Promise<string | undefined> {
+  const wave = waves[index];
+  if (!wave || readLedger(batch).stop) return undefined;
+  let id: string | undefined;
+  await tellLedger(batch, { type: 'slurm', isOnSlurm: true });
+  try {
+    id = await submitJob(wave.array);
+    await submitJob(wave.closing, [`--dependency=afterany:${id}`]);
+    return id;
+  } catch (error) {
+    const reason = `${messageOf(error)}\nIf the site limits how many jobs you may queue, give a smaller --array-size.`;
+    await tellLedger(batch, { type: 'stop', outcome: 'failed', reason });
+    await (id ? runSlurm('scancel', [id]) : tellLedger(batch, { type: 'slurm', isOnSlurm: false }));
+    throw new UserError(reason);
+  }
+}
+
+/** One question to Slurm, however many rows there are, and none for a batch that has left it. */
+export async function hasJobs(batch: BatchFolder): Promise<boolean> {
+  if (!readLedger(batch).isOnSlurm) return false;
+  const selection = ['--all', `--user=${userInfo().uid}`, `--name=${jobName(batch)}`];
+  return (await runSlurm('squeue', ['--noheader', '--format=%F', ...selection])) !== '';
+}
+
+export function jobName({ name, directory }: BatchFolder): string {
+  return `codeflower-${name.slice(0, 40)}-${digestOf(directory).slice(0, 6)}`;
+}
+
+export function arrayLimitIn(siteConfig: string): number {
+  const limits = [/^MaxArraySize\s*=\s*(\d+)/m, /\bmax_array_tasks=(\d+)/].flatMap(
+    (pattern) => pattern.exec(siteConfig)?.[1] ?? [],
+  );
+  const limit = Math.min(...limits.map(Number));
+  if (limit === 0) throw new UserError('This cluster allows no job arrays. Run the batch inside one job, with --jobs.');
+  return limit;
+}
+
+async function siteArrayLimit(): Promise<number> {
+  return arrayLimitIn(await runSlurm('scontrol', ['show', 'config']));
+}

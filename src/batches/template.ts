@@ -1,0 +1,75 @@
+import Handlebars from 'handlebars';
+import { columnIndex } from '../text/delimited.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
+import { nameSome } from '../text/wording.ts';
+import type { Sheet } from './sheet.ts';
+
+/** Throws if the cell may not be put in. */
+export type Vet = (cell: string, column: string) => void;
+export type Template = (cells: string[]) => string;
+
+type Use = 'shown' | 'tested';
+type Reference = hbs.AST.MustacheStatement | hbs.AST.BlockStatement;
+
+/** Handlebars, with columns, `if` and `unless`. Every column that it names is looked up now, in any branch. */
+export function compileTemplate(source: string, label: string, sheet: Sheet, vet: Vet = () => undefined): Template {
+  if (!source.includes('{{')) return () => source;
+  const used = new Set<number>();
+  const refer = (words: hbs.AST.Expression[], use: Use): hbs.AST.PathExpression => {
+    // Handlebars reads `sample.id` as a path and `Sample ID` as a call. Here each is a column.
+    const name = words.map((word) => ('original' in word ? word.original : '(…)')).join(' ');
+    const index = columnIndex(sheet.columns, name);
+    if (index === undefined) {
+      const columns = nameSome(
+        sheet.columns.map((column) => `"${column}"`),
+        20,
+      );
+      throw new UserError(
+        `${label} names the column "${name}", and the header of ${sheet.name} has only ${columns}. For plain braces, write \\{{.`,
+      );
+    }
+    used.add(index);
+    return (Handlebars.parse(`{{${use}${index}}}`).body[0] as Reference).path as hbs.AST.PathExpression;
+  };
+  const resolve = (program: hbs.AST.Program | undefined): void => {
+    for (const node of (program?.body ?? []) as Reference[]) {
+      if (/^(Content|Comment)Statement$/.test(node.type)) continue;
+      if (node.type === 'MustacheStatement' && !node.hash) {
+        Object.assign(node, { path: refer([node.path, ...node.params], 'shown'), params: [] });
+      } else if (node.type === 'BlockStatement' && /^(if|unless)$/.test(node.path.original)) {
+        node.params = [refer(node.params, 'tested')];
+        for (const branch of [node.program, node.inverse]) resolve(branch);
+      } else {
+        throw new UserError(
+          `${label}, line ${node.loc.start.line}: a template may hold only {{COLUMN}}, {{#if COLUMN}} and {{#unless COLUMN}}.`,
+        );
+      }
+    }
+  };
+  const program = parse(source, label);
+  resolve(program);
+  const render = Handlebars.compile(program, { noEscape: true, knownHelpersOnly: true });
+  return (cells) => {
+    const context: Record<string, string | (() => string)> = {};
+    for (const index of used) {
+      const cell = cells[index] ?? '';
+      context[`tested${index}`] = cell;
+      // A function, so that a cell in a branch that is not taken is not vetted.
+      context[`shown${index}`] = () => {
+        vet(cell, sheet.columns[index] ?? '');
+        return cell;
+      };
+    }
+    return render(context);
+  };
+}
+
+function parse(source: string, label: string): hbs.AST.Program {
+  try {
+    return Handlebars.parseWithoutProcessing(source);
+  } catch (error) {
+    throw new UserError(
+      `${label} is not a template. Write a column as {{NAME}} or {{[ODD (NAME)]}}, and plain braces as \\{{.\n${messageOf(error).replace(/\nExpecting.*/s, '')}`,
+    );
+  }
+}

@@ -1,0 +1,178 @@
+import { type BatchFolder, findBatch, makeBatchFolder } from '../../batches/batch-folder.ts';
+import { checkRows, refuseSharedFolders } from '../../batches/check-rows.ts';
+import { openLedger } from '../../batches/ledger.ts';
+import { compileOrder, type GivenFlag, type Order, type Row } from '../../batches/order.ts';
+import { writePilotKeys } from '../../batches/pilot.ts';
+import { Progress } from '../../batches/progress.ts';
+import { readRowStates, totalCost, writeRowRecord } from '../../batches/row-state.ts';
+import { changedRowsError, type Schedule, scheduleRows } from '../../batches/schedule.ts';
+import { parseSheet } from '../../batches/sheet.ts';
+import {
+  type ArrayFlags,
+  hasJobs,
+  planSubmission,
+  readSubmission,
+  type Submission,
+} from '../../batches/slurm-array.ts';
+import { type Config, loadConfig } from '../../config/config.ts';
+import { projectOrDefault } from '../../config/project.ts';
+import { userPath } from '../../paths/user-path.ts';
+import { applySetup } from '../../slurm/sbatch.ts';
+import { type Lease, tryLease } from '../../store/lease.ts';
+import type { Choices } from '../../task/plan/plan.ts';
+import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
+import { print } from '../../terminal/output.ts';
+import { readTextFile } from '../../text/text-file.ts';
+import { UserError } from '../../text/user-error.ts';
+import { formatCount, indented, nameSome } from '../../text/wording.ts';
+import { interruptible } from '../interruptible.ts';
+import { type BatchFlags, parseRowFlags } from './flags.ts';
+import { followJobs, submitArrays } from './on-slurm.ts';
+import { rowRunner } from './signals.ts';
+import { conclude } from './verdict.ts';
+
+const slurmOnly = {
+  time: '--time',
+  partition: '--partition',
+  account: '--account',
+  sbatchArg: '--sbatch-arg',
+  arraySize: '--array-size',
+  detach: '--detach',
+} as const;
+
+export async function batchCommand(sheetFile: string, flags: BatchFlags, given: GivenFlag[]): Promise<void> {
+  const order = await readOrder(sheetFile, flags, given);
+  const rows = order.sheet.rows.map(compileOrder(order, parseRowFlags));
+  refuseSharedFolders(order, rows);
+  const shared = rows[0]?.flags ?? {};
+  const config = await loadConfig(shared.config);
+  if (flags.slurm) await applySetup(config);
+  const project = projectOrDefault(shared, config);
+  const batch = findBatch(project, userPath(sheetFile), userPath(flags.prompt), flags.name);
+  if (await hasJobs(batch)) {
+    print(`The batch ${batch.name} has jobs on Slurm, so nothing new is started.`);
+    const isRunning = await followJobs(batch, readSubmission(batch), flags);
+    // The jobs ran the sheet as it was submitted, and the verdict is for the sheet as it is now.
+    const now = await scheduleRows(batch, rows, { redo: flags.redo === 'unfinished' ? flags.redo : undefined }, config);
+    if (!isRunning && !flags.dryRun) await markOutdated(batch, now);
+    return conclude(batch, order, now.states, flags, isRunning);
+  }
+
+  const schedule = await scheduleRows(batch, rows, flags, config);
+  if (schedule.changed.length > 0) {
+    if (!flags.dryRun) {
+      await markOutdated(batch, schedule);
+      new Progress(batch, order.sheet.columns[0] ?? '', schedule.states, print).write(false);
+    }
+    throw changedRowsError(batch, schedule);
+  }
+  const [first, ...others] = [...schedule.pilot, ...schedule.rest];
+  const choices = first && (await checkRows(order, [first, ...others], config, project));
+  const submission =
+    first && flags.slurm
+      ? await planSubmission(batch, order, schedule, { ...shared, ...jobFlagsOf(flags) }, config)
+      : undefined;
+  print(`Batch folder: ${batch.directory}\n${planLine(order, schedule)}`);
+  const lost = schedule.lost.map(({ key, summary }) => `${key} (${summary})`);
+  if (lost.length > 0) print(`These rows' results are missing, so they begin anew: ${nameSome(lost)}`);
+  if (flags.dryRun) return showFirst(first, submission);
+  const engine = choices && (await fetchOnce(choices));
+  // A compute node may not be able to fetch the image for another engine.
+  if (submission) submission.order = { ...order, flags: [...order.flags, { flag: '--engine', value: engine }] };
+
+  const lease = await takeBatch(batch);
+  const progress = new Progress(batch, order.sheet.columns[0] ?? '', schedule.states, print);
+  try {
+    for (const record of schedule.corrections) writeRowRecord(batch, record);
+    writePilotKeys(batch, schedule.pilotKeys);
+    openLedger(batch, order.maxTotalCostUsd, totalCost(schedule.states));
+    progress.write(first !== undefined);
+    if (submission) await submitArrays(batch, submission);
+    else await runHere(batch, order, schedule, config, progress, lease);
+  } finally {
+    lease.release();
+  }
+  const isRunning = submission !== undefined && (await followJobs(batch, submission, flags));
+  conclude(batch, order, await readRowStates(batch, rows), flags, isRunning);
+}
+
+/** So that a view which has no sheet, such as the web page, does not show them as done. */
+async function markOutdated(batch: BatchFolder, { corrections }: Schedule): Promise<void> {
+  const outdated = corrections.filter(({ isOutdated }) => isOutdated);
+  if (outdated.length === 0) return;
+  const lease = await takeBatch(batch);
+  try {
+    for (const record of outdated) writeRowRecord(batch, record);
+  } finally {
+    lease.release();
+  }
+}
+
+async function readOrder(sheetFile: string, flags: BatchFlags, given: GivenFlag[]): Promise<Order> {
+  const stray = Object.entries(slurmOnly).find(([name]) => name in flags);
+  if (stray && !flags.slurm) throw new UserError(`${stray[1]} is for a job array. Add --slurm, or leave it out.`);
+  return {
+    sheet: parseSheet(await readTextFile(userPath(sheetFile), 'The sheet'), sheetFile),
+    prompt: await readTextFile(userPath(flags.prompt), '--prompt'),
+    flags: given,
+    jobs: flags.jobs ?? (flags.slurm ? 20 : 1),
+    isArray: flags.slurm === true,
+    maxTotalCostUsd: flags.maxTotalCost,
+  };
+}
+
+/** `flags` also holds the task's flags, unparsed. */
+function jobFlagsOf(flags: BatchFlags): ArrayFlags {
+  return Object.fromEntries(Object.entries(flags).filter(([name]) => name in slurmOnly));
+}
+
+function planLine({ jobs }: Order, { states, pilot, rest }: Schedule): string {
+  const done = states.filter(({ status }) => status === 'done').length;
+  const parts = [
+    pilot.length > 0 && `${pilot.length} as the pilot, one at a time`,
+    rest.length > 0 && `${rest.length}, at most ${jobs} at once`,
+  ].filter(Boolean);
+  return `${formatCount(states.length, 'row')}, ${done} done. To run: ${parts.join('; then ') || 'none'}.`;
+}
+
+function showFirst(row: Row | undefined, submission: Submission | undefined): void {
+  if (row) print(`The prompt of ${row.key}:\n${indented(row.prompt)}`);
+  if (submission) print(`The script of the first array:\n${submission.waves[0]?.array.text}`);
+}
+
+/** So that no row waits for a download, and an engine that does not work is reported once. */
+function fetchOnce({ settings, config, agent }: Choices): Promise<string> {
+  return interruptible('The batch was interrupted before any row began.', async (signal) => {
+    const context = { cacheDirectory: config.cacheDirectory, progress: print, signal };
+    const { engine } = await prepareWorkplace(settings, config, agent, context);
+    await engine.diagnose?.();
+    signal.throwIfAborted();
+    return engine.name;
+  });
+}
+
+async function takeBatch(batch: BatchFolder): Promise<Lease> {
+  makeBatchFolder(batch);
+  const attempt = tryLease(batch.lease);
+  const where =
+    'holder' in attempt
+      ? `${attempt.holder.host}, as process ${attempt.holder.pid}`
+      : (await hasJobs(batch)) && 'Slurm';
+  if ('lease' in attempt && !where) return attempt.lease;
+  throw new UserError(`The batch ${batch.name} is running on ${where}. Wait for it, or follow it in ${batch.index}.`);
+}
+
+async function runHere(
+  batch: BatchFolder,
+  { jobs }: Order,
+  { pilot, rest }: Schedule,
+  config: Config,
+  progress: Progress,
+  lease: Lease,
+): Promise<void> {
+  const runner = rowRunner(batch, config, { onChange: progress.update });
+  lease.lost.addEventListener('abort', () => runner.close());
+  await runner.runAll(pilot, 1);
+  await runner.runAll(rest, jobs);
+  progress.end();
+}

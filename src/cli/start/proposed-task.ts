@@ -1,0 +1,20 @@
+import { loadConfig } from '../../config/config.ts';
+import { proposalFolder } from '../../proposals/proposal-folder.ts';
+import { readProposal } from '../../proposals/read-proposal.ts';
+import { hasBegun, refuseUnaccepted } from '../../proposals/start-proposal.ts';
+import { taskFlagsOf } from '../../proposals/task-flags.ts';
+import { planTask } from './plan-task.ts';
+import { runPlan } from './run-plan.ts';
+import { submitCommand } from './submit.ts';
+
+/** What `startProposal` starts for a plain task, whose folder it has made. */
+export async function proposedTaskCommand(directory: string, given: { config?: string }): Promise<void> {
+  const proposal = readProposal(proposalFolder(directory));
+  refuseUnaccepted(proposal);
+  const { work, started } = proposal;
+  if (!('task' in work) || !started || hasBegun(started)) return;
+  const flags = { ...taskFlagsOf(work.task), ...given, continue: started.directory };
+  if (work.task.slurm) return submitCommand([], flags);
+  const plan = await planTask(undefined, flags, await loadConfig(given.config));
+  await runPlan({ ...plan, isDetached: true }, 'json');
+}

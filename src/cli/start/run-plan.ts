@@ -1,0 +1,58 @@
+import type { TaskResult } from '../../schema/task-state.ts';
+import { post } from '../../store/inbox.ts';
+import type { Plan } from '../../task/plan/plan.ts';
+import { runAttempt } from '../../task/supervisor/run-attempt.ts';
+import { printError } from '../../terminal/output.ts';
+import { viewOf } from './task-view.ts';
+
+const stopSignals = ['SIGTERM', 'SIGHUP'] as const;
+let exitTimer: NodeJS.Timeout | undefined;
+
+/** `onResult` comes before --on-finish, which may outlast a job. */
+export async function runPlan(
+  plan: Plan,
+  outputMode?: string,
+  onResult?: (result: TaskResult) => Promise<void>,
+): Promise<TaskResult> {
+  clearTimeout(exitTimer);
+  if (plan.spec.team) await (await import('../../teams/lead.ts')).takeTheLead(plan, plan.spec.team);
+  const view = await viewOf(
+    {
+      clock: () => ({ startedAt: plan.startedAt, deadline: plan.limits.deadline }),
+      steer: (text) => post(plan.task, 'steer', text),
+    },
+    outputMode,
+  );
+  plan.measure = view.measure;
+  plan.onLoaded = stopOptimizing;
+  const attempt = runAttempt(plan, (event, state) => view.show(event, state));
+  process.on('SIGINT', attempt.wrapUp);
+  process.on('SIGUSR2', attempt.warnOfEnd);
+  let isHurried = false;
+  for (const signal of stopSignals) {
+    process.on(signal, () => {
+      isHurried = true;
+      attempt.stop('interrupted', `The task was stopped by ${signal}.`);
+    });
+  }
+  // Even a fault of ours leaves records, a report and no sandbox.
+  process.on('uncaughtException', (error) =>
+    attempt.stop('failed', `codeflower met an unexpected error: ${error.stack}`),
+  );
+  if (process.platform === 'darwin') await (await import('./keep-awake.ts')).keepAwake();
+  const result = await attempt.result.finally(view.close);
+  process.exitCode = result.exitCode;
+  if (result.exitCode === 1 || result.exitCode === 3) printError(result.summary);
+  await onResult?.(result);
+  if (plan.settings.onFinish)
+    await (await import('./on-finish.ts')).runOnFinish(plan.settings.onFinish, result, isHurried ? 3_000 : 600_000);
+  // A reader that has stopped reading keeps the command only as long as nothing says that it must end.
+  const leftMs = isHurried ? 0 : plan.limits.deadline - Date.now();
+  if (leftMs < 2 ** 31) exitTimer = setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
+  return result;
+}
+
+/** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. The flag voids the bytecode caches, so it waits for those. */
+async function stopOptimizing(): Promise<void> {
+  (await import('node:v8')).setFlagsFromString('--no-opt');
+}

@@ -1,0 +1,107 @@
+import { loadConfig } from '../../config/config.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
+import { applySetup, type JobFlags, type JobScript, jobScript } from '../../slurm/sbatch.ts';
+import { submitChain } from '../../slurm/submit.ts';
+import { readSubmission, type Submission } from '../../store/submission.ts';
+import type { Plan } from '../../task/plan/plan.ts';
+import { abandonPlan, releasePlan } from '../../task/plan/plan.ts';
+import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
+import { print, printError, printJson } from '../../terminal/output.ts';
+import { UserError } from '../../text/user-error.ts';
+import { shellWord } from '../../text/wording.ts';
+import { jobLog } from '../../work/standing.ts';
+import { interruptible } from '../interruptible.ts';
+import { planTask } from './plan-task.ts';
+import { readRequest } from './read-request.ts';
+import { refuseQueued } from './refuse-queued.ts';
+
+interface SubmitFlags extends TaskFlags, JobFlags {
+  maxJobs?: number;
+  dryRun?: boolean;
+  outputMode?: string;
+}
+
+const mostJobs = 100;
+/** A shorter wait for a usage limit is cheaper than a new turn in the queue. */
+const usualHoldMs = 15 * 60_000;
+
+export async function submitCommand(words: string[], flags: SubmitFlags): Promise<void> {
+  if ((flags.maxJobs ?? 1) > mostJobs)
+    throw new UserError(`--max-jobs ${flags.maxJobs}: all are queued at once, so give at most ${mostJobs}.`);
+  const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
+  await applySetup(config);
+  await refuseQueued(flags, config);
+  await interruptible('Interrupted. Nothing was submitted.', async (signal) => {
+    // The GPUs are the compute node's.
+    const plan = await planTask(text, { ...flags, gpus: '0' }, config);
+    try {
+      const script = scriptOf(plan, flags);
+      if (flags.dryRun) showScript(plan, script);
+      else await submit(plan, script, flags, signal);
+    } catch (error) {
+      await abandonPlan(plan);
+      throw error;
+    }
+    await (flags.dryRun ? abandonPlan : releasePlan)(plan);
+  });
+}
+
+function showScript({ isNew }: Plan, { text }: JobScript): void {
+  print(text.trimEnd());
+  printError(`This was a dry run. Nothing was submitted${isNew ? ', and no task was made' : ''}.`);
+}
+
+/** It names only the task's folder, so that neither the request nor any value reaches the scheduler's records. */
+function scriptOf(plan: Plan, flags: SubmitFlags): JobScript {
+  const { task, config } = plan;
+  const words = [
+    ...['job', task.directory],
+    ...((flags.config ?? process.env.CODEFLOWER_CONFIG) ? ['--config', config.directory] : []),
+    ...(flags.outputMode === 'json' ? ['--json'] : []),
+  ];
+  const request = { name: `codeflower-${task.id}`, logDirectory: task.directory, words };
+  return jobScript(request, { ...flags, ...askedOf(plan, flags) }, config);
+}
+
+/** A continued task keeps what it asked for, as a site's defaults are often too small for an agent. */
+function askedOf({ task, settings }: Plan, flags: SubmitFlags): Submission['asked'] {
+  const last = readSubmission(task)?.asked;
+  return {
+    time: flags.time ?? last?.time,
+    partition: flags.partition ?? last?.partition,
+    account: flags.account ?? last?.account,
+    cpus: settings.cpus ?? last?.cpus,
+    memory: settings.memoryBytes ?? last?.memory,
+    gpus: flags.gpus ?? last?.gpus,
+  };
+}
+
+async function submit(plan: Plan, script: JobScript, flags: SubmitFlags, signal: AbortSignal): Promise<void> {
+  const { task, config, settings, credential } = plan;
+  const isJson = flags.outputMode === 'json';
+  const context = { cacheDirectory: config.cacheDirectory, progress: isJson ? printError : print, signal };
+  const { engine, image } = await prepareWorkplace(settings, config, plan.agent, context);
+  await engine.diagnose?.();
+  // A compute node may not be able to fetch the image for another engine.
+  const jobs = await submitChain(
+    { ...plan, settings: { ...settings, engine: engine.name } },
+    {
+      script,
+      asked: askedOf(plan, flags),
+      count: flags.maxJobs ?? 1,
+      longestHoldMs: flags.maxWait ?? usualHoldMs,
+      signal,
+    },
+  );
+  const [first = '', ...later] = jobs;
+  if (isJson) return printJson({ id: task.id, directory: task.directory, jobs });
+  const lines = [
+    `Task folder: ${task.directory}`,
+    `Agent: ${plan.agent.title}${credential ? `, with the credential in ${credential.source}` : ''}`,
+    `Sandbox: ${engine.description}, with ${image.name}`,
+    `Submitted job ${first}${later.length > 0 ? `, and for more time ${later.join(', ')}` : ''}`,
+    `Its output: ${jobLog(task, first)}`,
+    `Watch it: codeflower logs --follow ${shellWord(task.directory)}`,
+  ];
+  print(lines.join('\n'));
+}

@@ -1,0 +1,27 @@
+import { loadConfig } from '../../config/config.ts';
+import { acceptProposal, refuseStale } from '../../proposals/decide.ts';
+import { locateProposal } from '../../proposals/proposal-folder.ts';
+import { readProposal } from '../../proposals/read-proposal.ts';
+import { startElsewhere } from '../../proposals/start-proposal.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
+import { sectionsAsText } from '../../runs/describe-run.ts';
+import { confirmByTyping } from '../../terminal/confirm.ts';
+import { print } from '../../terminal/output.ts';
+import { UserError } from '../../text/user-error.ts';
+import { shellWord } from '../../text/wording.ts';
+
+export async function approveCommand(name: string, flags: TaskFlags & { revision: number }): Promise<void> {
+  const config = await loadConfig(flags.config);
+  const proposal = readProposal(locateProposal(name, flags, config));
+  const { id, revision, folder, sections } = proposal;
+  refuseStale(proposal, flags.revision);
+  if (!proposal.started) {
+    print(`${sectionsAsText(sections)}\n\nThis is proposal ${id}, revision ${revision}.`);
+    if (!(await confirmByTyping('start'))) throw new UserError('Nothing was started.');
+    await acceptProposal(folder, proposal, 'terminal');
+  }
+  const started = await startElsewhere(folder, config);
+  print(
+    `Proposal ${id} has started as ${started.id}. Go back to your conversation, or watch it: codeflower logs --follow ${shellWord(started.directory)}`,
+  );
+}

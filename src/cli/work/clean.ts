@@ -1,0 +1,159 @@
+import { existsSync, statSync } from 'node:fs';
+import { createInterface } from 'node:readline/promises';
+import { type Config, loadConfig } from '../../config/config.ts';
+import { searchScope } from '../../config/project.ts';
+import { placeOf } from '../../paths/place.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
+import { tasksIn } from '../../store/find-task.ts';
+import { type FolderSurvey, surveyFolder } from '../../store/folder-survey.ts';
+import { attemptNumbers } from '../../store/journal-tail.ts';
+import { leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { locateTask } from '../../task/plan/continued-task.ts';
+import { columns } from '../../terminal/columns.ts';
+import { print, printError, printJson } from '../../terminal/output.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
+import { formatBytes, formatCount } from '../../text/wording.ts';
+import { type Cleaning, clean, planCleaning, type Surroundings } from '../../work/cleaning.ts';
+import type { Standing } from '../../work/standing.ts';
+import { type Found, mapStandings } from '../../work/standings.ts';
+
+interface CleanFlags extends TaskFlags {
+  olderThan?: number;
+  unfinished?: boolean;
+  workspace?: boolean;
+  yes?: boolean;
+  json?: boolean;
+}
+
+type Entry = Found & Cleaning & { records: string | undefined; isRemoved?: boolean };
+
+export async function cleanCommand(names: string[], flags: CleanFlags): Promise<void> {
+  const config = await loadConfig(flags.config);
+  const entries = await planAll(names, flags, config);
+  const going = entries.filter(({ parts }) => parts.length > 0);
+  const bytes = formatBytes(going.reduce((sum, entry) => sum + freedBytes(entry), 0));
+  if (!flags.json) print(overview(entries, `${formatCount(going.length, 'task')} can go, which frees ${bytes}.`));
+  if (going.length > 0 && (flags.yes || (!flags.json && (await isConfirmed())))) {
+    // Other tasks may have begun, or been given these folders, while the question was open.
+    const directories = going.map(({ task }) => task.directory);
+    const latest = flags.yes ? going : await planAll(directories, flags, config);
+    const reasons = new Map(latest.map(({ task, reason }) => [task.directory, reason]));
+    for (const entry of going) await remove(entry, reasons.get(entry.task.directory));
+    if (!flags.json) print(`Removed ${formatCount(going.filter(({ isRemoved }) => isRemoved).length, 'task')}.`);
+  } else if (going.length > 0) printError('Nothing was removed. --yes removes them.');
+  if (flags.json) printJson(entries.map(jsonOf));
+}
+
+async function planAll(names: string[], flags: CleanFlags, config: Config): Promise<Entry[]> {
+  const named = names.map((name) => locateTask(name, flags, config));
+  const chosen = named.length > 0 ? named : [...tasksIn(searchScope(flags, config))];
+  // A task of any project may use a folder of this one.
+  const scopes = [{}, ...[...new Set(chosen.map(({ project }) => project))].map((state) => ({ state }))];
+  const tasks = new Map(
+    scopes.flatMap((scope) => [...tasksIn(searchScope(scope, config))]).map((task) => [task.directory, task]),
+  );
+  const records = new Map(chosen.map((task) => [task.directory, recordsOf(task)]));
+  const all = await mapStandings(tasks.values(), (found) => found);
+  const surroundings = surroundingsOf([...tasks.values()], all, flags);
+  const isWanted = ({ outcome, updatedAt = '' }: Standing): boolean =>
+    (named.length > 0 || outcome === 'done' || (flags.unfinished === true && outcome !== undefined)) &&
+    (!flags.olderThan || Date.parse(updatedAt) < Date.now() - flags.olderThan);
+  return all
+    .filter(({ task, standing }) => records.has(task.directory) && isWanted(standing))
+    .map(({ task, standing }) => ({
+      task,
+      standing,
+      records: records.get(task.directory),
+      ...(standing.outcome
+        ? planCleaning(task, standing.outcome, surroundings)
+        : { parts: [], recordBytes: 0, workspaceBytes: 0, reason: 'it has not ended' }),
+    }));
+}
+
+function surroundingsOf(tasks: TaskFolder[], all: Found[], { workspace = false }: CleanFlags): Surroundings {
+  const surveys = new Map<string, FolderSurvey>();
+  const ended = new Set(all.filter(({ standing }) => standing.outcome).map(({ task }) => task));
+  // One whose other records are damaged may still be running, and its folders are still its own.
+  const recorded = tasks.filter(({ spec }) => existsSync(spec));
+  const given = recorded.flatMap((task) => readSpec(task).folders.map((folder) => ({ ...folder, task })));
+  return {
+    wantsWorkspace: workspace,
+    busyProjects: new Set(recorded.filter((task) => !ended.has(task)).map(({ project }) => project)),
+    givenFolders: given.filter(({ source, task }) => source !== task.output).flatMap(({ source }) => placeOf(source)),
+    resultsOf: (project) => [
+      ...tasks.filter((task) => task.project === project).map(({ output }) => output),
+      ...given.filter(({ task, writable }) => writable && task.project === project).map(({ source }) => source),
+    ],
+    survey(folder) {
+      const survey = surveys.get(folder) ?? surveyFolder(folder);
+      surveys.set(folder, survey);
+      return survey;
+    },
+  };
+}
+
+/** The task may have been continued or submitted while the question was open. */
+async function remove(entry: Entry, reasonToStay: string | undefined): Promise<void> {
+  const { task, records } = entry;
+  try {
+    const lease = leaseTask(task);
+    try {
+      if (recordsOf(task) !== records) throw new UserError('It has been continued meanwhile.');
+      if (reasonToStay) throw new UserError(`By now ${reasonToStay}.`);
+      await clean(task, entry);
+      entry.isRemoved = true;
+    } finally {
+      lease.release();
+    }
+  } catch (error) {
+    entry.reason = messageOf(error);
+    printError(`Task ${task.id} stays. ${entry.reason}`);
+    process.exitCode = 1;
+  }
+}
+
+/** Changes with each submission and each attempt, even a shell's, which takes its file back. */
+function recordsOf(task: TaskFolder): string {
+  const times = [task.journal, task.submission].map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+  return [attemptNumbers(task), ...times].join(' ');
+}
+
+async function isConfirmed(): Promise<boolean> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY) return false;
+  const terminal = createInterface({ input: process.stdin, output: process.stdout });
+  const answer = await terminal.question('Remove them? They cannot be continued afterwards. [y/N] ').catch(() => '');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+function freedBytes({ parts, workspace, recordBytes, workspaceBytes }: Cleaning): number {
+  return (parts.length > 0 ? recordBytes : 0) + (workspace ? workspaceBytes : 0);
+}
+
+function overview(entries: Entry[], total: string): string {
+  if (entries.length === 0) return 'There is nothing to clean.';
+  const rows = entries.map(({ task, standing, recordBytes, workspaceBytes, workspace, reason }) => [
+    task.id,
+    standing.outcome ?? standing.state,
+    formatBytes(recordBytes),
+    `${formatBytes(workspaceBytes)}${workspace || reason ? '' : ', stays'}`,
+    reason ? `stays: ${reason}` : (standing.title ?? ''),
+  ]);
+  const table = columns([['ID', 'STATE', 'RECORDS', 'WORKING FOLDER', ''], ...rows], Infinity);
+  return `${table}\n${total} Results, reports and commits stay.`;
+}
+
+function jsonOf(entry: Entry): object {
+  const { task, standing, recordBytes, workspaceBytes, reason, isRemoved = false } = entry;
+  const { id, directory } = task;
+  return {
+    id,
+    directory,
+    outcome: standing.outcome,
+    recordBytes,
+    workspaceBytes,
+    freesBytes: freedBytes(entry),
+    isRemoved,
+    reason,
+  };
+}

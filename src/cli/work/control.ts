@@ -1,0 +1,27 @@
+import { loadConfig } from '../../config/config.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
+import type { NewLimits } from '../../runs/resume-command.ts';
+import { isRun } from '../../store/task-folder.ts';
+import { locateTask } from '../../task/plan/continued-task.ts';
+import { print, printError } from '../../terminal/output.ts';
+import { UserError } from '../../text/user-error.ts';
+import { awaitClosing } from '../../work/await-release.ts';
+import type { Control } from '../../work/control-task.ts';
+import { controlWork } from '../../work/control-work.ts';
+
+/** `steer`, `pause`, `resume` and `cancel`. */
+export async function controlCommand(
+  kind: Control,
+  [name = '', text = '']: string[],
+  flags: TaskFlags & NewLimits,
+): Promise<void> {
+  const config = await loadConfig(flags.config);
+  const task = locateTask(name, flags, config);
+  const { maxCalls, maxCost, maxTokens, timeout } = flags;
+  if ((maxCalls ?? maxCost ?? maxTokens ?? timeout) === undefined)
+    return print(await controlWork(task, kind, text, config, printError));
+  if (!isRun(task))
+    throw new UserError(`${task.id} is a task, whose limits "resume" does not change. Give them to --continue.`);
+  await awaitClosing(task);
+  print(await (await import('../../runs/control-run.ts')).restartRun(task, config, flags));
+}

@@ -1,0 +1,58 @@
+import { loadConfig } from '../../config/config.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
+import { outcomes } from '../../schema/outcome.ts';
+import { readContinueCommand } from '../../store/continue-command.ts';
+import { isRun, isStep, type TaskFolder } from '../../store/task-folder.ts';
+import { locateTask } from '../../task/plan/continued-task.ts';
+import { print, printJson } from '../../terminal/output.ts';
+import { formatCount, formatDuration, formatUsage } from '../../text/wording.ts';
+import { isSuspendedJob, type Standing, standingOf } from '../../work/standing.ts';
+
+export async function statusCommand(
+  name: string,
+  flags: TaskFlags & { json?: boolean; unfinished?: boolean },
+): Promise<void> {
+  if (flags.unfinished)
+    return (await import('./list.ts')).listCommand({ ...flags, only: ['queued', 'running', 'unknown', 'not_done'] });
+  const task = locateTask(name, flags, await loadConfig(flags.config));
+  if (isRun(task)) return (await import('../runs/look.ts')).showRunStatus(task, flags.json);
+  const standing = await standingOf(task);
+  if (flags.json) printJson(standing);
+  else print(statusLines(task, standing));
+}
+
+export function headlineOf(standing: Standing): string {
+  const { state, outcome, summary, slurm, host, phase, isPaused, isWrappingUp, round, maxRounds } = standing;
+  if (state === 'running') {
+    const doing = isPaused ? 'paused' : isWrappingUp ? 'wrapping up' : phase;
+    return `Running on ${host}: ${doing}${round ? `, round ${round} of ${maxRounds}` : ''}`;
+  }
+  if (state === 'queued') {
+    if (slurm && isSuspendedJob(slurm)) return `Suspended by Slurm, on ${slurm.node}`;
+    if (slurm?.node) return `Starting on ${slurm.node}`;
+    const leftMs = Date.parse(slurm?.startsAt ?? '') - Date.now();
+    return `Queued${slurm?.reason ? ` (${slurm.reason})` : ''}${leftMs > 0 ? `, to start in ${formatDuration(leftMs)}` : ''}`;
+  }
+  return `${outcome ? outcomes[outcome].headline : 'Submitted, but Slurm does not say more'}\n  ${summary}`;
+}
+
+function statusLines(task: TaskFolder, standing: Standing): string {
+  const { id, title, state, directory, job, slurm, jobLog, agent, model, lastStep, updatedAt, attempt } = standing;
+  const ago = formatDuration(Date.now() - Date.parse(updatedAt ?? ''));
+  return [
+    `Task ${id}: ${title}`,
+    headlineOf(standing),
+    job && `Job: ${job.scheduler} ${job.id}${slurm ? `, ${slurm.state}` : ''}`,
+    jobLog && `Its output: ${jobLog}`,
+    agent && `Agent: ${agent}${model ? `, with ${model}` : ''}`,
+    state === 'running' && lastStep && `Last heard of ${ago} ago:\n  ${lastStep}`,
+    attempt > 0 &&
+      `Used: ${formatCount(attempt, 'attempt')}, ${formatCount(standing.rounds, 'round')}, ${formatUsage(standing.usage)}`,
+    standing.retryAt && `The limit is lifted at ${standing.retryAt}.`,
+    standing.report && `Report: ${standing.report}`,
+    `Folder: ${directory}`,
+    state === 'ended' && standing.outcome !== 'done' && !isStep(task) && `Continue: ${readContinueCommand(task)}`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

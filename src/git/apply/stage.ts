@@ -1,0 +1,144 @@
+import { accessSync, constants, existsSync, lstatSync, readdirSync, rmSync, type Stats } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { messageOf, UserError } from '../../text/user-error.ts';
+import { nameSome } from '../../text/wording.ts';
+import { type Change, changesOf, modes } from '../changes.ts';
+import { bytesOf, joinList, type RawPath, rawPath, splitList, textOf } from '../raw-path.ts';
+import type { Repository } from '../repository.ts';
+import { type GitPlace, git, gitBytes } from '../run-git.ts';
+import { withSpareIndex } from '../spare-index.ts';
+
+/** What takes a clean checkout from `head` to `tree`. */
+export interface Staging {
+  repository: Repository;
+  head: string;
+  tree: string;
+  changes: Change[];
+}
+
+const unfinishedMarks = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'rebase-merge', 'rebase-apply'];
+
+/** Tries the changes between two commits on the user's checkout, which stays as it is. Throws why they do not fit. */
+export async function planStaging(repository: Repository, head: string, from: string, to: string): Promise<Staging> {
+  const { workTree, gitDirectory } = repository;
+  if (unfinishedMarks.some((name) => existsSync(join(gitDirectory, name))))
+    throw new UserError(`A merge, rebase or the like is under way in ${workTree}. Finish or abort it.`);
+  return withSpareIndex(repository, async (place) => {
+    await git(place, ['update-index', '-q', '--unmerged', '--refresh']);
+    const uncommitted = await uncommittedIn(place);
+    if (uncommitted.length > 0)
+      throw new UserError(`${workTree} has uncommitted changes: ${named(uncommitted)}. Commit or stash them.`);
+    const tree = await treeWithChanges(repository, head, from, to);
+    const staging = { repository, head, tree, changes: await changesOf(place, head, tree) };
+    const obstacles = obstaclesTo(staging);
+    if (obstacles.length > 0)
+      throw new UserError(`Untracked or ignored files are in the way: ${named(obstacles)}. Move them.`);
+    const closed = closedFolders(staging);
+    if (closed.length > 0) throw new UserError(`You may not write in these folders: ${named(closed)}. Allow it.`);
+    // It also looks at the files whose changes git was told to overlook.
+    await git(place, ['read-tree', '--dry-run', ...switching(staging)]).catch((error: unknown) => {
+      throw new UserError(`An edit of yours would be overwritten. Move it away. ${messageOf(error)}`);
+    });
+    return staging;
+  });
+}
+
+/** Writes the files and the index. If git fails half way, what it wrote is taken back. */
+export async function stage(staging: Staging): Promise<void> {
+  try {
+    await git(staging.repository, ['update-index', '--refresh']);
+    await git(staging.repository, ['read-tree', ...switching(staging)]);
+  } catch (error) {
+    await takeBack(staging);
+    throw error;
+  }
+}
+
+function switching({ head, tree }: Staging): string[] {
+  return ['-m', '-u', '--no-recurse-submodules', head, tree];
+}
+
+async function uncommittedIn(place: GitPlace): Promise<RawPath[]> {
+  const status = await gitBytes(place, ['status', '--porcelain', '-z', '-uno', '--no-renames']);
+  return splitList(status).map((entry) => entry.slice(3));
+}
+
+function treeWithChanges(repository: Repository, head: string, from: string, to: string): Promise<string> {
+  return withSpareIndex(repository, async (place) => {
+    if ((await changesOf(place, from, head)).length === 0) return git(place, ['rev-parse', `${to}^{tree}`]);
+    const diff = ['diff-tree', '-p', '-M', '--binary', '--full-index', '--ignore-submodules=none', from, to, '--'];
+    const patch = await gitBytes(place, diff);
+    await git(place, ['apply', '--cached', '--whitespace=nowarn', '--no-ignore-whitespace'], patch);
+    return git(place, ['write-tree']);
+  }).catch((error: unknown) => {
+    const cure = 'Check out what the work began from, or merge its branch by hand.';
+    throw new UserError(`The changes do not fit your branch. ${cure}\n${messageOf(error)}`);
+  });
+}
+
+/** git would overwrite an ignored file without a word. */
+function obstaclesTo({ repository, changes }: Staging): RawPath[] {
+  const tracked = new Set(changes.filter(({ oldMode }) => oldMode !== modes.absent).map(({ path }) => path));
+  const filesAt = (path: RawPath): RawPath[] => {
+    const stats = statsOf(repository, path);
+    if (!stats?.isDirectory()) return stats ? [path] : [];
+    return readdirSync(placeOf(repository, path), 'latin1').flatMap((name) => filesAt(`${path}/${name}`));
+  };
+  const inTheWay = changes.flatMap(({ path, mode, oldMode }) => {
+    if (mode === modes.absent || (mode === modes.submodule && oldMode === mode)) return [];
+    const file = foldersAbove(path).find((above) => statsOf(repository, above)?.isDirectory() === false);
+    return file === undefined ? filesAt(path) : file;
+  });
+  return [...new Set(inTheWay)].filter((path) => !tracked.has(path));
+}
+
+/** Of a file that it cannot remove, git only warns. */
+function closedFolders({ repository, changes }: Staging): RawPath[] {
+  const isFolder = (path: RawPath): boolean => statsOf(repository, path)?.isDirectory() === true;
+  return [...new Set(changes.map(({ path }) => foldersAbove(path).findLast(isFolder) ?? '.'))].filter((folder) => {
+    try {
+      accessSync(placeOf(repository, folder), constants.W_OK);
+      return false;
+    } catch {
+      return true;
+    }
+  });
+}
+
+/** A file that is not as git would have written it may be the user's, and stays. */
+async function takeBack({ repository, tree, changes }: Staging): Promise<void> {
+  const others = await withSpareIndex(repository, async (place) => {
+    await git(place, ['read-tree', '--reset', tree]);
+    await git(place, ['update-index', '-q', '--refresh']);
+    return new Set(splitList(await gitBytes(place, ['diff-files', '-z', '--name-only'])));
+  });
+  const written = new Set(changes.filter(({ path, mode }) => mode !== modes.absent && !others.has(path)));
+  for (const { path, mode } of written)
+    if (mode !== modes.submodule) rmSync(placeOf(repository, path), { force: true });
+  const isGone = (path: RawPath): boolean => statsOf(repository, path)?.isDirectory() !== false;
+  const gone = changes.filter(({ path, oldMode }) => oldMode !== modes.absent && isGone(path));
+  await withSpareIndex(repository, (place) =>
+    git(place, ['checkout-index', '--force', '-z', '--stdin'], joinList(gone.map(({ path }) => path))),
+  );
+}
+
+/** The outermost first. */
+function foldersAbove(path: RawPath): RawPath[] {
+  return path.includes('/') ? [...foldersAbove(dirname(path)), dirname(path)] : [];
+}
+
+function placeOf({ workTree }: Repository, path: RawPath): Buffer {
+  return bytesOf(join(rawPath(workTree), path));
+}
+
+function statsOf(repository: Repository, path: RawPath): Stats | undefined {
+  try {
+    return lstatSync(placeOf(repository, path));
+  } catch {
+    return undefined;
+  }
+}
+
+function named(paths: RawPath[]): string {
+  return nameSome(paths.map(textOf));
+}

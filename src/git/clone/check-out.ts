@@ -1,0 +1,101 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { appendFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import type { PlannedFolder } from '../../request/folders.ts';
+import { type Source, storedFormat } from '../../schema/spec.ts';
+import { requireRecord } from '../../store/record.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { changesOf, type Entry, modes } from '../changes.ts';
+import { objectMountsOf } from '../in-place/work-trees.ts';
+import { asCopied, createPrivateDirectory, trustIndex } from '../private-directory.ts';
+import { joinList, type RawPath, textOf } from '../raw-path.ts';
+import { type GitPlace, git } from '../run-git.ts';
+import { updateIndex } from '../snapshot.ts';
+import { repositoryAround } from '../source.ts';
+import { cameraOf, codeTarget } from './clone-folder.ts';
+import { type FromBase, gateOf } from './gate.ts';
+import { makeWholeFolder, removeWholeFolder } from './whole-folder.ts';
+
+export interface Checkout {
+  folders: PlannedFolder[];
+  /** The paths that are as in the base, and so differ from the commit. */
+  shownFromBase: string[];
+  remove(): Promise<void>;
+}
+
+const noteSchema = z.object({ format: z.literal(storedFormat), shownFromBase: z.array(z.string()) });
+
+/** The files of exactly one commit. A writable checkout is new; a read-only one is shared by all who ask for the same. */
+export async function checkOut(
+  owner: TaskFolder,
+  source: Source,
+  commit: string,
+  { writable, fromBase }: { writable: boolean; fromBase?: FromBase | undefined },
+): Promise<Checkout> {
+  const repository = await repositoryAround(source.repository);
+  const asked = JSON.stringify([commit, fromBase?.commit, fromBase?.paths, fromBase?.agentConfig]);
+  const key = createHash('sha256').update(writable ? randomUUID() : asked);
+  const directory = join(owner.checkouts, key.digest('hex').slice(0, 16));
+  const objectMounts = objectMountsOf(repository, 'checkout');
+  await makeWholeFolder(directory, async (draft) => {
+    // No sandbox has this git directory yet, and the host does not run git in it again.
+    const [files, hostGit] = [join(draft, 'files'), join(draft, 'files/.git')];
+    const targets = objectMounts.map(({ target }) => target);
+    createPrivateDirectory(hostGit, asCopied(repository, hostGit, commit), undefined, targets);
+    const shown = await fill(cameraOf({ files, hostGit }, repository), commit, fromBase);
+    if (!writable) trustIndex(hostGit);
+    writeFileSync(join(draft, 'note.json'), JSON.stringify({ format: storedFormat, shownFromBase: shown.map(textOf) }));
+  });
+  return {
+    folders: [
+      { role: 'checkout', source: join(directory, 'files'), target: codeTarget(source), writable },
+      ...objectMounts.map((mount): PlannedFolder => ({ role: 'objects', ...mount })),
+    ],
+    shownFromBase: requireRecord(join(directory, 'note.json'), noteSchema).shownFromBase,
+    remove: () => removeWholeFolder(directory),
+  };
+}
+
+/** Its git still shows the commit as it is, and a clean status. Returns the paths that differ on disk. */
+async function fill(place: GitPlace, commit: string, fromBase: FromBase | undefined): Promise<RawPath[]> {
+  // Most work leaves the gate alone, so the plain checkout does not wait to learn that.
+  const plain = git(place, ['read-tree', '--reset', '-u', commit]);
+  const looking =
+    fromBase && fromBase.commit !== commit
+      ? Promise.all([gateOf(place, fromBase), changesOf(place, fromBase.commit, commit)])
+      : undefined;
+  await Promise.allSettled([plain, looking]);
+  await plain;
+  const [gate, changes = []] = (await looking) ?? [];
+  const undone = changes.filter((change) => gate?.isTouchedBy(change));
+  if (!gate || (undone.length === 0 && !changes.some(isAttributesFile))) return [];
+  const emptyTree = await git(place, ['hash-object', '-t', 'tree', '--stdin']);
+  await git(place, ['read-tree', '--reset', '-u', emptyTree]);
+  // First, and with the base's attributes: the commit's could change the bytes that a file is given.
+  const undonePaths = new Set(pathsOf(undone));
+  const restored = new Set([...gate.entries, ...gate.baseEntries.filter(({ path }) => undonePaths.has(path))]);
+  await updateIndexEntries(place, [...restored, ...gate.baseEntries.filter(isAttributesFile)]);
+  await git(place, ['checkout-index', '--force', '-z', '--stdin'], joinList(pathsOf([...restored])));
+  await git(place, ['read-tree', commit]);
+  await updateIndex(place, ['--force-remove'], pathsOf([...gate.entries, ...undone]));
+  await git(place, ['checkout-index', '--all', '--force', '--index']);
+  await git(place, ['read-tree', '--reset', commit]);
+  await updateIndex(place, ['--skip-worktree'], pathsOf(undone.filter(({ mode }) => mode !== modes.absent)));
+  const rules = pathsOf(undone).map((path) => `/${path.replace(/[^\w/\n]/g, '\\$&').replaceAll('\n', '?')}\n`);
+  appendFileSync(join(place.gitDirectory, 'info/exclude'), rules.join(''), 'latin1');
+  return pathsOf(undone);
+}
+
+async function updateIndexEntries(place: GitPlace, entries: Entry[]): Promise<void> {
+  const lines = entries.map(({ mode, object, path }) => `${mode} ${object}\t${path}`);
+  await git(place, ['update-index', '-z', '--index-info'], joinList(lines));
+}
+
+function isAttributesFile({ path }: Entry): boolean {
+  return /(^|\/)\.gitattributes$/i.test(path);
+}
+
+function pathsOf(entries: Entry[]): RawPath[] {
+  return entries.map(({ path }) => path);
+}

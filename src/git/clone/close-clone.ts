@@ -1,0 +1,110 @@
+import type { Clone } from '../../schema/spec.ts';
+import type { Workplace } from '../../task/sandbox/workplace.ts';
+import type { Attempt } from '../../task/supervisor/attempt.ts';
+import { formatCount, nameSome, shellWord } from '../../text/wording.ts';
+import { changedFilesOf } from '../changes.ts';
+import { gitSandbox } from '../in-place/git-sandbox.ts';
+import { listedFiles, noteBranch, noteHooks } from '../in-place/notices.ts';
+import { mayHaveCommits, type PrivateGit } from '../in-place/work-trees.ts';
+import { splitList, textOf } from '../raw-path.ts';
+import type { Repository } from '../repository.ts';
+import { commitTree, gitBytes, git as runGit } from '../run-git.ts';
+import { keepCommit } from '../source.ts';
+import { type Branch, placeBranches, receiveCommits, type Tip } from '../take-commits.ts';
+import { cameraOf, folderOf, writePosition } from './clone-folder.ts';
+import { followCommit, lostInSubmodules, storeFiles } from './store-files.ts';
+
+interface Loan {
+  clone: Clone;
+  repository: Repository;
+  git: PrivateGit;
+  /** Where the clone stood when it was lent. */
+  commit: string;
+}
+
+/** Makes one commit of all the work, and puts it on the branch. Returns what keeps the task from being done. */
+export async function closeClone(attempt: Attempt, workplace: Workplace | undefined, loan: Loan): Promise<string[]> {
+  const { clone, repository, git } = loan;
+  const folder = folderOf(clone);
+  const camera = cameraOf(folder, repository);
+  const [receiving, storing] = [receive(attempt, workplace, loan), storeFiles(camera)];
+  await Promise.allSettled([receiving, storing]);
+  const { tip, tipTree, others } = await receiving;
+  let stored = await storing;
+  if (tip !== loan.commit && stored.tree !== tipTree) {
+    await followCommit(camera, loan.commit, tip);
+    stored = await storeFiles(camera);
+  }
+  const message = automaticSubject(attempt.plan.task.id);
+  const commit = stored.tree === tipTree ? tip : await commitTree(camera, stored.tree, tip, message);
+
+  await keepCommit(clone, `${folder.ownerId}/latest`, commit);
+  const place = (tips: Tip[]): Promise<Branch[]> =>
+    placeBranches({ ...git, base: clone.start }, [{ object: commit, label: '' }, ...tips]);
+  // Only the agent's git directory knows of these, so they are placed before it is given up.
+  const [, ...sideBranches] = others.length > 0 ? await place(others) : [];
+  writePosition(folder, { commit });
+  const [[branch], files, lost, automatic] = await Promise.all([
+    commit === clone.start ? [] : place([]),
+    changedFilesOf(clone.repository, clone.start, commit),
+    lostInSubmodules(attempt, camera),
+    commit === clone.start ? [] : committedAutomatically(repository, clone.start, commit),
+  ]);
+  // A later step may have removed one again.
+  const changed = new Set(files.flatMap(({ path, oldPath }) => [path, oldPath]));
+  const taken = automatic.filter((path) => changed.has(path));
+  const remark =
+    taken.length > 0
+      ? `An automatic commit took ${formatCount(taken.length, 'file')} that the agent left uncommitted: ${nameSome(taken, 20)}`
+      : undefined;
+  attempt.record({ type: 'commit', commit, branch: branch?.name, remark });
+  attempt.record({
+    type: 'code_result',
+    folder: clone.repository,
+    branch: branch?.name,
+    commits: branch?.commits ?? 0,
+    checkoutCommand: branch && checkoutCommand(clone, branch.name),
+    ...listedFiles(files),
+  });
+  for (const side of sideBranches) noteBranch(attempt, clone.repository, side);
+  if (branch) noteHooks(attempt, repository);
+  return [...stored.problems, ...lost];
+}
+
+function automaticSubject(taskId: string): string {
+  return `Work that task ${taskId} left uncommitted`;
+}
+
+/** The history is asked, so that earlier attempts and steps count too. */
+async function committedAutomatically(repository: Repository, start: string, commit: string): Promise<string[]> {
+  const ours = ['--basic-regexp', `--grep=^${automaticSubject('.*')}$`];
+  const commits = await gitBytes(repository, ['rev-list', ...ours, `${start}..${commit}`]);
+  if (commits.length === 0) return [];
+  const names = await gitBytes(
+    repository,
+    ['diff-tree', '--stdin', '--no-commit-id', '-r', '-z', '--name-only'],
+    commits,
+  );
+  return [...new Set(splitList(names).map(textOf))].sort();
+}
+
+export function checkoutCommand({ repository }: Pick<Clone, 'repository'>, branch: string): string {
+  return `git -C ${shellWord(repository)} checkout ${shellWord(branch)}`;
+}
+
+/** The commit that the agent ended at, and those that it has beside it. */
+async function receive(
+  attempt: Attempt,
+  workplace: Workplace | undefined,
+  { git, commit }: Loan,
+): Promise<{ tip: string; tipTree: string; others: Tip[] }> {
+  const sandbox = gitSandbox(attempt, workplace, [git]);
+  try {
+    const tips = mayHaveCommits(git) ? await receiveCommits(git, await sandbox.runnerFor(git)) : [];
+    const tip = tips[0]?.object ?? commit;
+    const tipTree = await runGit(git.repository, ['rev-parse', `${tip}^{tree}`]);
+    return { tip, tipTree, others: tips.filter(({ object }) => object !== tip) };
+  } finally {
+    await sandbox.stop();
+  }
+}

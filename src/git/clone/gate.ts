@@ -1,0 +1,96 @@
+import { posix } from 'node:path';
+import { type Entry, modes } from '../changes.ts';
+import { type RawPath, rawPath, splitList } from '../raw-path.ts';
+import { type GitPlace, gitBytes } from '../run-git.ts';
+import { agentConfigPattern, isReadForNames, pathsNamedIn } from './agent-config.ts';
+
+export interface FromBase {
+  commit: string;
+  /** Files or folders, relative to the top. */
+  paths: string[];
+  /** Also all that an agent would load from the repository. */
+  agentConfig: boolean;
+}
+
+/** The files by which work is judged, and which that work must therefore not be able to change. */
+export interface Gate {
+  /** As the base has them. */
+  entries: Entry[];
+  baseEntries: Entry[];
+  isTouchedBy(change: Entry): boolean;
+}
+
+const linkLimit = 40;
+
+/** Names are compared in lower case, as a Mac's disk does. */
+export async function gateOf(place: GitPlace, { commit, paths, agentConfig }: FromBase): Promise<Gate> {
+  const baseEntries = splitList(await gitBytes(place, ['ls-tree', '-r', '-z', commit])).map(parseEntry);
+  const links = new Map(baseEntries.filter(({ mode }) => mode === modes.link).map((link) => [link.path, link]));
+  const read = async ({ object }: Entry): Promise<string> =>
+    (await gitBytes(place, ['cat-file', 'blob', object])).toString('latin1');
+  // Single files; files or folders; and those of either kind that an agent loads, which may name more.
+  const [files, folders, loaded] = [new Set<RawPath>(), new Set<RawPath>(), new Set<RawPath>()];
+  const isIn = (set: Set<RawPath>, path: RawPath): boolean => set.size > 0 && wayTo(path).some((step) => set.has(step));
+  const isConfig = (path: RawPath): boolean => agentConfig && (agentConfigPattern.test(path) || isIn(loaded, path));
+  const covers = (path: RawPath): boolean => isConfig(path) || files.has(path.toLowerCase()) || isIn(folders, path);
+
+  /** Adds the place that `path` leads to, and each link on the way. */
+  const add = async (set: Set<RawPath>, path: RawPath, depth = 0): Promise<void> => {
+    const steps = path.split('/');
+    for (let count = 1; count <= steps.length && depth < linkLimit; count++) {
+      const link = links.get(posix.normalize(steps.slice(0, count).join('/')));
+      if (!link) continue;
+      files.add(link.path.toLowerCase());
+      const target = await read(link);
+      if (target.startsWith('/')) return;
+      return add(set, [posix.dirname(link.path), target, ...steps.slice(count)].join('/'), depth + 1);
+    }
+    set.add(posix.normalize(path).replace(/\/$/, '').toLowerCase());
+  };
+  for (const path of paths) await add(folders, rawPath(path));
+  const seen = new Set<Entry>();
+  let entries: Entry[] = [];
+  for (let size = -1; size !== files.size + folders.size + loaded.size; ) {
+    size = files.size + folders.size + loaded.size;
+    entries = baseEntries.filter(({ path }) => covers(path));
+    for (const entry of entries.filter((each) => !seen.has(each))) {
+      const { path, mode } = entry;
+      const isLoaded = isConfig(path);
+      if (mode === modes.link && (isLoaded || isIn(folders, path))) await add(isLoaded ? loaded : folders, path);
+      else if (isLoaded && mode !== modes.submodule && isReadForNames(path)) {
+        const { imports, programs } = pathsNamedIn(path, await read(entry));
+        // A folder that is only mentioned, such as src, is the work itself.
+        for (const name of programs) await add(files, name);
+        for (const name of imports) await add(hasFolder(baseEntries, name) ? files : loaded, name);
+      } else continue;
+      seen.add(entry);
+    }
+  }
+  const holders = new Set(entries.flatMap(({ path }) => wayTo(path).slice(0, -1)));
+  const held = new Set(entries.map(({ path }) => path.toLowerCase()));
+  const approaches = new Set([...files, ...folders, ...loaded].flatMap(wayTo));
+  const isTouchedBy = ({ path, mode }: Entry): boolean =>
+    covers(path) ||
+    isIn(held, path) ||
+    holders.has(path.toLowerCase()) ||
+    (mode === modes.link && approaches.has(path.toLowerCase()));
+  return { entries, baseEntries, isTouchedBy };
+}
+
+function parseEntry(line: string): Entry {
+  const tab = line.indexOf('\t');
+  return { mode: line.slice(0, 6), object: line.slice(line.indexOf(' ', 7) + 1, tab), path: line.slice(tab + 1) };
+}
+
+/** a/B/c gives a, a/b and a/b/c. */
+function wayTo(path: RawPath): RawPath[] {
+  const lower = path.toLowerCase();
+  const way: RawPath[] = [];
+  for (let end = lower.indexOf('/'); end >= 0; end = lower.indexOf('/', end + 1)) way.push(lower.slice(0, end));
+  return [...way, lower];
+}
+
+function hasFolder(entries: Entry[], name: RawPath): boolean {
+  const start = posix.join(name, '/');
+  return entries.some(({ path }) => path.startsWith(start));
+}

@@ -1,0 +1,71 @@
+import { statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import { removeScratch } from '../../sandbox/scratch.ts';
+import type { Clone } from '../../schema/spec.ts';
+import type { Attempt } from '../../task/supervisor/attempt.ts';
+import { notBroughtBack } from '../in-place/notices.ts';
+import type { OpenCode } from '../in-place/open-code.ts';
+import { alternatesFilesOf, objectMountsOf, type PrivateGit } from '../in-place/work-trees.ts';
+import { asCopied, createPrivateDirectory, trustIndex } from '../private-directory.ts';
+import { repositoryAround } from '../source.ts';
+import { type CloneFolder, folderOf, readPosition, writePosition } from './clone-folder.ts';
+import { closeClone } from './close-clone.ts';
+
+/** A few thousand files. git reads fewer again in less time than the wait would take. */
+const largeIndexBytes = 256 << 10;
+/** The kernel stamps files with a clock that lags by up to this. */
+const clockTickMs = 12;
+
+/** Lends the clone to an attempt's sandboxes, with a new git directory unless the last one's work has yet to come back. */
+export async function openClone(attempt: Attempt, clone: Clone): Promise<OpenCode> {
+  const repository = await repositoryAround(clone.repository);
+  const folder = folderOf(clone);
+  const objectMounts = objectMountsOf(repository, 'clone');
+  const { commit, isFresh, lentAt } = readPosition(folder);
+  const startTips = lentAt ?? [...repository.references.values()];
+  if (!lentAt) {
+    await removeScratch(folder.agentGit);
+    const targets = objectMounts.map(({ target }) => target);
+    createPrivateDirectory(folder.agentGit, asCopied(repository, folder.hostGit, commit), clone.branch, targets);
+    writePosition(folder, { commit, lentAt: startTips });
+  }
+  const [directory, target] = [folder.agentGit, `${sandboxPaths.git}/clone/git`];
+  const git: PrivateGit = {
+    repository: { gitDirectory: repository.gitDirectory },
+    ...{ branch: clone.branch, base: commit, startTips, directory, target },
+    mounts: [...objectMounts, { source: directory, target, writable: true }],
+    standIn: { path: join(folder.files, '.git'), source: directory, writable: true },
+    alternatesFiles: alternatesFilesOf(repository),
+  };
+  const kept = isFresh ? outlastCheckout(folder) : Promise.resolve();
+  return {
+    mounts: git.mounts,
+    covers: { hidden: git.alternatesFiles, readOnly: [], standIns: [git.standIn] },
+    kept,
+    close: (workplace) =>
+      kept
+        .then(() => closeClone(attempt, workplace, { clone, repository, git, commit }))
+        .catch((error: unknown) => [notBroughtBack('changes in the clone', clone.directory, error)]),
+    abandon: () => kept,
+  };
+}
+
+/** Lets the checkout's last second pass, by the disk's clock, so that any later edit shows in a file's time. */
+async function outlastCheckout({ hostGit, agentGit }: CloneFolder): Promise<void> {
+  const probe = join(hostGit, 'clock');
+  const now = (): number => {
+    writeFileSync(probe, '\n');
+    return statSync(probe).mtimeMs;
+  };
+  try {
+    const { size, mtimeMs } = statSync(join(hostGit, 'index'));
+    if (size < largeIndexBytes) return;
+    const next = 1000 * (Math.floor(mtimeMs / 1000) + 1);
+    await sleep(Math.min(1000, Math.max(0, next - now())) + clockTickMs);
+    if (now() >= next) for (const directory of [hostGit, agentGit]) trustIndex(directory);
+  } catch {
+    // git is then only slower.
+  }
+}

@@ -1,0 +1,97 @@
+import { relative } from 'node:path';
+import { isInside } from '../../paths/is-inside.ts';
+import { verifyFolder } from '../../sandbox/guards/mounts.ts';
+import type { NewEvent } from '../../schema/events.ts';
+import type { Workplace } from '../../task/sandbox/workplace.ts';
+import type { Attempt } from '../../task/supervisor/attempt.ts';
+import { messageOf } from '../../text/user-error.ts';
+import type { Repository } from '../repository.ts';
+import { changedFiles, keepFiles, restoreCommand } from '../restore-point.ts';
+import { type Branch, takeCommits } from '../take-commits.ts';
+import { gitSandbox } from './git-sandbox.ts';
+import { listedFiles, notBroughtBack, noteBranch, noteHooks, noteOmitted } from './notices.ts';
+import { mayHaveCommits, type WorkTree } from './work-trees.ts';
+
+/** Brings the commits back, and records what has changed. Returns what keeps the task from being done. */
+export async function closeCode(
+  attempt: Attempt,
+  workplace: Workplace | undefined,
+  workTrees: WorkTree[],
+  repositories: Repository[],
+): Promise<string[]> {
+  const { branches, problems } = await bringBack(attempt, workplace, workTrees);
+  const folders = attempt.plan.spec.folders.filter(({ role }) => role === 'code').map(({ source }) => source);
+  const innermostFirst = folders.toSorted((a, b) => b.length - a.length);
+  for (const folder of folders) {
+    const parts = workTrees.filter(({ path }) => innermostFirst.find((other) => isInside(path, other)) === folder);
+    let named: string | undefined;
+    try {
+      const result = parts.length > 0 ? await resultOf(attempt, folder, parts, branches) : undefined;
+      if (result) attempt.record(result);
+      named = result?.branch;
+      const touched = repositories.filter(({ workTree }) => isInside(folder, workTree) || isInside(workTree, folder));
+      if (result?.filesChanged || named) for (const repository of touched) noteHooks(attempt, repository);
+    } catch (error) {
+      attempt.record({ type: 'notice', text: `The changes in ${folder} could not be listed: ${messageOf(error)}` });
+    }
+    for (const part of parts) {
+      for (const [index, branch] of (branches.get(part) ?? []).entries()) {
+        if (!(named && part.path === folder && index === 0)) noteBranch(attempt, part.path, branch);
+      }
+    }
+  }
+  return problems;
+}
+
+async function bringBack(
+  attempt: Attempt,
+  workplace: Workplace | undefined,
+  workTrees: WorkTree[],
+): Promise<{ branches: Map<WorkTree, Branch[]>; problems: string[] }> {
+  const used = workTrees.flatMap((tree) =>
+    tree.privateGit && mayHaveCommits(tree.privateGit) ? { tree, git: tree.privateGit } : [],
+  );
+  const sandbox = gitSandbox(
+    attempt,
+    workplace,
+    used.map(({ git }) => git),
+  );
+  const branches = new Map<WorkTree, Branch[]>();
+  const problems: string[] = [];
+  for (const { tree, git } of used) {
+    try {
+      branches.set(tree, await takeCommits(git, await sandbox.runnerFor(git)));
+    } catch (error) {
+      problems.push(notBroughtBack(`commits in ${tree.path}`, git.directory, error));
+    }
+  }
+  await sandbox.stop();
+  return { branches, problems };
+}
+
+async function resultOf(
+  attempt: Attempt,
+  folder: string,
+  parts: WorkTree[],
+  branches: Map<WorkTree, Branch[]>,
+): Promise<NewEvent<'code_result'>> {
+  for (const given of attempt.plan.spec.folders) if (given.source === folder) verifyFolder(given);
+  const changes = [];
+  for (const { point } of parts) {
+    noteOmitted(attempt, point, await keepFiles(point, 'end'), 'list of changes');
+    changes.push({ point, files: await changedFiles(point) });
+  }
+  const files = changes.flatMap((change) => change.files);
+  const restores = await Promise.all(
+    changes.filter((change) => change.files.length > 0).map((change) => restoreCommand(change.point, change.files)),
+  );
+  const [main] = parts.filter(({ path }) => path === folder).flatMap((part) => branches.get(part) ?? []);
+  return {
+    type: 'code_result',
+    folder,
+    branch: main?.name,
+    commits: main?.commits ?? 0,
+    restoreCommand: restores.join(' && ') || undefined,
+    ...listedFiles(files.map((file) => ({ ...file, path: relative(folder, file.path) }))),
+  };
+}

@@ -1,0 +1,64 @@
+import { dirname, join, relative } from 'node:path';
+import { type HostMount, hostMounts } from './host-mounts.ts';
+import { isInside } from './is-inside.ts';
+import { foldMissingNames, look, storedSpelling } from './spelling.ts';
+
+/** A file or folder of the host's, known by every path that leads to it without a link. It need not exist. */
+export type Place = readonly string[];
+
+/** `path` is real but for its spelling: no link in it is followed. Guards compare places, never the paths as given. */
+export function placeOf(path: string): Place {
+  return pathsTo(foldMissingNames(storedSpelling(path)));
+}
+
+/** Whether `inner` is `outer` or lies below it. */
+export function isWithin(inner: Place, outer: Place): boolean {
+  return inner.some((path) => outer.some((folder) => isInside(path, folder)));
+}
+
+export function isSamePlace(first: Place, second: Place): boolean {
+  return first.some((path) => second.includes(path));
+}
+
+/** `isWithin` for paths that are compared once. */
+export function liesIn(path: string, folder: string): boolean {
+  return isWithin(placeOf(path), placeOf(folder));
+}
+
+/** Wherever `path`, or a part of it that is mounted elsewhere, can be seen. A cover has to be put on each. */
+export function appearancesOf(path: string): string[] {
+  const paths = pathsTo(storedSpelling(path));
+  const parts = paths.flatMap(twinsOf).flatMap(({ twin, inDevice, path: whole }) => {
+    const isPart = twin.root !== inDevice && isInside(twin.root, inDevice);
+    return isPart && isSameFile(twin.point, join(whole, relative(inDevice, twin.root))) ? twin.point : [];
+  });
+  return [...new Set([...paths, ...parts])];
+}
+
+/** `path` first, and then where bind mounts show it again. */
+export function pathsTo(path: string): string[] {
+  const others = twinsOf(path)
+    .filter(({ twin, inDevice }) => isInside(inDevice, twin.root))
+    .map(({ twin, inDevice }) => join(twin.point, relative(twin.root, inDevice)))
+    .filter((other) => isSameFile(other, path));
+  return [...new Set([path, ...others])];
+}
+
+/** The other mounts of each file system that `path` may be on, with its path within that file system. */
+function twinsOf(path: string): { twin: HostMount; inDevice: string; path: string }[] {
+  const mounts = hostMounts();
+  return mounts
+    .filter(({ point }) => isInside(path, point))
+    .flatMap((own) =>
+      mounts
+        .filter((twin) => twin !== own && twin.device === own.device)
+        .map((twin) => ({ twin, inDevice: join(own.root, relative(own.point, path)), path })),
+    );
+}
+
+/** A mount may lie over another, and NFS gives several exports one device. What does not exist goes by its parent. */
+function isSameFile(first: string, second: string): boolean {
+  const [one, other] = [look(first), look(second)];
+  if (!one && !other) return first !== '/' && isSameFile(dirname(first), dirname(second));
+  return one?.dev === other?.dev && one?.ino === other?.ino;
+}

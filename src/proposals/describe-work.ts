@@ -1,0 +1,112 @@
+import type { Config } from '../config/config.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
+import { planFolders } from '../request/folders.ts';
+import { isAlwaysIsolated } from '../request/isolation.ts';
+import {
+  describeParticipant,
+  describeRun,
+  limitLines,
+  mountLine,
+  networkLines,
+  type Section,
+  sandboxLines,
+  sectionsOf,
+  snapshotLines,
+} from '../runs/describe-run.ts';
+import { hostAgent } from '../runs/plan/plan-schema.ts';
+import { choicesFor } from '../runs/step-task.ts';
+import type { Settings, Source } from '../schema/spec.ts';
+import { emptyState } from '../schema/task-state.ts';
+import { jobScript } from '../slurm/sbatch.ts';
+import { checkNewTask } from '../task/plan/new-task.ts';
+import type { Choices } from '../task/plan/plan.ts';
+import { formatCount } from '../text/wording.ts';
+import type { Work } from './read-proposal.ts';
+import type { TaskRequest } from './request.ts';
+import { localFlagsOf, taskFlagsOf } from './task-flags.ts';
+
+interface Description {
+  sections: Section[];
+  /** Those whose values come from the process that starts it. */
+  hostVariables: string[];
+}
+
+/** All that a person accepts, by the config as it is now. Throws if the work could not start. */
+export async function describeWork(work: Work, project: string, config: Config): Promise<Description> {
+  if ('task' in work) return describeTask(work.task, work.source, project, config);
+  const { run } = work;
+  const agents: Choices[] = [];
+  for (const [by] of Object.entries(run.plan.participants).filter(([, { agent }]) => agent !== hostAgent))
+    agents.push(await choicesFor(run, config, project, { by, flags: () => ({}) }, emptyState));
+  const setUp = await describeSetUp(agents, project, config);
+  return {
+    sections: [...(await describeRun(run, config)), ...setUp],
+    hostVariables: hostVariablesOf(run.settings, agents),
+  };
+}
+
+async function describeTask(
+  task: TaskRequest,
+  source: Source | undefined,
+  project: string,
+  config: Config,
+): Promise<Description> {
+  const { agent, asked, isolation, choices } = await checkNewTask(localFlagsOf(task, project), config, {
+    isOnlyProposed: true,
+  });
+  const { settings } = choices;
+  const setUp = await describeSetUp([choices], project, config);
+  const sections = sectionsOf({
+    Task: [task.prompt],
+    Agent: [describeParticipant(choices.agent.title, { agent, model: settings.model, effort: settings.effort })],
+    Checks: task.checks?.map((check) => `must exit 0: ${check}`) ?? ['None.'],
+    Source: source ? snapshotLines(source) : [],
+    Mounts: [
+      ...asked.map((folder) =>
+        source && folder.role === 'code'
+          ? `A private clone at ${folder.target}. Your checkout is not touched.`
+          : mountLine(folder),
+      ),
+      `The project's workspace at ${sandboxPaths.workspace}, with its earlier tasks' folders, writable`,
+    ],
+    Sandbox: [...sandboxLines(settings, config), task.gpus && `GPUs: ${task.gpus}`],
+    Network: await networkLines({ isolation, settings }),
+    Limits: [formatCount(settings.maxRounds, 'round'), ...limitLines(settings)],
+    Slurm: task.slurm ? slurmLines(task, config) : [],
+  });
+  return { sections: [...sections, ...setUp], hostVariables: hostVariablesOf(settings, [choices]) };
+}
+
+function hostVariablesOf({ variables }: Settings, agents: Choices[]): string[] {
+  const keys = agents.flatMap(({ credential }) => credential?.source.match(/(?<=^\$)\w+/) ?? []);
+  return [...new Set([...Object.keys(variables).filter((name) => variables[name] === null), ...keys])];
+}
+
+function slurmLines(task: TaskRequest, config: Config): string[] {
+  const { options } = jobScript({ name: 'codeflower-ID', logDirectory: 'TASK', words: [] }, taskFlagsOf(task), config);
+  return [
+    `At most ${formatCount(task.slurm?.jobs ?? 1, 'job')}: sbatch ${options.join(' ')}`,
+    ...(config.slurm?.setup ?? []).map((line) => `First, from config.yaml: ${line}`),
+  ];
+}
+
+/** What no request chooses, and the work still gets. */
+async function describeSetUp(agents: Choices[], project: string, config: Config): Promise<Section[]> {
+  for (const { credential } of agents) await credential?.secrets.close?.();
+  const lines = [
+    `Project: ${project}, with its software at ${sandboxPaths.software}, which an agent that writes can change`,
+    ...agents.map(({ agent, credential }) =>
+      credential
+        ? `${agent.title} reaches ${credential.url.origin}, with the credential in ${credential.source}`
+        : `${agent.title} reaches its model by itself`,
+    ),
+    ...[...planFolders({}, config), ...agents.flatMap(({ skills }) => skills.mounts)].map(mountLine),
+    ...Object.entries(config.mcp_servers ?? {}).map(([name, server]) =>
+      server.type === 'http'
+        ? `MCP server ${name} is at ${new URL(server.url).origin}`
+        : `MCP server ${name} is ${[server.command, ...Object.keys(server.env).map((each) => `with ${each}`)].join(', ')}`,
+    ),
+    ...(isAlwaysIsolated(config) ? ['The network is always isolated.'] : []),
+  ];
+  return sectionsOf({ 'From your set-up': [...new Set(lines)] });
+}

@@ -1,0 +1,89 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Config } from '../config/config.ts';
+import { rememberProject } from '../config/known-projects.ts';
+import { type ProjectFlags, projectOrDefault } from '../config/project.ts';
+import { enclosingWorkTree } from '../git/repository.ts';
+import { realLocation } from '../paths/real-location.ts';
+import { resolveEngine } from '../request/settings.ts';
+import { titleOf } from '../schema/status.ts';
+import { writeRecord } from '../store/record.ts';
+import { checkModels } from '../task/plan/check-models.ts';
+import { digestOf } from '../text/digest.ts';
+import { UserError } from '../text/user-error.ts';
+import { describeWork } from './describe-work.ts';
+import { fingerprintsOf } from './host-values.ts';
+import { holdingProposal, locateProposal, type ProposalFolder, proposalFolder } from './proposal-folder.ts';
+import { type Proposal, type Revision, readProposal } from './read-proposal.ts';
+import { type ProposalRequest, withAbsolutePaths } from './request.ts';
+import { settleWork } from './settle-work.ts';
+
+export interface ProposeOptions extends Pick<Revision, 'connection'> {
+  /** The proposal to revise. */
+  id?: string | undefined;
+  /** With the same one and the same request, nothing is made again. */
+  operationId?: string | undefined;
+  /** The folder that it is proposed in, if not the current one. */
+  from?: string;
+}
+
+/** Checks and stores a request for a person to accept. Relative paths start where it was first proposed. */
+export async function propose(
+  given: ProposalRequest,
+  { id, operationId = randomUUID(), connection, from }: ProposeOptions,
+  flags: ProjectFlags,
+  config: Config,
+): Promise<Proposal> {
+  const revised = id === undefined ? undefined : readProposal(locateProposal(id, flags, config));
+  const base = revised?.base ?? from ?? process.cwd();
+  const request = withAbsolutePaths(given, base);
+  const operation = digestOf([operationId, base, request]);
+  const project = revised?.folder.project ?? realLocation(projectOrDefault(flags, config));
+  const folder = revised?.folder ?? proposalFolder(join(project, 'proposals', `p-${operation.slice(0, 8)}`));
+  const repeated = latestOf(folder);
+  if (repeated?.operations.includes(operation)) return repeated;
+
+  const repository = repositoryOf(base);
+  const work = await settleWork(request, repository, project, config);
+  const { sections, hostVariables } = await describeWork(work, project, config);
+  const [participants, engine] =
+    'run' in work
+      ? [work.run.plan.participants, work.run.settings.engine]
+      : [{ 'The task': work.task }, work.task.sandbox?.engine];
+  // In the user's own image: one that the request names must not be fetched or run before it is accepted.
+  await checkModels(participants, { settings: resolveEngine({ engine }, config), project, config });
+  // A project is known by its folder of tasks.
+  for (const path of [join(project, 'tasks'), folder.directory]) mkdirSync(path, { recursive: true, mode: 0o700 });
+  rememberProject(config, project);
+  return holdingProposal(folder, async () => {
+    const before = latestOf(folder);
+    if (before?.operations.includes(operation)) return before;
+    if (before?.started)
+      throw new UserError(`Proposal ${folder.id} has been started as ${before.started.id}. Make a new one.`);
+    // An edit on the page must not swap in the values that the page's server has.
+    const kept = Object.entries(before?.hostValues ?? {}).filter(
+      ([name]) => !connection && hostVariables.includes(name),
+    );
+    writeRecord(folder.revision, {
+      revision: (before?.revision ?? 0) + 1,
+      proposedAt: new Date().toISOString(),
+      title: titleOf('plan' in request ? request.plan.goal : request.task.prompt),
+      ...{ repository, base, request, work, sections },
+      hostValues: { ...fingerprintsOf(hostVariables, folder.id), ...Object.fromEntries(kept) },
+      operations: [...(before?.operations ?? []), operation],
+      connection: connection ?? before?.connection,
+    } satisfies Revision);
+    return readProposal(folder);
+  });
+}
+
+/** The top of the work tree around `folder`, or else that folder. */
+export function repositoryOf(folder: string): string {
+  const real = realLocation(folder);
+  return enclosingWorkTree(join(real, '.git')) ?? real;
+}
+
+function latestOf(folder: ProposalFolder): Proposal | undefined {
+  return existsSync(folder.revision) ? readProposal(folder) : undefined;
+}

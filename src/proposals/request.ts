@@ -1,0 +1,88 @@
+import * as z from 'zod/mini';
+import { userPath } from '../paths/user-path.ts';
+import { imageName } from '../request/settings.ts';
+import {
+  count,
+  map,
+  parseWith,
+  planSchema,
+  type RunPlan,
+  said,
+  text,
+  texts,
+  yesOrNo,
+} from '../runs/plan/plan-schema.ts';
+import { UserError } from '../text/user-error.ts';
+
+const slurmName = z.string().check(z.regex(/^[\w.,-]+$/, 'must be a name'));
+
+/** Only what stays inside the sandbox has a key, so a proposal cannot carry a command for the host. */
+export const taskRequestSchema = map({
+  prompt: said(text, 'the request in plain words'),
+  agent: said(z.optional(text), 'default: the preferred one'),
+  model: z.optional(text),
+  effort: z.optional(text),
+  code: said(z.optional(texts), 'folders that the agent may change, such as "."'),
+  clone: said(z.optional(yesOrNo), 'work on a private clone of the one code folder, to preview and apply later'),
+  include: said(z.optional(texts), 'untracked paths for the clone'),
+  outputs: said(z.optional(texts), 'folders for results'),
+  checks: said(z.optional(texts), 'commands that must exit 0 in a fresh sandbox'),
+  gpus: said(z.optional(text), 'such as "1" or "a100:2"'),
+  sandbox: planSchema.shape.sandbox,
+  limits: z.optional(
+    map({
+      rounds: z.optional(count(1000)),
+      ...z.pick(planSchema.shape.limits.def.innerType, { time: true, cost: true, tokens: true }).shape,
+    }),
+  ),
+  slurm: said(
+    z.optional(
+      map({
+        time: said(z.optional(text), "each job's time limit, such as 4h"),
+        partition: z.optional(slurmName),
+        account: z.optional(slurmName),
+        jobs: said(z.optional(count(100)), 'the most jobs, one after another (default: 1)'),
+      }),
+    ),
+    'submit it to Slurm; {} takes the defaults',
+  ),
+});
+export type TaskRequest = z.infer<typeof taskRequestSchema>;
+
+export const requestSchema = z.union([
+  z.strictObject({ plan: planSchema }),
+  z.strictObject({ task: taskRequestSchema }),
+]);
+export type ProposalRequest = z.infer<typeof requestSchema>;
+
+const requestLimit = 7 << 20;
+
+/** For `{plan}` or `{task}` from outside. */
+export function parseRequest({ plan, task }: { plan?: unknown; task?: unknown }): ProposalRequest {
+  if ((plan === undefined) === (task === undefined)) throw new UserError('Give exactly one of "plan" and "task".');
+  if (Buffer.byteLength(JSON.stringify(plan ?? task)) > requestLimit)
+    throw new UserError('The proposal is larger than 7 MiB. Mount large files with sandbox.inputs.');
+  return plan === undefined
+    ? { task: parseWith(taskRequestSchema, task, 'The task') }
+    : { plan: parseWith(planSchema, plan, 'The plan') };
+}
+
+/** Another process, in another folder, may revise or start it. */
+export function withAbsolutePaths(request: ProposalRequest, base: string): ProposalRequest {
+  const absolute = (paths: string[] | undefined): string[] | undefined => paths?.map((path) => userPath(path, base));
+  const placed = (sandbox: RunPlan['sandbox']): RunPlan['sandbox'] =>
+    sandbox && { ...sandbox, inputs: absolute(sandbox.inputs), image: imageName(sandbox.image, base) };
+  if ('task' in request) {
+    const { code, outputs, sandbox } = request.task;
+    return { task: { ...request.task, code: absolute(code), outputs: absolute(outputs), sandbox: placed(sandbox) } };
+  }
+  const { source, sandbox, continue_from } = request.plan;
+  const path = source?.path ?? (continue_from ? undefined : '.');
+  return {
+    plan: {
+      ...request.plan,
+      source: path ? { ...source, path: userPath(path, base) } : source,
+      sandbox: placed(sandbox),
+    },
+  };
+}

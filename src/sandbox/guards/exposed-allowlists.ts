@@ -1,0 +1,69 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import type { Config } from '../../config/config.ts';
+import { knownProjects } from '../../config/known-projects.ts';
+import { isSamePlace, placeOf } from '../../paths/place.ts';
+import { realLocation } from '../../paths/real-location.ts';
+import { storedFormat } from '../../schema/spec.ts';
+import { readRecordIfWhole, writeRecord } from '../../store/record.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
+import { shellWord } from '../../text/wording.ts';
+
+const folderName = 'exposed-allowlists';
+const noteSchema = z.object({
+  format: z.literal(storedFormat),
+  task: z.string(),
+  file: z.string(),
+  identity: z.optional(z.string()),
+});
+
+/**
+ * In a writable folder, only a read-only mount keeps the agent from an allowlist, and the mount goes when an editor
+ * replaces the file. So each sandbox leaves a note of the file that it had. The returned call, for when the sandbox is
+ * gone, removes the note unless the file was replaced.
+ */
+export function noteExposure({ project, id }: TaskFolder, file: string): () => void {
+  const identity = identityOf(file);
+  const note = join(project, folderName, `${id}-${randomBytes(4).toString('hex')}.json`);
+  writeRecord(note, { task: id, file, identity });
+  return () => {
+    try {
+      if (identityOf(file) === identity) rmSync(note);
+    } catch {
+      // A note that stays only asks the user for a look.
+    }
+  };
+}
+
+/** Throws if an agent of any project may have written the allowlist. */
+export function refuseExposed(allowlist: string, config: Config, project: string): void {
+  const [file, identity] = [realLocation(allowlist), identityOf(realLocation(allowlist))];
+  const projects = new Set([project, ...knownProjects(config.directory), ...entriesOf(config.projectsDirectory)]);
+  const notes = [...projects]
+    .flatMap((top) => entriesOf(join(top, folderName)))
+    .flatMap((path) => readNote(path) ?? [])
+    .filter((note) => note.identity !== identity && isSamePlace(placeOf(note.file), placeOf(file)));
+  if (!notes[0]) return;
+  throw new UserError(
+    `${allowlist} was replaced, so the agent of task ${notes[0].task} may have written it. Once that task has ended, ` +
+      `read the list through, and run: rm ${notes.map(({ path }) => shellWord(path)).join(' ')}`,
+  );
+}
+
+function readNote(path: string): (z.infer<typeof noteSchema> & { path: string }) | undefined {
+  const note = readRecordIfWhole(path, noteSchema);
+  return note && { ...note, path };
+}
+
+/** A later file can get the same number. */
+function identityOf(file: string): string | undefined {
+  const stats = statSync(file, { bigint: true, throwIfNoEntry: false });
+  return stats && `${stats.ino} ${stats.birthtimeNs}`;
+}
+
+function entriesOf(folder: string): string[] {
+  return existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
+}

@@ -1,0 +1,72 @@
+import type { Config } from '../config/config.ts';
+import type { Outcome } from '../schema/outcome.ts';
+import type { TaskResult } from '../schema/task-state.ts';
+import { readStatus } from '../store/journal-tail.ts';
+import { readSubmission, type Submission } from '../store/submission.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
+import { planContinuation } from '../task/plan/continued-task.ts';
+import type { Plan } from '../task/plan/plan.ts';
+import { UserError } from '../text/user-error.ts';
+import { awaitRelease } from '../work/await-release.ts';
+import { jobLog, wantsMoreTime } from '../work/standing.ts';
+import { cancelJobs, pastJob, queuedJobs } from './job-state.ts';
+import { runSlurm } from './sbatch.ts';
+
+/** One job of a submitted task. */
+export interface Link {
+  task: TaskFolder;
+  submission: Submission;
+  id: string;
+  previous: string | undefined;
+  later: string[];
+}
+
+export async function findLink(task: TaskFolder, id: string | undefined): Promise<Link> {
+  await awaitRelease(task);
+  const submission = readSubmission(task);
+  const index = submission?.jobs.indexOf(id ?? '') ?? -1;
+  if (!submission || !id || index < 0)
+    throw new UserError(`Task ${task.id} was not submitted to this job. Queue it with "codeflower submit --continue".`);
+  return { task, submission, id, previous: submission.jobs[index - 1], later: submission.jobs.slice(index + 1) };
+}
+
+/** Why this job has nothing to do, if so. */
+export async function reasonToSkip({ task, submission, id, previous }: Link): Promise<string | undefined> {
+  if (submission.isCancelled) return 'it was cancelled';
+  const { attempt, finished, job } = readStatus(task);
+  const outcome = attempt > submission.attemptsBefore ? finished?.outcome : undefined;
+  if (outcome === 'done') return 'it is done';
+  // Slurm has started this very job again.
+  if (job?.id === id) return undefined;
+  if (!wantsMoreTime(outcome)) return `it ended as ${outcome}`;
+  const before =
+    previous &&
+    ((await queuedJobs([previous]).catch(() => []))[0] ?? (await pastJob(previous, jobLog(task, previous))));
+  return before && before.state === 'CANCELLED' ? `job ${previous} was cancelled` : undefined;
+}
+
+export async function planLink({ task, submission, later }: Link, config: Config): Promise<Plan> {
+  const { timeoutMs: timeout, timeLimitMs: timeLimit } = submission.settings;
+  const plan = await planContinuation(task.directory, undefined, { timeout, timeLimit }, config);
+  if (later.length > 0) plan.limits = { ...plan.limits, longestHoldMs: submission.longestHoldMs };
+  return plan;
+}
+
+/** Lets the next job start, delays it until a usage limit is lifted, or takes the rest out of the queue. */
+export async function handOver(
+  { later }: Link,
+  result?: Pick<TaskResult, 'retryAt'> & { outcome: Outcome },
+): Promise<string | undefined> {
+  const [next] = later;
+  if (!next) return undefined;
+  if (result?.retryAt) {
+    const seconds = Math.max(1, Math.ceil((Date.parse(result.retryAt) - Date.now()) / 1_000));
+    await runSlurm('scontrol', ['update', `JobId=${next}`, `StartTime=now+${seconds}`]);
+    return `Job ${next} goes on with the task when the limit is lifted.`;
+  }
+  if (result?.outcome === 'interrupted') return undefined;
+  if (result && result.outcome !== 'usage_limit' && wantsMoreTime(result.outcome))
+    return `Job ${next} goes on with the task.`;
+  await cancelJobs(later);
+  return undefined;
+}

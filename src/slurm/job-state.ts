@@ -1,0 +1,95 @@
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { UserError } from '../text/user-error.ts';
+import { runSlurm } from './sbatch.ts';
+
+export interface JobState {
+  id: string;
+  /** Slurm's word, such as PENDING or TIMEOUT. */
+  state: string;
+  /** Why it waits. */
+  reason?: string | undefined;
+  node?: string | undefined;
+  /** When it began, or is expected to. */
+  startsAt?: string | undefined;
+}
+
+const killReasons: Record<string, string> = {
+  CANCELLED: 'was cancelled',
+  TIMEOUT: 'reached its time limit',
+  DEADLINE: 'reached its deadline',
+  OUT_OF_MEMORY: 'ran out of memory',
+  PREEMPTED: 'was preempted',
+  NODE_FAIL: 'lost its node',
+  BOOT_FAIL: 'lost its node',
+};
+
+const loggedStates: Record<string, string> = {
+  'TIME LIMIT': 'TIMEOUT',
+  PREEMPTION: 'PREEMPTED',
+  'NODE FAILURE': 'NODE_FAIL',
+};
+
+/** In the order given, without those that the controller has forgotten. Rejects if it does not answer. */
+export async function queuedJobs(ids: string[], queue = askQueue(`--jobs=${ids.join(',')}`)): Promise<JobState[]> {
+  const jobs = await queue;
+  return ids.flatMap((id) => jobs.filter((job) => job.id === id));
+}
+
+/** `selection` is an option of squeue. */
+export async function askQueue(selection: string): Promise<JobState[]> {
+  // Without --all, the jobs in a hidden partition are left out.
+  const words = ['--noheader', '--all', '--array', '--states=all', selection, '--format=%i|%T|%N|%S|%r'];
+  const output = await runSlurm('squeue', words).catch((error: unknown) => {
+    if (error instanceof UserError && error.message.includes('Invalid job id')) return '';
+    throw error;
+  });
+  return output.split('\n').map((line): JobState => {
+    const [id = '', state = '', node, start, reason] = line.split('|');
+    const startsAt = Number(start) > 0 ? new Date(Number(start) * 1_000).toISOString() : undefined;
+    return { id, state, node: node || undefined, startsAt, reason: reason === 'None' ? undefined : reason };
+  });
+}
+
+/** The controller forgets a job minutes after its end. Then the accounts may know, or else the job's log. */
+export async function pastJob(id: string, log: string): Promise<JobState | undefined> {
+  const words = ['--noheader', '--parsable2', '--allocations', `--jobs=${id}`, '--format=State'];
+  const state = /^[A-Z_]+/.exec(await runSlurm('sacct', words).catch(() => ''))?.[0] ?? stateInLog(endOf(log));
+  return state ? { id, state } : undefined;
+}
+
+export function isWaitingJob({ state }: JobState): boolean {
+  return /^(PENDING|CONFIGURING|REQUEUED|REQUEUE_\w+|RESV_DEL_HOLD|SPECIAL_EXIT)$/.test(state);
+}
+
+export function isStartedJob({ state }: JobState): boolean {
+  return /^(RUNNING|SUSPENDED|STOPPED|SIGNALING|RESIZING)$/.test(state);
+}
+
+/** Undefined for a job that ended by itself. */
+export function killReason({ state }: JobState): string | undefined {
+  return killReasons[state];
+}
+
+export async function cancelJobs(ids: string[]): Promise<void> {
+  if (ids.length > 0) await runSlurm('scancel', ['--quiet', ...ids]);
+}
+
+/** What the agent wrote is indented there, so it cannot pass for Slurm's line. */
+export function stateInLog(text: string): string | undefined {
+  const last = text.match(/^(\[\S+\] |slurmstepd\S*: )error: .*$/gm)?.at(-1) ?? '';
+  if (/oom.kill/.test(last)) return 'OUT_OF_MEMORY';
+  const [found, cause] = /CANCELLED AT \S+(?: DUE TO ([A-Z ]*[A-Z]))?/.exec(last) ?? [];
+  return cause ? loggedStates[cause] : found && 'CANCELLED';
+}
+
+function endOf(file: string): string {
+  try {
+    const descriptor = openSync(file, 'r');
+    const buffer = Buffer.alloc(16 << 10);
+    const length = readSync(descriptor, buffer, { position: Math.max(0, fstatSync(descriptor).size - buffer.length) });
+    closeSync(descriptor);
+    return buffer.toString('utf8', 0, length);
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,169 @@
+import { realpathSync, statfsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import { sandboxPaths, workDirectory } from '../../paths/sandbox-paths.ts';
+import type { Mount } from '../../sandbox/engine.ts';
+import { createScratch, removeScratch, scratchParent } from '../../sandbox/scratch.ts';
+import { sharedFolders } from '../../store/task-folder.ts';
+import { isOutOfSpace, UserError } from '../../text/user-error.ts';
+import type { Layout } from '../sandbox/workplace.ts';
+import type { Attempt } from '../supervisor/attempt.ts';
+import { type Item, planCopy } from './copy-plan.ts';
+import { FolderCopy } from './folder-copy.ts';
+import { isBinary, statsOf } from './sandbox-files.ts';
+import type { Tracking } from './tracked-files.ts';
+
+/** What the checks work on in place of the results. No check can write the originals, however it ends. Paths are the sandbox's. */
+export interface CheckCopy {
+  /** For the next check's sandbox. */
+  layout(): Layout;
+  /** What was too large to copy. */
+  uncopied: string[];
+  /**
+   * For when a check has ended: the results that it changed, and what it added to the output folders, which is removed.
+   * A spoiled copy is of no use to another check.
+   */
+  inspect(): Promise<{ changed: string[]; dropped: string[]; isSpoiled: boolean }>;
+  remove(): Promise<void>;
+}
+
+interface Original extends Mount {
+  kind: 'output' | 'code' | 'git' | 'work';
+}
+
+export async function copyForChecks(
+  attempt: Attempt,
+  layout: Layout,
+  tracking: Tracking,
+  signal: AbortSignal,
+): Promise<CheckCopy> {
+  const originals = await originalsOf(attempt);
+  const { hidden, readOnly, standIns } = layout.covers;
+  const covered = [
+    ...hidden,
+    ...readOnly,
+    ...standIns.map(({ path }) => path),
+    ...layout.mounts.map(({ source }) => source),
+  ];
+  const named = new Set([...tracking.trackedButIgnored, ...(await shownByReport(attempt, originals))]);
+  const untracked = new Set(tracking.untracked);
+  const isBuilt = async ({ kind }: Original, path: RawPath): Promise<boolean> =>
+    kind === 'code' && untracked.has(path) && !named.has(path) && isBinary(path);
+  const { directory } = createScratch(attempt.plan.task.directory);
+  const copies = new Map<Original, FolderCopy>();
+  try {
+    for (const [index, original] of originals.entries()) {
+      const { bavail, bsize } = statfsSync(directory);
+      const top = await planCopy({
+        folder: rawPath(original.source),
+        worth: original.kind === 'output' || original.kind === 'code' ? 'result' : 'scratch',
+        readsGitignore: original.kind === 'code',
+        covered: new Set(covered.map(rawPath)),
+        named,
+        room: (bavail * bsize) / 2,
+        signal,
+      });
+      if (!top) continue;
+      const copy = new FolderCopy(top, rawPath(join(directory, `copy-${index}`)));
+      await copy.make(signal);
+      if (original.kind === 'git') copy.tellGit();
+      if (original.kind === 'code') copy.tellGit('.git');
+      copies.set(original, copy);
+    }
+  } catch (error) {
+    await removeScratch(directory);
+    if (!isOutOfSpace(error)) throw error;
+    throw new UserError(
+      `${scratchParent()} has no room for the checks' copy of the results. Set $TMPDIR to another folder.`,
+    );
+  }
+  const inSandbox = ({ source, target }: Original, path: RawPath): string => target + textOf(path).slice(source.length);
+  return {
+    layout: () => layoutWith(copies, layout),
+    uncopied: [...copies].flatMap(([original, { mounted }]) =>
+      mounted.flatMap(({ path, mount }) => (mount === 'covered' ? [] : inSandbox(original, path))),
+    ),
+    async inspect() {
+      const [changed, dropped]: [string[], string[][]] = [[], []];
+      let isSpoiled = false;
+      for (const [original, copy] of copies) {
+        for (const path of await copy.changed())
+          if (!(await isBuilt(original, path))) changed.push(inSandbox(original, path));
+        try {
+          if (original.kind === 'output') dropped.push(copy.dropAdditions().map((path) => inSandbox(original, path)));
+        } catch {
+          isSpoiled = true;
+        }
+      }
+      return { changed, dropped: dropped.flat(), isSpoiled: isSpoiled || changed.length > 0 };
+    },
+    // Many files take seconds to remove, and the supervisor must not stand still meanwhile.
+    remove: () => rm(directory, { recursive: true, force: true }).catch(() => removeScratch(directory)),
+  };
+}
+
+async function originalsOf({ plan, code }: Attempt): Promise<Original[]> {
+  const { task, spec } = plan;
+  const work = join(realpathSync(sharedFolders(task, spec).workspace), spec.id);
+  const all: Original[] = [
+    ...spec.folders.flatMap((folder): Original[] => {
+      const kind = folder.role === 'checkout' ? 'code' : folder.role;
+      return kind === 'output' || kind === 'code' ? [{ ...folder, kind }] : [];
+    }),
+    ...((await code)?.mounts ?? []).map(
+      (mount): Original => ({ ...mount, source: realpathSync(mount.source), kind: 'git' }),
+    ),
+    { source: work, target: workDirectory(spec.id), writable: true, kind: 'work' },
+  ];
+  return all.filter(({ writable, source }) => writable && statsOf(rawPath(source))?.isDirectory());
+}
+
+/** The host's paths of the report's Markdown, and of the files that it shows. */
+async function shownByReport(attempt: Attempt, originals: Original[]): Promise<RawPath[]> {
+  const { sections = [], parts = [] } = (await attempt.report())?.keeper.stored ?? {};
+  const paths = [...sections, ...parts].flatMap(({ path }) =>
+    originals.flatMap(({ source, target }) => (isInside(path, target) ? source + path.slice(target.length) : [])),
+  );
+  return paths.map(rawPath);
+}
+
+/** Each copy takes its original's place, and what it lacks is mounted into it. */
+function layoutWith(copies: Map<Original, FolderCopy>, { mounts, covers }: Layout): Layout {
+  const copyAt = new Map([...copies].map(([{ source }, copy]) => [source, copy]));
+  const replaced = (mount: Mount): Mount[] => {
+    const copy = mount.writable ? copyAt.get(mount.source) : undefined;
+    if (!copy) return [mount];
+    if (copy.top.mount) return [{ ...mount, writable: false }];
+    const inner = copy.mounted.flatMap((item) => {
+      const shown = shownAt(item);
+      return shown ? replaced({ ...shown, target: mount.target + textOf(item.path).slice(mount.source.length) }) : [];
+    });
+    return [{ ...mount, source: textOf(copy.directory) }, ...inner];
+  };
+  const shownAt = ({ path, mount }: Item): Omit<Mount, 'target'> | undefined => {
+    const source = textOf(path);
+    if (covers.hidden.includes(source)) return undefined;
+    const standIn = covers.standIns.find((other) => other.path === source);
+    if (standIn) return { source: realpathSync(standIn.source), writable: standIn.writable };
+    // An engine would follow a link that a sandbox has put on this path.
+    if (realpathSync(source) !== source) throw new Error(`${source} was replaced while the checks ran`);
+    const isWritable =
+      mount === 'covered' ? mounts.some((other) => other.source === source && other.writable) : mount === 'writable';
+    return { source, writable: isWritable && !covers.readOnly.includes(source) };
+  };
+  const work = [...copies.keys()].filter(({ kind }) => kind === 'work');
+  return {
+    // The rest of the workspace holds the results of other tasks.
+    mounts: [...mounts, ...work].flatMap(({ source, target, writable }) =>
+      replaced({ source, target, writable: writable && target !== sandboxPaths.workspace }),
+    ),
+    covers: {
+      ...covers,
+      // Another mount, such as a --bind, may hold the originals too.
+      readOnly: [...covers.readOnly, ...copyAt.keys()],
+      standIns: covers.standIns.map((standIn) => ({ ...standIn, writable: false })),
+    },
+  };
+}

@@ -1,0 +1,125 @@
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import type { Channel } from '../../sandbox/channel.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { NewEvent } from '../../schema/events.ts';
+import { type Check, startDirectory } from '../../schema/spec.ts';
+import { within } from '../../streams/awake-timer.ts';
+import { formatDuration, nameSome } from '../../text/wording.ts';
+import type { Failure } from '../policy/state.ts';
+import { checkEnvironment, type Environment, proxyVariables } from '../sandbox/environment.ts';
+import { checkText, describeExit, isShellText, startScript } from '../sandbox/script.ts';
+import { secretValues, withoutSecrets } from '../sandbox/secrets.ts';
+import { layoutOf, openTaskSandbox, type Workplace } from '../sandbox/workplace.ts';
+import type { Attempt } from '../supervisor/attempt.ts';
+import type { CheckCopy } from './check-copy.ts';
+import { tamePython } from './check-python.ts';
+import { trackingOf } from './tracked-files.ts';
+
+type CheckResult = Omit<NewEvent<'check_ended'>, 'type' | 'name'>;
+
+/** Runs each check in a fresh sandbox, on a copy of the results. `environment` is as it was before the agent started. */
+export async function runChecks(
+  attempt: Attempt,
+  workplace: Workplace,
+  agentChannel: Channel,
+  environment: Environment,
+  signal: AbortSignal,
+): Promise<Failure | undefined> {
+  const makeCopy = async (): Promise<CheckCopy> => {
+    const { copyForChecks } = await import('./check-copy.ts');
+    const tracking = await trackingOf(attempt.plan.spec.folders, agentChannel, checkEnvironment(environment));
+    return copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), tracking, signal);
+  };
+  const failures: string[] = [];
+  // The checks share one, so that a later check finds what an earlier one has built.
+  let copy: CheckCopy | undefined;
+  try {
+    for (const check of attempt.plan.settings.checks) {
+      const name = 'command' in check ? check.command : check.path;
+      attempt.record({ type: 'check_started', name });
+      copy ??= await makeCopy();
+      const ran = await inSandbox(await openTaskSandbox(attempt, workplace, copy.layout(), signal), signal, (sandbox) =>
+        runCheck(attempt, check, sandbox, workplace.image.shell, environment),
+      );
+      const { changed, dropped, isSpoiled } = await copy.inspect();
+      signal.throwIfAborted();
+      const named = (paths: string[]): string => withoutSecrets(nameSome(paths), attempt.plan.settings);
+      const result =
+        changed.length > 0 ? { ...ran, passed: false, ending: `${ran.ending}, but changed ${named(changed)}` } : ran;
+      attempt.record({ type: 'check_ended', name, ...result });
+      if (dropped.length > 0)
+        attempt.record({ type: 'notice', text: `What a check writes is not delivered: ${named(dropped)}` });
+      if (!result.passed) failures.push(describeFailure(check, result, changed.length > 0, named(copy.uncopied)));
+      if (!isSpoiled) continue;
+      await copy.remove();
+      copy = undefined;
+    }
+  } finally {
+    await copy?.remove();
+  }
+  return failures.length > 0 ? { reason: 'check_failed', text: failures.join('\n\n') } : undefined;
+}
+
+function describeFailure(check: Check, { ending, output }: CheckResult, hasChanged: boolean, uncopied: string): string {
+  const label = 'command' in check ? `The check \`${check.command}\`` : 'The hidden check';
+  const cure =
+    'It ran on a copy, so your files are as you left them. It passes only if it would leave them so too: bring them up ' +
+    'to date, make them come out the same each time (a seed, no timestamps), and remove those that are no results.';
+  const large = `It ran on a copy. These were too large to copy, so it could not remove them, or write any but those that git ignores: ${uncopied}`;
+  return [
+    `${label} ${ending}. Its output ended:\n\n${output.trim() || '(none)'}`,
+    ...(hasChanged ? [cure] : []),
+    ...(uncopied ? [large] : []),
+  ].join('\n\n');
+}
+
+/** Ends the sandbox after the work, or as soon as the signal aborts. */
+async function inSandbox(
+  sandbox: Sandbox,
+  signal: AbortSignal,
+  work: (sandbox: Sandbox) => Promise<CheckResult>,
+): Promise<CheckResult> {
+  const stop = (): void => void sandbox.stop();
+  signal.addEventListener('abort', stop);
+  try {
+    signal.throwIfAborted();
+    const result = await work(sandbox);
+    signal.throwIfAborted();
+    return result;
+  } finally {
+    signal.removeEventListener('abort', stop);
+    await sandbox.stop();
+  }
+}
+
+async function runCheck(
+  { plan }: Attempt,
+  check: Check,
+  { channel, ports }: Sandbox,
+  shell: string,
+  environment: Environment,
+): Promise<CheckResult> {
+  const { checkTimeoutMs } = plan.settings;
+  const { strictPrelude, strictShell } = await import('../sandbox/strict-shell.ts');
+  const path = `${sandboxPaths.localState}/check`;
+  const text = checkText(check);
+  const script = await startScript(channel, {
+    path,
+    text: isShellText(text) ? `${strictPrelude(path)} ${strictShell(text, { isHidden: 'path' in check })}` : text,
+    shell,
+    secrets: secretValues(plan.settings),
+    directory: startDirectory(plan.spec),
+    environment: { ...checkEnvironment(environment), ...proxyVariables(ports.proxy), ...(await tamePython(channel)) },
+  });
+  const exit = await within(checkTimeoutMs, script.exited).catch(() => null);
+  const unfinished =
+    exit === null
+      ? 'ended its sandbox, perhaps for lack of memory'
+      : `did not end within ${formatDuration(checkTimeoutMs)}`;
+  return {
+    passed: exit?.code === 0,
+    exitCode: exit?.code ?? null,
+    ending: exit ? describeExit(exit) : unfinished,
+    output: script.output(),
+  };
+}

@@ -1,0 +1,127 @@
+import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
+import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import type { Channel } from '../../sandbox/channel.ts';
+import { coversOf } from '../../sandbox/guards/covers.ts';
+import { type Folder, firstOutput, storedFormat } from '../../schema/spec.ts';
+import { readRecordIfWhole, writeRecord } from '../../store/record.ts';
+import { shorten } from '../../text/wording.ts';
+import type { Plan } from '../plan/plan.ts';
+import { withoutSecrets } from '../sandbox/secrets.ts';
+import type { Attempt } from '../supervisor/attempt.ts';
+import {
+  type Entry,
+  entriesOf,
+  type IgnoreRules,
+  isIgnored,
+  pace,
+  rulesIn,
+  statsOf,
+  targetOf,
+} from './sandbox-files.ts';
+
+const flawsSchema = z.object({ format: z.literal(storedFormat), flaws: z.array(z.string()) });
+/** Every machine has these, so a link into them may work on the host too. */
+const systemPaths = ['/usr', '/bin', '/sbin', '/lib', '/lib64', '/etc', '/dev/null'];
+const hopLimit = 40;
+const namedLimit = 20;
+
+/** Remembers the flaws that are not the agent's: those from before its work, or from --setup. */
+export async function noteUsersFlaws({ plan, policy }: Attempt): Promise<void> {
+  const isSettled = plan.stateBefore.finished?.outcome === 'done' && policy().round === 0;
+  if (!isSettled && readRecordIfWhole(plan.task.usersFlaws, flawsSchema)) return;
+  const flaws = await findFlaws(plan);
+  writeRecord(plan.task.usersFlaws, { flaws }, { durable: flaws.length > 0 });
+}
+
+/** What keeps the report and the results from being handed over, each with its cure. */
+export async function deliveryProblems(attempt: Attempt, channel: Channel): Promise<string[]> {
+  const ofReport = (await (await attempt.report())?.keeper.gather(channel)) ?? [];
+  return [...ofReport, ...withoutSecrets(await findUndeliverable(attempt.plan), attempt.plan.settings)];
+}
+
+/** What the agent has left among the results that the user could not open. */
+async function findUndeliverable(plan: Plan): Promise<string[]> {
+  const found = await findFlaws(plan);
+  const known = new Set(found.length > 0 ? readRecordIfWhole(plan.task.usersFlaws, flawsSchema)?.flaws : []);
+  const flaws = found.filter((flaw) => !known.has(flaw)).map((flaw) => shorten(flaw, 1_000));
+  const more = flaws.length - namedLimit;
+  return more > 0 ? [...flaws.slice(0, namedLimit), `There are ${more} more like these.`] : flaws;
+}
+
+async function findFlaws(plan: Plan): Promise<string[]> {
+  const { folders } = plan.spec;
+  const sources = folders.map(({ source }) => rawPath(source));
+  const hidden = coversOf(plan, true).hidden.map(rawPath);
+  // The host puts the page there, whatever the agent has left in its place.
+  const page = plan.spec.wantsReport ? [rawPath(join(firstOutput(plan.spec).source, 'report.html'))] : [];
+  const closed = new Set([...sources, ...hidden, ...page]);
+  const isOpenToLinks = (path: RawPath): boolean =>
+    [...sources, ...systemPaths].some(
+      (top) => isInside(path, top) && !hidden.some((cover) => isInside(cover, top) && isInside(path, cover)),
+    );
+  const endOf = (link: RawPath): LinkEnd => traceLink(link, isOpenToLinks, [...sources, ...systemPaths]);
+  const flaws: string[] = [];
+
+  async function visit(folder: Folder, directory: RawPath, above: IgnoreRules): Promise<void> {
+    await pace();
+    const entries = entriesOf(directory) ?? [];
+    const isCode = folder.role === 'code';
+    const rules = isCode ? await rulesIn(directory, entries, above) : above;
+    for (const entry of entries) {
+      if (isCode && entry.kind.isFile()) continue;
+      if (closed.has(entry.path) || entry.name === '.git' || isIgnored(entry, rules)) continue;
+      const flaw = entry.kind.isSymbolicLink()
+        ? flawOfLink(entry.path, endOf(entry.path), isCode)
+        : !isCode && flawOfFile(entry);
+      if (flaw) flaws.push(`${folder.target}${textOf(entry.path).slice(folder.source.length)} ${flaw}`);
+      else if (entry.kind.isDirectory()) await visit(folder, entry.path, rules);
+    }
+  }
+
+  for (const folder of folders)
+    if (folder.role === 'output' || folder.role === 'code') await visit(folder, rawPath(folder.source), []);
+  return flaws;
+}
+
+function flawOfFile({ path, kind }: Entry): string | undefined {
+  if (!kind.isFile() && !kind.isDirectory()) return 'is a pipe, a socket or a device, and holds nothing. Remove it.';
+  const needed = kind.isFile() ? 0o400 : 0o500;
+  const { mode = needed } = statsOf(path) ?? {};
+  return (mode & needed) === needed ? undefined : 'cannot be read by the user. Run chmod u+rX on it.';
+}
+
+function flawOfLink(link: RawPath, end: LinkEnd, isCode: boolean): string | undefined {
+  // Code may well link to what a build will make.
+  if (end === 'present' || (end === 'missing' && isCode)) return undefined;
+  const problem = end === 'missing' ? 'which does not exist' : 'which the user cannot open outside the sandbox';
+  return `is a link to ${textOf(targetOf(link))}, ${problem}. Put the file itself there, or a relative link that stays in the folder, or remove it.`;
+}
+
+type LinkEnd = 'present' | 'missing' | 'outside';
+
+/** Works out where a link would end on the host. It looks at names only, and at none outside the open places. */
+function traceLink(link: RawPath, isOpen: (path: RawPath) => boolean, tops: RawPath[]): LinkEnd {
+  let place = dirname(link);
+  const steps = [link.slice(place.length + 1)];
+  let hops = 0;
+  let isMissing = false;
+  for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
+    const next = join(place, step);
+    if (!isOpen(next) && !tops.some((top) => isInside(top, next))) return 'outside';
+    const isRead: boolean = !isMissing && isOpen(next);
+    const stats = isRead ? statsOf(next) : undefined;
+    if (stats?.isSymbolicLink()) {
+      if (++hops > hopLimit) return 'missing';
+      const target = targetOf(next);
+      if (target.startsWith('/')) place = '/';
+      steps.unshift(...target.split('/'));
+    } else {
+      if (isRead && (!stats || (steps.length > 0 && !stats.isDirectory()))) isMissing = true;
+      place = next;
+    }
+  }
+  if (!isOpen(place)) return 'outside';
+  return isMissing ? 'missing' : 'present';
+}

@@ -1,0 +1,60 @@
+import type { Tokens } from '../../schema/events.ts';
+import type { Settings } from '../../schema/spec.ts';
+import { type RecentUse, totalTokens, type Usage } from '../../schema/task-state.ts';
+
+/** US dollars for a million tokens. */
+export interface Prices {
+  input: number;
+  cached: number;
+  output: number;
+}
+
+/** A task's own, or that of its run or batch. */
+export interface Budget extends Pick<Settings, 'maxCostUsd' | 'maxTokens'> {
+  usage: Usage;
+  /** How many tasks spend from it at this moment, if several. */
+  sharers?: number;
+}
+
+/** Writing up takes about three requests, and one more may go out before it begins. */
+const wrapUpRequests = 4;
+/** The least and the most of a budget that is kept for the wrap-up. */
+const wrapUpShare = { least: 0.05, most: 0.5 };
+
+export function hasLimit({ maxCostUsd, maxTokens }: Pick<Budget, 'maxCostUsd' | 'maxTokens'>): boolean {
+  return (maxCostUsd ?? maxTokens) !== undefined;
+}
+
+/** Whether only what a wrap-up needs is left. */
+export function isNearlySpent(budget: Budget, recent: RecentUse): boolean {
+  return measuresOf(budget, recent).some(({ limit, left, request }) => {
+    const needed = Math.max(wrapUpRequests * request * (budget.sharers ?? 1), wrapUpShare.least * limit);
+    return left < Math.min(needed, wrapUpShare.most * limit);
+  });
+}
+
+/** Whether this many more requests fit, each like the largest of the recent ones. */
+export function hasRoomFor(requests: number, budget: Budget, recent: RecentUse): boolean {
+  // Each of the other tasks may have one under way.
+  const count = requests + (budget.sharers ?? 1) - 1;
+  return measuresOf(budget, recent).every(({ left, request }) => left > 0 && left >= count * request);
+}
+
+export function costOf(tokens: Tokens, prices: Prices): number {
+  return (
+    (tokens.inputTokens * prices.input + tokens.cachedTokens * prices.cached + tokens.outputTokens * prices.output) /
+    1e6
+  );
+}
+
+function measuresOf(
+  { maxCostUsd, maxTokens, usage }: Budget,
+  recent: RecentUse,
+): { limit: number; left: number; request: number }[] {
+  return [
+    { limit: maxTokens, spent: totalTokens(usage), requests: recent.tokens },
+    { limit: maxCostUsd, spent: usage.costUsd ?? 0, requests: recent.usd },
+  ].flatMap(({ limit, spent, requests }) =>
+    limit === undefined ? [] : { limit, left: limit - spent, request: Math.max(0, ...requests) },
+  );
+}

@@ -1,0 +1,141 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import type { Agent } from '../../agents/agent.ts';
+import { agentOf } from '../../agents/catalog.ts';
+import type { ModelOffer } from '../../agents/choices.ts';
+import { findCredential } from '../../agents/credential.ts';
+import type { Config } from '../../config/config.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import type { EngineSettings } from '../../request/settings.ts';
+import { readRecord, writeRecord } from '../../store/record.ts';
+import { within } from '../../streams/awake-timer.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
+import { withTrialSandbox } from '../sandbox/trial-sandbox.ts';
+import { prepareWorkplace, type Workplace } from '../sandbox/workplace.ts';
+
+const patienceMs = 120_000;
+const keepMs = 24 * 3_600_000;
+
+const catalogSchema = z.object({
+  askedAt: z.number(),
+  offers: z.array(
+    z.object({
+      id: z.string(),
+      name: z.optional(z.string()),
+      isDefault: z.boolean(),
+      isHidden: z.optional(z.boolean()),
+      efforts: z.array(z.string()),
+      options: z.record(z.string(), z.array(z.string())),
+    }),
+  ),
+});
+
+/** For some agents the model decides the provider, and so what else is offered. */
+export interface AgentChoice {
+  agent: string;
+  model?: string | undefined;
+}
+
+export interface CatalogPlace {
+  settings: EngineSettings;
+  project: string;
+  config: Config;
+  signal?: AbortSignal;
+  includesHidden?: boolean;
+  progress?(text: string): void;
+  beforeFetch?(): void;
+}
+
+/** What the agent said within the last day, or else says now. */
+export async function knownModels(choice: AgentChoice, place: CatalogPlace): Promise<ModelOffer[]> {
+  const { file } = await catalogOf(choice, place);
+  const kept = ignoringFailure(() => readRecord(file, catalogSchema));
+  return kept && Date.now() - kept.askedAt < keepMs ? shown(kept.offers, place) : askForModels(choice, place);
+}
+
+/** Starts the agent in a sandbox, and adds the models that config.yaml lists. */
+export async function askForModels(choice: AgentChoice, place: CatalogPlace): Promise<ModelOffer[]> {
+  const { settings, config, signal = new AbortController().signal, progress = () => undefined } = place;
+  const { agent, variable, served, file } = await catalogOf(choice, place);
+  const workplace = await prepareWorkplace(settings, config, agent, {
+    cacheDirectory: config.cacheDirectory,
+    progress,
+    signal,
+    beforeFetch: () => place.beforeFetch?.(),
+  });
+  const offers = await askAgent(agent, workplace, variable, signal);
+  for (const extra of served.filter((each) => !offers.some((offer) => `/${offer.id}`.endsWith(`/${each}`))))
+    offers.push({ id: extra, name: 'from config.yaml', isDefault: false, efforts: [], options: {} });
+  ignoringFailure(() => writeRecord(file, { askedAt: Date.now(), offers }));
+  return shown(offers, place);
+}
+
+function shown(offers: ModelOffer[], { includesHidden }: CatalogPlace): ModelOffer[] {
+  return offers.filter(({ isHidden }) => includesHidden || !isHidden);
+}
+
+/** Its file is named for all that the answer depends on. */
+async function catalogOf({ agent: id, model: chosen }: AgentChoice, place: CatalogPlace) {
+  const { config } = place;
+  const { model: usual, models: served = [], provider, region, command, base_url } = config.agents?.[id] ?? {};
+  const model = chosen ?? usual;
+  const agent = agentOf(id, config, model);
+  const variable = await credentialVariable(id, agent, place);
+  const facts = [id, agent.package?.version, variable, served, provider, region, command, Boolean(base_url), model];
+  const name = createHash('sha256').update(JSON.stringify(facts)).digest('hex').slice(0, 20);
+  return { agent, variable, served, file: join(config.cacheDirectory, 'models', `${name}.json`) };
+}
+
+/** A lab's shared cache may be read-only, and a damaged entry is only a miss. */
+function ignoringFailure<Value>(use: () => Value): Value | undefined {
+  try {
+    return use();
+  } catch {
+    return undefined;
+  }
+}
+
+/** What is offered can depend on the kind of credential. None is needed, and none enters the sandbox. */
+async function credentialVariable(
+  id: string,
+  { service }: Agent,
+  { config, project }: CatalogPlace,
+): Promise<string | undefined> {
+  if (!service) return undefined;
+  const credential = await findCredential(id, service, config, project).catch(() => undefined);
+  await credential?.secrets.close?.();
+  return credential?.variable ?? service.cloud?.variable ?? service.keyVariables[0];
+}
+
+/** With no network and no gateway, no model can run. An agent that reaches its service by itself keeps the network. */
+function askAgent(
+  agent: Agent,
+  workplace: Workplace,
+  variable: string | undefined,
+  signal: AbortSignal,
+): Promise<ModelOffer[]> {
+  return withTrialSandbox(workplace, { isOffline: agent.service !== undefined, signal }, async (sandbox) => {
+    const asking = new Promise<ModelOffer[]>((onOffers, reject) => {
+      const starting = agent.start({
+        options: {},
+        channel: sandbox.channel,
+        platform: workplace.image.platform,
+        environment: { ...sandbox.environment, HOME: sandboxPaths.home, ...(variable && { [variable]: 'none' }) },
+        directory: sandboxPaths.home,
+        gatewayUrl: `http://127.0.0.1:${sandbox.ports.proxy ?? 0}`,
+        instructions: '',
+        isIsolated: true,
+        mcpServers: {},
+        conversation: undefined,
+        onEvent: () => undefined,
+        onOffers,
+        log: () => undefined,
+      });
+      starting.then(async ({ ended }) => new Error(await ended)).then(reject, reject);
+    });
+    const offers = await within(patienceMs, asking).catch(messageOf);
+    if (Array.isArray(offers)) return offers;
+    throw new UserError(`${agent.title} did not list its models: ${offers ?? 'no answer'}. Try "codeflower doctor".`);
+  });
+}

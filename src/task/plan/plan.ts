@@ -1,0 +1,148 @@
+import { existsSync } from 'node:fs';
+import type { Agent } from '../../agents/agent.ts';
+import { agentOf } from '../../agents/catalog.ts';
+import { type Credential, findCredential } from '../../agents/credential.ts';
+import type { Config } from '../../config/config.ts';
+import type { Allowlist } from '../../network/live-allowlist.ts';
+import { liesIn } from '../../paths/place.ts';
+import type { PlannedFolder } from '../../request/folders.ts';
+import { resolveSettings } from '../../request/settings.ts';
+import type { TaskFlags } from '../../request/task-flags.ts';
+import { type Allocation, currentAllocation } from '../../sandbox/allocation/allocation.ts';
+import type { Measure, SandboxSpec } from '../../sandbox/engine.ts';
+import { chooseGpus } from '../../sandbox/gpus.ts';
+import { refuseExposed } from '../../sandbox/guards/exposed-allowlists.ts';
+import type { Isolation, Settings, TaskSpec } from '../../schema/spec.ts';
+import type { TaskState } from '../../schema/task-state.ts';
+import type { Lease } from '../../store/lease.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
+import { formatUsage } from '../../text/wording.ts';
+import type { Limits } from '../policy/state.ts';
+import { timeLimits } from '../policy/wrap-up.ts';
+import type { Leadership } from '../supervisor/leadership.ts';
+import type { Visit } from '../supervisor/visit.ts';
+import { type Budget, isNearlySpent } from './budget.ts';
+import { planSkills, type Skills } from './skills.ts';
+
+/** One attempt, checked and ready to run. */
+export interface Plan extends Choices {
+  task: TaskFolder;
+  spec: TaskSpec;
+  lease: Lease;
+  isNew: boolean;
+  followUp: string | undefined;
+  stateBefore: TaskState;
+  /** Called while a sandbox starts, when nearly all the code that the attempt needs has been loaded. */
+  onLoaded?(): unknown;
+  /** Nobody is there to read a refusal, so it is recorded as a failure. */
+  isDetached?: boolean;
+  /** Present when a person has the sandbox, in place of rounds. */
+  visit?: Visit;
+  /** Present when the agent leads a team. */
+  leadership?: Leadership;
+  /** Why a claim of done is refused, such as for a malformed verdict. */
+  vetClaim?: ((answer: string) => string | undefined) | undefined;
+  /** That of the run or the batch, as it stands now. */
+  sharedBudget?: (() => Budget) | undefined;
+  /** Draws the bars of downloads and builds. */
+  measure?: Measure | undefined;
+  /** Removes what was made for an attempt that is then refused. */
+  undo(): Promise<void>;
+}
+
+export interface Choices {
+  config: Config;
+  settings: Settings;
+  startedAt: number;
+  /** Replaced when the job's time limit changes. */
+  limits: Limits;
+  allocation: Allocation | undefined;
+  /** The flags', or else the job's. The job's are no settings, since the next job may have others. */
+  resources: Pick<SandboxSpec, 'cpus' | 'memoryBytes' | 'gpus'>;
+  agent: Agent;
+  credential: Credential | undefined;
+  skills: Skills;
+  /** Absent when the network is open. */
+  allowlist: Allowlist | undefined;
+}
+
+/** What a new task and a continued one check alike. Changes nothing on disk. */
+export async function makeChoices(
+  flags: TaskFlags,
+  config: Config,
+  agentId: string,
+  { folders, isolation }: { folders: PlannedFolder[]; isolation?: Isolation | undefined },
+  state: TaskState,
+  project: string,
+  lastSettings = state.attempt?.settings,
+): Promise<Choices> {
+  const startedAt = Date.now();
+  const vet = (file: string): void => refuseExposed(file, config, project);
+  const allowlist =
+    isolation && (await (await import('../../network/live-allowlist.ts')).openAllowlist(isolation, vet));
+  const settings = await resolveSettings(flags, config, agentId, lastSettings);
+  const agent = agentOf(agentId, config, settings.model);
+  if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {
+    throw new UserError(
+      `${agent.title} does not use the gateway, so no budget can hold. Give agents.${agentId} a base_url, or use --timeout.`,
+    );
+  }
+  if (settings.maxCostUsd !== undefined && !agent.reportsCost && !config.agents?.[agentId]?.prices) {
+    throw new UserError(
+      `${agent.title} reports no cost, so --max-cost cannot hold. Use --max-tokens, or set agents.${agentId}.prices in ${config.file}.`,
+    );
+  }
+  if (!flags.needsNoModel && isNearlySpent({ ...settings, usage: state.usage }, state.recentUse)) {
+    throw new UserError(
+      `The task has used its budget (${formatUsage(state.usage)}). Give a higher --max-cost or --max-tokens; both count all attempts.`,
+    );
+  }
+  refuseScriptsInCode(settings, folders);
+  const skills = planSkills(folders, config, agent);
+  const credential =
+    agent.service && !flags.needsNoModel ? await findCredential(agentId, agent.service, config, project) : undefined;
+  refuseCredentialInVariables(settings, credential);
+  const { timeoutMs, maxRounds, maxWaitMs, retryTimeoutMs } = settings;
+  const allocation = await currentAllocation();
+  const times = timeLimits(startedAt, timeoutMs, allocation?.endsAt ?? allocation?.plannedEnd);
+  const limits = { maxRounds, maxWaitMs, retryTimeoutMs, ...times };
+  const resources = {
+    cpus: settings.cpus ?? allocation?.cpus,
+    memoryBytes: settings.memoryBytes ?? allocation?.memoryBytes,
+    gpus: chooseGpus(settings.gpus, allocation),
+  };
+  return { config, settings, startedAt, limits, allocation, resources, agent, credential, skills, allowlist };
+}
+
+/** Ends a plan that nothing will run, and removes what was made for it. */
+export function abandonPlan(plan: Plan): Promise<void> {
+  return plan.undo().finally(() => releasePlan(plan));
+}
+
+export async function releasePlan({ lease, credential }: Plan): Promise<void> {
+  lease.release();
+  // A login whose refresh is cut off would be lost for every task.
+  await credential?.secrets.close?.();
+}
+
+/** Elsewhere a script is hidden behind an empty file. In a repository, git would show it or commit the empty one. */
+function refuseScriptsInCode({ checks }: Settings, folders: PlannedFolder[]): void {
+  for (const { path } of checks.filter((check) => 'path' in check)) {
+    const code = folders.find(({ role, source }) => role === 'code' && liesIn(path, source));
+    if (code && existsSync(path)) {
+      throw new UserError(
+        `--check-script ${path} is inside --code ${code.source}, where the agent can read it. Move it out, or use --check.`,
+      );
+    }
+  }
+}
+
+function refuseCredentialInVariables({ variables }: Settings, credential: Credential | undefined): void {
+  if (!credential || credential.secret.length < 8) return;
+  const name = Object.keys(variables).find((key) => (variables[key] ?? process.env[key])?.includes(credential.secret));
+  if (name)
+    throw new UserError(
+      `--env ${name} would put the model's credential in the sandbox. Leave it out: the agent gets by without.`,
+    );
+}

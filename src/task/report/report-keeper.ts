@@ -1,0 +1,146 @@
+import { mkdirSync } from 'node:fs';
+import { posix } from 'node:path';
+import { reportDirectory } from '../../paths/sandbox-paths.ts';
+import { type Copying, copyParts, type ReportSource } from '../../report/copy-parts.ts';
+import { RenderError, renderBody, renderJob } from '../../report/renderer.ts';
+import { type Need, type Part, readStored, reportLimit, type StoredReport, writeStored } from '../../report/stored.ts';
+import type { TaskState } from '../../schema/task-state.ts';
+import { withoutSecrets, withoutSecretsIn } from '../sandbox/secrets.ts';
+import type { Attempt } from '../supervisor/attempt.ts';
+
+const limits = { sections: 500, markdownBytes: 2e6 };
+/** A file that never stops changing, such as a training log, may take this share of the time after a first burst. */
+const churn = { share: 0.1, burstMs: 3_000 };
+
+/** Keeps the task's folder up with the agent's report: copies what has changed, and has it rendered. */
+export class ReportKeeper {
+  stored: StoredReport;
+  readonly #attempt: Attempt;
+  readonly #stopped = new AbortController();
+  #queue: Promise<unknown> = Promise.resolve();
+  /** What a failed rendering was given, so that it is not tried again and again. */
+  #failure: { sections: Part[]; parts: Part[]; problem: string } | undefined;
+  /** When the time spent on changed files alone will have been made up for. */
+  #paidAt = 0;
+
+  constructor(attempt: Attempt) {
+    this.#attempt = attempt;
+    const stored = readStored(attempt.plan.task);
+    const followUps = attempt.state().followUps.length;
+    const isOutdated = followUps > stored.before.followUps || wasWrittenUp(attempt.plan.stateBefore);
+    this.stored = isOutdated ? { ...stored, before: { followUps, body: stored.body?.copy } } : stored;
+    mkdirSync(attempt.plan.task.reportParts, { recursive: true });
+  }
+
+  /** Reads the report as it is now, and returns its problems. */
+  gather(source: ReportSource): Promise<string[]> {
+    return this.#inTurn(() => this.#gather(source));
+  }
+
+  /** For polling. Changed Markdown is taken at once, and changed files as their share of the time allows. */
+  follow(source: ReportSource): Promise<void> {
+    return this.#inTurn(async () => {
+      const [before, began] = [this.#failure ?? this.stored, performance.now()];
+      await this.#gather(source, this.#paidAt - began > churn.burstMs / churn.share);
+      const after = this.#failure ?? this.stored;
+      if (hasSameContent(before.sections, after.sections) && !hasSameContent(before.parts, after.parts))
+        this.#paidAt = Math.max(this.#paidAt, began) + (performance.now() - began) / churn.share;
+    });
+  }
+
+  listDelivered(source: ReportSource): Promise<void> {
+    return this.#inTurn(async () => {
+      const { spec, settings } = this.#attempt.plan;
+      const outputs = spec.folders.flatMap(({ role, target }) => (role === 'output' ? target : []));
+      const delivered = withoutSecrets(await source.tree(outputs), settings);
+      if (!isSame(delivered, this.stored.delivered)) this.#store({ delivered });
+    });
+  }
+
+  /** What is under way is dropped, and `stored` stays as it is. */
+  stop(): void {
+    this.#stopped.abort();
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => undefined);
+    return result;
+  }
+
+  async #gather(source: ReportSource, needsNewText = false): Promise<string[]> {
+    const { task, spec, settings } = this.#attempt.plan;
+    const base = reportDirectory(spec.id);
+    const names = (await source.list(base)).filter((name) => /^[^.].*\.md$/i.test(name)).sort(byName);
+    // The page keeps the last report, which is worth more than none.
+    if (names.length === 0) return [`The report is missing. Write it as Markdown files in ${base}.`];
+    if (names.length > limits.sections)
+      return [`There are ${names.length} Markdown files. Join them into at most ${limits.sections}.`];
+
+    const known = this.#failure ?? this.stored;
+    const copying: Omit<Copying, 'known' | 'room'> = {
+      source,
+      directory: task.reportParts,
+      clean: (chunks) => withoutSecretsIn(chunks, settings),
+    };
+    const needs = names.map((name): Need => ({ path: posix.join(base, name), portion: 'whole' }));
+    const sections = await copyParts(needs, { ...copying, known: known.sections, room: limits.markdownBytes });
+    const hasSameText = hasSameContent(sections, known.sections);
+    if (hasSameText && needsNewText) return [];
+    let { parts } = known;
+    const supply = async (wanted: Need[]): Promise<Part[]> => {
+      parts = await copyParts(wanted, { ...copying, known: parts, room: reportLimit });
+      return parts;
+    };
+    const isUnchanged = hasSameText && hasSameContent(await supply(parts), known.parts);
+    if (isUnchanged && this.#failure) return [this.#failure.problem];
+    try {
+      const job = { ...renderJob(task, spec, sections), reusable: this.stored.body?.charts };
+      const body = (isUnchanged && this.stored.body) || (await renderBody(job, supply, this.#stopped.signal));
+      this.#failure = undefined;
+      if (body !== this.stored.body || !isSame([sections, parts], [known.sections, known.parts]))
+        this.#store({ sections, parts, body });
+      const isOld = body.copy === this.stored.before.body;
+      const old = wasWrittenUp(this.#attempt.plan.stateBefore)
+        ? `${names[0]}:1: the report is as it was when the task stopped unfinished. Bring all of it up to date.`
+        : `${names[0]}:1: nothing in the report is new since the follow-up. Add what you did for it.`;
+      return isOld ? [old, ...body.problems] : body.problems;
+    } catch (error) {
+      if (!(error instanceof RenderError)) throw error;
+      // Without stamps they are copied again, as the next store removes these copies.
+      const unstamped = (list: Part[]): Part[] => list.map((part) => ({ ...part, stamp: null }));
+      this.#failure = { sections: unstamped(sections), parts: unstamped(parts), problem: error.message };
+      return [error.message];
+    }
+  }
+
+  #store(changes: Partial<StoredReport>): void {
+    this.#stopped.signal.throwIfAborted();
+    const { task, lease } = this.#attempt.plan;
+    lease.lost.throwIfAborted();
+    const stored = { ...this.stored, ...changes };
+    writeStored(task, stored);
+    this.stored = stored;
+  }
+}
+
+/** Whether the agent was last told to write down that the task is not finished. */
+function wasWrittenUp({ finished, history }: TaskState): boolean {
+  const last = history.milestones.findLast(({ type }) => type === 'attempt_started' || type === 'wrap_up');
+  return finished?.outcome === 'impossible' || last?.type === 'wrap_up';
+}
+
+function hasSameContent(a: Part[], b: Part[]): boolean {
+  const content = (parts: Part[]): unknown => parts.map(({ path, copy, size, problem }) => [path, copy, size, problem]);
+  return isSame(content(a), content(b));
+}
+
+function isSame(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}
+
+/** So that 2-data.md comes before 10-limits.md. */
+function byName(a: string, b: string): number {
+  const padded = (name: string): string => name.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, '0'));
+  return padded(a) < padded(b) ? -1 : 1;
+}

@@ -1,0 +1,78 @@
+import { reportDirectory, sandboxPaths } from '../../paths/sandbox-paths.ts';
+import type { Plan } from '../plan/plan.ts';
+
+export type Environment = Record<string, string>;
+
+const software = sandboxPaths.software;
+const softwarePath = [`${software}/bin`, `${software}/python/bin`, `${software}/npm/bin`];
+
+/** R installs only into a library that exists. */
+export const softwareDirectories = [`${software}/R`];
+
+const softwareVariables: Environment = {
+  PYTHONUSERBASE: `${software}/python`,
+  // Debian's Python refuses even an install for the user.
+  PIP_BREAK_SYSTEM_PACKAGES: '1',
+  UV_TOOL_DIR: `${software}/uv/tools`,
+  UV_TOOL_BIN_DIR: `${software}/bin`,
+  UV_PYTHON_INSTALL_DIR: `${software}/uv/python`,
+  UV_LINK_MODE: 'copy',
+  CONDA_ENVS_PATH: `${software}/conda/envs`,
+  CONDA_PKGS_DIRS: `${software}/conda/pkgs`,
+  R_LIBS_USER: `${software}/R`,
+  NPM_CONFIG_PREFIX: `${software}/npm`,
+};
+
+const threadVariables = [
+  ...['OMP_NUM_THREADS', 'OPENBLAS_NUM_THREADS', 'MKL_NUM_THREADS', 'BLIS_NUM_THREADS', 'NUMEXPR_NUM_THREADS'],
+  ...['NUMBA_NUM_THREADS', 'POLARS_MAX_THREADS', 'RAYON_NUM_THREADS', 'JULIA_NUM_THREADS', 'GOMAXPROCS', 'MC_CORES'],
+];
+
+/** The image's own variables, ours, and those of --env. Nothing else of the host's. */
+export function baseEnvironment({ spec, settings, resources }: Plan, image: Environment, shell: string): Environment {
+  const { variables } = settings;
+  const { cpus } = resources;
+  const system = image.PATH ?? '/usr/local/bin:/usr/bin:/bin';
+  const given = Object.fromEntries(
+    Object.entries(variables).map(([name, value]) => [name, value ?? process.env[name] ?? '']),
+  );
+  return {
+    LANG: 'C.UTF-8',
+    ...image,
+    HOME: sandboxPaths.home,
+    SHELL: shell,
+    TMPDIR: '/tmp',
+    // What a writer installed must not stand in for a command of those who judge its work.
+    PATH: (spec.step && spec.step !== 'writer' ? [system, ...softwarePath] : [...softwarePath, system]).join(':'),
+    CODEFLOWER_REPORT: reportDirectory(spec.id),
+    ...softwareVariables,
+    ...Object.fromEntries(cpus ? threadVariables.map((name) => [name, String(cpus)]) : []),
+    ...given,
+  };
+}
+
+/** Whatever --env and --setup did, the agent finds the `codeflower` command and reaches the gateway directly. */
+export function reachingSupervisor(environment: Environment): Environment {
+  const noProxy = [environment.NO_PROXY ?? environment.no_proxy, '127.0.0.1'].filter(Boolean).join(',');
+  return {
+    ...environment,
+    PATH: `${sandboxPaths.guest}/bin:${environment.PATH}`,
+    NO_PROXY: noProxy,
+    no_proxy: noProxy,
+  };
+}
+
+/** What the agent installed comes last, so that it cannot stand in for a system command that a check relies on. */
+export function checkEnvironment(environment: Environment): Environment {
+  const path = (environment.PATH ?? '').split(':').filter((folder) => !softwarePath.includes(folder));
+  return { ...environment, HOME: '/tmp', PATH: [...path, ...softwarePath].join(':') };
+}
+
+/** Programs differ in the spelling that they read. Empty when the network is open. */
+export function proxyVariables(port: number | undefined): Environment {
+  if (port === undefined) return {};
+  const proxy = `http://127.0.0.1:${port}`;
+  const lower = { http_proxy: proxy, https_proxy: proxy, no_proxy: 'localhost,127.0.0.1,::1' };
+  const upper = Object.entries(lower).map(([name, value]) => [name.toUpperCase(), value]);
+  return { ...lower, ...Object.fromEntries(upper), NODE_USE_ENV_PROXY: '1' };
+}

@@ -1,0 +1,40 @@
+import type { Duplex } from 'node:stream';
+import type { Allowlist } from '../../network/live-allowlist.ts';
+import { allowlistProxy } from '../../network/proxy.ts';
+import { heldAllowlist } from '../../sandbox/guards/held-allowlist.ts';
+import type { Attempt } from '../supervisor/attempt.ts';
+
+/** A sandbox that tries endless names must not fill the journal. */
+const hostLimit = 200;
+const flushMs = 1_000;
+
+/** The proxy of an isolated attempt, for the agent's sandbox and those of the checks. */
+export function taskProxy(attempt: Attempt, live: Allowlist): (connection: Duplex) => void {
+  const allowlist = heldAllowlist(live, attempt.plan.spec);
+  const onBadEdit = (problem: string): void =>
+    attempt.record({ type: 'notice', text: `The last good allowlist stays in force. ${problem}` });
+  return allowlistProxy({
+    entries: () => allowlist.entries(onBadEdit),
+    onDenied: hostCounter(attempt, 'denied'),
+    onAllowed: hostCounter(attempt, 'reached'),
+  });
+}
+
+/** A new host is recorded at once, and its later requests in sums. */
+function hostCounter({ record, signal }: Attempt, type: 'denied' | 'reached'): (line: string) => void {
+  const known = new Set<string>();
+  const pending = new Map<string, number>();
+  const flush = (): void => {
+    for (const [host, count] of pending) record({ type, host, count });
+    pending.clear();
+  };
+  signal.addEventListener('abort', flush);
+  return (line) => {
+    if (signal.aborted) return;
+    const host = known.has(line) || known.size < hostLimit ? line : '(other hosts)';
+    if (pending.size === 0) setTimeout(flush, flushMs).unref();
+    pending.set(host, (pending.get(host) ?? 0) + 1);
+    if (!known.has(host)) flush();
+    known.add(host);
+  };
+}

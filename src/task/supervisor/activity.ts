@@ -1,0 +1,188 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentEvent } from '../../agents/agent.ts';
+import type { Claim, Tokens } from '../../schema/events.ts';
+import type { ServiceFault } from '../../schema/service-fault.ts';
+import { within } from '../../streams/awake-timer.ts';
+import { formatDuration, shorten } from '../../text/wording.ts';
+import { admitsRequests } from '../policy/policy.ts';
+import { withoutSecrets } from '../sandbox/secrets.ts';
+import type { AgentHost } from './agent-host.ts';
+import type { Attempt } from './attempt.ts';
+import { signOfFullDisk, stopIfFull } from './disk-space.ts';
+import type { Mailbox } from './mailbox.ts';
+import { Spending } from './spending.ts';
+import type { ModelTraffic } from './tunnel-server.ts';
+
+const textLimits = { said: 16_000, tool: 4_000, name: 200 };
+const upkeepMs = 1_000;
+
+/** Follows what the agent does, in its own events and at the gateway, and tells the policy what that means. */
+export class Activity implements ModelTraffic {
+  readonly #attempt: Attempt;
+  readonly #mailbox: Mailbox;
+  readonly #host: () => AgentHost;
+  readonly #spending: Spending;
+  readonly #openTools = new Set<string>();
+  /** The first tool call that began or ended after a claim, which is the one that made it. */
+  #claiming: { claim: Claim; call: string } | undefined;
+  #openRequests = 0;
+  /** Those of the open requests that the gateway has not let out yet. */
+  #heldRequests = 0;
+  #quietMs = 0;
+  #isProbing = false;
+  /** An agent writes its records a moment after it speaks, so each event earns two upkeeps. */
+  #upkeepsDue = 0;
+  #nextUpkeepMs = upkeepMs;
+
+  constructor(attempt: Attempt, mailbox: Mailbox, host: () => AgentHost) {
+    this.#attempt = attempt;
+    this.#mailbox = mailbox;
+    this.#host = host;
+    this.#spending = new Spending(attempt);
+  }
+
+  onEvent = (event: AgentEvent): void => {
+    const { record, tell } = this.#attempt;
+    this.#quietMs = 0;
+    if (event.type === 'cost') {
+      this.#spending.countAgentsCost(event);
+      return;
+    }
+    this.#upkeepsDue = 2;
+    if (event.type === 'tool_started' || event.type === 'tool_ended') this.#holdToClaim(event.id);
+    // Masked first, or a cut could leave half of one.
+    record(shortened(withoutSecrets(event, this.#attempt.plan.settings)));
+    if (event.type === 'tool_started') this.#openTools.add(event.id);
+    if (event.type !== 'tool_ended') return;
+    this.#openTools.delete(event.id);
+    if (!event.failed) tell({ type: 'progress' });
+    const channel = this.#host().sandbox?.channel;
+    if (channel && signOfFullDisk.test(event.output)) stopIfFull(this.#attempt, channel).catch(() => undefined);
+  };
+
+  onTurnEnded(): void {
+    this.#openTools.clear();
+  }
+
+  onOpen = (change: number): void => {
+    this.#openRequests += change;
+    this.#quietMs = 0;
+  };
+
+  admit = async (body: Buffer, signal: AbortSignal): Promise<void> => {
+    const { policy, tell } = this.#attempt;
+    this.#heldRequests++;
+    try {
+      const ready = this.#host().session?.beforeRequest?.();
+      if (ready) await within(5_000, ready).catch(() => undefined);
+      for (;;) {
+        if (this.#spending.needsAgentsCost) await this.#awaitCost();
+        while (!admitsRequests(policy(), Date.now())) await sleep(100, undefined, { signal });
+        const underWay = this.#openRequests - this.#heldRequests;
+        if (this.#spending.admits(underWay)) break;
+        // One that is under way may yet take less than was kept for it.
+        if (underWay === 0) tell({ type: 'budget_spent' });
+        await sleep(100, undefined, { signal });
+      }
+    } finally {
+      this.#heldRequests--;
+    }
+    this.#mailbox.noteRequest(body);
+  };
+
+  onTokens = (tokens: Tokens, isWhole: boolean): void => this.#spending.countReply(tokens, isWhole);
+
+  onReply = (fault: ServiceFault | undefined): void => this.#attempt.tell({ type: 'service_reply', fault });
+
+  async updateCost(patienceMs = 500): Promise<void> {
+    await within(patienceMs, this.#host().session?.updateCost() ?? Promise.resolve()).catch(() => undefined);
+  }
+
+  async save(): Promise<void> {
+    await this.#host()
+      .session?.save()
+      .catch((error: unknown) => this.#attempt.log("the agent's state was not copied", { err: error }));
+  }
+
+  /** `awakeMs` is the time since the last tick, without sleep and pauses. */
+  tick(awakeMs: number): void {
+    const { policy, plan } = this.#attempt;
+    const isWorking = policy().activity === 'turn' || policy().activity === 'compacting';
+    this.#quietMs = isWorking && this.#openRequests === 0 ? this.#quietMs + awakeMs : 0;
+    if (this.#quietMs >= plan.settings.stallTimeoutMs && !this.#isProbing) void this.#probe();
+    this.#nextUpkeepMs -= awakeMs;
+    if (this.#upkeepsDue > 0 && this.#nextUpkeepMs <= 0) void this.#upkeep();
+  }
+
+  /** A quiet command is work. So is any other tool, as long as the agent still answers. */
+  async #probe(): Promise<void> {
+    const { session, sandbox } = this.#host();
+    const { stallTimeoutMs } = this.#attempt.plan.settings;
+    const isUnwatched = !this.#attempt.plan.credential;
+    if (!session || !sandbox) return;
+    this.#isProbing = true;
+    const answers = (): Promise<unknown> =>
+      within(
+        Math.min(stallTimeoutMs, 30_000),
+        session.ping().then(() => true),
+      );
+    const isAtWork = async (): Promise<unknown> =>
+      (this.#openTools.size > 0 || isUnwatched) &&
+      ((await answers()) || (await within(30_000, sandbox.channel.commands()))?.count);
+    const isHung =
+      !(await isAtWork().catch(() => true)) && this.#quietMs >= stallTimeoutMs && !this.#attempt.policy().isPaused;
+    this.#isProbing = false;
+    this.#quietMs = 0;
+    if (isHung)
+      this.#attempt.tell({
+        type: 'agent_lost',
+        reason: `the agent hung: it did nothing for ${formatDuration(stallTimeoutMs)}`,
+      });
+  }
+
+  /** Takes at most a tenth of the time, however large the agent's database grows. */
+  async #upkeep(): Promise<void> {
+    this.#upkeepsDue--;
+    this.#nextUpkeepMs = Number.POSITIVE_INFINITY;
+    const began = performance.now();
+    await Promise.all([this.updateCost(), this.save()]);
+    this.#nextUpkeepMs = Math.max(upkeepMs, Math.min(60_000, 10 * (performance.now() - began)));
+  }
+
+  /** A claim is the last act. Calls are told apart by ID, as word of the claim's own may arrive after the claim. */
+  #holdToClaim(call: string): void {
+    const { claim } = this.#attempt.policy();
+    if (!claim) return;
+    if (this.#claiming?.claim !== claim) this.#claiming = { claim, call };
+    else if (this.#claiming.call !== call) this.#attempt.tell({ type: 'worked_on' });
+  }
+
+  /** The agent may write a cost down a moment after its next request, so it is asked more than once. */
+  async #awaitCost(): Promise<void> {
+    for (let tries = 0; tries < 20; tries++) {
+      await this.updateCost(5_000);
+      if (!this.#spending.isCostOverdue(this.#openTools.size)) return;
+      await sleep(100);
+    }
+    this.#spending.giveUpOnCost();
+  }
+}
+
+function shortened(event: AgentEvent): AgentEvent {
+  const name = (text: string): string => text.slice(0, textLimits.name);
+  switch (event.type) {
+    case 'said':
+    case 'notice':
+      return { ...event, text: shorten(event.text, textLimits.said) };
+    case 'tool_started':
+      return { ...event, id: name(event.id), tool: name(event.tool), text: shorten(event.text, textLimits.tool) };
+    case 'tool_ended':
+      return { ...event, id: name(event.id), output: shorten(event.output, textLimits.tool) };
+    case 'plan':
+      return { ...event, steps: event.steps.map((step) => ({ ...step, text: name(step.text) })) };
+    case 'conversation':
+      return { ...event, id: name(event.id) };
+    default:
+      return event;
+  }
+}

@@ -1,0 +1,114 @@
+import type { AgentEvent, AgentLaunch, AgentSession } from '../../agents/agent.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { startDirectory } from '../../schema/spec.ts';
+import { within } from '../../streams/awake-timer.ts';
+import { formatDuration } from '../../text/wording.ts';
+import { instructionsOf, reminderOf } from '../prompts/prompts.ts';
+import type { Site } from '../sandbox/site.ts';
+import { openTaskSandbox, prepareWorkplace, type Workplace } from '../sandbox/workplace.ts';
+import type { Attempt } from './attempt.ts';
+import type { ModelTraffic } from './tunnel-server.ts';
+
+const startPatienceMs = 120_000;
+
+/** Keeps one sandbox and one agent process for as long as they live, and brings back whichever has died. */
+export class AgentHost {
+  workplace: Workplace | undefined;
+  sandbox: Sandbox | undefined;
+  site: Site | undefined;
+  session: AgentSession | undefined;
+  readonly #attempt: Attempt;
+  readonly #traffic: ModelTraffic;
+  readonly #onEvent: (event: AgentEvent) => void;
+  #starts = 0;
+
+  constructor(attempt: Attempt, traffic: ModelTraffic, onEvent: (event: AgentEvent) => void) {
+    this.#attempt = attempt;
+    this.#traffic = traffic;
+    this.#onEvent = onEvent;
+  }
+
+  async start(): Promise<AgentSession> {
+    const { plan } = this.#attempt;
+    const starting = plan.agent.start(await this.prepare());
+    const patienceMs = Math.max(startPatienceMs, plan.settings.stallTimeoutMs);
+    this.session = await within(patienceMs, starting);
+    if (!this.session) throw new Error(`the agent did not answer within ${formatDuration(patienceMs)} of its start`);
+    return this.session;
+  }
+
+  /** Everything but the agent itself. */
+  async prepare(): Promise<AgentLaunch> {
+    const { plan, signal, log } = this.#attempt;
+    const start = ++this.#starts;
+    await this.#clearAway();
+    this.workplace ??= await prepareWorkplace(plan.settings, plan.config, plan.agent, {
+      cacheDirectory: plan.config.cacheDirectory,
+      progress: (text) => this.#attempt.record({ type: 'notice', text }),
+      measure: plan.measure,
+      signal,
+    });
+    this.sandbox ??= await this.#openSandbox(this.workplace, start === 1);
+    signal.throwIfAborted();
+    this.site ??= await (await import('../sandbox/site.ts')).furnish(
+      this.#attempt,
+      this.sandbox,
+      this.workplace,
+      this.#traffic,
+    );
+    return {
+      ...plan.settings,
+      channel: this.sandbox.channel,
+      platform: this.workplace.image.platform,
+      environment: this.site.agentEnvironment,
+      directory: startDirectory(plan.spec),
+      gatewayUrl: this.site.gatewayUrl,
+      instructions: [instructionsOf(plan), this.sandbox.networkNotice].filter(Boolean).join('\n'),
+      isIsolated: plan.allowlist !== undefined,
+      mcpServers: plan.config.mcp_servers ?? {},
+      conversation: this.#attempt.state().conversation,
+      onEvent: (event) => start === this.#starts && this.#onEvent(event),
+      onSubagentEnded: (type, lastMessage) => plan.leadership?.onSubagentEnded(this.#attempt, type, lastMessage),
+      onCompacted: () => this.#remind(),
+      log,
+    };
+  }
+
+  /** After a compaction that the policy asked for, the next turn's message does this. */
+  #remind(): void {
+    const { plan, state, policy } = this.#attempt;
+    if (policy().activity === 'turn') this.session?.steer(reminderOf(plan, state()));
+  }
+
+  /** If only the agent is lost, the sandbox stays, and with it any work in the background. */
+  async #clearAway(): Promise<void> {
+    const { sandbox, session } = this;
+    this.session = undefined;
+    if (!sandbox) return;
+    const killed = sandbox.channel.killAgent().then(() => true);
+    const isAlive = await within(5_000, killed).catch(() => false);
+    if (isAlive && this.site) return void (await session?.save().catch(() => undefined));
+    this.sandbox = this.site = undefined;
+    await sandbox.stop();
+  }
+
+  async #openSandbox(workplace: Workplace, isFirst: boolean): Promise<Sandbox> {
+    const { signal, record } = this.#attempt;
+    const { engine, image } = workplace;
+    const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () => {
+      const { preparationOf } = await import('../sandbox/site.ts');
+      await this.#attempt.plan.agent.preload?.();
+      await this.#attempt.plan.onLoaded?.();
+      return preparationOf(this.#attempt);
+    });
+    const [, digest] = /^(?:sha256:)?([0-9a-f]{64})$/.exec(image.reference) ?? [];
+    record({
+      type: 'sandbox_started',
+      engine: engine.description,
+      image: image.name,
+      imageId: digest ? `sha256:${digest}` : image.id,
+    });
+    if (isFirst) for (const text of sandbox.notices) record({ type: 'notice', text });
+    return sandbox;
+  }
+}

@@ -1,0 +1,86 @@
+import type { NewEvent, Tokens } from '../../schema/events.ts';
+import { totalTokens } from '../../schema/task-state.ts';
+import { type Budget, costOf, hasLimit, hasRoomFor, isNearlySpent, type Prices } from '../plan/budget.ts';
+import type { Attempt } from './attempt.ts';
+
+/** An agent that prices its own requests may still leave out those of one model, or direct calls to the gateway. */
+const unpricedLimit = 20;
+
+/** Records what an attempt spends, and keeps it within its budgets. */
+export class Spending {
+  readonly #attempt: Attempt;
+  /** Replies since the agent last reported a cost. */
+  #unpriced = 0;
+  #hasCost = false;
+
+  constructor(attempt: Attempt) {
+    this.#attempt = attempt;
+  }
+
+  /** Whether a budget rests on the agent's own figures, which then have to be asked for before each request. */
+  get needsAgentsCost(): boolean {
+    return !this.#prices() && this.#budgets().some(({ maxCostUsd }) => maxCostUsd !== undefined);
+  }
+
+  /** `isWhole` is false for a reply that broke off or failed, which need not say what it used. */
+  countReply(tokens: Tokens, isWhole: boolean): void {
+    const { plan, policy } = this.#attempt;
+    const prices = this.#prices();
+    if (totalTokens(tokens) > 0) {
+      // An agent does not price the request with which it tries a model at its start.
+      if (isWhole && policy().activity === 'turn' && this.needsAgentsCost) this.#unpriced++;
+      this.#spend({ type: 'tokens', ...tokens });
+      if (prices) this.#spend({ type: 'cost', usd: costOf(tokens, prices) });
+    } else if (isWhole && this.#budgets().some(hasLimit)) {
+      this.#giveUp(
+        `The model service does not say how many tokens it used. Make the server at agents.${plan.spec.agent}.base_url report usage, or start the task anew with --timeout in place of a budget.`,
+      );
+    }
+  }
+
+  countAgentsCost(event: NewEvent<'cost'>): void {
+    if (this.#prices()) return;
+    this.#unpriced = 0;
+    this.#hasCost = true;
+    this.#spend(event);
+  }
+
+  /** A reply is priced at the latest when its tool calls have ended. */
+  isCostOverdue(openCalls: number): boolean {
+    return this.#unpriced > openCalls + (this.#hasCost ? unpricedLimit : 0);
+  }
+
+  giveUpOnCost(): void {
+    const { agent, spec, config } = this.#attempt.plan;
+    this.#giveUp(
+      `${agent.title} puts no price on the requests that this task makes. Set agents.${spec.agent}.prices in ${config.file}, then continue.`,
+    );
+  }
+
+  /** Whether one more request fits, beside those that are under way or not priced yet. */
+  admits(underWay: number): boolean {
+    const { recentUse } = this.#attempt.state();
+    return this.#budgets().every((budget) => hasRoomFor(1 + underWay + this.#unpriced, budget, recentUse));
+  }
+
+  #spend(event: NewEvent<'tokens' | 'cost'>): void {
+    const { record, state, tell } = this.#attempt;
+    record(event);
+    if (this.#budgets().some((budget) => isNearlySpent(budget, state().recentUse)))
+      tell({ type: 'wrap_up', reason: 'out_of_budget' });
+  }
+
+  #giveUp(reason: string): void {
+    this.#attempt.tell({ type: 'stop', outcome: 'failed', summary: `The budget cannot be kept. ${reason}` });
+  }
+
+  #budgets(): Budget[] {
+    const { plan, state } = this.#attempt;
+    return [{ ...plan.settings, usage: state().usage }, ...(plan.sharedBudget ? [plan.sharedBudget()] : [])];
+  }
+
+  #prices(): Prices | undefined {
+    const { config, spec } = this.#attempt.plan;
+    return config.agents?.[spec.agent]?.prices;
+  }
+}

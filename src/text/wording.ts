@@ -1,0 +1,70 @@
+import { totalTokens, type Usage } from '../schema/task-state.ts';
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  const counts = [seconds / 86_400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];
+  const parts = counts.map((count, index) => (count >= 1 ? `${Math.floor(count)}${'dhms'[index]}` : ''));
+  const first = parts.findIndex(Boolean);
+  return first < 0 ? '0s' : parts.slice(first, first + 2).join('');
+}
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+}
+
+/** Grouped by hand: Intl's first use costs 15 ms and 8 MB. */
+export function formatCount(count: number, noun: string): string {
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function formatUsage(usage: Usage): string {
+  const cost = usage.costUsd === undefined ? 'cost not reported' : `$${usage.costUsd.toFixed(2)}`;
+  return `${formatCount(totalTokens(usage), 'token')}, ${cost}`;
+}
+
+/** Keeps the start and the end of a long text, and marks the cut. */
+export function shorten(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const kept = Math.floor(limit / 2);
+  const mark = `\n[… ${formatCount(text.length - 2 * kept, 'character')} cut …]\n`;
+  // Joining copies, so that the long original can be freed.
+  return [text.slice(0, kept), mark, text.slice(-kept)].join('');
+}
+
+const unseen =
+  /(?![\n\t]|\r(?:\n|$)|(?<=\p{Extended_Pictographic})\ufe0f)[\p{Cc}\p{Default_Ignorable_Code_Point}\p{Zl}\p{Zp}]/gu;
+
+/** For what a person accepts. A model or a compiler reads characters that a screen hides, or obeys. */
+export function spelledOut(text: string): string {
+  return text.replace(
+    unseen,
+    (character) => `<U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}>`,
+  );
+}
+
+/** The first few of a list, and how many more it has. */
+export function nameSome(items: string[], limit = 5, separator = ', '): string {
+  return items.slice(0, limit).join(separator) + (items.length > limit ? ` (and ${items.length - limit} more)` : '');
+}
+
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+/** Lines that can be pasted into an allowlist. */
+export function deniedLines(denied: ReadonlyMap<string, number>): string[] {
+  return [...denied]
+    .sort((a, b) => b[1] - a[1])
+    .map(([host, count]) => `${host}  # refused ${formatCount(count, 'time')}`);
+}
+
+/** Text from an agent or a user is set in, so that it cannot pass for a line of ours. */
+export function indented(text: string): string {
+  return `  ${continued(text)}`;
+}
+
+/** As `indented`, for text whose first line is ours. */
+export function continued(text: string): string {
+  return text.trimEnd().replaceAll('\n', '\n  ');
+}

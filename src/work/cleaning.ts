@@ -1,0 +1,132 @@
+import { existsSync, readdirSync, renameSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
+import { isInside } from '../paths/is-inside.ts';
+import { sandboxPaths, workDirectory } from '../paths/sandbox-paths.ts';
+import { storedSpelling } from '../paths/spelling.ts';
+import { removeScratch } from '../sandbox/scratch.ts';
+import type { Outcome } from '../schema/outcome.ts';
+import { type FolderSurvey, surveyFolder } from '../store/folder-survey.ts';
+import { readSpec, type TaskFolder, taskFolder } from '../store/task-folder.ts';
+import { UserError } from '../text/user-error.ts';
+
+export interface Cleaning {
+  /** In order: a cleaning that is cut short leaves a task that can be cleaned again. Empty if the task stays. */
+  parts: string[];
+  /** Set if it goes too. */
+  workspace?: string | undefined;
+  recordBytes: number;
+  workspaceBytes: number;
+  /** Why the task, or its working folder, stays. */
+  reason?: string | undefined;
+}
+
+export interface Surroundings {
+  wantsWorkspace: boolean;
+  /** The projects in which a task runs or is queued. */
+  busyProjects: ReadonlySet<string>;
+  /** Every folder that any task was given. */
+  givenFolders: string[];
+  /** Where the tasks of a project, cleaned ones included, have left results. */
+  resultsOf(project: string): string[];
+  survey(folder: string): FolderSurvey;
+}
+
+/** What can go of a task that has ended. Only what is named here is ever removed: not output/, git/, report.html or result.json. */
+export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: Surroundings): Cleaning {
+  const { folders, isolation, software, clone } = readSpec(task);
+  const jobLogs = readdirSync(task.directory).filter((name) => /^slurm-\d+\.out$/.test(name));
+  const steps = (existsSync(task.steps) ? readdirSync(task.steps) : []).map((id) => taskFolder(join(task.steps, id)));
+  const parts = [
+    ...stepsOf(task).flatMap((step) => planCleaning(step, outcome, { ...surroundings, wantsWorkspace: false }).parts),
+    ...[task.checkouts, task.clone],
+    ...steps.flatMap(({ home, reserve, log }) => [home, reserve, log]),
+    ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.usersFlaws, task.log, task.inbox],
+    ...jobLogs.map((name) => join(task.directory, name)),
+    ...[task.status, task.run, task.spec, task.journal, task.submission, task.lease],
+  ];
+  const workspace = join((isolation ? task.isolated : task).workspace, task.id);
+  const [records, work] = [parts.map(surveyFolder), surveyFolder(workspace)];
+  const sizes = { recordBytes: records.reduce((sum, { bytes }) => sum + bytes, 0), workspaceBytes: work.bytes };
+  const isClone = (source: string): boolean => source === clone?.directory;
+  const written = folders.filter(({ writable, source }) => writable && !isClone(source)).map(({ source }) => source);
+  const results = written.map(surroundings.survey);
+  const project = storedSpelling(task.project);
+  const spelled = (path: string): string => join(project, relative(task.project, path));
+  const isGiven = (path: string): boolean => {
+    const place = spelled(path);
+    return surroundings.givenFolders.some((folder) => isInside(folder, place) && !isClone(folder));
+  };
+
+  const taskStays = firstTrue({
+    // Only "done" proves that the commits have come back.
+    'it may have commits that only --continue brings back': outcome !== 'done' && existsSync(task.git),
+    'its clone may have work that is on no branch':
+      clone !== undefined && (outcome !== 'done' || !existsSync(join(clone.repository, '.git'))),
+    'its results link into its clone': folders.some(
+      ({ source, target }) => isClone(source) && isLinked(results, target),
+    ),
+    'it is a row of a batch, which would run it again':
+      software !== undefined && existsSync(join(task.project, 'batches')),
+    'its results link into its home': isLinked(results, sandboxPaths.home),
+    'a task was given a folder inside it': parts.some(isGiven),
+    // Without its task.json, nothing would say that this is an output folder.
+    "its results are in a task's working folder": written.some(isInWorkingFolder),
+  });
+  if (taskStays) return { ...sizes, parts: [], reason: taskStays };
+  if (!surroundings.wantsWorkspace) return { ...sizes, parts };
+  // A later task can read this working folder, and link to what is in it.
+  const allResults = surroundings.resultsOf(task.project).map(surroundings.survey);
+  // Without its records, the working folder could not be cleaned later.
+  const workspaceStays = firstTrue({
+    'a task that shares its workspace has not ended': surroundings.busyProjects.has(task.project),
+    'its results link into its working folder': isLinked(results, workDirectory(task.id)),
+    "a task's results link into its working folder": [workDirectory(task.id), workspace].some((path) =>
+      isLinked(allResults, path),
+    ),
+    'its working folder holds a git repository': work.hasRepository,
+    'a task was given its working folder':
+      isGiven(workspace) || surroundings.givenFolders.includes(spelled(dirname(workspace))),
+    'a part of its folders cannot be read': ![work, ...allResults].every(({ isWhole }) => isWhole),
+  });
+  return workspaceStays ? { ...sizes, parts: [], reason: workspaceStays } : { ...sizes, parts, workspace };
+}
+
+/** The caller holds the task's lease. */
+export async function clean(task: TaskFolder, { parts, workspace }: Cleaning): Promise<void> {
+  // First out of the reach of any sandbox, which could put a link in the way of the removal.
+  if (workspace && existsSync(workspace)) {
+    await removeScratch(leavingWorkspace(task));
+    renameSync(workspace, leavingWorkspace(task));
+  }
+  for (const part of parts) {
+    await removeScratch(part);
+    if (existsSync(part)) throw new UserError(`${part} cannot be removed. Check who owns the files in it.`);
+  }
+}
+
+/** Of a run. Each keeps its output and its working folder. */
+function stepsOf({ steps }: TaskFolder): TaskFolder[] {
+  const names = existsSync(steps) ? readdirSync(steps) : [];
+  return names.map((name) => taskFolder(join(steps, name))).filter(({ spec }) => existsSync(spec));
+}
+
+function isLinked(results: FolderSurvey[], target: string): boolean {
+  return results.some(({ linkTargets }) => linkTargets.some((link) => `/${link}/`.includes(`${target}/`)));
+}
+
+/** Of a task, in any project, that has not been cleaned. */
+function isInWorkingFolder(path: string): boolean {
+  const parent = dirname(path);
+  if (parent === path) return false;
+  const owner = taskFolder(join(dirname(parent), 'tasks', basename(path)));
+  const isOne = [owner.workspace, owner.isolated.workspace].includes(parent) && existsSync(owner.spec);
+  return isOne || isInWorkingFolder(parent);
+}
+
+function leavingWorkspace({ directory }: TaskFolder): string {
+  return join(directory, 'workspace.removed');
+}
+
+function firstTrue(reasons: Record<string, boolean>): string | undefined {
+  return Object.keys(reasons).find((reason) => reasons[reason]);
+}

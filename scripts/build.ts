@@ -8,7 +8,6 @@ import { guestCommand } from '../src/paths/sandbox-paths.ts';
 import { buildExtension } from './build-extension.ts';
 import { buildLibraryEntry } from './build-library.ts';
 import { buildMcpSdk, mcpSdk } from './build-mcp-sdk.ts';
-import { companionsOf } from './companions.ts';
 import { build, bundledFiles, noticesFor, noticesName } from './notices.ts';
 import { pack } from './pack.ts';
 import { compileTemplate } from './template-compiler.ts';
@@ -67,7 +66,7 @@ const launchers: BuildOptions = {
   define: { BUNDLE_DIRECTORY: '__dirname' },
 };
 
-const [{ modules, companions }, libraries, sdk] = await Promise.all([
+const [modules, libraries, sdk] = await Promise.all([
   buildModules(),
   Promise.all(heavyLibraries.map(buildLibrary)),
   buildMcpSdk(common),
@@ -78,13 +77,13 @@ const [{ modules, companions }, libraries, sdk] = await Promise.all([
   buildExtension(common, staging),
   build({ ...common, ...launchers }),
 ]);
-writeFileSync(join(staging, packName), pack([...modules, ...libraries, ...sdk], companions));
+writeFileSync(join(staging, packName), pack([...modules, ...libraries, ...sdk]));
 writeFileSync(join(staging, helpName), execFileSync(process.execPath, [join(staging, 'codeflower.cjs'), 'help']));
 writeFileSync(join(staging, noticesName), noticesFor(bundledFiles));
 publish();
 
 /** Split at each dynamic import, so that a start pays only for the code that it uses. esbuild splits only ES modules. */
-async function buildModules(): Promise<{ modules: [string, string][]; companions: Map<string, string[]> }> {
+async function buildModules(): Promise<[string, string][]> {
   const { outputFiles, metafile } = await build({
     ...common,
     metafile: true,
@@ -100,13 +99,12 @@ async function buildModules(): Promise<{ modules: [string, string][]; companions
   });
   refuseWholeZod(metafile);
   const { format, target, supported } = common;
-  const modules = await Promise.all(
+  return Promise.all(
     outputFiles.map(async ({ path, text }): Promise<[string, string]> => {
       const options = { format, target, supported, sourcefile: 'module.mjs', minifyWhitespace: true };
       return [`./${basename(path)}`, (await transform(text, options)).code];
     }),
   );
-  return { modules, companions: companionsOf(metafile) };
 }
 
 /** commander loads child_process only to start subcommands that are programs of their own, and we have none. */

@@ -2,20 +2,13 @@ import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import type { PackIndex } from '../src/cli/load-bundle.ts';
 
-/**
- * Joins CommonJS modules and their bytecode into the file that load-bundle.ts reads.
- * A module's script also carries copies of its `companions`, so that one read loads them all.
- */
-export function pack(modules: [name: string, code: string][], companions: Map<string, string[]>): Buffer {
-  const codes = new Map(modules);
+/** Joins CommonJS modules and their bytecode into the file that load-bundle.ts reads. */
+export function pack(modules: [name: string, code: string][]): Buffer {
   const index: PackIndex = {};
   const pieces: Buffer[] = [];
   let start = 0;
-  for (const name of codes.keys()) {
-    const fields = [name, ...(companions.get(name) ?? [])].map(
-      (each) => `${JSON.stringify(each)}: function (module, exports, require, __dirname) {${codes.get(each)}\n}`,
-    );
-    const wrapped = `({${fields.join(',')}})`;
+  for (const [name, code] of modules) {
+    const wrapped = `(function (module, exports, require, __dirname) {${code}\n})`;
     // Compiled eagerly, the cache has every function. V8 takes it only under the flags that it was written under.
     setFlagsFromString('--no-lazy');
     const script = new Script(wrapped, { filename: name });

@@ -24,13 +24,10 @@ export function loadBundle(entry: string): void {
   };
   const indexLength = read(0, 4).readUInt32BE();
   const index: PackIndex = JSON.parse(read(4, indexLength).toString());
-  const factories: Record<string, Factory> = {};
   const compile = (name: string, [start, sourceLength, cacheLength]: PackIndex[string]): Factory => {
     const bytes = read(4 + indexLength + start, sourceLength + cacheLength);
     const options = { filename: name, cachedData: bytes.subarray(sourceLength) };
-    return Object.assign(factories, new Script(bytes.toString('utf8', 0, sourceLength), options).runInThisContext())[
-      name
-    ];
+    return new Script(bytes.toString('utf8', 0, sourceLength), options).runInThisContext();
   };
   const loaded = new Map<string, { exports: unknown }>();
   const load = (name: string): unknown => {
@@ -40,7 +37,7 @@ export function loadBundle(entry: string): void {
     if (!module) {
       module = { exports: {} };
       loaded.set(name, module);
-      (factories[name] ?? compile(name, place))(module, module.exports, load, __dirname);
+      compile(name, place)(module, module.exports, load, __dirname);
     }
     return module.exports;
   };

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { loadConfig } from '../../src/config/config.ts';
+import type { TaskRequest } from '../../src/request/request.ts';
 import { resolveEngine } from '../../src/request/settings.ts';
-import type { TaskFlags } from '../../src/request/task-flags.ts';
 import { engineFlags } from './engine.ts';
 import { type Ending, newRunDirectory, runExample } from './example-task.ts';
 import type { Example } from './examples.ts';
@@ -10,7 +10,7 @@ import type { Example } from './examples.ts';
 export async function runLive(example: Example, flags: string[]): Promise<Ending> {
   const reader = new Command().helpOption(false).allowUnknownOption().allowExcessArguments();
   for (const name of ['config', 'agent', 'engine', 'image', 'image-tag']) reader.option(`--${name} <value>`);
-  const given = reader.parse(flags, { from: 'user' }).opts<TaskFlags>();
+  const given = reader.parse(flags, { from: 'user' }).opts<TaskRequest>();
   const config = await loadConfig(given.config);
   const { engine, image, imageTag } = resolveEngine(given, config);
   const hasSandbox = example.needsImage || given.engine || engine !== 'auto' || image || imageTag;

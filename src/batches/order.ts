@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { TaskFlags } from '../request/task-flags.ts';
+import type { TaskRequest } from '../request/request.ts';
 import { UserError } from '../text/user-error.ts';
 import { compileFlag } from './flag-template.ts';
 import { rowError, type SheetRow, sheetSchema } from './sheet.ts';
@@ -8,7 +8,7 @@ import { compileTemplate } from './template.ts';
 const givenFlagSchema = z.object({ flag: z.string(), value: z.optional(z.string()) });
 /** A flag of `task` as it was typed. A switch has no value. */
 export type GivenFlag = z.infer<typeof givenFlagSchema>;
-export type ParseFlags = (given: GivenFlag[]) => TaskFlags;
+export type ParseFlags = (given: GivenFlag[]) => TaskRequest;
 
 export const orderSchema = z.object({
   sheet: sheetSchema,
@@ -24,7 +24,7 @@ export type Order = z.infer<typeof orderSchema>;
 /** One task's request. */
 export interface Row extends Omit<SheetRow, 'cells'> {
   prompt: string;
-  flags: TaskFlags;
+  flags: TaskRequest;
   /** The values of --env that come from cells. */
   cellVariables: string[];
   /** The flags that name a column. */

@@ -22,7 +22,7 @@ import { checkNewTask } from '../task/plan/new-task.ts';
 import type { Choices } from '../task/plan/plan.ts';
 import { formatCount } from '../text/wording.ts';
 import type { Work } from './read-proposal.ts';
-import type { TaskRequest } from './request.ts';
+import type { ProposedTask } from './request.ts';
 import { localFlagsOf, taskFlagsOf } from './task-flags.ts';
 
 interface Description {
@@ -46,7 +46,7 @@ export async function describeWork(work: Work, project: string, config: Config):
 }
 
 async function describeTask(
-  task: TaskRequest,
+  task: ProposedTask,
   source: Source | undefined,
   project: string,
   config: Config,
@@ -82,7 +82,7 @@ function hostVariablesOf({ variables }: Settings, agents: Choices[]): string[] {
   return [...new Set([...Object.keys(variables).filter((name) => variables[name] === null), ...keys])];
 }
 
-function slurmLines(task: TaskRequest, config: Config): string[] {
+function slurmLines(task: ProposedTask, config: Config): string[] {
   const { options } = jobScript({ name: 'codeflower-ID', logDirectory: 'TASK', words: [] }, taskFlagsOf(task), config);
   return [
     `At most ${formatCount(task.slurm?.jobs ?? 1, 'job')}: sbatch ${options.join(' ')}`,

@@ -6,11 +6,11 @@ import { type TaskFolder, taskFolder } from '../store/task-folder.ts';
 import { digestOf } from '../text/digest.ts';
 import { UserError } from '../text/user-error.ts';
 import type { ProposalFolder } from './proposal-folder.ts';
-import { requestSchema, taskRequestSchema } from './request.ts';
+import { proposedTaskSchema, requestSchema } from './request.ts';
 
 const workSchema = z.union([
   z.object({ run: runSpecSchema }),
-  z.object({ task: z.extend(taskRequestSchema, { agent: z.string() }), source: z.optional(sourceSchema) }),
+  z.object({ task: z.extend(proposedTaskSchema, { agent: z.string() }), source: z.optional(sourceSchema) }),
 ]);
 /** A request with its agents, models and commit settled. */
 export type Work = z.infer<typeof workSchema>;

@@ -17,7 +17,7 @@ import { UserError } from '../text/user-error.ts';
 const slurmName = z.string().check(z.regex(/^[\w.,-]+$/, 'must be a name'));
 
 /** Only what stays inside the sandbox has a key, so a proposal cannot carry a command for the host. */
-export const taskRequestSchema = map({
+export const proposedTaskSchema = map({
   prompt: said(text, 'the request in plain words'),
   agent: said(z.optional(text), 'default: the preferred one'),
   model: z.optional(text),
@@ -47,11 +47,11 @@ export const taskRequestSchema = map({
     'submit it to Slurm; {} takes the defaults',
   ),
 });
-export type TaskRequest = z.infer<typeof taskRequestSchema>;
+export type ProposedTask = z.infer<typeof proposedTaskSchema>;
 
 export const requestSchema = z.union([
   z.strictObject({ plan: planSchema }),
-  z.strictObject({ task: taskRequestSchema }),
+  z.strictObject({ task: proposedTaskSchema }),
 ]);
 export type ProposalRequest = z.infer<typeof requestSchema>;
 
@@ -63,7 +63,7 @@ export function parseRequest({ plan, task }: { plan?: unknown; task?: unknown })
   if (Buffer.byteLength(JSON.stringify(plan ?? task)) > requestLimit)
     throw new UserError('The proposal is larger than 7 MiB. Mount large files with sandbox.inputs.');
   return plan === undefined
-    ? { task: parseWith(taskRequestSchema, task, 'The task') }
+    ? { task: parseWith(proposedTaskSchema, task, 'The task') }
     : { plan: parseWith(planSchema, plan, 'The plan') };
 }
 

@@ -1,11 +1,11 @@
 import { parseGpus, parseTimeLimit } from '../request/quantities.ts';
-import type { TaskFlags } from '../request/task-flags.ts';
+import type { TaskRequest } from '../request/request.ts';
 import { flagsOf } from '../runs/prepare-run.ts';
 import type { JobFlags } from '../slurm/sbatch.ts';
-import type { TaskRequest } from './request.ts';
+import type { ProposedTask } from './request.ts';
 
 /** A proposed task, as the flags of `task` or `submit`. */
-export function taskFlagsOf(task: TaskRequest): TaskFlags & JobFlags & { maxJobs?: number } {
+export function taskFlagsOf(task: ProposedTask): TaskRequest & JobFlags & { maxJobs?: number } {
   const { agent, model, effort, code, clone, outputs: output, checks: check, gpus, limits, slurm } = task;
   return {
     ...flagsOf(task),
@@ -17,6 +17,6 @@ export function taskFlagsOf(task: TaskRequest): TaskFlags & JobFlags & { maxJobs
 }
 
 /** For checks on this machine: a job's GPUs are the compute node's. */
-export function localFlagsOf(task: TaskRequest, project: string): TaskFlags {
+export function localFlagsOf(task: ProposedTask, project: string): TaskRequest {
   return { ...taskFlagsOf(task), state: project, ...(task.slurm && { gpus: '0' }) };
 }

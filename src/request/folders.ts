@@ -9,7 +9,7 @@ import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import { userPath } from '../paths/user-path.ts';
 import type { Folder } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
-import type { TaskFlags } from './task-flags.ts';
+import type { TaskRequest } from './request.ts';
 
 /** An output folder may not exist yet, so it has no inode. */
 export type PlannedFolder = Omit<Folder, 'inode'>;
@@ -31,7 +31,7 @@ const parents: Partial<Record<Folder['role'], string>> = { bind: 'input', readOn
 const reservedTargets = ['/kit', '/proc', sandboxPaths.home, sandboxPaths.workspace, sandboxPaths.software];
 
 /** Checks the folder flags and gives each folder its place in the sandbox. Changes nothing on disk. */
-export function planFolders(flags: TaskFlags, config?: Config): PlannedFolder[] {
+export function planFolders(flags: TaskRequest, config?: Config): PlannedFolder[] {
   const requests = [
     ...(['input', 'output', 'code', 'skills'] as const).flatMap((role) =>
       (flags[role] ?? []).map((path) =>

@@ -3,10 +3,10 @@ import type { Config } from '../config/config.ts';
 import { userPath } from '../paths/user-path.ts';
 import type { Isolation, Settings } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
-import type { TaskFlags } from './task-flags.ts';
+import type { TaskRequest } from './request.ts';
 
 /** Undefined for a task that is not isolated. */
-export function planIsolation(flags: TaskFlags, config: Config, project: string): Isolation | undefined {
+export function planIsolation(flags: TaskRequest, config: Config, project: string): Isolation | undefined {
   const { network, allowlist, allow } = flags;
   const cause = isolatingFlag(flags) ?? (isAlwaysIsolated(config) ? config.file : undefined);
   if (!cause) return undefined;
@@ -18,7 +18,7 @@ export function planIsolation(flags: TaskFlags, config: Config, project: string)
   return { allowlist: allowlist ? userPath(allowlist) : defaultAllowlist(project), allow: allow ?? [] };
 }
 
-export function isolatingFlag({ network, isolateNetwork, allowlist, allow }: TaskFlags): string | undefined {
+export function isolatingFlag({ network, isolateNetwork, allowlist, allow }: TaskRequest): string | undefined {
   if (network === 'isolated') return '--network';
   if (isolateNetwork) return '--isolate-network';
   if (allowlist) return '--allowlist';
@@ -30,7 +30,7 @@ export function isAlwaysIsolated(config: Config): boolean {
   return config.network === 'isolated' || config.isolate_network === true;
 }
 
-export function wantsHostNetwork(flags: TaskFlags, config: Config, last: Settings | undefined): boolean {
+export function wantsHostNetwork(flags: TaskRequest, config: Config, last: Settings | undefined): boolean {
   if (isolatingFlag(flags)) return false;
   if (flags.network) return flags.network === 'host';
   return last ? last.hasHostNetwork === true : config.network === 'host' && !isAlwaysIsolated(config);
@@ -42,7 +42,7 @@ export function defaultAllowlist(project: string): string {
 
 /** The flag that would change a continued task's network, if there is one. */
 export function networkChange(
-  { network, isolateNetwork, allowlist, allow = [] }: TaskFlags,
+  { network, isolateNetwork, allowlist, allow = [] }: TaskRequest,
   isolation: Isolation | undefined,
 ): string | undefined {
   if (network && (network === 'isolated') !== (isolation !== undefined)) return '--network';

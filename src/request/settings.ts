@@ -6,7 +6,7 @@ import { readTextFile } from '../text/text-file.ts';
 import { UserError } from '../text/user-error.ts';
 import { wantsHostNetwork } from './isolation.ts';
 import { parseEngine } from './quantities.ts';
-import type { EngineFlags, TaskFlags } from './task-flags.ts';
+import type { EngineFlags, TaskRequest } from './request.ts';
 
 const minuteMs = 60_000;
 
@@ -14,7 +14,7 @@ export type EngineSettings = Pick<Settings, 'engine' | 'image' | 'imageTag'>;
 
 /** A flag wins. Then comes the last attempt of a continued task, or else the environment and then the config. */
 export async function resolveSettings(
-  flags: TaskFlags,
+  flags: TaskRequest,
   config: Config,
   agent: string,
   last?: Settings,
@@ -80,7 +80,7 @@ export function resolveEngine(flags: EngineFlags, config: Config, last?: EngineS
 }
 
 /** Each of the two flags replaces only the checks that it gave before. */
-async function checksOf({ check, checkScript }: TaskFlags, last: Settings | undefined): Promise<Check[]> {
+async function checksOf({ check, checkScript }: TaskRequest, last: Settings | undefined): Promise<Check[]> {
   const before = last?.checks ?? [];
   const scripts = checkScript?.map(async (name) => {
     const script = await readTextFile(userPath(name), '--check-script');

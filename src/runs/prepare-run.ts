@@ -7,8 +7,8 @@ import { userPath } from '../paths/user-path.ts';
 import { planFolders } from '../request/folders.ts';
 import { isolatingFlag, planIsolation } from '../request/isolation.ts';
 import { parseDuration, parseMemory } from '../request/quantities.ts';
+import type { TaskRequest } from '../request/request.ts';
 import { resolveSettings } from '../request/settings.ts';
-import type { TaskFlags } from '../request/task-flags.ts';
 import { inodeOf } from '../sandbox/guards/mounts.ts';
 import { refuseUnsafeFolders } from '../sandbox/guards/unsafe-folders.ts';
 import { storedFormat } from '../schema/spec.ts';
@@ -31,7 +31,7 @@ const attachmentLimits = { each: 1 << 20, all: 4 << 20 };
  */
 export async function prepareRun(
   given: RunPlan,
-  flags: TaskFlags & { dryRun?: boolean },
+  flags: TaskRequest & { dryRun?: boolean },
   config: Config,
 ): Promise<RunSpec> {
   const steps = stepsOf(given);
@@ -82,7 +82,7 @@ export async function prepareRun(
   return spec;
 }
 
-export function flagsOf({ sandbox = {}, limits = {} }: Pick<RunPlan, 'sandbox' | 'limits'>): TaskFlags {
+export function flagsOf({ sandbox = {}, limits = {} }: Pick<RunPlan, 'sandbox' | 'limits'>): TaskRequest {
   const { engine, image, setup, network, allow, env, cpus, memory } = sandbox;
   return {
     ...{ engine, image, setup, network, allow, env, cpus },
@@ -95,7 +95,7 @@ export function flagsOf({ sandbox = {}, limits = {} }: Pick<RunPlan, 'sandbox' |
 }
 
 /** Variables and lists add up: a second --secret must not unmask the plan's. */
-function merged(planned: TaskFlags, flags: TaskFlags): TaskFlags {
+function merged(planned: TaskRequest, flags: TaskRequest): TaskRequest {
   const both = (key: 'allow' | 'input' | 'secret'): string[] | undefined =>
     planned[key] && flags[key] ? [...planned[key], ...flags[key]] : (flags[key] ?? planned[key]);
   const lists = { allow: both('allow'), input: both('input'), secret: both('secret') };

@@ -1,4 +1,4 @@
-import type { TaskFlags } from '../request/task-flags.ts';
+import type { TaskRequest } from '../request/request.ts';
 import type { Outcome } from '../schema/outcome.ts';
 import { budgetFlags, configFlags, isLow, raised, type Stop } from '../store/continue-command.ts';
 import { writeRecord } from '../store/record.ts';
@@ -9,7 +9,7 @@ import { type RunSpec, readRunSpec } from './run-spec.ts';
 import type { RunState } from './run-state.ts';
 
 /** What `resume` can give a run. Each is for all of its attempts together. */
-export type NewLimits = Pick<TaskFlags, 'maxCost' | 'maxTokens' | 'timeout'> & { maxCalls?: number };
+export type NewLimits = Pick<TaskRequest, 'maxCost' | 'maxTokens' | 'timeout'> & { maxCalls?: number };
 
 interface RunStop extends Pick<RunState, 'callCount' | 'workedMs'>, Omit<Stop, 'settings'> {
   spec: RunSpec;

@@ -1,7 +1,7 @@
 import { agentIds } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
 import type { PlannedFolder } from '../request/folders.ts';
-import type { TaskFlags } from '../request/task-flags.ts';
+import type { TaskRequest } from '../request/request.ts';
 import { verifyFolder } from '../sandbox/guards/mounts.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import { emptyState, type TaskState } from '../schema/task-state.ts';
@@ -21,7 +21,7 @@ export interface RunPlace {
 export interface StepRequest {
   /** Absent for the checks. */
   by: string | undefined;
-  flags(before: TaskState): TaskFlags;
+  flags(before: TaskState): TaskRequest;
 }
 
 export async function planNewStep(

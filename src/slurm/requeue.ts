@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
 import { projectOrDefault } from '../config/project.ts';
-import type { TaskFlags } from '../request/task-flags.ts';
+import type { TaskRequest } from '../request/request.ts';
 import type { Allocation } from '../sandbox/allocation/allocation.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { readStatus } from '../store/journal-tail.ts';
@@ -21,7 +21,7 @@ type CommandRecord = z.infer<typeof recordSchema>;
 
 export interface Command {
   text: string | undefined;
-  flags: TaskFlags;
+  flags: TaskRequest;
   config: Config;
 }
 

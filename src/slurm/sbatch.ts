@@ -2,12 +2,12 @@ import { realpathSync } from 'node:fs';
 import { execa } from 'execa';
 import type { Config } from '../config/config.ts';
 import { parseGpus, parseTimeLimit } from '../request/quantities.ts';
-import type { TaskFlags } from '../request/task-flags.ts';
+import type { TaskRequest } from '../request/request.ts';
 import { slurmEnvironment } from '../sandbox/allocation/slurm.ts';
 import { UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
 
-export interface JobFlags extends Pick<TaskFlags, 'cpus' | 'memory' | 'gpus'> {
+export interface JobFlags extends Pick<TaskRequest, 'cpus' | 'memory' | 'gpus'> {
   time?: number;
   partition?: string;
   account?: string;

@@ -3,7 +3,7 @@ import type { GivenFlag } from '../../batches/order.ts';
 import type { Wishes } from '../../batches/schedule.ts';
 import type { ArrayFlags } from '../../batches/slurm-array.ts';
 import { parseCount, parseDollars } from '../../request/quantities.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { addJobFlags, addTaskFlags, flag } from '../flags.ts';
 
 export interface BatchFlags
@@ -60,7 +60,7 @@ export function addBatchFlags(command: Command): GivenFlag[] {
   return given;
 }
 
-export function parseRowFlags(given: GivenFlag[]): TaskFlags {
+export function parseRowFlags(given: GivenFlag[]): TaskRequest {
   const flags: Record<string, unknown> = {};
   for (const { flag: long, value } of given) {
     const option = taskOptions.get(long);

@@ -1,7 +1,7 @@
 import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { resolveEngine } from '../../request/settings.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
 import { askForModels } from '../../task/plan/model-catalog.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { nameSome } from '../../text/wording.ts';
@@ -11,7 +11,7 @@ import type { Finding } from './finding.ts';
 /** Asks each agent for its models, as a proposal does. Of several agents, one that cannot answer is only noted. */
 export async function* checkCatalogs(
   ids: string[],
-  flags: TaskFlags & { pull?: boolean },
+  flags: TaskRequest & { pull?: boolean },
   config: Config,
   signal: AbortSignal,
 ): AsyncGenerator<Finding> {

@@ -1,7 +1,7 @@
 import { agentIds, agentOf, chooseAgent } from '../../agents/catalog.ts';
 import { loadConfig } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { scratchParent } from '../../sandbox/scratch.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { formatCount } from '../../text/wording.ts';
@@ -13,7 +13,7 @@ import { checkHosts } from './hosts.ts';
 import { checkDisk, checkNamespaces, checkScheduler } from './machine.ts';
 import { checkAccess } from './model-access.ts';
 
-type DoctorFlags = TaskFlags & { pull?: boolean; catalog?: boolean; json?: boolean };
+type DoctorFlags = TaskRequest & { pull?: boolean; catalog?: boolean; json?: boolean };
 
 export async function doctorCommand(flags: DoctorFlags): Promise<void> {
   const findings: Finding[] = [];

@@ -2,8 +2,8 @@ import type { Agent } from '../../agents/agent.ts';
 import { prepareKit } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { type EngineSettings, resolveEngine } from '../../request/settings.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
 import type { PrepareContext } from '../../sandbox/engine.ts';
 import { selectEngine } from '../../sandbox/select-engine.ts';
 import { type EngineName, engineNames } from '../../schema/engine-name.ts';
@@ -15,7 +15,7 @@ import { type Finding, findingOf } from './finding.ts';
 
 /** Only the engine that a task would use can fail the examination. Of the others it takes note. */
 export async function* checkEngines(
-  flags: TaskFlags & { pull?: boolean },
+  flags: TaskRequest & { pull?: boolean },
   config: Config,
   agent: Agent | undefined,
   signal: AbortSignal,

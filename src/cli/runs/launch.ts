@@ -1,6 +1,6 @@
 import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { hostAgent, type Participant, type RunPlan } from '../../runs/plan/plan-schema.ts';
 import { prepareRun } from '../../runs/prepare-run.ts';
 import type { RunSpec } from '../../runs/run-spec.ts';
@@ -11,7 +11,7 @@ import { UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';
 import { watchRun } from './watch.ts';
 
-export interface RunFlags extends TaskFlags {
+export interface RunFlags extends TaskRequest {
   detach?: boolean;
   dryRun?: boolean;
   outputMode?: string;

@@ -4,14 +4,14 @@ import { settingOverLogin } from '../../agents/credential.ts';
 import { loginFile } from '../../agents/login/location.ts';
 import { type Config, loadConfig } from '../../config/config.ts';
 import { projectDirectory } from '../../config/project.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { resolveEngine } from '../../request/settings.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
 import { withLoginLease } from '../../store/login-file.ts';
 import { type SignInRequest, signIn } from '../../task/sandbox/sign-in.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
 import { print, printable } from '../../terminal/output.ts';
 
-export async function loginCommand(name: string, flags: TaskFlags): Promise<void> {
+export async function loginCommand(name: string, flags: TaskRequest): Promise<void> {
   const { config, agentId, folder } = await locate(name, flags);
   await signInHere({ agentId, config, folder, engine: resolveEngine(flags, config) });
   const setting = settingOverLogin(agentId, config);
@@ -34,7 +34,7 @@ export async function signInHere(request: Omit<SignInRequest, 'input' | 'show' |
   print(`Signed in. The login is in ${file}.`);
 }
 
-export async function logoutCommand(name: string, flags: TaskFlags): Promise<void> {
+export async function logoutCommand(name: string, flags: TaskRequest): Promise<void> {
   const { config, agentId, folder } = await locate(name, flags);
   const file = loginFile(folder, agentId);
   if (existsSync(file)) {
@@ -45,7 +45,7 @@ export async function logoutCommand(name: string, flags: TaskFlags): Promise<voi
     print(`The login for all projects stays. Run "codeflower logout ${agentId}" to remove it.`);
 }
 
-async function locate(name: string, flags: TaskFlags): Promise<{ config: Config; agentId: string; folder: string }> {
+async function locate(name: string, flags: TaskRequest): Promise<{ config: Config; agentId: string; folder: string }> {
   const config = await loadConfig(flags.config);
   return { config, agentId: chooseAgent(name, config), folder: projectDirectory(flags, config) ?? config.directory };
 }

@@ -2,14 +2,14 @@ import { agentOf, chooseAgent } from '../../agents/catalog.ts';
 import type { ModelOffer } from '../../agents/choices.ts';
 import { loadConfig } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { resolveEngine } from '../../request/settings.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
 import { askForModels } from '../../task/plan/model-catalog.ts';
 import { columns } from '../../terminal/columns.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { interruptible } from '../interruptible.ts';
 
-export async function modelsCommand(name: string | undefined, flags: TaskFlags & { json?: boolean }): Promise<void> {
+export async function modelsCommand(name: string | undefined, flags: TaskRequest & { json?: boolean }): Promise<void> {
   const config = await loadConfig(flags.config);
   const agent = chooseAgent(name, config);
   const place = { settings: resolveEngine(flags, config), project: projectOrDefault(flags, config), config };

@@ -1,13 +1,13 @@
 import { agentOf, chooseAgent } from '../../agents/catalog.ts';
 import { loadConfig } from '../../config/config.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { resolveEngine } from '../../request/settings.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
 import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
 import { print } from '../../terminal/output.ts';
 import { interruptible } from '../interruptible.ts';
 
-export async function pullCommand(flags: TaskFlags): Promise<void> {
+export async function pullCommand(flags: TaskRequest): Promise<void> {
   const config = await loadConfig(flags.config);
   const isAgentChosen = flags.agent ?? (process.env.CODEFLOWER_AGENT || config.agent);
   const agent = isAgentChosen ? agentOf(chooseAgent(flags.agent, config), config) : undefined;

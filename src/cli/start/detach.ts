@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { readStatus } from '../../store/journal-tail.ts';
 import type { Plan } from '../../task/plan/plan.ts';
 import { abandonPlan } from '../../task/plan/plan.ts';
@@ -15,13 +15,13 @@ import { runPlan } from './run-plan.ts';
 
 interface Request {
   text: string | undefined;
-  flags: TaskFlags;
+  flags: TaskRequest;
 }
 
 type Reply = { id: string; directory: string; pid: number } | { problem: string; exitCode: number };
 
 /** `task --detach`. The other process makes the plan, so that the lease is its own from the start. */
-export async function detachCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
+export async function detachCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
   const request: Request = { text: await readRequest(words, flags), flags };
   const child = fork(process.argv[1] ?? '', ['detached'], {
     detached: true,

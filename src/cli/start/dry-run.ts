@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { abandonPlan } from '../../task/plan/plan.ts';
 import { type Preview, previewOf } from '../../task/plan/preview.ts';
 import { columns } from '../../terminal/columns.ts';
@@ -8,7 +8,7 @@ import { formatBytes, formatDuration, nameSome } from '../../text/wording.ts';
 import { planTask } from './plan-task.ts';
 import { readRequest } from './read-request.ts';
 
-export async function dryRunCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
+export async function dryRunCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
   const plan = await planTask(text, flags, config);
   try {

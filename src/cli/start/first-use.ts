@@ -2,8 +2,8 @@ import { createInterface } from 'node:readline/promises';
 import { agentIds, NoAgentError } from '../../agents/catalog.ts';
 import { NoLoginError } from '../../agents/credential.ts';
 import type { Config } from '../../config/config.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { resolveEngine } from '../../request/settings.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { type TaskResult, totalTokens } from '../../schema/task-state.ts';
 import { planContinuation } from '../../task/plan/continued-task.ts';
@@ -18,9 +18,9 @@ let hasSignedIn = false;
 /** Planning has failed with `error`. If a person at the terminal can supply what was missing, it is tried again. */
 export async function planWithHelp(
   error: unknown,
-  flags: TaskFlags,
+  flags: TaskRequest,
   config: Config,
-  plan: (flags: TaskFlags) => Promise<Plan>,
+  plan: (flags: TaskRequest) => Promise<Plan>,
 ): Promise<Plan> {
   if (!hasKeyboard()) throw error;
   if (error instanceof NoAgentError) {
@@ -41,7 +41,7 @@ export async function planWithHelp(
 }
 
 /** For a login that the service no longer takes. Once the model has answered, the person may have left, and nobody is asked. */
-export async function planWithNewLogin(plan: Plan, result: TaskResult, flags: TaskFlags): Promise<Plan | undefined> {
+export async function planWithNewLogin(plan: Plan, result: TaskResult, flags: TaskRequest): Promise<Plan | undefined> {
   const { credential, config, settings, spec, task } = plan;
   const folder = credential?.loginFolder;
   const hasAnswered = totalTokens(result.usage) > totalTokens(plan.stateBefore.usage);

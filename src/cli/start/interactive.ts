@@ -1,6 +1,6 @@
 import { loadConfig } from '../../config/config.ts';
 import type { ProcessExit } from '../../guest/protocol/channel.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import type { TaskEvent } from '../../schema/events.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
@@ -23,7 +23,7 @@ const requests = {
 const heldLimit = 100;
 
 /** `interactive` and `shell`. Each is an attempt of a task, so it has the same sandbox, gateway and guards. */
-export async function visitCommand(kind: keyof typeof requests, flags: TaskFlags): Promise<void> {
+export async function visitCommand(kind: keyof typeof requests, flags: TaskRequest): Promise<void> {
   const config = await loadConfig(flags.config);
   // Its job would find the task taken, and end.
   await refuseQueued(flags, config);

@@ -1,9 +1,9 @@
 import { userPath } from '../../paths/user-path.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { readText, readTextFile } from '../../text/text-file.ts';
 import { UserError } from '../../text/user-error.ts';
 
-export async function readRequest(words: string[], { prompt }: TaskFlags): Promise<string | undefined> {
+export async function readRequest(words: string[], { prompt }: TaskRequest): Promise<string | undefined> {
   const [word, ...more] = words;
   if (more.length > 0)
     throw new UserError(

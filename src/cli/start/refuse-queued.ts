@@ -1,5 +1,5 @@
 import type { Config } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { readStatus } from '../../store/journal-tail.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { UserError } from '../../text/user-error.ts';
@@ -7,7 +7,7 @@ import { shellWord } from '../../text/wording.ts';
 import { isSuspendedJob, standingOf } from '../../work/standing.ts';
 
 /** Refuses a `--continue` of a task that a job is going to take up. */
-export async function refuseQueued(flags: TaskFlags, config: Config): Promise<void> {
+export async function refuseQueued(flags: TaskRequest, config: Config): Promise<void> {
   if (!flags.continue) return;
   const { id, state, job, directory } = await standingOf(locateTask(flags.continue, flags, config));
   if (state === 'queued') {
@@ -18,7 +18,7 @@ export async function refuseQueued(flags: TaskFlags, config: Config): Promise<vo
 }
 
 /** From another node its lease looks expired, and a second agent would work beside the first once that is resumed. */
-export async function refuseSuspended(name: string, flags: TaskFlags, config: Config): Promise<void> {
+export async function refuseSuspended(name: string, flags: TaskRequest, config: Config): Promise<void> {
   const task = locateTask(name, flags, config);
   const { job, finished } = readStatus(task);
   const slurm = job && !finished ? (await standingOf(task)).slurm : undefined;

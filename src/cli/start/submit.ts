@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { applySetup, type JobFlags, type JobScript, jobScript } from '../../slurm/sbatch.ts';
 import { submitChain } from '../../slurm/submit.ts';
 import { readSubmission, type Submission } from '../../store/submission.ts';
@@ -15,7 +15,7 @@ import { planTask } from './plan-task.ts';
 import { readRequest } from './read-request.ts';
 import { refuseQueued } from './refuse-queued.ts';
 
-interface SubmitFlags extends TaskFlags, JobFlags {
+interface SubmitFlags extends TaskRequest, JobFlags {
   maxJobs?: number;
   dryRun?: boolean;
   outputMode?: string;

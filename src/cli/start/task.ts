@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { currentAllocation } from '../../sandbox/allocation/allocation.ts';
 import type { Plan } from '../../task/plan/plan.ts';
 import { printError } from '../../terminal/output.ts';
@@ -7,7 +7,7 @@ import { planAsking, planTask } from './plan-task.ts';
 import { readRequest } from './read-request.ts';
 import { runPlan } from './run-plan.ts';
 
-export async function taskCommand(words: string[], flags: TaskFlags & { outputMode?: string }): Promise<void> {
+export async function taskCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
   const mayAsk = (words[0] ?? flags.prompt) !== '-' && flags.outputMode !== 'json';
   const planAnew = (): Promise<Plan> => (mayAsk ? planAsking : planTask)(text, flags, config);

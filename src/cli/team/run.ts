@@ -5,7 +5,7 @@ import { type Config, loadConfig } from '../../config/config.ts';
 import { liesIn } from '../../paths/place.ts';
 import { realLocation } from '../../paths/real-location.ts';
 import { userPath } from '../../paths/user-path.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import { readSpec } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
@@ -18,7 +18,7 @@ import { readRequest } from '../start/read-request.ts';
 import { taskCommand } from '../start/task.ts';
 import { loadTeam } from './files.ts';
 
-interface RunFlags extends TaskFlags {
+interface RunFlags extends TaskRequest {
   goal?: string;
   execute?: boolean;
   allowAgent?: boolean;
@@ -32,7 +32,7 @@ interface RunFlags extends TaskFlags {
 interface Request {
   agent: string;
   text: string | undefined;
-  flags: TaskFlags;
+  flags: TaskRequest;
 }
 
 /** A team's run is a task, so this only prepares the request of `task` or `submit`. */

@@ -1,6 +1,6 @@
 import { loadConfig } from '../../config/config.ts';
 import { applyHandoff, previewHandoff, type Receipt } from '../../git/apply/handoff.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { confirmByTyping } from '../../terminal/confirm.ts';
 import { print } from '../../terminal/output.ts';
@@ -8,7 +8,7 @@ import { UserError } from '../../text/user-error.ts';
 import { formatCount, shellWord } from '../../text/wording.ts';
 import { previewLines } from './diff.ts';
 
-export async function applyCommand(name: string, flags: TaskFlags): Promise<void> {
+export async function applyCommand(name: string, flags: TaskRequest): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
   const preview = await previewHandoff(task);
   if (preview.receipt)

@@ -3,14 +3,14 @@ import { acceptProposal, refuseStale } from '../../proposals/decide.ts';
 import { locateProposal } from '../../proposals/proposal-folder.ts';
 import { readProposal } from '../../proposals/read-proposal.ts';
 import { startElsewhere } from '../../proposals/start-proposal.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { sectionsAsText } from '../../runs/describe-run.ts';
 import { confirmByTyping } from '../../terminal/confirm.ts';
 import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';
 
-export async function approveCommand(name: string, flags: TaskFlags & { revision: number }): Promise<void> {
+export async function approveCommand(name: string, flags: TaskRequest & { revision: number }): Promise<void> {
   const config = await loadConfig(flags.config);
   const proposal = readProposal(locateProposal(name, flags, config));
   const { id, revision, folder, sections } = proposal;

@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { attachHost, refuseClosedConnection } from '../../runs/host-role.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { confirmByTyping } from '../../terminal/confirm.ts';
@@ -7,7 +7,7 @@ import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { standingOf } from '../../work/standing.ts';
 
-export async function attachCommand(name: string, flags: TaskFlags & { connection: string }): Promise<void> {
+export async function attachCommand(name: string, flags: TaskRequest & { connection: string }): Promise<void> {
   const run = locateTask(name, flags, await loadConfig(flags.config));
   const { connection } = flags;
   refuseClosedConnection(run, connection);

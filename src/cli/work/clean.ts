@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline/promises';
 import { type Config, loadConfig } from '../../config/config.ts';
 import { searchScope } from '../../config/project.ts';
 import { placeOf } from '../../paths/place.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { tasksIn } from '../../store/find-task.ts';
 import { type FolderSurvey, surveyFolder } from '../../store/folder-survey.ts';
 import { attemptNumbers } from '../../store/journal-tail.ts';
@@ -17,7 +17,7 @@ import { type Cleaning, clean, planCleaning, type Surroundings } from '../../wor
 import type { Standing } from '../../work/standing.ts';
 import { type Found, mapStandings } from '../../work/standings.ts';
 
-interface CleanFlags extends TaskFlags {
+interface CleanFlags extends TaskRequest {
   olderThan?: number;
   unfinished?: boolean;
   workspace?: boolean;

@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import type { NewLimits } from '../../runs/resume-command.ts';
 import { isRun } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
@@ -13,7 +13,7 @@ import { controlWork } from '../../work/control-work.ts';
 export async function controlCommand(
   kind: Control,
   [name = '', text = '']: string[],
-  flags: TaskFlags & NewLimits,
+  flags: TaskRequest & NewLimits,
 ): Promise<void> {
   const config = await loadConfig(flags.config);
   const task = locateTask(name, flags, config);

@@ -1,12 +1,12 @@
 import { loadConfig } from '../../config/config.ts';
 import { type HandoffPreview, previewHandoff } from '../../git/apply/handoff.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { columns } from '../../terminal/columns.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { formatCount, shellWord, spelledOut } from '../../text/wording.ts';
 
-export async function diffCommand(name: string, flags: TaskFlags & { json?: boolean }): Promise<void> {
+export async function diffCommand(name: string, flags: TaskRequest & { json?: boolean }): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
   const preview = await previewHandoff(task);
   if (flags.json) return printJson(preview);

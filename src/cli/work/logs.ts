@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import type { TaskEvent } from '../../schema/events.ts';
 import { emptyState, fold, type TaskState } from '../../schema/task-state.ts';
 import { eventsFrom, type Position, readStatus, tailStart } from '../../store/journal-tail.ts';
@@ -12,7 +12,7 @@ import { awaitChange } from '../../work/await-change.ts';
 import { type Standing, standingOf } from '../../work/standing.ts';
 import { headlineOf } from './status.ts';
 
-interface LogsFlags extends TaskFlags {
+interface LogsFlags extends TaskRequest {
   follow?: boolean;
   json?: boolean;
   all?: boolean;

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { type Config, loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';
 import { openInBrowser } from '../../web/browser-program.ts';
 
-interface OpenFlags extends TaskFlags {
+interface OpenFlags extends TaskRequest {
   json?: boolean;
   report?: boolean;
   link?: boolean;

@@ -3,7 +3,7 @@ import { loadConfig } from '../../config/config.ts';
 import type { PageEnding } from '../../report/banner.ts';
 import { renderBody, renderJob } from '../../report/renderer.ts';
 import { readStored, writeStored } from '../../report/stored.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { readState } from '../../store/journal.ts';
 import { currentHolder } from '../../store/lease.ts';
 import { isRun, leaseTask, readSpec } from '../../store/task-folder.ts';
@@ -15,7 +15,7 @@ import { UserError } from '../../text/user-error.ts';
 const cutOff: PageEnding = { outcome: 'interrupted', summary: 'It was cut off, and recorded no outcome.' };
 
 /** Builds report.html again from the task's folder alone. */
-export async function reportCommand(name: string, flags: TaskFlags): Promise<void> {
+export async function reportCommand(name: string, flags: TaskRequest): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
   const spec = readSpec(task);
   if (currentHolder(task.lease) && spec.wantsReport)

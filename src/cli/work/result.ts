@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { type Outcome, outcomeSchema, outcomes } from '../../schema/outcome.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { resultOf } from '../../schema/task-state.ts';
@@ -16,7 +16,7 @@ import { awaitChange } from '../../work/await-change.ts';
 import { awaitClosing } from '../../work/await-release.ts';
 import { type Standing, standingOf } from '../../work/standing.ts';
 
-type ResultFlags = TaskFlags & { json?: boolean };
+type ResultFlags = TaskRequest & { json?: boolean };
 
 /** As timeout(1) has it. */
 const gaveUpExitCode = 124;

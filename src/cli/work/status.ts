@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import { isRun, isStep, type TaskFolder } from '../../store/task-folder.ts';
@@ -10,7 +10,7 @@ import { isSuspendedJob, type Standing, standingOf } from '../../work/standing.t
 
 export async function statusCommand(
   name: string,
-  flags: TaskFlags & { json?: boolean; unfinished?: boolean },
+  flags: TaskRequest & { json?: boolean; unfinished?: boolean },
 ): Promise<void> {
   if (flags.unfinished)
     return (await import('./list.ts')).listCommand({ ...flags, only: ['queued', 'running', 'unknown', 'not_done'] });

@@ -4,7 +4,7 @@ import { isInside } from '../../paths/is-inside.ts';
 import { realLocation } from '../../paths/real-location.ts';
 import { userPath } from '../../paths/user-path.ts';
 import type { PlannedFolder } from '../../request/folders.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { removeScratch } from '../../sandbox/scratch.ts';
 import { createTaskFolder } from '../../store/task-folder.ts';
 import { makeTask } from '../../task/plan/new-task.ts';
@@ -19,7 +19,7 @@ export async function makeCloneTask(
   project: string,
   fields: Parameters<typeof makeTask>[1],
   asked: PlannedFolder[],
-  flags: TaskFlags,
+  flags: TaskRequest,
   config: Config,
 ): ReturnType<typeof makeTask> {
   if (!flags.clone) throw new UserError('--include names files for a private clone. Add --clone, or leave it out.');

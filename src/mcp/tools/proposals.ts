@@ -5,7 +5,7 @@ import { acceptProposal, declineProposal, refuseStale } from '../../proposals/de
 import { isProposalName } from '../../proposals/proposal-folder.ts';
 import { propose, repositoryOf } from '../../proposals/propose.ts';
 import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
-import { parseRequest, taskRequestSchema, withAbsolutePaths } from '../../proposals/request.ts';
+import { parseRequest, proposedTaskSchema, withAbsolutePaths } from '../../proposals/request.ts';
 import { startProposal } from '../../proposals/start-proposal.ts';
 import { sectionsAsText } from '../../runs/describe-run.ts';
 import { attachHost } from '../../runs/host-role.ts';
@@ -30,7 +30,7 @@ Checks run on a fresh checkout, after sandbox.setup. Untracked files come only b
 Example: {"goal": "…", "participants": {"writer": {"agent": "claude"}, "reviewer": {"agent": "codex"}}, "checks": ["npm test"], "steps": [{"kind": "implement", "by": "writer"}, {"kind": "check"}, {"kind": "review", "by": "reviewer"}, {"kind": "fix", "by": "writer"}]}`,
   {
     plan: z.optional(planSchema),
-    task: z.optional(taskRequestSchema),
+    task: z.optional(proposedTaskSchema),
     id: said(z.optional(id), 'the proposal to revise, which voids its older revisions'),
     operationId,
   },

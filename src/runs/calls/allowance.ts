@@ -1,4 +1,4 @@
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { type TaskState, totalTokens } from '../../schema/task-state.ts';
 import { isNearlySpent } from '../../task/plan/budget.ts';
 import { formatCount, formatDuration, formatUsage } from '../../text/wording.ts';
@@ -6,7 +6,7 @@ import { workedUntil } from '../run-state.ts';
 import { Halt, type RunningRun } from '../running-run.ts';
 
 /** The time that is left for a task of the run. Throws when there is none. */
-export function timeLeft({ spec, state }: RunningRun): Pick<TaskFlags, 'timeout'> {
+export function timeLeft({ spec, state }: RunningRun): Pick<TaskRequest, 'timeout'> {
   const { timeoutMs } = spec.settings;
   if (timeoutMs === undefined) return {};
   const timeout = timeoutMs - workedUntil(state(), Date.now());
@@ -15,7 +15,7 @@ export function timeLeft({ spec, state }: RunningRun): Pick<TaskFlags, 'timeout'
 }
 
 /** A task's budget counts its earlier attempts too. Throws when the run has none left. */
-export function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick<TaskFlags, 'maxCost' | 'maxTokens'> {
+export function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick<TaskRequest, 'maxCost' | 'maxTokens'> {
   const { maxCostUsd, maxTokens } = spec.settings;
   if (isNearlySpent({ ...spec.settings, usage: usage() }, before.recentUse))
     throw new Halt('out_of_budget', `The run has used its budget: ${formatUsage(usage())}.`);

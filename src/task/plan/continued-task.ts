@@ -4,7 +4,7 @@ import { type ProjectFlags, searchScope } from '../../config/project.ts';
 import { userPath } from '../../paths/user-path.ts';
 import { folderFlags, planFolders } from '../../request/folders.ts';
 import { networkChange } from '../../request/isolation.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { distrustWritablePath } from '../../sandbox/guards/search-path.ts';
 import { refuseUnsafeFolders } from '../../sandbox/guards/unsafe-folders.ts';
@@ -22,7 +22,7 @@ import { makeChoices, type Plan } from './plan.ts';
 export async function planContinuation(
   name: string,
   text: string | undefined,
-  flags: TaskFlags,
+  flags: TaskRequest,
   config: Config,
 ): Promise<Plan> {
   const task = locateTask(name, flags, config);
@@ -75,7 +75,7 @@ export function locateTask(name: string, flags: ProjectFlags, config: Config): T
 }
 
 /** A flag that only repeats what the task has is no change. */
-function refuseChanges(spec: TaskSpec, flags: TaskFlags): void {
+function refuseChanges(spec: TaskSpec, flags: TaskRequest): void {
   const networkFlag = networkChange(flags, spec.isolation);
   if (networkFlag) {
     const cure =

@@ -7,7 +7,7 @@ import { projectOrDefault } from '../../config/project.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import { type PlannedFolder, planFolders } from '../../request/folders.ts';
 import { planIsolation } from '../../request/isolation.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { inodeOf, isEmptyFolder } from '../../sandbox/guards/mounts.ts';
 import { distrustWritablePath } from '../../sandbox/guards/search-path.ts';
 import { refuseUnsafeFolders } from '../../sandbox/guards/unsafe-folders.ts';
@@ -19,7 +19,7 @@ import { refuseHostPaths } from '../sandbox/script.ts';
 import { type Choices, makeChoices, type Plan } from './plan.ts';
 
 /** Checks everything first, and only then makes the task's folder. */
-export async function planNewTask(prompt: string, flags: TaskFlags, config: Config): Promise<Plan> {
+export async function planNewTask(prompt: string, flags: TaskRequest, config: Config): Promise<Plan> {
   const { agent, project, asked, isolation, choices } = await checkNewTask(flags, config);
   const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
   if (flags.clone || flags.include) {
@@ -30,7 +30,7 @@ export async function planNewTask(prompt: string, flags: TaskFlags, config: Conf
 }
 
 /** Changes nothing on disk. What is only proposed leaves this process's PATH alone too. */
-export async function checkNewTask(flags: TaskFlags, config: Config, { isOnlyProposed = false } = {}) {
+export async function checkNewTask(flags: TaskRequest, config: Config, { isOnlyProposed = false } = {}) {
   const agent = chooseAgent(flags.agent, config);
   const project = projectOrDefault(flags, config);
   const asked = planFolders(flags, config);

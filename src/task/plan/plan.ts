@@ -6,8 +6,8 @@ import type { Config } from '../../config/config.ts';
 import type { Allowlist } from '../../network/live-allowlist.ts';
 import { liesIn } from '../../paths/place.ts';
 import type { PlannedFolder } from '../../request/folders.ts';
+import type { TaskRequest } from '../../request/request.ts';
 import { resolveSettings } from '../../request/settings.ts';
-import type { TaskFlags } from '../../request/task-flags.ts';
 import { type Allocation, currentAllocation } from '../../sandbox/allocation/allocation.ts';
 import type { Measure, SandboxSpec } from '../../sandbox/engine.ts';
 import { chooseGpus } from '../../sandbox/gpus.ts';
@@ -69,7 +69,7 @@ export interface Choices {
 
 /** What a new task and a continued one check alike. Changes nothing on disk. */
 export async function makeChoices(
-  flags: TaskFlags,
+  flags: TaskRequest,
   config: Config,
   agentId: string,
   { folders, isolation }: { folders: PlannedFolder[]; isolation?: Isolation | undefined },

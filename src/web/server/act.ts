@@ -5,7 +5,7 @@ import { acceptProposal, declineProposal, refuseStale } from '../../proposals/de
 import type { ProposalFolder } from '../../proposals/proposal-folder.ts';
 import { propose } from '../../proposals/propose.ts';
 import { readProposal } from '../../proposals/read-proposal.ts';
-import { parseRequest, taskRequestSchema } from '../../proposals/request.ts';
+import { parseRequest, proposedTaskSchema } from '../../proposals/request.ts';
 import { startElsewhere } from '../../proposals/start-proposal.ts';
 import { answerRun } from '../../runs/control-run.ts';
 import { planSchema } from '../../runs/plan/plan-schema.ts';
@@ -56,7 +56,7 @@ async function actOnProposal(
   }
   const before = readProposal(folder);
   refuseStale(before, shown.revision);
-  const [kind, shape] = 'plan' in before.request ? ['plan', planSchema] : ['task', taskRequestSchema];
+  const [kind, shape] = 'plan' in before.request ? ['plan', planSchema] : ['task', proposedTaskSchema];
   const request = parseRequest({ [kind]: parseYaml(text, 'Your edit', { shape }) });
   const { revision } = await propose(request, { id: folder.directory }, {}, config);
   return { message: `Saved as revision ${revision}. Read it, then start it.`, route: routeOf(folder) };

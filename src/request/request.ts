@@ -3,7 +3,7 @@ import type { Network, Settings, Source } from '../schema/spec.ts';
 import type { LedTeam } from '../schema/team.ts';
 
 /** The flags of `codeflower task`, with their values parsed. What was not given is absent. */
-export interface TaskFlags extends EngineFlags, ProjectFlags {
+export interface TaskRequest extends EngineFlags, ProjectFlags {
   agent?: string;
   allow?: string[];
   allowlist?: string;

@@ -25,7 +25,7 @@ export function liesIn(path: string, folder: string): boolean {
   return isWithin(placeOf(path), placeOf(folder));
 }
 
-/** Wherever `path`, or a part of it that is mounted elsewhere, can be seen. A cover has to be put on each. */
+/** Wherever `path`, or a part of it that is mounted elsewhere, can be seen. A guard has to be put on each. */
 export function appearancesOf(path: string): string[] {
   const paths = pathsTo(storedSpelling(path));
   const parts = paths.flatMap(twinsOf).flatMap(({ twin, inDevice, path: whole }) => {

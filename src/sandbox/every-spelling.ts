@@ -9,22 +9,22 @@ const kindred: Record<string, string> = { i: '\u0131\u0130', k: '\u212a', s: '\u
 const ligatures = { ss: '\u00df', ff: '\ufb00', fi: '\ufb01', fl: '\ufb02', st: '\ufb06' };
 
 /**
- * Where a disk ignores letter case, repeats each cover on every spelling of its path: `.git` has eight.
- * If that cannot be done for all, it is done for none, and the sandbox is asked whether the covers hold as they are.
+ * Where a disk ignores letter case, repeats each guard on every spelling of its path: `.git` has eight.
+ * If that cannot be done for all, it is done for none, and the sandbox is asked whether the guards hold as they are.
  */
 export function withEverySpelling({ given, arranged }: Arrangement): Mount[] {
   const repeated: Mount[] = [];
-  for (const cover of arranged.filter((mount) => !given.includes(mount))) {
-    const outer = holderOf(cover.target, given);
+  for (const guard of arranged.filter((mount) => !given.includes(mount))) {
+    const outer = holderOf(guard.target, given);
     if (!outer) continue;
     let [folder, targets] = [outer.source, [outer.target]];
-    for (const name of relative(outer.target, cover.target).split('/')) {
+    for (const name of relative(outer.target, guard.target).split('/')) {
       const spellings = spellingsOf(folder, name);
       if (!spellings || repeated.length + targets.length * spellings.length - 1 > extraMountLimit) return arranged;
       targets = targets.flatMap((target) => spellings.map((spelling) => join(target, spelling)));
       folder = join(folder, name);
     }
-    repeated.push(...targets.filter((target) => target !== cover.target).map((target) => ({ ...cover, target })));
+    repeated.push(...targets.filter((target) => target !== guard.target).map((target) => ({ ...guard, target })));
   }
   return parentsFirst([...arranged, ...repeated]);
 }

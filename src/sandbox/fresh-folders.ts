@@ -4,18 +4,18 @@ import { isInside } from '../paths/is-inside.ts';
 import { look, namesIn, otherNamesOf, storedSpelling } from '../paths/spelling.ts';
 import { UserError } from '../text/user-error.ts';
 import type { Mount } from './engine.ts';
-import { type Arrangement, type Covers, extraMountLimit, parentsFirst } from './guards/mounts.ts';
+import { type Arrangement, extraMountLimit, type Guards, parentsFirst } from './guards/mounts.ts';
 
 /**
- * A cover falls off a file that the host replaces, cannot be put on what does not exist yet, and holds for one spelling.
+ * A guard falls off a file that the host replaces, cannot be put on what does not exist yet, and holds for one spelling.
  * So inside a read-only mount, a folder with any of these is shown as a fresh one, into which its other entries are mounted.
  */
 export function withFreshFolders(
   { given, arranged }: Arrangement,
-  covers: Partial<Covers>,
+  guards: Partial<Guards>,
   scratch: string,
 ): Arrangement {
-  const { hidden = [], secrets = [] } = covers;
+  const { hidden = [], secrets = [] } = guards;
   const byTarget = new Map(arranged.map((mount) => [mount.target, mount]));
   const shown = new Set(given);
   const show = (mount: Mount): void => {
@@ -28,7 +28,7 @@ export function withFreshFolders(
     const targetOf = (path: string): string => join(outer.target, relative(top, path));
     const isOverlaid = (folder: string): boolean =>
       given.some(({ target }) => isBelow(target, outer.target) && isInside(targetOf(folder), target));
-    const folders = foldersToReplace(top, covers).filter((folder) => !isOverlaid(folder));
+    const folders = foldersToReplace(top, guards).filter((folder) => !isOverlaid(folder));
     const listings = folders.map((folder) => ({ folder, names: namesIn(folder) }));
     refuseTooMany(top, listings);
     for (const { folder, names } of listings) {
@@ -50,7 +50,7 @@ export function withFreshFolders(
 }
 
 /** Outer ones first. */
-function foldersToReplace(top: string, { hidden = [], standIns = [], secrets = [] }: Partial<Covers>): string[] {
+function foldersToReplace(top: string, { hidden = [], standIns = [], secrets = [] }: Partial<Guards>): string[] {
   const covered = [...hidden, ...standIns.map(({ path }) => path)].filter((path) => isBelow(path, top));
   const isOutermost = (path: string): boolean => isBelow(path, top) && !covered.some((other) => isBelow(path, other));
   const folders = new Set<string>();

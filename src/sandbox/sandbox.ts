@@ -12,7 +12,7 @@ import type { Channel } from './channel.ts';
 import { type Engine, hasOnlyLoopback, type RunningSandbox, type SandboxExit, type SandboxSpec } from './engine.ts';
 import { withEverySpelling } from './every-spelling.ts';
 import { withFreshFolders } from './fresh-folders.ts';
-import { arrangeMounts, type Covers } from './guards/mounts.ts';
+import { arrangeMounts, type Guards } from './guards/mounts.ts';
 import { refuseDetours } from './guards/other-names.ts';
 import { loopbackPorts, nameFiles, outwardService, proxyOnlyNotice } from './open-network.ts';
 import { createScratch, removeScratch } from './scratch.ts';
@@ -21,7 +21,7 @@ import { type ServiceSockets, serviceSockets } from './service-sockets.ts';
 export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'network'> {
   /** The task's folder. */
   owner: string;
-  covers?: Partial<Covers>;
+  guards?: Partial<Guards>;
   /** With this the sandbox has no network but what it reaches through it. */
   proxy?: ((connection: Duplex) => void) | undefined;
   /** Without a proxy, it is on the host's network, and not the open one. */
@@ -68,9 +68,9 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     const network = networkFor(request);
     const isOpen = network === 'open';
     if (hasOnlyLoopback({ network })) sockets = serviceSockets(scratch.directory);
-    const { mounts, covers = {} } = request;
-    const covered = { given: mounts, arranged: arrangeMounts(mounts, covers, scratch) };
-    const arrangement = withFreshFolders(covered, covers, scratch.directory);
+    const { mounts, guards = {} } = request;
+    const covered = { given: mounts, arranged: arrangeMounts(mounts, guards, scratch) };
+    const arrangement = withFreshFolders(covered, guards, scratch.directory);
     const arranged = withEverySpelling(arrangement);
     running = await engine.start({
       ...request,

@@ -1,8 +1,7 @@
 import type { Clone } from '../../schema/spec.ts';
-import type { Workplace } from '../../task/sandbox/workplace.ts';
-import type { Attempt } from '../../task/supervisor/attempt.ts';
 import { formatCount, nameSome, shellWord } from '../../text/wording.ts';
 import { changedFilesOf } from '../changes.ts';
+import type { CodeTask, SandboxParts } from '../code-task.ts';
 import { gitSandbox } from '../in-place/git-sandbox.ts';
 import { listedFiles, noteBranch, noteHooks } from '../in-place/notices.ts';
 import { mayHaveCommits, type PrivateGit } from '../in-place/work-trees.ts';
@@ -23,11 +22,15 @@ interface Loan {
 }
 
 /** Makes one commit of all the work, and puts it on the branch. Returns what keeps the task from being done. */
-export async function closeClone(attempt: Attempt, workplace: Workplace | undefined, loan: Loan): Promise<string[]> {
+export async function closeClone(
+  owner: CodeTask,
+  sandboxParts: SandboxParts | undefined,
+  loan: Loan,
+): Promise<string[]> {
   const { clone, repository, git } = loan;
   const folder = folderOf(clone);
   const camera = cameraOf(folder, repository);
-  const [receiving, storing] = [receive(attempt, workplace, loan), storeFiles(camera)];
+  const [receiving, storing] = [receive(owner, sandboxParts, loan), storeFiles(camera)];
   await Promise.allSettled([receiving, storing]);
   const { tip, tipTree, others } = await receiving;
   let stored = await storing;
@@ -35,7 +38,7 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
     await followCommit(camera, loan.commit, tip);
     stored = await storeFiles(camera);
   }
-  const message = automaticSubject(attempt.plan.task.id);
+  const message = automaticSubject(owner.task.id);
   const commit = stored.tree === tipTree ? tip : await commitTree(camera, stored.tree, tip, message);
 
   await keepCommit(clone, `${folder.ownerId}/latest`, commit);
@@ -47,7 +50,7 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
   const [[branch], files, lost, automatic] = await Promise.all([
     commit === clone.start ? [] : place([]),
     changedFilesOf(clone.repository, clone.start, commit),
-    lostInSubmodules(attempt, camera),
+    lostInSubmodules(owner, camera),
     commit === clone.start ? [] : committedAutomatically(repository, clone.start, commit),
   ]);
   // A later step may have removed one again.
@@ -57,8 +60,8 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
     taken.length > 0
       ? `An automatic commit took ${formatCount(taken.length, 'file')} that the agent left uncommitted: ${nameSome(taken, 20)}`
       : undefined;
-  attempt.record({ type: 'commit', commit, branch: branch?.name, remark });
-  attempt.record({
+  owner.record({ type: 'commit', commit, branch: branch?.name, remark });
+  owner.record({
     type: 'code_result',
     folder: clone.repository,
     branch: branch?.name,
@@ -66,8 +69,8 @@ export async function closeClone(attempt: Attempt, workplace: Workplace | undefi
     checkoutCommand: branch && checkoutCommand(clone, branch.name),
     ...listedFiles(files),
   });
-  for (const side of sideBranches) noteBranch(attempt, clone.repository, side);
-  if (branch) noteHooks(attempt, repository);
+  for (const side of sideBranches) noteBranch(owner, clone.repository, side);
+  if (branch) noteHooks(owner, repository);
   return [...stored.problems, ...lost];
 }
 
@@ -94,11 +97,11 @@ export function checkoutCommand({ repository }: Pick<Clone, 'repository'>, branc
 
 /** The commit that the agent ended at, and those that it has beside it. */
 async function receive(
-  attempt: Attempt,
-  workplace: Workplace | undefined,
+  owner: CodeTask,
+  sandboxParts: SandboxParts | undefined,
   { git, commit }: Loan,
 ): Promise<{ tip: string; tipTree: string; others: Tip[] }> {
-  const sandbox = gitSandbox(attempt, workplace, [git]);
+  const sandbox = gitSandbox(owner, sandboxParts, [git]);
   try {
     const tips = mayHaveCommits(git) ? await receiveCommits(git, await sandbox.runnerFor(git)) : [];
     const tip = tips[0]?.object ?? commit;

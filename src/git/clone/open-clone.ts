@@ -4,9 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { removeScratch } from '../../sandbox/scratch.ts';
 import type { Clone } from '../../schema/spec.ts';
-import type { Attempt } from '../../task/supervisor/attempt.ts';
+import type { CodeTask, OpenCode } from '../code-task.ts';
 import { notBroughtBack } from '../in-place/notices.ts';
-import type { OpenCode } from '../in-place/open-code.ts';
 import { alternatesFilesOf, objectMountsOf, type PrivateGit } from '../in-place/work-trees.ts';
 import { asCopied, createPrivateDirectory, trustIndex } from '../private-directory.ts';
 import { repositoryAround } from '../source.ts';
@@ -19,7 +18,7 @@ const largeIndexBytes = 256 << 10;
 const clockTickMs = 12;
 
 /** Lends the clone to an attempt's sandboxes, with a new git directory unless the last one's work has yet to come back. */
-export async function openClone(attempt: Attempt, clone: Clone): Promise<OpenCode> {
+export async function openClone(owner: CodeTask, clone: Clone): Promise<OpenCode> {
   const repository = await repositoryAround(clone.repository);
   const folder = folderOf(clone);
   const objectMounts = objectMountsOf(repository, 'clone');
@@ -42,11 +41,11 @@ export async function openClone(attempt: Attempt, clone: Clone): Promise<OpenCod
   const kept = isFresh ? outlastCheckout(folder) : Promise.resolve();
   return {
     mounts: git.mounts,
-    covers: { hidden: git.alternatesFiles, readOnly: [], standIns: [git.standIn] },
+    guards: { hidden: git.alternatesFiles, readOnly: [], standIns: [git.standIn] },
     kept,
-    close: (workplace) =>
+    close: (sandboxParts) =>
       kept
-        .then(() => closeClone(attempt, workplace, { clone, repository, git, commit }))
+        .then(() => closeClone(owner, sandboxParts, { clone, repository, git, commit }))
         .catch((error: unknown) => [notBroughtBack('changes in the clone', clone.directory, error)]),
     abandon: () => kept,
   };

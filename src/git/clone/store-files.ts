@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Attempt } from '../../task/supervisor/attempt.ts';
 import { nameSome } from '../../text/wording.ts';
 import { changesOf, modes } from '../changes.ts';
+import type { CodeTask } from '../code-task.ts';
 import { disarm } from '../disarm.ts';
 import { bytesOf, type RawPath, rawPath, textOf } from '../raw-path.ts';
 import { readIndex } from '../repository.ts';
@@ -35,7 +35,7 @@ export async function followCommit(camera: Camera, base: string, tip: string): P
 }
 
 /** A commit holds nothing of what is in a submodule's folder. */
-export async function lostInSubmodules({ record }: Attempt, camera: Camera): Promise<string[]> {
+export async function lostInSubmodules({ record }: CodeTask, camera: Camera): Promise<string[]> {
   if (!existsSync(join(camera.workTree, '.gitmodules'))) return [];
   const written: RawPath[] = [];
   for (const path of (await readIndex(camera)).submodules) {

@@ -2,9 +2,8 @@ import { relative } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import type { NewEvent } from '../../schema/events.ts';
-import type { Workplace } from '../../task/sandbox/workplace.ts';
-import type { Attempt } from '../../task/supervisor/attempt.ts';
 import { messageOf } from '../../text/user-error.ts';
+import type { CodeTask, SandboxParts } from '../code-task.ts';
 import type { Repository } from '../repository.ts';
 import { changedFiles, keepFiles, restoreCommand } from '../restore-point.ts';
 import { type Branch, takeCommits } from '../take-commits.ts';
@@ -14,29 +13,29 @@ import { mayHaveCommits, type WorkTree } from './work-trees.ts';
 
 /** Brings the commits back, and records what has changed. Returns what keeps the task from being done. */
 export async function closeCode(
-  attempt: Attempt,
-  workplace: Workplace | undefined,
+  owner: CodeTask,
+  sandboxParts: SandboxParts | undefined,
   workTrees: WorkTree[],
   repositories: Repository[],
 ): Promise<string[]> {
-  const { branches, problems } = await bringBack(attempt, workplace, workTrees);
-  const folders = attempt.plan.spec.folders.filter(({ role }) => role === 'code').map(({ source }) => source);
+  const { branches, problems } = await bringBack(owner, sandboxParts, workTrees);
+  const folders = owner.spec.folders.filter(({ role }) => role === 'code').map(({ source }) => source);
   const innermostFirst = folders.toSorted((a, b) => b.length - a.length);
   for (const folder of folders) {
     const parts = workTrees.filter(({ path }) => innermostFirst.find((other) => isInside(path, other)) === folder);
     let named: string | undefined;
     try {
-      const result = parts.length > 0 ? await resultOf(attempt, folder, parts, branches) : undefined;
-      if (result) attempt.record(result);
+      const result = parts.length > 0 ? await resultOf(owner, folder, parts, branches) : undefined;
+      if (result) owner.record(result);
       named = result?.branch;
       const touched = repositories.filter(({ workTree }) => isInside(folder, workTree) || isInside(workTree, folder));
-      if (result?.filesChanged || named) for (const repository of touched) noteHooks(attempt, repository);
+      if (result?.filesChanged || named) for (const repository of touched) noteHooks(owner, repository);
     } catch (error) {
-      attempt.record({ type: 'notice', text: `The changes in ${folder} could not be listed: ${messageOf(error)}` });
+      owner.record({ type: 'notice', text: `The changes in ${folder} could not be listed: ${messageOf(error)}` });
     }
     for (const part of parts) {
       for (const [index, branch] of (branches.get(part) ?? []).entries()) {
-        if (!(named && part.path === folder && index === 0)) noteBranch(attempt, part.path, branch);
+        if (!(named && part.path === folder && index === 0)) noteBranch(owner, part.path, branch);
       }
     }
   }
@@ -44,16 +43,16 @@ export async function closeCode(
 }
 
 async function bringBack(
-  attempt: Attempt,
-  workplace: Workplace | undefined,
+  owner: CodeTask,
+  sandboxParts: SandboxParts | undefined,
   workTrees: WorkTree[],
 ): Promise<{ branches: Map<WorkTree, Branch[]>; problems: string[] }> {
   const used = workTrees.flatMap((tree) =>
     tree.privateGit && mayHaveCommits(tree.privateGit) ? { tree, git: tree.privateGit } : [],
   );
   const sandbox = gitSandbox(
-    attempt,
-    workplace,
+    owner,
+    sandboxParts,
     used.map(({ git }) => git),
   );
   const branches = new Map<WorkTree, Branch[]>();
@@ -70,15 +69,15 @@ async function bringBack(
 }
 
 async function resultOf(
-  attempt: Attempt,
+  owner: CodeTask,
   folder: string,
   parts: WorkTree[],
   branches: Map<WorkTree, Branch[]>,
 ): Promise<NewEvent<'code_result'>> {
-  for (const given of attempt.plan.spec.folders) if (given.source === folder) verifyFolder(given);
+  for (const given of owner.spec.folders) if (given.source === folder) verifyFolder(given);
   const changes = [];
   for (const { point } of parts) {
-    noteOmitted(attempt, point, await keepFiles(point, 'end'), 'list of changes');
+    noteOmitted(owner, point, await keepFiles(point, 'end'), 'list of changes');
     changes.push({ point, files: await changedFiles(point) });
   }
   const files = changes.flatMap((change) => change.files);

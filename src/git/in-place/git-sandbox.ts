@@ -3,8 +3,7 @@ import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { openSandbox, type Sandbox } from '../../sandbox/sandbox.ts';
 import { within } from '../../streams/awake-timer.ts';
-import { softwareFolder, type Workplace } from '../../task/sandbox/workplace.ts';
-import type { Attempt } from '../../task/supervisor/attempt.ts';
+import type { CodeTask, SandboxParts } from '../code-task.ts';
 import type { RunInSandbox } from '../take-commits.ts';
 import type { PrivateGit } from './work-trees.ts';
 
@@ -20,15 +19,15 @@ const findGit = `for folder in "$@" ${sandboxPaths.software}/bin ${sandboxPaths.
 command -v git >/dev/null || { echo 'the image has no git. Name one that has, with --image.' >&2; exit 127; }`;
 
 /** The agent's git directories are read only here: in a fresh sandbox that can write none of the user's folders. */
-export function gitSandbox(attempt: Attempt, workplace: Workplace | undefined, gits: PrivateGit[]): GitSandbox {
-  const { task, spec, settings } = attempt.plan;
+export function gitSandbox(owner: CodeTask, sandboxParts: SandboxParts | undefined, gits: PrivateGit[]): GitSandbox {
+  const { task, spec, settings } = owner;
   const conda = spec.folders.filter(({ role }) => role === 'conda');
   let opening: Promise<Sandbox> | undefined;
   const open = async (): Promise<Sandbox> => {
-    if (!workplace) throw new Error('no sandbox was started.');
-    const { engine, image, kit } = workplace;
+    if (!sandboxParts) throw new Error('no sandbox was started.');
+    const { engine, image, kit } = sandboxParts;
     for (const folder of conda) verifyFolder(folder);
-    const software = { source: realpathSync(softwareFolder(attempt.plan, image)), target: sandboxPaths.software };
+    const software = { source: realpathSync(owner.softwareFolder(image)), target: sandboxPaths.software };
     const mounts = [...kit, software, ...conda, ...gits.flatMap((git) => git.mounts)];
     return openSandbox(
       engine,
@@ -36,7 +35,7 @@ export function gitSandbox(attempt: Attempt, workplace: Workplace | undefined, g
         owner: task.directory,
         image,
         mounts: mounts.map(({ source, target }) => ({ source, target, writable: false })),
-        covers: { hidden: gits.flatMap((git) => git.alternatesFiles) },
+        guards: { hidden: gits.flatMap((git) => git.alternatesFiles) },
         engineArguments: settings.engineArguments,
         hasHostNetwork: settings.hasHostNetwork,
         proxy: spec.isolation && ((connection) => connection.destroy()),

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
-import type { Attempt } from '../../task/supervisor/attempt.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { formatCount, nameSome } from '../../text/wording.ts';
+import type { CodeTask } from '../code-task.ts';
 import type { Disarming } from '../disarm.ts';
 import { type RawPath, textOf } from '../raw-path.ts';
 import type { Repository } from '../repository.ts';
@@ -13,7 +13,7 @@ import { trustedPaths } from '../trusted-paths.ts';
 const fileLimit = 200;
 
 /** What the user would not expect of a repository in the sandbox. */
-export function noteRepository({ record }: Attempt, repository: Repository, trusted: string[]): void {
+export function noteRepository({ record }: CodeTask, repository: Repository, trusted: string[]): void {
   const { workTree, commonDirectory, isConfirmed, objectDirectories } = repository;
   const readOnly = trusted.filter((path) => isInside(path, workTree) && !isInside(path, commonDirectory));
   const borrowed = objectDirectories.filter((path) => !isInside(path, commonDirectory));
@@ -30,7 +30,7 @@ export function noteRepository({ record }: Attempt, repository: Repository, trus
 }
 
 /** Returns the problem, if any repository may be armed still. */
-export function noteDisarming({ record }: Attempt, { disarmed, failed }: Disarming): string[] {
+export function noteDisarming({ record }: CodeTask, { disarmed, failed }: Disarming): string[] {
   if (disarmed.length > 0) {
     const text = `New repositories were disarmed, as your git would obey their settings: ${nameSome(disarmed.map(textOf), 50)}`;
     record({ type: 'notice', text: `${text}\nTheir .git and HEAD now end in .disarmed.` });
@@ -41,14 +41,14 @@ export function noteDisarming({ record }: Attempt, { disarmed, failed }: Disarmi
   ];
 }
 
-export function noteOmitted({ record }: Attempt, { camera }: RestorePoint, omitted: RawPath[], from: string): void {
+export function noteOmitted({ record }: CodeTask, { camera }: RestorePoint, omitted: RawPath[], from: string): void {
   if (omitted.length === 0) return;
   const names = nameSome(omitted.map((path) => join(camera.workTree, textOf(path))));
   const text = `The ${from} lacks ${formatCount(omitted.length, 'file')}, too large, too many or unreadable: ${names}`;
   record({ type: 'notice', text });
 }
 
-export function noteBranch({ record }: Attempt, workTree: string, { name, commits }: Branch): void {
+export function noteBranch({ record }: CodeTask, workTree: string, { name, commits }: Branch): void {
   const text = `${workTree} has ${formatCount(commits, 'commit')} of the agent's on the branch ${name}.`;
   record({ type: 'notice', text });
 }
@@ -67,7 +67,7 @@ export function notBroughtBack(what: string, keptIn: string, error: unknown): st
 }
 
 /** No mount can keep a hook from running the project's tests. */
-export function noteHooks({ record }: Attempt, repository: Repository): void {
+export function noteHooks({ record }: CodeTask, repository: Repository): void {
   const { programs } = trustedPaths(repository);
   if (programs.length === 0) return;
   const text = `Your git starts programs in ${repository.workTree} (${nameSome(programs)}), which may run changed files.`;

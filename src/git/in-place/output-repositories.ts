@@ -1,5 +1,5 @@
 import type { TaskSpec } from '../../schema/spec.ts';
-import type { Attempt } from '../../task/supervisor/attempt.ts';
+import type { CodeTask } from '../code-task.ts';
 import { disarm } from '../disarm.ts';
 import { type Findings, findMarks, type Search } from '../find-repositories.ts';
 import { rawPath } from '../raw-path.ts';
@@ -11,9 +11,11 @@ export function usersRepositories(spec: TaskSpec): Promise<Findings> {
 }
 
 /** Returns the problem, if any may be armed still. */
-export async function disarmOutputs(attempt: Attempt): Promise<string[]> {
-  const known = (await attempt.usersRepositories) ?? { marks: [], unsearched: [] };
-  return noteDisarming(attempt, await disarm(searchOf(attempt.plan.spec), known));
+export async function disarmOutputs(
+  owner: CodeTask,
+  known: Findings = { marks: [], unsearched: [] },
+): Promise<string[]> {
+  return noteDisarming(owner, await disarm(searchOf(owner.spec), known));
 }
 
 /** Only folders that were empty: another may be large, or shared with people and tasks that use git in it. */

@@ -2,7 +2,7 @@ import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { liesIn } from '../../paths/place.ts';
 import { linksOnTheWay, realLocation } from '../../paths/real-location.ts';
-import { occupy } from '../../sandbox/guards/covers.ts';
+import { occupy } from '../../sandbox/guards/guards.ts';
 import { UserError } from '../../text/user-error.ts';
 import { textOf } from '../raw-path.ts';
 import type { ListedRepository } from '../repository.ts';

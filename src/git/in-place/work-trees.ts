@@ -5,7 +5,7 @@ import * as z from 'zod/mini';
 import { isInside } from '../../paths/is-inside.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { Mount } from '../../sandbox/engine.ts';
-import type { Covers } from '../../sandbox/guards/mounts.ts';
+import type { Guards } from '../../sandbox/guards/mounts.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { requireRecord, writeRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
@@ -37,7 +37,7 @@ export interface PrivateGit extends Handover {
   directory: string;
   target: string;
   mounts: Mount[];
-  standIn: Covers['standIns'][number];
+  standIn: Guards['standIns'][number];
   /** They name paths of the host's, of which git would warn. */
   alternatesFiles: string[];
 }

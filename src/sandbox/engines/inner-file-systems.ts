@@ -17,7 +17,7 @@ export function withInnerFileSystems(mounts: Mount[]): Mount[] {
       points
         .filter((source) => source !== outer.source && isInside(source, outer.source))
         .map((source) => ({ source, target: join(outer.target, relative(outer.source, source)), writable: false }))
-        // What another mount covers must stay covered.
+        // What lies under another mount must stay out of sight.
         .filter(({ source, target }) => showing(target) === outer && existsSync(source)),
     );
   return [...mounts, ...inner];

@@ -9,7 +9,7 @@ import type { Mount } from '../engine.ts';
 import type { Scratch } from '../scratch.ts';
 
 /** What is put over a real path of the host's, in every mount that contains it. */
-export interface Covers {
+export interface Guards {
   /** Shown as an empty folder or file. */
   hidden: string[];
   /** Kept from a read-only mount even if the host makes or replaces them later. They need not exist. */
@@ -20,7 +20,7 @@ export interface Covers {
 }
 
 export interface Arrangement {
-  /** Those that show a folder in its own right. The rest of `arranged` are covers, which a second name could pass. */
+  /** Those that show a folder in its own right. The rest of `arranged` are guards, which a second name could pass. */
   given: Mount[];
   arranged: Mount[];
 }
@@ -28,10 +28,10 @@ export interface Arrangement {
 /** How many mounts one protection may add. Each costs an engine some milliseconds, and its command line is finite. */
 export const extraMountLimit = 1_000;
 
-/** Adds the covers, and what keeps a mount's promise when it lies inside another on the host. Sorts parents first. */
+/** Adds the guards, and what keeps a mount's promise when it lies inside another on the host. Sorts parents first. */
 export function arrangeMounts(
   mounts: Mount[],
-  { hidden = [], readOnly = [], standIns = [] }: Partial<Covers>,
+  { hidden = [], readOnly = [], standIns = [] }: Partial<Guards>,
   scratch: Pick<Scratch, 'emptyDirectory' | 'emptyFile'>,
 ): Mount[] {
   const arranged = new Map(mounts.map((mount) => [mount.target, mount]));
@@ -76,7 +76,7 @@ export function holderOf(target: string, mounts: Mount[]): Mount | undefined {
   return parentsFirst(mounts.filter((mount) => isInside(target, mount.target))).at(-1);
 }
 
-export function joinCovers(first: Covers, second: Covers): Covers {
+export function joinGuards(first: Guards, second: Guards): Guards {
   return {
     hidden: [...first.hidden, ...second.hidden],
     secrets: [...(first.secrets ?? []), ...(second.secrets ?? [])],

@@ -8,7 +8,7 @@ import { type Arrangement, holderOf } from './mounts.ts';
 
 /** A second way to a covered path, on a disk that ignores letter case or the form of accents. */
 interface Detour {
-  /** In the sandbox: the cover, and the same path with one name spelled otherwise. */
+  /** In the sandbox: the guard, and the same path with one name spelled otherwise. */
   target: string;
   otherTarget: string;
   /** On the host. */
@@ -25,12 +25,12 @@ done
 echo none`;
 
 /**
- * A mount covers a name. The kernel's own file systems apply it to every spelling of that name, but FUSE and others
- * let `.SSH` pass under a cover on `.ssh`. Only the sandbox can tell which, so it is asked before anything else runs there.
+ * A guard is mounted on a name. The kernel's own file systems apply it to every spelling of that name, but FUSE and others
+ * let `.SSH` pass under a guard on `.ssh`. Only the sandbox can tell which, so it is asked before anything else runs there.
  */
 export async function refuseDetours(channel: Channel, { given, arranged }: Arrangement): Promise<void> {
-  const covers = arranged.filter((mount) => !given.includes(mount));
-  const detours = covers
+  const guards = arranged.filter((mount) => !given.includes(mount));
+  const detours = guards
     .toSorted((a, b) => Number(a.writable) - Number(b.writable))
     .flatMap(({ target }) => detoursTo(target, given));
   if (detours.length === 0) return;

@@ -45,11 +45,11 @@ export function refuseUnsafeFolders(
       byEachPath.map((each) => projectProblem(each, isolation !== undefined, isProject)).find(Boolean);
     if (problem) throw new UserError(`${folderFlags[folder.role]} ${folder.source} ${problem}`);
   }
-  // Whether --code is mounted or cloned is settled later, and its covers ask then.
+  // Whether --code is mounted or cloned is settled later, and its guards ask then.
   refuseWritableHome(folders.filter(({ role }) => role !== 'code'));
 }
 
-/** There, no cover outlasts the replacing of a key file, and the agent could make a start-up file that the user lacks. */
+/** There, no guard outlasts the replacing of a key file, and the agent could make a start-up file that the user lacks. */
 export function refuseWritableHome(folders: Pick<PlannedFolder, 'role' | 'source' | 'writable'>[]): void {
   const holder = folders.find(({ source, writable }) => writable && liesIn(realLocation(homedir()), source));
   if (!holder) return;
@@ -93,7 +93,7 @@ function guardProblem(source: Place, writable: boolean, guards: Guard[]): string
   return undefined;
 }
 
-/** The kernel drops the cover of a file that the host replaces, as a renewal does. That of a folder around it holds. */
+/** The kernel drops the guard of a file that the host replaces, as a renewal does. That of a folder around it holds. */
 function keyFileProblem(source: Place, keyFiles: Place[], guarded: GuardedPath[]): string | undefined {
   const isBelow = (inner: Place, outer: Place): boolean => isWithin(inner, outer) && !isSamePlace(inner, outer);
   const isInHiddenFolder = (file: Place): boolean =>

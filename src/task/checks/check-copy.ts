@@ -40,7 +40,7 @@ export async function copyForChecks(
   signal: AbortSignal,
 ): Promise<CheckCopy> {
   const originals = await originalsOf(attempt);
-  const { hidden, readOnly, standIns } = layout.covers;
+  const { hidden, readOnly, standIns } = layout.guards;
   const covered = [
     ...hidden,
     ...readOnly,
@@ -130,7 +130,7 @@ async function shownByReport(attempt: Attempt, originals: Original[]): Promise<R
 }
 
 /** Each copy takes its original's place, and what it lacks is mounted into it. */
-function layoutWith(copies: Map<Original, FolderCopy>, { mounts, covers }: Layout): Layout {
+function layoutWith(copies: Map<Original, FolderCopy>, { mounts, guards }: Layout): Layout {
   const copyAt = new Map([...copies].map(([{ source }, copy]) => [source, copy]));
   const replaced = (mount: Mount): Mount[] => {
     const copy = mount.writable ? copyAt.get(mount.source) : undefined;
@@ -144,14 +144,14 @@ function layoutWith(copies: Map<Original, FolderCopy>, { mounts, covers }: Layou
   };
   const shownAt = ({ path, mount }: Item): Omit<Mount, 'target'> | undefined => {
     const source = textOf(path);
-    if (covers.hidden.includes(source)) return undefined;
-    const standIn = covers.standIns.find((other) => other.path === source);
+    if (guards.hidden.includes(source)) return undefined;
+    const standIn = guards.standIns.find((other) => other.path === source);
     if (standIn) return { source: realpathSync(standIn.source), writable: standIn.writable };
     // An engine would follow a link that a sandbox has put on this path.
     if (realpathSync(source) !== source) throw new Error(`${source} was replaced while the checks ran`);
     const isWritable =
       mount === 'covered' ? mounts.some((other) => other.source === source && other.writable) : mount === 'writable';
-    return { source, writable: isWritable && !covers.readOnly.includes(source) };
+    return { source, writable: isWritable && !guards.readOnly.includes(source) };
   };
   const work = [...copies.keys()].filter(({ kind }) => kind === 'work');
   return {
@@ -159,11 +159,11 @@ function layoutWith(copies: Map<Original, FolderCopy>, { mounts, covers }: Layou
     mounts: [...mounts, ...work].flatMap(({ source, target, writable }) =>
       replaced({ source, target, writable: writable && target !== sandboxPaths.workspace }),
     ),
-    covers: {
-      ...covers,
+    guards: {
+      ...guards,
       // Another mount, such as a --bind, may hold the originals too.
-      readOnly: [...covers.readOnly, ...copyAt.keys()],
-      standIns: covers.standIns.map((standIn) => ({ ...standIn, writable: false })),
+      readOnly: [...guards.readOnly, ...copyAt.keys()],
+      standIns: guards.standIns.map((standIn) => ({ ...standIn, writable: false })),
     },
   };
 }

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import type { Channel } from '../../sandbox/channel.ts';
-import { coversOf } from '../../sandbox/guards/covers.ts';
+import { guardsOf } from '../../sandbox/guards/guards.ts';
 import { type Folder, firstOutput, storedFormat } from '../../schema/spec.ts';
 import { readRecordIfWhole, writeRecord } from '../../store/record.ts';
 import { shorten } from '../../text/wording.ts';
@@ -53,13 +53,13 @@ async function findUndeliverable(plan: Plan): Promise<string[]> {
 async function findFlaws(plan: Plan): Promise<string[]> {
   const { folders } = plan.spec;
   const sources = folders.map(({ source }) => rawPath(source));
-  const hidden = coversOf(plan, true).hidden.map(rawPath);
+  const hidden = guardsOf(plan, true).hidden.map(rawPath);
   // The host puts the page there, whatever the agent has left in its place.
   const page = plan.spec.wantsReport ? [rawPath(join(firstOutput(plan.spec).source, 'report.html'))] : [];
   const closed = new Set([...sources, ...hidden, ...page]);
   const isOpenToLinks = (path: RawPath): boolean =>
     [...sources, ...systemPaths].some(
-      (top) => isInside(path, top) && !hidden.some((cover) => isInside(cover, top) && isInside(path, cover)),
+      (top) => isInside(path, top) && !hidden.some((guard) => isInside(guard, top) && isInside(path, guard)),
     );
   const endOf = (link: RawPath): LinkEnd => traceLink(link, isOpenToLinks, [...sources, ...systemPaths]);
   const flaws: string[] = [];

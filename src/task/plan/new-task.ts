@@ -23,7 +23,7 @@ export async function planNewTask(prompt: string, flags: TaskRequest, config: Co
   const { agent, project, asked, isolation, choices } = await checkNewTask(flags, config);
   const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
   if (flags.clone || flags.include) {
-    const { makeCloneTask } = await import('../../git/clone/clone-task.ts');
+    const { makeCloneTask } = await import('./clone-task.ts');
     return { ...choices, ...(await makeCloneTask(project, fields, asked, flags, config)) };
   }
   return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
 import { describeGpus } from '../../sandbox/gpus.ts';
-import { coversOf } from '../../sandbox/guards/covers.ts';
+import { guardsOf } from '../../sandbox/guards/guards.ts';
 import { networkOf } from '../../schema/spec.ts';
 import { fold } from '../../schema/task-state.ts';
 import { readInbox } from '../../store/inbox.ts';
@@ -23,7 +23,7 @@ export async function previewOf(plan: Plan) {
     ...ownMounts(plan, { id: 'IMAGE' }, 'agent'),
     { source: join(config.cacheDirectory, 'kit', 'PART'), target: '/kit/PART', writable: false },
   ].map(({ source, target, writable }) => ({ source, target, writable }));
-  const { hidden, readOnly } = coversOf(plan, true);
+  const { hidden, readOnly } = guardsOf(plan, true);
   const isMounted = (path: string): boolean => spec.folders.some(({ source }) => isInside(path, source));
   const hosts = (await plan.allowlist?.entries()) ?? [];
   const preview = {

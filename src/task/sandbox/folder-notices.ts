@@ -1,13 +1,13 @@
 import { isInside } from '../../paths/is-inside.ts';
 import { liesIn } from '../../paths/place.ts';
-import { coversOf } from '../../sandbox/guards/covers.ts';
 import { describeDanglingLinks } from '../../sandbox/guards/dangling-links.ts';
+import { guardsOf } from '../../sandbox/guards/guards.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
 
 /** Tells the user what they would not expect of the folders that they gave the agent. */
 export async function noteMissingParts({ plan, record, signal }: Attempt): Promise<void> {
   const { folders } = plan.spec;
-  const { hidden } = coversOf(plan);
+  const { hidden } = guardsOf(plan);
   const contained = hidden.filter((path) => folders.some(({ source }) => path !== source && isInside(path, source)));
   const outermost = contained.filter((path) => !contained.some((other) => other !== path && isInside(path, other)));
   if (outermost.length > 0) record({ type: 'notice', text: `Hidden from the agent: ${outermost.join(', ')}` });

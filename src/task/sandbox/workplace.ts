@@ -3,12 +3,13 @@ import { join } from 'node:path';
 import type { Agent } from '../../agents/agent.ts';
 import { prepareKit } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
+import type { CodeTask } from '../../git/code-task.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { EngineSettings } from '../../request/settings.ts';
 import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../../sandbox/engine.ts';
-import { coveredAllowlists, coversOf } from '../../sandbox/guards/covers.ts';
 import { noteExposure } from '../../sandbox/guards/exposed-allowlists.ts';
-import { type Covers, joinCovers, verifyFolder } from '../../sandbox/guards/mounts.ts';
+import { guardedAllowlists, guardsOf } from '../../sandbox/guards/guards.ts';
+import { type Guards, joinGuards, verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../../sandbox/sandbox.ts';
 import { selectEngine } from '../../sandbox/select-engine.ts';
 import { mayInstall } from '../../schema/spec.ts';
@@ -50,7 +51,7 @@ export function imageRequest(settings: EngineSettings, config: Config): ImageReq
 /** What a sandbox is shown of the host. */
 export interface Layout {
   mounts: Mount[];
-  covers: Covers;
+  guards: Guards;
 }
 
 export async function layoutOf(
@@ -63,9 +64,11 @@ export async function layoutOf(
   for (const folder of [sharedFolders(task, spec).workspace, softwareFolder(plan, image)])
     mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
-  const covers = coversOf(plan);
+  const guards = guardsOf(plan);
   if (!cloneOf(attempt) && spec.folders.some(({ role }) => role === 'code'))
-    attempt.code ??= import('../../git/in-place/open-code.ts').then(({ openCode }) => openCode(attempt, covers.hidden));
+    attempt.code ??= import('../../git/in-place/open-code.ts').then(({ openCode }) =>
+      openCode(codeTaskOf(attempt), guards.hidden),
+    );
   const code = await attempt.code;
   const mounts: Mount[] = [
     ...kit,
@@ -74,7 +77,7 @@ export async function layoutOf(
     ...plan.skills.mounts,
     ...(code?.mounts ?? []),
   ].map(({ source, target, writable }) => ({ source: realpathSync(source), target, writable }));
-  return { mounts, covers: code ? joinCovers(covers, code.covers) : covers };
+  return { mounts, guards: code ? joinGuards(guards, code.guards) : guards };
 }
 
 export async function openTaskSandbox(
@@ -87,11 +90,11 @@ export async function openTaskSandbox(
   const { plan, proxy } = attempt;
   const { task, settings } = plan;
   const { engine, image } = workplace;
-  const { mounts, covers } = shown === 'agent' ? await layoutOf(attempt, workplace, shown) : shown;
+  const { mounts, guards } = shown === 'agent' ? await layoutOf(attempt, workplace, shown) : shown;
   const { engineArguments } = settings;
   // The scheduler itself holds a sandbox that stays in its job.
   const { cpus, memoryBytes } = engine.staysInJob ? settings : plan.resources;
-  const exposures = coveredAllowlists(plan).map((file) => noteExposure(task, file));
+  const exposures = guardedAllowlists(plan).map((file) => noteExposure(task, file));
   const endExposures = (): void => {
     for (const end of exposures) end();
   };
@@ -101,7 +104,7 @@ export async function openTaskSandbox(
       owner: task.directory,
       image,
       mounts,
-      covers,
+      guards,
       cpus,
       memoryBytes,
       gpus: plan.resources.gpus,
@@ -132,8 +135,15 @@ export function ownMounts(plan: Plan, image: Pick<Image, 'id'>, purpose: 'agent'
 export function cloneOf(attempt: Attempt): Attempt['code'] {
   const { clone, folders } = attempt.plan.spec;
   if (!clone || !folders.some(({ source }) => source === clone.directory)) return undefined;
-  attempt.code ??= import('../../git/clone/open-clone.ts').then(({ openClone }) => openClone(attempt, clone));
+  attempt.code ??= import('../../git/clone/open-clone.ts').then(({ openClone }) =>
+    openClone(codeTaskOf(attempt), clone),
+  );
   return attempt.code;
+}
+
+export function codeTaskOf({ plan, record }: Attempt): CodeTask {
+  const { task, spec, settings, isNew } = plan;
+  return { task, spec, settings, isNew, record, softwareFolder: (image) => softwareFolder(plan, image) };
 }
 
 export function softwareFolder({ task, spec }: Plan, image: Pick<Image, 'id'>): string {

@@ -9,7 +9,7 @@ import { shorten } from '../../text/wording.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Ending } from '../policy/state.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
-import { cloneOf } from '../sandbox/workplace.ts';
+import { cloneOf, codeTaskOf } from '../sandbox/workplace.ts';
 import type { Attempt } from './attempt.ts';
 import type { Supervisor } from './supervisor.ts';
 
@@ -92,7 +92,8 @@ async function disarmOutputs(attempt: Attempt): Promise<string[]> {
   // Nothing ran, so what is there is the user's.
   if (stateBefore.finished && !attempt.usersRepositories) return [];
   if (spec.folders.every(({ source, wasEmpty }) => !wasEmpty || isEmptyFolder(source))) return [];
-  return (await import('../../git/in-place/output-repositories.ts')).disarmOutputs(attempt);
+  const outputs = await import('../../git/in-place/output-repositories.ts');
+  return outputs.disarmOutputs(codeTaskOf(attempt), await attempt.usersRepositories);
 }
 
 /** A shell is no work of the agent's, so the task's outcome stands. */

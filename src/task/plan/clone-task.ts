@@ -1,5 +1,8 @@
 import { join } from 'node:path';
 import type { Config } from '../../config/config.ts';
+import { createClone } from '../../git/clone/create-clone.ts';
+import { forget } from '../../git/restore-point.ts';
+import { takeSource } from '../../git/source.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import { realLocation } from '../../paths/real-location.ts';
 import { userPath } from '../../paths/user-path.ts';
@@ -7,12 +10,9 @@ import type { PlannedFolder } from '../../request/folders.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { removeScratch } from '../../sandbox/scratch.ts';
 import { createTaskFolder } from '../../store/task-folder.ts';
-import { makeTask } from '../../task/plan/new-task.ts';
 import { UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';
-import { forget } from '../restore-point.ts';
-import { takeSource } from '../source.ts';
-import { createClone } from './create-clone.ts';
+import { makeTask } from './new-task.ts';
 
 /** For `task --clone`: as `makeTask`, with a private clone in place of the one --code folder. */
 export async function makeCloneTask(

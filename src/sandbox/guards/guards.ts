@@ -1,16 +1,27 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Config } from '../../config/config.ts';
 import { filesNamedBy } from '../../paths/named-files.ts';
 import { appearancesOf, liesIn } from '../../paths/place.ts';
 import { realLocation } from '../../paths/real-location.ts';
-import type { Folder } from '../../schema/spec.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { Folder, Settings, TaskSpec } from '../../schema/spec.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import type { Mount } from '../engine.ts';
 import { allowlistsOf, type GuardedPath, guardedPaths } from './guarded-paths.ts';
-import type { Covers } from './mounts.ts';
+import type { Guards } from './mounts.ts';
 import { refuseWritableHome } from './unsafe-folders.ts';
 
+/** What the guards need to know of a task. */
+export interface GuardedTask {
+  task: Pick<TaskFolder, 'project' | 'output'>;
+  spec: Pick<TaskSpec, 'folders' | 'isolation' | 'team'>;
+  settings: Pick<Settings, 'checks' | 'onFinish'>;
+  config: Config;
+  skills: { mounts: Mount[] };
+}
+
 /** What a folder of the task may happen to contain, and must not show or must not let the agent change. */
-export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRun = false): Covers {
+export function guardsOf({ task, config, settings, spec, skills }: GuardedTask, isDryRun = false): Guards {
   if (skills.mounts.length === 0 && spec.folders.every(({ source }) => source === task.output))
     return { hidden: [], readOnly: [], standIns: [] };
   refuseWritableHome(spec.folders);
@@ -40,8 +51,8 @@ export function coversOf({ task, config, settings, spec, skills }: Plan, isDryRu
   };
 }
 
-/** The real paths of the allowlists that only a cover keeps the agent from writing. */
-export function coveredAllowlists({ task, config, spec }: Plan): string[] {
+/** The real paths of the allowlists that only a guard keeps the agent from writing. */
+export function guardedAllowlists({ task, config, spec }: GuardedTask): string[] {
   const writable = spec.folders.filter((folder) => folder.writable && folder.source !== task.output);
   if (writable.length === 0) return [];
   const files = existing(allowlistsOf(config, task.project, spec.isolation));

@@ -31,8 +31,8 @@ test('however mounts nest, none shows what is hidden, or can write or move what 
       target: `/m${index}`,
       writable: having('writable').includes(source),
     }));
-    const covers = { hidden: having('hidden'), readOnly: having('readOnly') };
-    const arranged = arrangeMounts(mounts, covers, { emptyDirectory: '/empty', emptyFile: '/empty' });
+    const guards = { hidden: having('hidden'), readOnly: having('readOnly') };
+    const arranged = arrangeMounts(mounts, guards, { emptyDirectory: '/empty', emptyFile: '/empty' });
     for (const outer of mounts) {
       const inSandbox = (path: string): string => join(outer.target, relative(outer.source, path));
       const showing = (path: string) => arranged.findLast(({ target }) => isInside(inSandbox(path), target));

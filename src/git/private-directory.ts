@@ -11,8 +11,8 @@ import {
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { userPath } from '../paths/user-path.ts';
-import { ownFile, type Repository } from './repository.ts';
-import { formatSettings, settingOf } from './settings.ts';
+import { withTemporaryFolder } from '../store/temporary-folder.ts';
+import { formatSettings, ownFile, type Repository, settingOf } from './repository.ts';
 
 /** They say how files are stored and who commits. Any other setting could hold a credential or name a program. */
 const keptSettings =
@@ -122,4 +122,15 @@ function accountName(): string {
     // A compute node may not know its users.
     return 'codeflower';
   }
+}
+
+/** Runs the user's git on a copy of their index, so that their own stays as it is. */
+export function withSpareIndex<T>(
+  repository: Repository,
+  work: (place: Repository & { index: string }) => Promise<T>,
+): Promise<T> {
+  return withTemporaryFolder((directory) => {
+    copyIndex(repository.gitDirectory, directory);
+    return work({ ...repository, index: join(directory, 'index') });
+  });
 }

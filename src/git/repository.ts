@@ -4,7 +4,6 @@ import { isInside } from '../paths/is-inside.ts';
 import { realLocation } from '../paths/real-location.ts';
 import type { RawPath } from './raw-path.ts';
 import { type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
-import { parseSettings, type Setting, settingOf } from './settings.ts';
 
 /** A repository of the user's, as it was when it was opened. All paths are real. */
 export interface Repository {
@@ -115,4 +114,32 @@ function withBorrowed(own: string): string[] {
       if (existsSync(resolve(directory, line))) found.add(realLocation(resolve(directory, line)));
   }
   return [...found].filter((directory) => basename(directory) === 'objects');
+}
+
+/** One line of git's config, with the file that has it. */
+export interface Setting {
+  file: string;
+  key: string;
+  value: string;
+}
+
+/** Reads `git config --list --show-origin -z`. A key with no value is true. */
+export function parseSettings(listing: string): Setting[] {
+  return [...listing.matchAll(/([^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g)].map(
+    ([, origin = '', key = '', value = 'true']) => ({ file: origin.replace(/^file:/, ''), key, value }),
+  );
+}
+
+export function settingOf(settings: Setting[], key: string): string | undefined {
+  return settings.findLast((setting) => setting.key === key)?.value;
+}
+
+/** The text of a config file. Each key is SECTION.NAME. */
+export function formatSettings(values: Record<string, string>): string {
+  return Object.entries(values)
+    .map(([key, value]) => {
+      const quoted = value.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n');
+      return `[${key.replace('.', ']\n\t')} = "${quoted}"\n`;
+    })
+    .join('');
 }

@@ -1,8 +1,8 @@
 import { join, relative } from 'node:path';
 import type { EventOf } from '../schema/events.ts';
 import { shellWord } from '../text/wording.ts';
-import { filtersOf } from './filters.ts';
-import { type RawPath, rawPath, splitList, textOf } from './raw-path.ts';
+import { joinList, type RawPath, rawPath, splitList, textOf } from './raw-path.ts';
+import { type Setting, settingOf } from './repository.ts';
 import { commitTree, type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
 import { type Camera, takeSnapshot } from './snapshot.ts';
 
@@ -70,4 +70,20 @@ export async function restoreCommand(point: RestorePoint, files: FileChange[]): 
   );
   const patch = `${start} diff-tree -p --binary ${latest} ${before} | ${start}${unfiltered.join('')} apply --whitespace=nowarn`;
   return filters.includes('lfs') && !home.isOurs ? `${patch} && ${start} lfs checkout` : patch;
+}
+
+/** Files whose filter only takes away, as nbstripout does. git calls them unchanged, yet could not bring them back. */
+export async function strippedFiles(place: GitPlace, settings: Setting[]): Promise<RawPath[]> {
+  const patterns = settings
+    .flatMap(({ key }) => /^filter\.([\w-]+)\.clean$/.exec(key)?.[1] ?? [])
+    .filter((name) => /^(cat)?$/.test(settingOf(settings, `filter.${name}.smudge`) ?? ''))
+    .map((name) => `:(attr:filter=${name})`);
+  return patterns.length > 0 ? splitList(await gitBytes(place, ['ls-files', '-z', '--', ...patterns])) : [];
+}
+
+/** The names of the filters that .gitattributes gives to any of `paths`. */
+export async function filtersOf(place: GitPlace, paths: RawPath[]): Promise<string[]> {
+  const fields = splitList(await gitBytes(place, ['check-attr', '-z', '--stdin', 'filter'], joinList(paths)));
+  const values = fields.filter((value, index) => index % 3 === 2 && /^(?!(unspecified|unset|set)$)[\w-]+$/.test(value));
+  return [...new Set(values)];
 }

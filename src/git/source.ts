@@ -5,11 +5,11 @@ import { realLocation } from '../paths/real-location.ts';
 import type { Source } from '../schema/spec.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { changesOf } from './changes.ts';
+import { withSpareIndex } from './private-directory.ts';
 import { type RawPath, splitList, textOf } from './raw-path.ts';
 import { openRepository, type Repository, workTreeAround } from './repository.ts';
 import { commitTree, type GitPlace, git, gitBytes } from './run-git.ts';
 import { updateIndex } from './snapshot.ts';
-import { withSpareIndex } from './spare-index.ts';
 
 export interface SourceRequest {
   /** Anywhere in the repository. */

@@ -1,6 +1,8 @@
+import { statSync } from 'node:fs';
 import ipaddr from 'ipaddr.js';
-import { UserError } from '../text/user-error.ts';
-import { presets } from './presets.ts';
+import type { Isolation } from '../schema/spec.ts';
+import { readTextFile } from '../text/text-file.ts';
+import { messageOf, UserError } from '../text/user-error.ts';
 
 export interface Entry {
   /** As `normalHost` spells it. */
@@ -79,3 +81,67 @@ export function describeEntry({ host, isWildcard, ports: [port = 443] }: Entry):
 export function isAddress(host: string): boolean {
   return ipaddr.IPv4.isValidFourPartDecimal(host) || ipaddr.IPv6.isValid(host);
 }
+
+export interface Allowlist {
+  /** As the file is now. After a bad edit, as it last was when it made sense. */
+  entries(onBadEdit?: (problem: string) => void): Promise<Entry[]>;
+}
+
+/**
+ * Rejects if the list makes no sense at the start. It looks at the file at each use, which also works over NFS.
+ * `vet` throws if what was just read cannot be trusted.
+ */
+export async function openAllowlist(
+  { allowlist: file, allow }: Isolation,
+  vet: (file: string) => void,
+): Promise<Allowlist> {
+  const given = allow.flatMap((text) => parseEntry(text.trim(), '--allow'));
+  const read = async (): Promise<Entry[]> => {
+    if (!versionOf(file)) return given;
+    const text = await readTextFile(file, 'The allowlist');
+    vet(file);
+    return [...given, ...parseAllowlist(text, file)];
+  };
+  let version = versionOf(file);
+  let current = Promise.resolve(await read());
+  return {
+    entries(onBadEdit) {
+      const now = versionOf(file);
+      if (now === version) return current;
+      version = now;
+      const lastGood = current;
+      current = read().catch((error: unknown) => {
+        onBadEdit?.(messageOf(error));
+        return lastGood;
+      });
+      return current;
+    },
+  };
+}
+
+function versionOf(file: string): string | undefined {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return stats && [stats.ino, stats.size, stats.ctimeMs].join();
+}
+
+/** What `@name` stands for in an allowlist: each service's own hosts, and those that it sends downloads to. */
+export const presets = new Map<string, string[]>(
+  Object.entries({
+    pypi: ['pypi.org', '*.pythonhosted.org'],
+    conda: ['*.anaconda.org', '*.anaconda.com'],
+    cran: ['*.r-project.org', 'cran.rstudio.com', 'packagemanager.posit.co', 'p3m.dev', 'rspm-sync.rstudio.com'],
+    bioconductor: [
+      'bioconductor.org',
+      '*.bioconductor.org',
+      'mghp.osn.xsede.org',
+      'bioconductorhubs.blob.core.windows.net',
+    ],
+    npm: ['*.npmjs.org'],
+    huggingface: ['huggingface.co', '*.huggingface.co', 'hf.co', '*.hf.co'],
+    github: ['github.com', '*.github.com', '*.githubusercontent.com'],
+    ncbi: ['ncbi.nlm.nih.gov', '*.ncbi.nlm.nih.gov', 'sra-pub-run-odp.s3.amazonaws.com'],
+    ebi: ['ebi.ac.uk', '*.ebi.ac.uk'],
+    ensembl: ['ensembl.org', '*.ensembl.org', '*.ensemblgenomes.org', 'ftp.ebi.ac.uk', 'ftp.ensemblgenomes.ebi.ac.uk'],
+    uniprot: ['uniprot.org', '*.uniprot.org'],
+  }),
+);

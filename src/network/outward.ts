@@ -1,15 +1,17 @@
+import { createSocket } from 'node:dgram';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, isIP } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import type { Duplex } from 'node:stream';
+import ipaddr from 'ipaddr.js';
 import * as z from 'zod/mini';
-import { connectResults, type Destination, isNameService } from '../guest/protocol/outward.ts';
+import { connectResults, type Destination, isLoopback, isNameService } from '../guest/protocol/outward.ts';
 import { joinStreams } from '../streams/join-streams.ts';
 import { parseJson } from '../text/json.ts';
 import { codeOf } from '../text/user-error.ts';
 import type { Target } from './allowlist.ts';
 import { serveNames } from './name-service.ts';
-import { isOwnAddress } from './own-address.ts';
 
 const lineLimit = 200;
 /** A program's own keep-alives end at the guest, and a firewall would forget a connection during a long query. */
@@ -67,4 +69,31 @@ function firstLine(connection: Duplex): Promise<string> {
     };
     connection.on('data', take).on('end', finish);
   });
+}
+
+/** Whether an IP address leads to this machine. A service that listens on all addresses answers on each of them. */
+export async function isOwnAddress(given: string): Promise<boolean> {
+  const address = shortest(given);
+  if (isLoopback(address)) return true;
+  const listed = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
+  return listed.some((own) => shortest(own.address) === address) || (await sourceFor(address)) === address;
+}
+
+function shortest(address: string): string {
+  return ipaddr.process(address.replace(/%.*/, '')).toString();
+}
+
+/** Node lists no interface that has no link, such as an idle bridge. The route shows those too, and nothing is sent. */
+async function sourceFor(address: string): Promise<string | undefined> {
+  const socket = createSocket(address.includes(':') ? 'udp6' : 'udp4');
+  try {
+    socket.connect(9, address);
+    await once(socket, 'connect');
+    return shortest(socket.address().address);
+  } catch {
+    // There is no route to it.
+    return undefined;
+  } finally {
+    socket.close();
+  }
 }

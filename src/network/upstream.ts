@@ -1,10 +1,9 @@
-import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import { Agent, type AgentOptions, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Agent as HttpsAgent } from 'node:https';
 import { getProxyForUrl } from 'proxy-from-env';
 import { awakeTimer } from '../streams/awake-timer.ts';
 import { codeOf } from '../text/user-error.ts';
 import type { Trust } from './authorities.ts';
-import { plainAgent } from './plain-agent.ts';
 
 const connectTimeoutMs = 15_000;
 
@@ -101,4 +100,9 @@ async function agentFor(service: URL, trust: Trust): Promise<Agent> {
   agent.protocol = 'https:';
   agent.isSecureEndpoint = () => true;
   return agent;
+}
+
+/** For HTTP without TLS. With no server name given, Node would spend 4 ms on working one out. */
+export function plainAgent(): Agent {
+  return new Agent({ keepAlive: true, noDelay: true, servername: '' } as AgentOptions);
 }

@@ -1,7 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { type HostMount, hostMounts } from './host-mounts.ts';
 import { isInside } from './is-inside.ts';
-import { foldMissingNames, look, storedSpelling } from './spelling.ts';
+import { brieflyRemembered, foldMissingNames, look, storedSpelling } from './spelling.ts';
 
 /** A file or folder of the host's, known by every path that leads to it without a link. It need not exist. */
 export type Place = readonly string[];
@@ -61,4 +61,32 @@ function isSameFile(first: string, second: string): boolean {
   const [one, other] = [look(first), look(second)];
   if (!one && !other) return first !== '/' && isSameFile(dirname(first), dirname(second));
   return one?.dev === other?.dev && one?.ino === other?.ino;
+}
+
+export interface HostMount {
+  device: string;
+  /** The folder of the device's file system that is shown. For a bind mount it is not the top. */
+  root: string;
+  point: string;
+}
+
+/** macOS shows its data volume twice, and realpath leaves either path as it is. */
+const firmlinks = ['/', '/System/Volumes/Data'].map((point) => ({ device: 'data', root: '/', point }));
+
+export function hostMounts(): HostMount[] {
+  if (process.platform === 'linux') return mountsIn('/proc/self/mountinfo');
+  return process.platform === 'darwin' ? firmlinks : [];
+}
+
+const mountsIn = brieflyRemembered((file): HostMount[] =>
+  readFileSync(file, 'utf8')
+    .split('\n')
+    .flatMap((line) => {
+      const [, , device, root, point] = line.split(' ', 5).map(decode);
+      return device && root && point ? { device, root, point } : [];
+    }),
+);
+
+function decode(field: string): string {
+  return field.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
 }

@@ -1,6 +1,5 @@
 import { lstatSync, readdirSync, type Stats, statfsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { brieflyRemembered } from './briefly-remembered.ts';
 
 /** What statfs calls FUSE, FAT, exFAT and the two kinds of SMB. */
 const caselessTypes = [0x65735546, 0x4d44, 0x2011bab0, 0xff534d42, 0xfe534d42];
@@ -90,3 +89,18 @@ const typeOf = brieflyRemembered((folder) => {
     return 0;
   }
 });
+
+/**
+ * `ask`, with its answers kept until the running synchronous code ends. A batch asks the same of the disk for thousands
+ * of rows, and a server must still see what has changed since its last request.
+ */
+export function brieflyRemembered<Answer>(ask: (path: string) => Answer): (path: string) => Answer {
+  const answers = new Map<string, Answer>();
+  return (path) => {
+    if (!answers.has(path)) {
+      if (answers.size === 0) queueMicrotask(() => answers.clear());
+      answers.set(path, ask(path));
+    }
+    return answers.get(path) as Answer;
+  };
+}

@@ -1,8 +1,7 @@
 import { basename } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { snapshottedLimit } from '../git/source.ts';
-import { describeEntry } from '../network/allowlist.ts';
-import { openAllowlist } from '../network/live-allowlist.ts';
+import { describeEntry, openAllowlist } from '../network/allowlist.ts';
 import type { Mount } from '../sandbox/engine.ts';
 import type { Settings, Source } from '../schema/spec.ts';
 import { formatBytes, formatCount, formatDuration, spelledOut } from '../text/wording.ts';

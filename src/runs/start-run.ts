@@ -3,7 +3,7 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/config.ts';
-import { createClone } from '../git/clone/create-clone.ts';
+import { createClone } from '../git/clone/clone-folder.ts';
 import { packageRoot } from '../paths/package-root.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import { readStatus } from '../store/journal-tail.ts';

@@ -1,5 +1,5 @@
 import type { Config } from '../config/config.ts';
-import { distrustWritablePath } from '../sandbox/guards/search-path.ts';
+import { distrustWritablePath } from '../sandbox/guards/unsafe-folders.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import type { NewEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';

@@ -10,13 +10,18 @@ import { within } from '../streams/awake-timer.ts';
 import { UserError } from '../text/user-error.ts';
 import type { Channel } from './channel.ts';
 import { type Engine, hasOnlyLoopback, type RunningSandbox, type SandboxExit, type SandboxSpec } from './engine.ts';
-import { withEverySpelling } from './every-spelling.ts';
-import { withFreshFolders } from './fresh-folders.ts';
-import { arrangeMounts, type Guards } from './guards/mounts.ts';
-import { refuseDetours } from './guards/other-names.ts';
-import { loopbackPorts, nameFiles, outwardService, proxyOnlyNotice } from './open-network.ts';
+import { arrangeMounts, type Guards, withFreshFolders } from './guards/mounts.ts';
+import { refuseDetours, withEverySpelling } from './guards/spellings.ts';
+import {
+  loopbackPorts,
+  nameFiles,
+  outwardService,
+  proxyOnlyNotice,
+  type ServiceSockets,
+  serviceSockets,
+  shareIfNamed,
+} from './network.ts';
 import { createScratch, removeScratch } from './scratch.ts';
-import { type ServiceSockets, serviceSockets } from './service-sockets.ts';
 
 export interface SandboxRequest extends Omit<SandboxSpec, 'name' | 'command' | 'scratchDirectory' | 'network'> {
   /** The task's folder. */
@@ -103,7 +108,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     if (hello && hasOnlyLoopback({ network })) refuseOtherNetwork(hello, network);
     if (hello) await refuseDetours(channel, arrangement);
     if (hello?.proxyOnly) await accept('proxy', (await import('../network/proxy.ts')).openProxy(configuredServices));
-    if (hello && proxy) Object.assign(hello.environment, await (await import('./site-trust.ts')).shareIfNamed(channel));
+    if (hello && proxy) Object.assign(hello.environment, await shareIfNamed(channel));
     if (hello) {
       const networkNotice = network ? hello.proxyOnly && proxyOnlyNotice(hello.proxyOnly) : engineNetworkNotice;
       const notices = [...running.notices, ...(networkNotice ? [networkNotice] : [])];

@@ -4,7 +4,7 @@ import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
 import { projectOrDefault } from '../config/project.ts';
 import type { TaskRequest } from '../request/request.ts';
-import type { Allocation } from '../sandbox/allocation/allocation.ts';
+import type { Allocation } from '../sandbox/allocation.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import { readRecordIfWhole, writeRecord } from '../store/record.ts';

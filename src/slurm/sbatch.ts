@@ -3,7 +3,7 @@ import { execa } from 'execa';
 import type { Config } from '../config/config.ts';
 import { parseGpus, parseTimeLimit } from '../request/quantities.ts';
 import type { TaskRequest } from '../request/request.ts';
-import { slurmEnvironment } from '../sandbox/allocation/slurm.ts';
+import { slurmEnvironment } from '../sandbox/allocation.ts';
 import { UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
 

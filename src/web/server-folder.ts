@@ -5,7 +5,7 @@ import * as z from 'zod/mini';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Config } from '../config/config.ts';
 import { userPath } from '../paths/user-path.ts';
-import { webSecrets } from '../sandbox/guards/guarded-paths.ts';
+import { webSecrets } from '../sandbox/guards/guards.ts';
 import { currentHolder } from '../store/lease.ts';
 import { readRecord } from '../store/record.ts';
 import { digestOf } from '../text/digest.ts';

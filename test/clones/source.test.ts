@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { changedFilesOf, patchOf } from '../../src/git/changes.ts';
-import { createClone } from '../../src/git/clone/create-clone.ts';
+import { createClone } from '../../src/git/clone/clone-folder.ts';
 import { pinSource } from '../../src/git/source.ts';
 import { filesOf } from '../support/repository.ts';
 import { cloner, oddFiles } from './cloner.ts';

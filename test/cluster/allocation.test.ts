@@ -3,14 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { readAllocation } from '../../src/sandbox/allocation/allocation.ts';
+import { readAllocation } from '../../src/sandbox/allocation.ts';
 import {
   apptainerGpuArguments,
   bubblewrapGpuArguments,
+  chooseGpus,
   containerGpuArguments,
   dockerGpuOptions,
-} from '../../src/sandbox/engines/gpu-arguments.ts';
-import { chooseGpus } from '../../src/sandbox/gpus.ts';
+} from '../../src/sandbox/gpus.ts';
 import { isStartedJob, isWaitingJob, stateInLog } from '../../src/slurm/job-state.ts';
 import { timeLimits } from '../../src/task/policy/wrap-up.ts';
 

@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, symlinkSync 
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { describeDanglingLinks } from '../../src/sandbox/guards/dangling-links.ts';
+import { describeDanglingLinks } from '../../src/sandbox/dangling-links.ts';
 import { builtCommand } from '../support/built-command.ts';
 import { run } from '../support/scripted-model.ts';
 import { finish, newUser } from '../support/task.ts';

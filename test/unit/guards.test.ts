@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { formatSettings, parseSettings } from '../../src/git/settings.ts';
+import { formatSettings, parseSettings } from '../../src/git/repository.ts';
 import { newTips } from '../../src/git/take-commits.ts';
 import { isInside } from '../../src/paths/is-inside.ts';
 import { arrangeMounts } from '../../src/sandbox/guards/mounts.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Config } from '../../config/config.ts';
-import { currentAllocation } from '../../sandbox/allocation/allocation.ts';
+import { currentAllocation } from '../../sandbox/allocation.ts';
 import { askProgram } from '../../sandbox/engines/ask-program.ts';
 import { applySetup, jobScript, runSlurm } from '../../slurm/sbatch.ts';
 import { withTemporaryFile } from '../../store/atomic-file.ts';

@@ -1,6 +1,6 @@
 import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
-import { currentAllocation } from '../../sandbox/allocation/allocation.ts';
+import { currentAllocation } from '../../sandbox/allocation.ts';
 import type { Plan } from '../../task/plan/plan.ts';
 import { printError } from '../../terminal/output.ts';
 import { planAsking, planTask } from './plan-task.ts';

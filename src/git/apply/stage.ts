@@ -3,10 +3,10 @@ import { dirname, join } from 'node:path';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { nameSome } from '../../text/wording.ts';
 import { type Change, changesOf, modes } from '../changes.ts';
+import { withSpareIndex } from '../private-directory.ts';
 import { bytesOf, joinList, type RawPath, rawPath, splitList, textOf } from '../raw-path.ts';
 import type { Repository } from '../repository.ts';
 import { type GitPlace, git, gitBytes } from '../run-git.ts';
-import { withSpareIndex } from '../spare-index.ts';
 
 /** What takes a clean checkout from `head` to `tree`. */
 export interface Staging {

@@ -13,9 +13,8 @@ import { joinList, type RawPath, textOf } from '../raw-path.ts';
 import { type GitPlace, git } from '../run-git.ts';
 import { updateIndex } from '../snapshot.ts';
 import { repositoryAround } from '../source.ts';
-import { cameraOf, codeTarget } from './clone-folder.ts';
+import { cameraOf, codeTarget, makeWholeFolder, removeWholeFolder } from './clone-folder.ts';
 import { type FromBase, gateOf } from './gate.ts';
-import { makeWholeFolder, removeWholeFolder } from './whole-folder.ts';
 
 export interface Checkout {
   folders: PlannedFolder[];

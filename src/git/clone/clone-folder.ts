@@ -1,11 +1,19 @@
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
-import { safeName } from '../../request/folders.ts';
+import { type PlannedFolder, safeName } from '../../request/folders.ts';
+import { removeScratch } from '../../sandbox/scratch.ts';
 import { type Clone, type Source, storedFormat } from '../../schema/spec.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
 import { requireRecord } from '../../store/record.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
+import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
+import { asCopied, createGitDirectory } from '../private-directory.ts';
 import type { Repository } from '../repository.ts';
+import { git } from '../run-git.ts';
 import type { Camera } from '../snapshot.ts';
+import { keepCommit, repositoryAround } from '../source.ts';
+import { possibleBranch } from '../take-commits.ts';
 
 const positionSchema = z.object({
   format: z.literal(storedFormat),
@@ -52,4 +60,90 @@ export function readPosition(folder: CloneFolder): Position {
 
 export function writePosition(folder: CloneFolder, position: Position): void {
   replaceFile(folder.position, JSON.stringify({ format: storedFormat, ...position }), { durable: true });
+}
+
+/** Makes the owner's private clone, checked out at `at`. One that exists is left as it is. */
+export async function createClone(
+  owner: TaskFolder,
+  source: Source,
+  branch: string,
+  at = source.start,
+): Promise<{ clone: Clone; folder: PlannedFolder }> {
+  const repository = await repositoryAround(source.repository);
+  const isValid = await git(repository, ['check-ref-format', `refs/heads/${branch}`]).then(
+    () => !branch.startsWith('-'),
+    () => false,
+  );
+  if (!isValid) throw new UserError(`git cannot have a branch named "${branch}". Use letters, digits and dashes.`);
+  await makeWholeFolder(owner.clone, async (draft) => {
+    const folder = cloneFolder(draft);
+    await Promise.all([
+      keepCommit(source, `${owner.id}/before`, source.start),
+      keepCommit(source, `${owner.id}/latest`, at),
+    ]);
+    // The agent's git directory is mounted on it.
+    mkdirSync(join(folder.files, '.git'), { recursive: true });
+    // By size and second alone, a file that was moved over another would look unchanged.
+    createGitDirectory(folder.hostGit, asCopied(repository, folder.hostGit, at), { 'core.checkstat': 'default' });
+    await git(cameraOf(folder, repository), ['read-tree', '--reset', '-u', at]);
+    writePosition(folder, { commit: at, isFresh: true });
+  });
+  const directory = cloneFolder(owner.clone).files;
+  return {
+    clone: { ...source, directory, branch: possibleBranch(branch, repository.references) },
+    folder: { role: 'code', source: directory, target: codeTarget(source), writable: true },
+  };
+}
+
+const underWay = new Map<string, Promise<void>>();
+
+/** Makes `directory` unless it exists. It appears whole or not at all, whoever else tries and whoever is killed. */
+export function makeWholeFolder(directory: string, fill: (draft: string) => Promise<void>): Promise<void> {
+  const making = underWay.get(directory) ?? make(directory, fill).finally(() => underWay.delete(directory));
+  underWay.set(directory, making);
+  return making;
+}
+
+/** The name goes first, so that a removal that is cut short leaves no part of a folder under it. */
+export async function removeWholeFolder(directory: string): Promise<void> {
+  if (!existsSync(directory)) return;
+  const draft = draftBeside(directory);
+  renameSync(directory, draft);
+  // In a process of its own, as tasks may be running in this one.
+  await (await import('execa')).execa('rm', ['-rf', draft], { reject: false });
+  await removeScratch(draft);
+}
+
+async function make(directory: string, fill: (draft: string) => Promise<void>): Promise<void> {
+  if (existsSync(directory)) return;
+  const parent = dirname(directory);
+  mkdirSync(parent, { recursive: true });
+  for (const name of readdirSync(parent).filter(isAbandoned)) await removeScratch(join(parent, name));
+  const draft = draftBeside(directory);
+  try {
+    await fill(draft);
+    renameSync(draft, directory);
+  } catch (error) {
+    await removeScratch(draft);
+    if (existsSync(directory)) return;
+    if (error instanceof UserError) throw error;
+    throw new UserError(
+      `The code cannot be checked out in ${parent}: ${messageOf(error)}\n` +
+        'It needs room there, and a repository that has every file of the commit, which a partial clone may not.',
+    );
+  }
+}
+
+function draftBeside(directory: string): string {
+  return mkdtempSync(join(dirname(directory), `draft-${process.pid}-`));
+}
+
+function isAbandoned(name: string): boolean {
+  const pid = /^draft-(\d+)-/.exec(name)?.[1];
+  try {
+    if (pid) process.kill(Number(pid), 0);
+    return false;
+  } catch (error) {
+    return codeOf(error) === 'ESRCH';
+  }
 }

@@ -5,7 +5,7 @@ import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { removeScratch } from '../../sandbox/scratch.ts';
 import type { Clone } from '../../schema/spec.ts';
 import type { CodeTask, OpenCode } from '../code-task.ts';
-import { notBroughtBack } from '../in-place/notices.ts';
+import { notBroughtBack } from '../code-task.ts';
 import { alternatesFilesOf, objectMountsOf, type PrivateGit } from '../in-place/work-trees.ts';
 import { asCopied, createPrivateDirectory, trustIndex } from '../private-directory.ts';
 import { repositoryAround } from '../source.ts';

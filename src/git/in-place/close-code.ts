@@ -3,12 +3,12 @@ import { isInside } from '../../paths/is-inside.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import type { NewEvent } from '../../schema/events.ts';
 import { messageOf } from '../../text/user-error.ts';
+import { gitSandbox } from '../agent-git.ts';
 import type { CodeTask, SandboxParts } from '../code-task.ts';
+import { listedFiles, notBroughtBack, noteBranch, noteHooks, noteOmitted } from '../code-task.ts';
 import type { Repository } from '../repository.ts';
 import { changedFiles, keepFiles, restoreCommand } from '../restore-point.ts';
 import { type Branch, takeCommits } from '../take-commits.ts';
-import { gitSandbox } from './git-sandbox.ts';
-import { listedFiles, notBroughtBack, noteBranch, noteHooks, noteOmitted } from './notices.ts';
 import { mayHaveCommits, type WorkTree } from './work-trees.ts';
 
 /** Brings the commits back, and records what has changed. Returns what keeps the task from being done. */

@@ -1,19 +1,18 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, lstatSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
 import { liesIn } from '../../paths/place.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
-import type { CodeTask, OpenCode } from '../code-task.ts';
-import { findMarks } from '../find-repositories.ts';
-import { rawPath } from '../raw-path.ts';
+import { type CodeTask, noteDisarming, noteOmitted, noteRepository, type OpenCode } from '../code-task.ts';
+import { findMarks, isDotGit } from '../disarm.ts';
+import { type RawPath, rawPath, textOf } from '../raw-path.ts';
+import { enclosingWorkTree, type ListedRepository, openListedRepository } from '../repository.ts';
 import { forget, keepFiles } from '../restore-point.ts';
 import { NoGitError } from '../run-git.ts';
+import { protectedPaths } from '../trusted-paths.ts';
 import { closeCode } from './close-code.ts';
-import { noteDisarming, noteOmitted, noteRepository } from './notices.ts';
-import { protectedPaths } from './protect.ts';
-import { survey } from './survey.ts';
 import { endLeftWatches, startWatch } from './watch.ts';
-import { prepareWorkTree, type WorkTree } from './work-trees.ts';
+import { type Found, prepareWorkTree, type WorkTree } from './work-trees.ts';
 
 export function openCode(owner: CodeTask, hidden: string[]): Promise<OpenCode> {
   return open(owner, hidden).catch(refuse);
@@ -88,4 +87,51 @@ function refuse(error: unknown): never {
   if (error instanceof UserError && !(error instanceof NoGitError)) throw error;
   const cure = 'It needs git 2.18 or later, and a repository in which `git status` works and that you may write.';
   throw new UserError(`--code cannot be made safe: ${messageOf(error)}\n${cure}`);
+}
+
+export interface Survey {
+  /** Every repository that has files in a --code folder. */
+  repositories: ListedRepository[];
+  workTrees: Found[];
+  /** Each `.git`, and each bare repository. */
+  gitPaths: string[];
+}
+
+/** Each takes several mounts, and an engine's command line is finite. */
+const repositoryLimit = 200;
+
+/** Opens the repositories that `marks` point out, and those that the --code folders are parts of. */
+async function survey(codeFolders: string[], marks: RawPath[]): Promise<Survey> {
+  if (marks.length > repositoryLimit)
+    throw new UserError(
+      `--code holds ${marks.length} repositories, and at most ${repositoryLimit} fit. Name those that the work needs.`,
+    );
+  const gitPaths = marks.map((mark) => gitPathOf(mark, codeFolders));
+  const tops = marks.filter(isDotGit).map((mark) => dirname(textOf(mark)));
+  const repositories: ListedRepository[] = [];
+  const workTrees: Found[] = [];
+  for (const path of new Set([...codeFolders, ...tops])) {
+    const top = tops.includes(path) ? path : enclosingWorkTree(path);
+    const opened = top === undefined ? undefined : await openListedRepository(top);
+    if (opened) repositories.push(opened);
+    const isTracked = opened?.isConfirmed && (top === path || opened.tracks(rawPath(relative(opened.workTree, path))));
+    const repository = isTracked ? opened : undefined;
+    const isShared =
+      !!repository && workTrees.some((other) => other.repository?.commonDirectory === repository.commonDirectory);
+    if (repository || codeFolders.includes(path)) workTrees.push({ path, repository, isShared });
+  }
+  return { repositories, workTrees, gitPaths };
+}
+
+function gitPathOf(mark: RawPath, codeFolders: string[]): string {
+  const path = textOf(isDotGit(mark) ? mark : dirname(mark));
+  if (rawPath(textOf(mark)) !== mark)
+    throw new UserError(`The repository ${path} cannot be protected, as its path is not UTF-8. Rename its folder.`);
+  if (codeFolders.includes(path))
+    throw new UserError(`--code ${path} is a bare repository. Clone it, and give the clone.`);
+  if (lstatSync(path).isSymbolicLink())
+    throw new UserError(
+      `${path} is a link, which the agent could redirect. Put a file in its place that says "gitdir: TARGET".`,
+    );
+  return path;
 }

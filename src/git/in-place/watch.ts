@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import { packageRoot } from '../../paths/package-root.ts';
-import { storedFormat } from '../../schema/spec.ts';
+import { storedFormat, type TaskSpec } from '../../schema/spec.ts';
 import { requireRecord, writeRecord } from '../../store/record.ts';
-import { type Disarming, disarm } from '../disarm.ts';
-import type { Findings, Search } from '../find-repositories.ts';
+import { type CodeTask, noteDisarming } from '../code-task.ts';
+import { type Disarming, disarm, type Findings, findMarks, type Search } from '../disarm.ts';
+import { rawPath } from '../raw-path.ts';
 
 const paths = z.array(z.string());
 /** Stored while an agent may have left a repository that nobody has been told of. */
@@ -77,4 +78,24 @@ function readWatch(file: string): Watch {
 
 function writeWatch(file: string, watch: Watch): void {
   writeRecord(file, watch);
+}
+
+/** The repositories that the user has put among a task's results since its last attempt. */
+export function usersRepositories(spec: TaskSpec): Promise<Findings> {
+  return findMarks(searchOf(spec));
+}
+
+/** Returns the problem, if any may be armed still. */
+export async function disarmOutputs(
+  owner: CodeTask,
+  known: Findings = { marks: [], unsearched: [] },
+): Promise<string[]> {
+  return noteDisarming(owner, await disarm(searchOf(owner.spec), known));
+}
+
+/** Only folders that were empty: another may be large, or shared with people and tasks that use git in it. */
+function searchOf({ folders }: TaskSpec): Search {
+  const sources = (wasEmpty: boolean): string[] =>
+    folders.filter((folder) => Boolean(folder.wasEmpty) === wasEmpty).map(({ source }) => rawPath(source));
+  return { roots: sources(true), skipped: sources(false) };
 }

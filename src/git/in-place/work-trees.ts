@@ -9,10 +9,9 @@ import type { Guards } from '../../sandbox/guards/mounts.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { requireRecord, writeRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { strippedFiles } from '../filters.ts';
 import { createGitDirectory, createPrivateDirectory } from '../private-directory.ts';
 import type { ListedRepository, Repository } from '../repository.ts';
-import { type RestorePoint, referencesOf } from '../restore-point.ts';
+import { type RestorePoint, referencesOf, strippedFiles } from '../restore-point.ts';
 import { type Camera, readAnew, stopOverlooking } from '../snapshot.ts';
 import { type Handover, possibleBranch } from '../take-commits.ts';
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { checkOut } from '../../git/clone/check-out.ts';
-import { createClone } from '../../git/clone/create-clone.ts';
+import { createClone } from '../../git/clone/clone-folder.ts';
 import type { PlannedFolder } from '../../request/folders.ts';
 import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import type { Plan } from '../../task/plan/plan.ts';

@@ -1,7 +1,7 @@
 import { execa } from 'execa';
 import type { Repository } from '../../git/repository.ts';
+import { settingOf } from '../../git/repository.ts';
 import { git } from '../../git/run-git.ts';
-import { settingOf } from '../../git/settings.ts';
 import { takeSource } from '../../git/source.ts';
 import { UserError } from '../../text/user-error.ts';
 import { detectBaseBranch, localFirst } from '../base-branch.ts';

@@ -5,7 +5,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { keepTail } from '../../streams/text-tail.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import type { RunningSandbox, SandboxExit } from '../engine.ts';
-import { watchSession } from './session.ts';
 
 export interface Launch {
   program: string;
@@ -69,4 +68,32 @@ function killGroup(leader: number): void {
   } catch {
     // It ended by itself in the meantime.
   }
+}
+
+/** Once its input closes, kills the session that process $0 leads. In a stat file, the session is fourth after the name. */
+const script = `read -r _
+kill -KILL "-$0"
+for file in /proc/[0-9]*/stat; do
+  read -r line <"$file" || continue
+  set -- \${line##*) }
+  [ "$4" != "$0" ] || kill -KILL "\${line%% *}"
+done`;
+
+/**
+ * Kills every process of a session when the returned function is called, or when this process dies.
+ * Killing the process group is not enough: Apptainer's FUSE helpers each have a group of their own, and a process that
+ * waits for one of them survives even SIGKILL until the helper has gone.
+ */
+export function watchSession(leader: number): () => Promise<unknown> {
+  const watcher = spawn('/bin/sh', ['-c', script, String(leader)], {
+    env: {},
+    cwd: '/',
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  const ended = once(watcher, 'exit').catch(() => undefined);
+  return () => {
+    watcher.stdin?.destroy();
+    return ended;
+  };
 }

@@ -1,15 +1,20 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import type { Config } from '../../config/config.ts';
-import { filesNamedBy } from '../../paths/named-files.ts';
+import { type Config, defaultProjectsDirectory } from '../../config/config.ts';
+import { knownProjects } from '../../config/known-projects.ts';
+import { packageRoot } from '../../paths/package-root.ts';
 import { appearancesOf, liesIn } from '../../paths/place.ts';
 import { realLocation } from '../../paths/real-location.ts';
-import type { Folder, Settings, TaskSpec } from '../../schema/spec.ts';
+import { filesNamedBy, userPath } from '../../paths/user-path.ts';
+import { folderFlags, type PlannedFolder } from '../../request/folders.ts';
+import { defaultAllowlist } from '../../request/isolation.ts';
+import type { Folder, Isolation, Settings, TaskSpec } from '../../schema/spec.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
 import type { Mount } from '../engine.ts';
-import { allowlistsOf, type GuardedPath, guardedPaths } from './guarded-paths.ts';
+import { scratchParent } from '../scratch.ts';
 import type { Guards } from './mounts.ts';
-import { refuseWritableHome } from './unsafe-folders.ts';
 
 /** What the guards need to know of a task. */
 export interface GuardedTask {
@@ -59,6 +64,16 @@ export function guardedAllowlists({ task, config, spec }: GuardedTask): string[]
   return files.filter((file) => writable.some(({ source }) => liesIn(file, source)));
 }
 
+/** There, no guard outlasts the replacing of a key file, and the agent could make a start-up file that the user lacks. */
+export function refuseWritableHome(folders: Pick<PlannedFolder, 'role' | 'source' | 'writable'>[]): void {
+  const holder = folders.find(({ source, writable }) => writable && liesIn(realLocation(homedir()), source));
+  if (!holder) return;
+  throw new UserError(
+    `${folderFlags[holder.role]} ${holder.source} would let the agent write your home, where your keys and your shell's ` +
+      'start-up files cannot be kept from it. Name a folder inside your home, and add --input ~ if it must read the rest.',
+  );
+}
+
 /** Only what exists can be covered. The agent could make it first, or read it once a first sign-in or task has. */
 function makeIfMissing({ path, madeAs, shown }: GuardedPath, folders: Folder[]): void {
   if (!madeAs || existsSync(path)) return;
@@ -81,4 +96,127 @@ export function occupy(path: string, kind: GuardedPath['madeAs']): void {
 
 function existing(paths: string[]): string[] {
   return [...new Set(paths.filter(existsSync).map((path) => realLocation(path)))];
+}
+
+/** Something of the host's that a sandbox must not have, though a folder that it is given may contain it. */
+export interface GuardedPath {
+  /** As codeflower opens it, perhaps through links. It need not exist. */
+  path: string;
+  /** For people. */
+  title: string;
+  /** How it appears in a folder that contains it. */
+  shown: 'empty' | 'read-only';
+  /** The mounts of it that are refused. `inside` also refuses those of its parts. */
+  refused?: { when: 'always' | 'writable'; inside: boolean };
+  /** For one that must be covered even if it does not exist yet. */
+  madeAs?: 'folder' | 'file';
+  cure?: string;
+}
+
+/** Other programs' keys and logins, below the home folder. One that the user names as a folder is their own choice. */
+const homeSecrets = [
+  ...['.ssh', '.gnupg', '.aws', '.azure', '.kube', '.docker', '.netrc', '.pgpass', '.git-credentials', '.npmrc'],
+  ...['.pypirc', '.Renviron', '.password-store', '.globus', '.vault-token', '.cache/huggingface/token'],
+  ...['.config/gcloud', '.config/gh', '.config/rclone', '.config/git/credentials', '.config/containers'],
+  ...['.local/share/keyrings', 'Library/Keychains', '.apptainer', '.singularity', '.mozilla', '.config/google-chrome'],
+  ...['.claude', '.claude.json', '.codex', '.local/share/opencode', '.config/opencode'],
+  // Engines keep their sockets, or other sandboxes' files, in these.
+  ...['.colima', '.lima', '.orbstack', '.rd', '.local/share/containers', '.local/share/docker'],
+];
+/** Each names such a file or folder, in a place of the user's choice. */
+const secretVariables = [
+  ...[
+    'SSH_AUTH_SOCK',
+    'GNUPGHOME',
+    'KUBECONFIG',
+    'DOCKER_CONFIG',
+    'CLAUDE_CONFIG_DIR',
+    'CODEX_HOME',
+    'AZURE_CONFIG_DIR',
+  ],
+  ...[
+    'AWS_SHARED_CREDENTIALS_FILE',
+    'AWS_WEB_IDENTITY_TOKEN_FILE',
+    'GOOGLE_APPLICATION_CREDENTIALS',
+    'CLOUDSDK_CONFIG',
+  ],
+];
+const agentLogins = ['.claude/.credentials.json', '.codex/auth.json', '.local/share/opencode/auth.json'];
+const startupFiles = [
+  ...['.profile', '.bashrc', '.bash_profile', '.bash_login', '.zshrc', '.zshenv', '.zprofile', '.config/fish'],
+  ...['.gitconfig', '.config/git', '.config/systemd', '.config/autostart', 'Library/LaunchAgents', 'bin', '.local/bin'],
+];
+
+/** Whoever can read or write there can sign in to the web page. */
+export const webSecrets = '~/.codeflower/web';
+
+const itself = { when: 'always', inside: false } as const;
+const wholly = { when: 'always', inside: true } as const;
+const writing = { when: 'writable', inside: true } as const;
+
+export function guardedPaths(config: Config, project: string, isolation: Isolation | undefined): GuardedPath[] {
+  const configs = [...new Set([config.directory, userPath('~/.codeflower')])];
+  const projects = [...new Set([project, ...configs.flatMap(knownProjects)])];
+  const inHome = (names: string[]): string[] => names.map((name) => join(homedir(), name));
+  const inProjects = (...names: string[]): string[] => projects.flatMap((top) => names.map((name) => join(top, name)));
+  const programs = [process.execPath, ...process.argv.slice(0, 2).map(dirname)];
+  const namedSecrets = secretVariables.flatMap((name) => process.env[name] || []).map((path) => userPath(path));
+  return [
+    ...hide("codeflower's config", configs, { refused: itself, madeAs: 'folder' }),
+    ...hide("codeflower's config", [config.file], { refused: itself }),
+    ...hide('the stored logins', [join(config.directory, 'logins'), ...inProjects('logins')], { refused: wholly }),
+    ...hide("the web page's sign-in", [userPath(webSecrets)], { refused: wholly }),
+    ...hide("a model's credential", [...keyFilesOf(config), ...inHome(agentLogins)], { refused: itself }),
+    ...hide('task records', [config.projectsDirectory], { refused: itself, madeAs: 'folder' }),
+    ...hide('task records', [userPath(defaultProjectsDirectory), ...projects, ...inProjects('tasks')], {
+      refused: itself,
+    }),
+    ...hide("a batch's records", inProjects('batches'), { refused: writing }),
+    ...hide('proposals and their approvals', inProjects('proposals'), { refused: wholly }),
+    ...hide("an engine's socket", engineSockets(), { refused: itself }),
+    ...hide("other sandboxes' temporary files", [userPath(scratchParent())], {
+      refused: itself,
+      cure: 'Name a folder inside it, or set $TMPDIR to another.',
+    }),
+    ...hide('the kit and the images', [config.cacheDirectory], { refused: writing }),
+    ...hide("the project's other work", inProjects('env', 'env-isolated', 'workspace', 'workspace-isolated')),
+    ...hide('keys of yours', [...inHome(homeSecrets), ...namedSecrets]),
+    ...protect("every task's skills", [join(config.directory, 'skills')], { refused: writing }),
+    ...protect('the allowlist', allowlistsOf(config, project, isolation), { refused: writing, madeAs: 'file' }),
+    ...protect('codeflower itself', [packageRoot, ...programs], { refused: { when: 'writable', inside: false } }),
+    ...protect('codeflower itself', [join(packageRoot, 'dist'), join(packageRoot, 'images')], { refused: writing }),
+    ...protect('what your shell and git run', inHome(startupFiles)),
+  ];
+}
+
+export function keyFilesOf({ agents = {}, directory }: Config): string[] {
+  return Object.values(agents).flatMap(({ api_key_file }) => (api_key_file ? userPath(api_key_file, directory) : []));
+}
+
+export function allowlistsOf(config: Config, project: string, isolation: Isolation | undefined): string[] {
+  const defaults = [project, ...knownProjects(config.directory)].map(defaultAllowlist);
+  return isolation ? [...defaults, isolation.allowlist] : defaults;
+}
+
+type Rules = Pick<GuardedPath, 'refused' | 'madeAs' | 'cure'>;
+
+function hide(title: string, paths: string[], rules: Rules = {}): GuardedPath[] {
+  return paths.map((path) => ({ path, title, shown: 'empty', ...rules }));
+}
+
+function protect(title: string, paths: string[], rules: Rules = {}): GuardedPath[] {
+  return paths.map((path) => ({ path, title, shown: 'read-only', ...rules }));
+}
+
+function engineSockets(): string[] {
+  const { DOCKER_HOST, CONTAINER_HOST, XDG_RUNTIME_DIR } = process.env;
+  const names = ['docker.sock', 'podman/podman.sock', 'containerd/containerd.sock'];
+  // systemd, too, starts any program that it is asked to.
+  const services = ['bus', 'systemd/private', 'dbus/system_bus_socket'];
+  return [
+    ...[DOCKER_HOST, CONTAINER_HOST].flatMap((address) => /^unix:\/\/(\/.+)/.exec(address ?? '')?.[1] ?? []),
+    ...['/var/run', XDG_RUNTIME_DIR || `/run/user/${process.getuid?.()}`].flatMap((folder) =>
+      [...names, ...services].map((name) => join(folder, name)),
+    ),
+  ].map((path) => userPath(path));
 }

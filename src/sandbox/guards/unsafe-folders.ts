@@ -1,6 +1,5 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Config } from '../../config/config.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import { isSamePlace, isWithin, liesIn, type Place, placeOf } from '../../paths/place.ts';
@@ -9,7 +8,7 @@ import { folderFlags, type PlannedFolder } from '../../request/folders.ts';
 import { defaultAllowlist } from '../../request/isolation.ts';
 import type { Isolation } from '../../schema/spec.ts';
 import { UserError } from '../../text/user-error.ts';
-import { type GuardedPath, guardedPaths, keyFilesOf } from './guarded-paths.ts';
+import { type GuardedPath, guardedPaths, keyFilesOf, refuseWritableHome } from './guards.ts';
 
 const nameLess = 'Name only the folders that the work needs.';
 const readOnly = 'Give it as --input, or work on a copy.';
@@ -47,16 +46,6 @@ export function refuseUnsafeFolders(
   }
   // Whether --code is mounted or cloned is settled later, and its guards ask then.
   refuseWritableHome(folders.filter(({ role }) => role !== 'code'));
-}
-
-/** There, no guard outlasts the replacing of a key file, and the agent could make a start-up file that the user lacks. */
-export function refuseWritableHome(folders: Pick<PlannedFolder, 'role' | 'source' | 'writable'>[]): void {
-  const holder = folders.find(({ source, writable }) => writable && liesIn(realLocation(homedir()), source));
-  if (!holder) return;
-  throw new UserError(
-    `${folderFlags[holder.role]} ${holder.source} would let the agent write your home, where your keys and your shell's ` +
-      'start-up files cannot be kept from it. Name a folder inside your home, and add --input ~ if it must read the rest.',
-  );
 }
 
 function locate(guard: GuardedPath): Guard {
@@ -149,4 +138,16 @@ function exposes(what: string, cure = nameLess): string {
 
 function changes(what: string): string {
   return `would let the agent change ${what}. ${readOnly}`;
+}
+
+/** Takes what the agent can write, such as an active .venv/bin, off our own PATH: we start git and the engine later on. */
+export function distrustWritablePath(folders: PlannedFolder[], config: Config, project: string): void {
+  const writable = folders.filter((folder) => folder.writable);
+  if (writable.length === 0 || process.env.PATH === undefined) return;
+  const isWritable = (path: string): boolean =>
+    writable.some(({ source }) => liesIn(path, source)) &&
+    !guardedPaths(config, project, undefined).some((guard) => guard.path === path && existsSync(path));
+  const isSafe = (entry: string): boolean =>
+    entry.startsWith('/') && ![realLocation(resolve(entry)), ...linksOnTheWay(resolve(entry))].some(isWritable);
+  process.env.PATH = process.env.PATH.split(':').filter(isSafe).join(':') || '/usr/bin:/bin';
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Config } from '../../config/config.ts';
-import { createClone } from '../../git/clone/create-clone.ts';
+import { createClone } from '../../git/clone/clone-folder.ts';
 import { forget } from '../../git/restore-point.ts';
 import { takeSource } from '../../git/source.ts';
 import { isInside } from '../../paths/is-inside.ts';

@@ -3,15 +3,15 @@ import type { Agent } from '../../agents/agent.ts';
 import { agentOf } from '../../agents/catalog.ts';
 import { type Credential, findCredential } from '../../agents/credential.ts';
 import type { Config } from '../../config/config.ts';
-import type { Allowlist } from '../../network/live-allowlist.ts';
+import type { Allowlist } from '../../network/allowlist.ts';
 import { liesIn } from '../../paths/place.ts';
 import type { PlannedFolder } from '../../request/folders.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { resolveSettings } from '../../request/settings.ts';
-import { type Allocation, currentAllocation } from '../../sandbox/allocation/allocation.ts';
+import { type Allocation, currentAllocation } from '../../sandbox/allocation.ts';
 import type { Measure, SandboxSpec } from '../../sandbox/engine.ts';
 import { chooseGpus } from '../../sandbox/gpus.ts';
-import { refuseExposed } from '../../sandbox/guards/exposed-allowlists.ts';
+import { refuseExposed } from '../../sandbox/guards/allowlists.ts';
 import type { Isolation, Settings, TaskSpec } from '../../schema/spec.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import type { Lease } from '../../store/lease.ts';
@@ -79,8 +79,7 @@ export async function makeChoices(
 ): Promise<Choices> {
   const startedAt = Date.now();
   const vet = (file: string): void => refuseExposed(file, config, project);
-  const allowlist =
-    isolation && (await (await import('../../network/live-allowlist.ts')).openAllowlist(isolation, vet));
+  const allowlist = isolation && (await (await import('../../network/allowlist.ts')).openAllowlist(isolation, vet));
   const settings = await resolveSettings(flags, config, agentId, lastSettings);
   const agent = agentOf(agentId, config, settings.model);
   if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {

@@ -1,6 +1,6 @@
 import { isInside } from '../../paths/is-inside.ts';
 import { liesIn } from '../../paths/place.ts';
-import { describeDanglingLinks } from '../../sandbox/guards/dangling-links.ts';
+import { describeDanglingLinks } from '../../sandbox/dangling-links.ts';
 import { guardsOf } from '../../sandbox/guards/guards.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
 

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
-import type { Allowlist } from '../../network/live-allowlist.ts';
+import type { Allowlist } from '../../network/allowlist.ts';
 import { allowlistProxy } from '../../network/proxy.ts';
-import { heldAllowlist } from '../../sandbox/guards/held-allowlist.ts';
+import { heldAllowlist } from '../../sandbox/guards/allowlists.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
 
 /** A sandbox that tries endless names must not fill the journal. */

@@ -51,7 +51,7 @@ export async function furnish(
       .catch((error: unknown) => attempt.log('the folders could not be looked through', { err: error }));
   }
   if (plan.stateBefore.finished)
-    attempt.usersRepositories ??= import('../../git/in-place/output-repositories.ts').then(({ usersRepositories }) =>
+    attempt.usersRepositories ??= import('../../git/in-place/watch.ts').then(({ usersRepositories }) =>
       usersRepositories(plan.spec),
     );
   await attempt.usersRepositories;

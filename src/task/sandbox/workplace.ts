@@ -7,7 +7,7 @@ import type { CodeTask } from '../../git/code-task.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { EngineSettings } from '../../request/settings.ts';
 import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../../sandbox/engine.ts';
-import { noteExposure } from '../../sandbox/guards/exposed-allowlists.ts';
+import { noteExposure } from '../../sandbox/guards/allowlists.ts';
 import { guardedAllowlists, guardsOf } from '../../sandbox/guards/guards.ts';
 import { type Guards, joinGuards, verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../../sandbox/sandbox.ts';

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { OpenCode } from '../../git/code-task.ts';
-import type { Findings } from '../../git/find-repositories.ts';
+import type { Findings } from '../../git/disarm.ts';
 import type { NewEvent } from '../../schema/events.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import type { Log } from '../../store/diagnostic-log.ts';

@@ -92,7 +92,7 @@ async function disarmOutputs(attempt: Attempt): Promise<string[]> {
   // Nothing ran, so what is there is the user's.
   if (stateBefore.finished && !attempt.usersRepositories) return [];
   if (spec.folders.every(({ source, wasEmpty }) => !wasEmpty || isEmptyFolder(source))) return [];
-  const outputs = await import('../../git/in-place/output-repositories.ts');
+  const outputs = await import('../../git/in-place/watch.ts');
   return outputs.disarmOutputs(codeTaskOf(attempt), await attempt.usersRepositories);
 }
 

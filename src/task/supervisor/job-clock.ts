@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Allocation, currentAllocation } from '../../sandbox/allocation/allocation.ts';
+import { type Allocation, currentAllocation } from '../../sandbox/allocation.ts';
 import { describeGpus } from '../../sandbox/gpus.ts';
 import { formatBytes, formatCount, formatDuration } from '../../text/wording.ts';
 import type { Plan } from '../plan/plan.ts';

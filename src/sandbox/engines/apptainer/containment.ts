@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Gpus } from '../../gpus.ts';
-import { apptainerGpuArguments } from '../gpu-arguments.ts';
+import { apptainerGpuArguments } from '../../gpus.ts';
 
 /** `exec`, with nothing of the host: not the home, and none of the binds in the site's apptainer.conf. */
 export function containedExec(gpus?: Gpus): string[] {

@@ -5,9 +5,8 @@ import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
 import { within } from '../../../streams/awake-timer.ts';
 import { messageOf } from '../../../text/user-error.ts';
 import { askProgram } from '../ask-program.ts';
-import { launch } from '../launcher.ts';
-import { mountOption } from '../mount-option.ts';
-import { watchSession } from '../session.ts';
+import { launch, watchSession } from '../launcher.ts';
+import { mountOption } from '../mounts.ts';
 import { containedExec, launcherEnvironment } from './containment.ts';
 
 /** `files` are the programs and libraries that did the work. */

@@ -1,12 +1,15 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../../../text/user-error.ts';
 import type { Image, ImageRequest, PrepareContext } from '../../engine.ts';
-import { isImagePath } from '../../images/image-name.ts';
+import { isWritable } from '../../images/cache-folder.ts';
+import { hasTransport, isImagePath } from '../../images/image-name.ts';
 import { findOrMake, type ImageStore, obtainImage } from '../../images/obtain-image.ts';
-import { digest } from '../../images/recipe.ts';
-import { buildDefaultImage, convertImage } from './build.ts';
+import { runWithProgress } from '../../images/progress.ts';
+import { digest, proxyVariables, type Recipe } from '../../images/recipe.ts';
+import { containedExec, launcherEnvironment } from './containment.ts';
 import { findFuseProblem } from './fuse.ts';
 
 export async function findApptainerImage(
@@ -58,4 +61,87 @@ function existingPath(name: string): string {
   const path = name.replace(/^~(?=\/)/, homedir);
   if (!existsSync(path)) throw new UserError(`The image ${name} does not exist. Give a .sif file or an image folder.`);
   return realpathSync(path);
+}
+
+/** Fetches or unpacks `source` into `destination`: a .sif file if it is named so, and otherwise a folder. */
+export function convertImage(
+  program: string,
+  source: string,
+  destination: string,
+  context: PrepareContext,
+): Promise<void> {
+  return inCache(destination, context, async (work) => {
+    const draft = join(work, destination.endsWith('.sif') ? 'image.sif' : 'image');
+    await runBuild(program, source, draft, work, context);
+    renameSync(draft, destination);
+  });
+}
+
+/**
+ * A definition file's %post needs root or fakeroot. A base that the user unpacked belongs to the user,
+ * who can then install into it with no privilege at all.
+ */
+export function buildDefaultImage(
+  program: string,
+  recipe: Recipe,
+  destination: string,
+  context: PrepareContext,
+): Promise<void> {
+  return inCache(destination, context, async (work) => {
+    const root = join(work, 'root');
+    await runBuild(program, recipe.base, root, work, context);
+    await recipe.writeContext(join(root, 'opt/codeflower-recipe'));
+    const install = [...containedExec(), '--writable', root, 'sh', '/opt/codeflower-recipe/images/install.sh'];
+    await runWithProgress(program, install, context, { ...launcherEnvironment(work), ...proxyVariables() });
+
+    const exports = recipe.variables.map((variable) => `export ${variable}\n`);
+    mkdirSync(join(root, '.singularity.d/env'), { recursive: true });
+    writeFileSync(join(root, '.singularity.d/env/91-codeflower.sh'), exports.join(''));
+    const draft = destination.endsWith('.sif') ? `${root}.sif` : root;
+    if (draft !== root) await runBuild(program, root, draft, work, context);
+    renameSync(draft, destination);
+  });
+}
+
+function runBuild(
+  program: string,
+  source: string,
+  draft: string,
+  work: string,
+  context: PrepareContext,
+): Promise<void> {
+  // --fix-perms: some images have folders that not even their owner could clear away.
+  const format = draft.endsWith('.sif') ? [] : ['--sandbox', '--fix-perms'];
+  const address = isImagePath(source) || hasTransport(source) ? source : `docker://${source}`;
+  return runWithProgress(program, ['build', ...format, draft, address], context, buildEnvironment(program, work));
+}
+
+/** The user's registry logins and proxies stay. What would add binds, or write outside `work`, does not. */
+function buildEnvironment(program: string, work: string): NodeJS.ProcessEnv {
+  const isDropped = (name: string): boolean => /^(APPTAINER|SINGULARITY)(?!_DOCKER_|_AUTH)/.test(name);
+  const settings = process.env.APPTAINER_CONFIGDIR || join(homedir(), '.apptainer');
+  return {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isDropped(name))),
+    APPTAINER_CONFIGDIR: existsSync(settings) ? settings : join(work, 'settings'),
+    [`${program.toUpperCase()}_CACHEDIR`]: join(work, 'layers'),
+    TMPDIR: work,
+  };
+}
+
+/** The caller holds the lease on `destination`, so a work folder that is there is a killed build's, and can go. */
+async function inCache(
+  destination: string,
+  context: PrepareContext,
+  build: (work: string) => Promise<void>,
+): Promise<void> {
+  if (!isWritable(context.cacheDirectory)) {
+    const cure =
+      'Run `codeflower pull` as its owner on this machine, or point CODEFLOWER_CACHE at a folder of your own.';
+    throw new UserError(`The image is not in the read-only cache ${context.cacheDirectory}. ${cure}`);
+  }
+  const work = `${destination}.work`;
+  const clear = (): Promise<void> => rm(work, { recursive: true, force: true });
+  await clear();
+  mkdirSync(work);
+  await build(work).finally(clear);
 }

@@ -1,10 +1,20 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
-import type { Engine, Image } from '../../engine.ts';
-import { traitsOf } from '../../images/platform.ts';
+import {
+  type Engine,
+  hasOnlyLoopback,
+  type Image,
+  limitNotices,
+  type RunningSandbox,
+  type SandboxSpec,
+} from '../../engine.ts';
+import { bubblewrapGpuArguments } from '../../gpus.ts';
+import { traitsOf } from '../../images/inspect-image.ts';
 import { type AskOptions, askProgram } from '../ask-program.ts';
-import { isolation, startBubblewrap } from './start.ts';
+import { launch } from '../launcher.ts';
+import { callingUser, prepareMounts, temporaryFolders, userFiles } from '../mounts.ts';
+import { hostView } from './host-view.ts';
 
 export async function connect(signal: AbortSignal, isOnlyChoice: boolean): Promise<Engine> {
   if (process.platform !== 'linux') throw new UserError('it runs only on Linux.');
@@ -45,4 +55,38 @@ function hostImage(): Image {
     id: ['host', ...system, machine()].join('-'),
     ...traitsOf('This machine', machine(), existsSync),
   };
+}
+
+export const isolation: string[] = [
+  ...['--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
+  ...['--as-pid-1', '--die-with-parent', '--cap-drop', 'ALL'],
+  ...['--proc', '/proc', '--dev', '/dev'],
+  // bwrap leaves the kernel's settings writable, and root needs no capability to change them.
+  ...['--ro-bind', '/proc/sys', '/proc/sys'],
+];
+
+export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
+  const mounts = prepareMounts([...userFiles(spec, callingUser()), ...temporaryFolders(spec)], spec.mounts);
+  const view = hostView(mounts.map(({ target }) => target));
+  return launch({
+    program: 'bwrap',
+    arguments: [
+      ...isolation,
+      ...(hasOnlyLoopback(spec) ? ['--unshare-net'] : []),
+      ...view.arguments,
+      ...mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
+      ...['--setenv', 'PATH', '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', '--chdir', '/'],
+      ...bubblewrapGpuArguments(spec.gpus),
+      ...spec.engineArguments,
+      // Last, because no mount point can be made in a read-only folder.
+      ...view.scaffolds.flatMap((folder) => ['--remount-ro', folder]),
+      '--',
+      ...spec.command,
+    ],
+    // Only to find bwrap. The sandbox's own PATH replaces it.
+    environment: { PATH: process.env.PATH },
+    directory: '/',
+    descriptors: view.descriptors,
+    notices: limitNotices('bubblewrap', spec, { cpus: false, memory: false }),
+  });
 }

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { plainAgent } from '../../../network/plain-agent.ts';
+import { plainAgent } from '../../../network/upstream.ts';
 import { UserError } from '../../../text/user-error.ts';
 import type { Engine } from '../../engine.ts';
 import { askInfo } from './ask-info.ts';

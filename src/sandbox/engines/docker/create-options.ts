@@ -1,7 +1,7 @@
 import type { ContainerCreateOptions } from 'dockerode';
 import type { SandboxSpec } from '../../engine.ts';
-import { type ContainerPlan, securityOptions } from '../container/plan.ts';
-import { dockerGpuOptions } from '../gpu-arguments.ts';
+import { dockerGpuOptions } from '../../gpus.ts';
+import { type ContainerPlan, securityOptions } from '../container.ts';
 
 /** The API's form of what container/command-line.ts passes to `docker run`. */
 export function createOptions(spec: SandboxSpec, plan: ContainerPlan): ContainerCreateOptions {

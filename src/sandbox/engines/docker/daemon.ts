@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
-import type { ContainerHost } from '../container/plan.ts';
+import type { ContainerHost } from '../container.ts';
 import type { Endpoint } from './endpoint.ts';
 
 const infoSchema = z.object({

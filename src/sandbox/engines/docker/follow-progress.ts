@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod/mini';
 import type { PrepareContext } from '../../engine.ts';
-import { measuring } from '../../images/measuring.ts';
+import { measuring } from '../../images/progress.ts';
 
 const barTitle = 'Preparing the image';
 const eventSchema = z.partial(

@@ -5,7 +5,7 @@ import * as z from 'zod/mini';
 import { keepTail } from '../../../streams/text-tail.ts';
 import { messageOf, UserError } from '../../../text/user-error.ts';
 import type { RunningSandbox, SandboxSpec } from '../../engine.ts';
-import type { ContainerPlan } from '../container/plan.ts';
+import type { ContainerPlan } from '../container.ts';
 import { createOptions } from './create-options.ts';
 
 const statusSchema = z.object({ StatusCode: z.number() });

@@ -1,12 +1,16 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
-import type { Engine, RunningSandbox, SandboxSpec } from '../../engine.ts';
+import type { Engine, PrepareContext, RunningSandbox, SandboxSpec } from '../../engine.ts';
+import { withWorkFolder } from '../../images/cache-folder.ts';
+import { registryOf } from '../../images/image-name.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
-import { obtainImage } from '../../images/obtain-image.ts';
+import { type ImageStore, obtainImage } from '../../images/obtain-image.ts';
+import { runWithProgress } from '../../images/progress.ts';
+import { dockerfile, type Recipe } from '../../images/recipe.ts';
 import { askProgram } from '../ask-program.ts';
-import type { ContainerHost } from '../container/plan.ts';
-import { podmanImages } from './images.ts';
-import { startPodman } from './start.ts';
+import { type ContainerHost, planContainer, runContainer } from '../container.ts';
 
 const infoSchema = z.object({
   version: z.object({ Version: z.string() }),
@@ -59,4 +63,49 @@ async function describePodman(signal: AbortSignal): Promise<ContainerHost> {
     memoryBytes: host.memTotal,
     enforces: { cpus: controllers.includes('cpu'), memory: controllers.includes('memory') },
   };
+}
+
+export async function startPodman(spec: SandboxSpec, host: ContainerHost): Promise<RunningSandbox> {
+  const isNative = process.platform === 'linux';
+  return runContainer(spec, planContainer(spec, host), {
+    program: 'podman',
+    environment: { CONTAINERS_CONF_OVERRIDE: writeOverride(spec), ...process.env },
+    // mounts.conf adds the host's subscription keys on Red Hat's systems. The Mac's client lacks the option.
+    globalOptions: isNative ? ['--default-mounts-file=/dev/null'] : [],
+    runOptions: [
+      // Podman looks for Ctrl+P Ctrl+Q even in a pipe, and the channel is binary.
+      '--detach-keys=',
+      ...['--http-proxy=false', '--pid=private', '--ipc=private', '--sdnotify=ignore'],
+      ...(isNative ? ['--env-host=false'] : []),
+      ...(host.isRootless && host.keepsGroups ? ['--group-add=keep-groups'] : []),
+    ],
+    removeOptions: ['--time=0'],
+  });
+}
+
+/** No option takes back the mounts and variables that containers.conf gives every container. Podman 4.3 ignores this. */
+function writeOverride(spec: SandboxSpec): string {
+  const file = join(spec.scratchDirectory, 'containers.conf');
+  const path = 'PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+  writeFileSync(file, `[containers]\nenv = ["${path}"]\nvolumes = []\nmounts = []\n`);
+  return file;
+}
+
+export function podmanImages(context: PrepareContext): ImageStore {
+  const find = (name: string): Promise<string | undefined> =>
+    askProgram('podman', ['image', 'inspect', '--format={{.Id}}', '--', name]).catch(() => undefined);
+
+  // A short name means what it means to Docker. Podman would refuse it, or ask which registry.
+  const pull = (name: string): Promise<void> =>
+    runWithProgress('podman', ['pull', '--', registryOf(name) ? name : `docker.io/${name}`], context);
+
+  async function build(recipe: Recipe): Promise<void> {
+    if (!(await find(recipe.base))) await pull(recipe.base);
+    await withWorkFolder(context.cacheDirectory, async (folder) => {
+      await recipe.writeContext(folder);
+      const options = [`--tag=${recipe.name}`, `--build-arg=BASE=${recipe.base}`, '--network=host', '--layers=false'];
+      return runWithProgress('podman', ['build', ...options, `--file=${join(folder, dockerfile)}`, folder], context);
+    });
+  }
+  return { engine: 'Podman', find, pull, build };
 }

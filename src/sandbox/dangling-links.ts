@@ -1,9 +1,9 @@
 import { lstat, opendir, readlink, realpath, stat } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
-import { isInside } from '../../paths/is-inside.ts';
-import { sandboxPaths } from '../../paths/sandbox-paths.ts';
-import type { Folder } from '../../schema/spec.ts';
-import { formatCount, nameSome, shellWord } from '../../text/wording.ts';
+import { isInside } from '../paths/is-inside.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
+import type { Folder } from '../schema/spec.ts';
+import { formatCount, nameSome, shellWord } from '../text/wording.ts';
 
 const limits = { ms: 3_000, entries: 20_000, entriesInOneFolder: 2_000, links: 500, binds: 10 };
 /** The image has its own, and no mount should replace them. */

@@ -1,11 +1,17 @@
 import { statSync } from 'node:fs';
-import type { Mount, SandboxSpec } from '../../engine.ts';
-import { containerHostname } from '../../open-network.ts';
-import { withInnerFileSystems } from '../inner-file-systems.ts';
-import { type Enforceable, limitNotices } from '../limit-notices.ts';
-import { prepareMounts } from '../mount-points.ts';
-import { temporaryTargets } from '../temporary-folders.ts';
-import { callingUser, userFiles } from '../user-files.ts';
+import { type Enforceable, limitNotices, type Mount, type RunningSandbox, type SandboxSpec } from '../engine.ts';
+import { containerGpuArguments } from '../gpus.ts';
+import { containerHostname } from '../network.ts';
+import { askProgram } from './ask-program.ts';
+import { launch } from './launcher.ts';
+import {
+  callingUser,
+  mountOption,
+  prepareMounts,
+  temporaryTargets,
+  userFiles,
+  withInnerFileSystems,
+} from './mounts.ts';
 
 /** What Docker or Podman says of itself. On a Mac the machine is a virtual one. */
 export interface ContainerHost {
@@ -76,4 +82,52 @@ function needsGroup({ source, writable }: Mount): boolean {
   const user = callingUser();
   const rightOfOthers = writable ? 0o002 : 0o004;
   return uid !== user.uid && user.groups.includes(gid) && !(mode & rightOfOthers);
+}
+
+/** Where `docker` and `podman` differ. */
+export interface Client {
+  program: string;
+  environment: NodeJS.ProcessEnv;
+  globalOptions: string[];
+  runOptions: string[];
+  removeOptions: string[];
+}
+
+export function runContainer(spec: SandboxSpec, plan: ContainerPlan, client: Client): Promise<RunningSandbox> {
+  const [entryPoint, ...commandArguments] = spec.command;
+  const remove = [...client.globalOptions, 'rm', '--force', '--volumes', ...client.removeOptions, spec.name];
+  return launch({
+    program: client.program,
+    arguments: [
+      ...[...client.globalOptions, 'run', '--rm', '--interactive', '--pull=never', `--name=${spec.name}`],
+      ...['--read-only', '--cap-drop=ALL', ...securityOptions.map((option) => `--security-opt=${option}`)],
+      ...['--init=false', '--log-driver=none', '--no-healthcheck', '--workdir=/', '--userns=host'],
+      ...[`--user=${plan.user}`, ...plan.groups.map((group) => `--group-add=${group}`)],
+      ...['--pids-limit=-1', `--shm-size=${plan.sharedMemoryBytes}`],
+      ...(plan.cpus ? [`--cpus=${plan.cpus}`] : []),
+      ...(plan.memoryBytes ? [`--memory=${plan.memoryBytes}`, `--memory-swap=${plan.memoryBytes}`] : []),
+      ...plan.volumes.map((target) => `--volume=${target}`),
+      ...plan.mounts.map(mountOption),
+      ...networkOptions(plan.network),
+      ...containerGpuArguments(client.program, spec.gpus),
+      ...client.runOptions,
+      ...spec.engineArguments,
+      ...[`--entrypoint=${entryPoint}`, spec.image.reference, ...commandArguments],
+    ],
+    environment: client.environment,
+    // Podman's conmon leaves a file named "oom" in this folder.
+    directory: spec.scratchDirectory,
+    notices: plan.notices,
+    removeSandbox: () =>
+      askProgram(client.program, remove, { env: client.environment, timeout: 10_000 }).catch(() => {}),
+  });
+}
+
+function networkOptions({ mode, hostname, capabilities = [], sysctls = {} }: ContainerPlan['network']): string[] {
+  return [
+    ...(mode ? [`--network=${mode}`] : []),
+    ...(hostname ? [`--hostname=${hostname}`] : []),
+    ...capabilities.map((name) => `--cap-add=${name}`),
+    ...Object.entries(sysctls).map(([name, value]) => `--sysctl=${name}=${value}`),
+  ];
 }

@@ -1,11 +1,11 @@
 import { realpathSync } from 'node:fs';
-import { sandboxPaths } from '../../paths/sandbox-paths.ts';
-import { verifyFolder } from '../../sandbox/guards/mounts.ts';
-import { openSandbox, type Sandbox } from '../../sandbox/sandbox.ts';
-import { within } from '../../streams/awake-timer.ts';
-import type { CodeTask, SandboxParts } from '../code-task.ts';
-import type { RunInSandbox } from '../take-commits.ts';
-import type { PrivateGit } from './work-trees.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
+import { verifyFolder } from '../sandbox/guards/mounts.ts';
+import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
+import { within } from '../streams/awake-timer.ts';
+import type { CodeTask, SandboxParts } from './code-task.ts';
+import type { PrivateGit } from './in-place/work-trees.ts';
+import type { RunInSandbox } from './take-commits.ts';
 
 export interface GitSandbox {
   runnerFor(git: PrivateGit): Promise<RunInSandbox>;

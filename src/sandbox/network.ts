@@ -1,9 +1,15 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import type { Service } from '../guest/protocol/channel.ts';
 import { isLoopback, nameService } from '../guest/protocol/outward.ts';
 import type { Target } from '../network/allowlist.ts';
+import { hostAuthorities, isBundleNamed, trustVariables } from '../network/authorities.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
+import type { Channel } from './channel.ts';
 import type { Mount } from './engine.ts';
 
 /** A container's name for itself. Java and MPI look it up, so it is in /etc/hosts. */
@@ -47,4 +53,44 @@ export function proxyOnlyNotice(reason: string): string {
     'pip, conda, npm, curl and git over HTTPS work; ssh, FTP, databases and DNS do not. ' +
     "The user can allow those with --network host, which also opens this machine's own services to the sandbox."
   );
+}
+
+const longestFolder = 92;
+
+export interface ServiceSockets {
+  mount: Mount;
+  /** Never rejects. */
+  listen(service: Service, onConnection: (connection: Duplex) => void): Promise<unknown>;
+  close(): void;
+}
+
+/** A way out that is several times as fast as the channel. Without it, or where it does not cross, the guest takes the channel. */
+export function serviceSockets(scratch: string): ServiceSockets | undefined {
+  const directory = join(scratch, 'sockets');
+  if (process.platform !== 'linux' || Buffer.byteLength(directory) > longestFolder) return undefined;
+  mkdirSync(directory);
+  const closed = new AbortController();
+  return {
+    mount: { source: directory, target: sandboxPaths.sockets, writable: false },
+    listen(service, onConnection) {
+      const server = createServer({ allowHalfOpen: true, highWaterMark: 1 << 20 }, onConnection);
+      server.maxConnections = 512;
+      server.listen({ path: join(directory, service), signal: closed.signal });
+      return Promise.race([once(server, 'listening'), once(server, 'close')]).catch(() => undefined);
+    },
+    close: () => closed.abort(),
+  };
+}
+
+const bundle = `${sandboxPaths.localState}/authorities.pem`;
+
+/** An image does not know the authority of a site that inspects TLS. Returns the variables that make programs trust it. */
+export async function shareAuthorities(channel: Channel): Promise<Record<string, string>> {
+  await channel.prepare({ directories: [sandboxPaths.localState], files: { [bundle]: await hostAuthorities() } });
+  return trustVariables(bundle);
+}
+
+/** Where the site names no bundle, the image's own authorities stay in force. */
+export async function shareIfNamed(channel: Channel): Promise<Record<string, string>> {
+  return isBundleNamed() ? shareAuthorities(channel) : {};
 }

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, fstatSync, openSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Config } from '../../config/config.ts';
 import { knownProjects } from '../../config/known-projects.ts';
-import { isSamePlace, placeOf } from '../../paths/place.ts';
+import type { Allowlist } from '../../network/allowlist.ts';
+import { isSamePlace, liesIn, placeOf } from '../../paths/place.ts';
 import { realLocation } from '../../paths/real-location.ts';
-import { storedFormat } from '../../schema/spec.ts';
+import { storedFormat, type TaskSpec } from '../../schema/spec.ts';
 import { readRecordIfWhole, writeRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
@@ -66,4 +67,27 @@ function identityOf(file: string): string | undefined {
 
 function entriesOf(folder: string): string[] {
   return existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
+}
+
+/**
+ * Once an editor has replaced an allowlist in a writable folder, the agent can write it. This attempt then reads it no
+ * more, even if the user removes the note of exposed-allowlists.ts.
+ */
+export function heldAllowlist(allowlist: Allowlist, { isolation, folders }: TaskSpec): Allowlist {
+  const file = isolation && realLocation(isolation.allowlist);
+  if (!file || !existsSync(file) || !folders.some(({ source, writable }) => writable && liesIn(file, source)))
+    return allowlist;
+  // While it is open, no other file can get its number.
+  const { ino } = fstatSync(openSync(file, 'r'));
+  let isReplaced = false;
+  let trusted = allowlist.entries();
+  return {
+    async entries(onBadEdit) {
+      if (isReplaced) return trusted;
+      const latest = await allowlist.entries(onBadEdit);
+      if (statSync(file, { throwIfNoEntry: false })?.ino === ino) trusted = Promise.resolve(latest);
+      else isReplaced = true;
+      return trusted;
+    },
+  };
 }

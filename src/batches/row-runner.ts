@@ -4,7 +4,7 @@ import type { TaskResult } from '../schema/task-state.ts';
 import { unwritableProject, writeSpec } from '../store/task-folder.ts';
 import { planContinuation } from '../task/plan/continued-task.ts';
 import { planNewTask } from '../task/plan/new-task.ts';
-import type { Plan } from '../task/plan/plan.ts';
+import type { TaskPlan } from '../task/plan/plan.ts';
 import { type Listener, type RunningAttempt, runAttempt } from '../task/supervisor/run-attempt.ts';
 import { digestOf } from '../text/digest.ts';
 import { messageOf } from '../text/user-error.ts';
@@ -108,7 +108,7 @@ export class RowRunner {
     return false;
   }
 
-  async #planNew(row: Row): Promise<Plan | undefined> {
+  async #planNew(row: Row): Promise<TaskPlan | undefined> {
     const pilot = await pilotFor(this.#batch, row.key);
     if (pilot.role === 'follower' && pilot.examples.length === 0) {
       const reason =
@@ -121,7 +121,7 @@ export class RowRunner {
     return { ...plan, spec };
   }
 
-  async #attend(plan: Plan, row: Row, { key, record }: RowState): Promise<TaskResult> {
+  async #attend(plan: TaskPlan, row: Row, { key, record }: RowState): Promise<TaskResult> {
     const batch = this.#batch;
     const hasBudget = readLedger(batch).budgetUsd !== undefined;
     let told: Promise<unknown> = Promise.resolve();
@@ -172,7 +172,7 @@ export class RowRunner {
 }
 
 /** Rows that run side by side in one job would each take all of it. */
-function withShare(plan: Plan, count: number): Plan {
+function withShare(plan: TaskPlan, count: number): TaskPlan {
   const { settings, resources } = plan;
   const share = (whole: number | undefined): number | undefined => whole && Math.max(1, Math.floor(whole / count));
   const [cpus, memoryBytes] = [

@@ -1,5 +1,5 @@
 import type { NewEvent } from '../schema/events.ts';
-import { post, readInbox, removeLetter } from '../store/inbox.ts';
+import { post, readInbox, removeMessage } from '../store/inbox.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import type { RunState } from './run-state.ts';
 
@@ -15,7 +15,7 @@ export class RunMailbox {
   readonly #post: Post;
   /** The tasks at work, and whether each has an agent to steer. */
   readonly #tasks = new Map<TaskFolder, boolean>();
-  /** From the ID of a letter to a step, to that of the guidance. */
+  /** From the ID of a message to a step, to that of the guidance. */
   readonly #passedOn = new Map<string, string>();
   readonly #awaited = new Map<string, ((text: string) => void) | undefined>();
 
@@ -23,7 +23,7 @@ export class RunMailbox {
     this.#post = given;
     // A pause or a cancel was meant for the attempt that is over.
     for (const { id, kind } of readInbox(given.run))
-      if (kind !== 'steer' && kind !== 'answer') removeLetter(given.run, id);
+      if (kind !== 'steer' && kind !== 'answer') removeMessage(given.run, id);
   }
 
   check(): void {
@@ -44,7 +44,7 @@ export class RunMailbox {
         for (const task of this.#tasks.keys()) post(task, kind);
         record({ type: 'pause', isPaused: kind === 'pause' });
       }
-      removeLetter(run, id);
+      removeMessage(run, id);
     }
   }
 
@@ -58,7 +58,7 @@ export class RunMailbox {
     return () => this.#tasks.delete(task);
   }
 
-  /** `take` must record the answer before it returns, as the letter is then removed. */
+  /** `take` must record the answer before it returns, as the message is then removed. */
   await(key: string, take: ((text: string) => void) | undefined): void {
     this.#awaited.set(key, take);
   }
@@ -68,7 +68,7 @@ export class RunMailbox {
     return this.#post.state().guidance.filter(({ status }) => status !== 'undelivered');
   }
 
-  /** Takes the IDs of guidance, and of the letters that passed it on. */
+  /** Takes the IDs of guidance, and of the messages that passed it on. */
   noteDelivered(ids: string[]): void {
     const own = ids.map((id) => this.#passedOn.get(id) ?? id);
     this.#close('delivered', ({ id }) => own.includes(id));
@@ -88,7 +88,7 @@ export class RunMailbox {
     const { run, state, record } = this.#post;
     for (const { id, text } of state().guidance.filter((each) => each.status === 'queued' && isMeant(each))) {
       record({ type: 'guidance', id, text, status });
-      removeLetter(run, id);
+      removeMessage(run, id);
     }
   }
 }

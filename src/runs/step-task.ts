@@ -8,7 +8,7 @@ import { emptyState, type TaskState } from '../schema/task-state.ts';
 import { readState } from '../store/journal.ts';
 import { createTaskFolder, leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { makeTask } from '../task/plan/new-task.ts';
-import { type Choices, makeChoices, type Plan } from '../task/plan/plan.ts';
+import { type Choices, makeChoices, type TaskPlan } from '../task/plan/plan.ts';
 import { hostAgent } from './plan/plan-schema.ts';
 import type { RunSpec } from './run-spec.ts';
 
@@ -29,7 +29,7 @@ export async function planNewStep(
   request: StepRequest,
   fields: Pick<TaskSpec, 'prompt' | 'step' | 'clone'>,
   own: PlannedFolder[],
-): Promise<Plan> {
+): Promise<TaskPlan> {
   for (const folder of spec.folders) verifyFolder(folder);
   const choices = await choicesFor(spec, config, run.project, request, emptyState);
   const whole = { ...fields, agent: agentFor(spec, config, request.by), wantsReport: false, isolation: spec.isolation };
@@ -43,7 +43,7 @@ export async function planStepAgain(
   request: StepRequest,
   task: TaskFolder,
   followUp: string | undefined,
-): Promise<Plan> {
+): Promise<TaskPlan> {
   const stateBefore = await readState(task);
   const choices = await choicesFor(spec, config, run.project, request, stateBefore);
   const kept = { task, spec: readSpec(task), stateBefore, followUp, lease: leaseTask(task) };

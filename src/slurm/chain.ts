@@ -5,7 +5,7 @@ import { readStatus } from '../store/journal-tail.ts';
 import { readSubmission, type Submission } from '../store/submission.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { planContinuation } from '../task/plan/continued-task.ts';
-import type { Plan } from '../task/plan/plan.ts';
+import type { TaskPlan } from '../task/plan/plan.ts';
 import { UserError } from '../text/user-error.ts';
 import { awaitRelease } from '../work/await-release.ts';
 import { jobLog, wantsMoreTime } from '../work/standing.ts';
@@ -45,7 +45,7 @@ export async function reasonToSkip({ task, submission, id, previous }: Link): Pr
   return before && before.state === 'CANCELLED' ? `job ${previous} was cancelled` : undefined;
 }
 
-export async function planLink({ task, submission, later }: Link, config: Config): Promise<Plan> {
+export async function planLink({ task, submission, later }: Link, config: Config): Promise<TaskPlan> {
   const { timeoutMs: timeout, timeLimitMs: timeLimit } = submission.settings;
   const plan = await planContinuation(task.directory, undefined, { timeout, timeLimit }, config);
   if (later.length > 0) plan.limits = { ...plan.limits, longestHoldMs: submission.longestHoldMs };

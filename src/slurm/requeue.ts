@@ -10,7 +10,7 @@ import { readStatus } from '../store/journal-tail.ts';
 import { readRecordIfWhole, writeRecord } from '../store/record.ts';
 import { type TaskFolder, taskFolder, unwritableProject } from '../store/task-folder.ts';
 import { locateTask, planContinuation } from '../task/plan/continued-task.ts';
-import type { Plan } from '../task/plan/plan.ts';
+import type { TaskPlan } from '../task/plan/plan.ts';
 import { abandonPlan } from '../task/plan/plan.ts';
 import { digestOf } from '../text/digest.ts';
 import { codeOf } from '../text/user-error.ts';
@@ -32,8 +32,8 @@ export interface Command {
 export async function planInJob(
   allocation: Allocation,
   command: Command,
-  planAnew: () => Promise<Plan>,
-): Promise<Plan | { alreadyDone: TaskFolder }> {
+  planAnew: () => Promise<TaskPlan>,
+): Promise<TaskPlan | { alreadyDone: TaskFolder }> {
   const { text, flags, config } = command;
   const project = flags.continue ? locateTask(flags.continue, flags, config).project : projectOrDefault(flags, config);
   // A script may work out its limits anew at each start.
@@ -59,7 +59,7 @@ export async function planInJob(
 async function resume(
   { directory, attemptsBefore }: CommandRecord,
   { text, flags, config }: Command,
-): Promise<Plan | { alreadyDone: TaskFolder }> {
+): Promise<TaskPlan | { alreadyDone: TaskFolder }> {
   const task = taskFolder(directory);
   await awaitRelease(task);
   const { attempt, finished } = readStatus(task);

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { storedFormat } from '../schema/spec.ts';
 import { type Submission, writeSubmission } from '../store/submission.ts';
-import type { Plan } from '../task/plan/plan.ts';
+import type { TaskPlan } from '../task/plan/plan.ts';
 import { cancelJobs } from './job-state.ts';
 import { type JobScript, submitJob } from './sbatch.ts';
 
@@ -18,7 +18,7 @@ export interface ChainRequest {
  * and no compute node has to submit, which some sites forbid.
  */
 export async function submitChain(
-  plan: Plan,
+  plan: TaskPlan,
   { script, asked, count, longestHoldMs, signal }: ChainRequest,
 ): Promise<string[]> {
   const jobs: string[] = [];

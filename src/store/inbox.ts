@@ -7,7 +7,7 @@ import { parseJson } from '../text/json.ts';
 import { replaceFile } from './atomic-file.ts';
 import type { TaskFolder } from './task-folder.ts';
 
-const letterSchema = z.object({
+const messageSchema = z.object({
   format: z.literal(storedFormat),
   kind: z.enum(['steer', 'pause', 'resume', 'cancel', 'answer']),
   text: z.string(),
@@ -15,12 +15,12 @@ const letterSchema = z.object({
   to: z.optional(z.string()),
 });
 
-export interface Letter extends z.infer<typeof letterSchema> {
+export interface InboxMessage extends z.infer<typeof messageSchema> {
   id: string;
 }
 
 /** Leaves a file for the task's supervisor, which may be on another node. It removes the file once it has acted. */
-export function post(task: TaskFolder, kind: Letter['kind'], text = '', to?: string): string {
+export function post(task: TaskFolder, kind: InboxMessage['kind'], text = '', to?: string): string {
   const id = `${Date.now()}-${randomBytes(3).toString('hex')}`;
   mkdirSync(task.inbox, { recursive: true });
   replaceFile(pathOf(task, id), JSON.stringify({ format: storedFormat, kind, text, to }));
@@ -28,12 +28,12 @@ export function post(task: TaskFolder, kind: Letter['kind'], text = '', to?: str
 }
 
 /** Oldest first. */
-export function readInbox(task: TaskFolder): Letter[] {
+export function readInbox(task: TaskFolder): InboxMessage[] {
   const names = existsSync(task.inbox) ? readdirSync(task.inbox) : [];
   return names.sort().flatMap((name) => {
     const [, id] = /^([\w-]+)\.json$/.exec(name) ?? [];
-    const letter = id && letterSchema.safeParse(parseJson(readFileSync(pathOf(task, id), 'utf8'))).data;
-    return id && letter ? [{ ...letter, id }] : [];
+    const message = id && messageSchema.safeParse(parseJson(readFileSync(pathOf(task, id), 'utf8'))).data;
+    return id && message ? [{ ...message, id }] : [];
   });
 }
 
@@ -42,7 +42,7 @@ export function isWaiting(task: TaskFolder, id: string): boolean {
   return readdirSync(task.inbox).includes(`${id}.json`);
 }
 
-export function removeLetter(task: TaskFolder, id: string): void {
+export function removeMessage(task: TaskFolder, id: string): void {
   rmSync(pathOf(task, id), { force: true });
 }
 

@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import type { NewEvent } from '../schema/events.ts';
 import type { LedTeam } from '../schema/team.ts';
-import type { Plan } from '../task/plan/plan.ts';
+import type { TaskPlan } from '../task/plan/plan.ts';
 import { abandonPlan } from '../task/plan/plan.ts';
 import { withoutSecrets } from '../task/sandbox/secrets.ts';
 import type { Answer } from '../task/supervisor/agent-commands.ts';
@@ -16,7 +16,7 @@ import { subagentName } from './names.ts';
 
 const reportLimit = 100;
 
-export async function takeTheLead(plan: Plan, team: LedTeam): Promise<void> {
+export async function takeTheLead(plan: TaskPlan, team: LedTeam): Promise<void> {
   try {
     const absent = new Set(team.members);
     for (const { member } of plan.stateBefore.history.memberResults ?? []) absent.delete(member);
@@ -33,7 +33,7 @@ export async function takeTheLead(plan: Plan, team: LedTeam): Promise<void> {
  * Starts the board. That comes before the sandbox, which can be kept from writing only to what exists.
  * A member leaves `absent` when the agent reports that its subagent has ended, and by nothing that the leader says.
  */
-async function lead(team: LedTeam, { settings, task }: Plan, absent: Set<string>): Promise<Leadership> {
+async function lead(team: LedTeam, { settings, task }: TaskPlan, absent: Set<string>): Promise<Leadership> {
   const board = openBoard(team.name, team.stateDirectory);
   await board.init(withoutSecrets(team.goal, settings));
   return {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readContinueCommand } from '../store/continue-command.ts';
-import { isWaiting, type Letter, post } from '../store/inbox.ts';
+import { type InboxMessage, isWaiting, post } from '../store/inbox.ts';
 import { readEvents } from '../store/journal.ts';
 import { currentHolder } from '../store/lease.ts';
 import { isRun, isStep, type TaskFolder } from '../store/task-folder.ts';
@@ -13,7 +13,7 @@ const guidanceLimit = 100_000;
 const patienceMs = { steer: 3_000, pause: 15_000, resume: 15_000, cancel: 15_000 };
 const pastTense = { pause: 'paused', resume: 'running', cancel: 'stopped' };
 
-export type Control = Exclude<Letter['kind'], 'answer'>;
+export type Control = Exclude<InboxMessage['kind'], 'answer'>;
 
 /** Returns what came of it, in words. It needs only the task's folder, so it works from any node. */
 export async function controlTask(

@@ -109,8 +109,8 @@ test('no order of events gives done without a claim and passing checks, or a rou
           if (action.type === 'run_turn' || action.type === 'compact')
             Object.assign(story, { isClaimed: false, hasEnded: false, isVerifying: false });
           if (action.type === 'run_turn') {
-            if (action.brief.isNewRound) story.rounds++;
-            expect([story.rounds <= maxRounds, Boolean(action.brief.wrapUp)]).toEqual([true, story.isWrappingUp]);
+            if (action.notes.isNewRound) story.rounds++;
+            expect([story.rounds <= maxRounds, Boolean(action.notes.wrapUp)]).toEqual([true, story.isWrappingUp]);
           }
           if (action.type === 'finish') story.outcome = action.outcome;
           if (action.outcome !== 'done') continue;
@@ -187,7 +187,7 @@ test('guidance that comes during a check is heard before the task is done', () =
     { type: 'guidance', waiting: 1 },
   ])
     play(input);
-  expect(play({ type: 'verified' })).toMatchObject([{ type: 'run_turn', brief: { isNewRound: false } }]);
+  expect(play({ type: 'verified' })).toMatchObject([{ type: 'run_turn', notes: { isNewRound: false } }]);
 });
 
 test('an overflow is compacted, then gets one new conversation, then fails', () => {

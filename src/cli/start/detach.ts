@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { readStatus } from '../../store/journal-tail.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { abandonPlan } from '../../task/plan/plan.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
@@ -57,7 +57,7 @@ export async function detachedCommand(): Promise<void> {
 }
 
 /** Until then, `wait` would take the outcome of the attempt before. */
-async function recordedStart({ task, stateBefore }: Plan): Promise<void> {
+async function recordedStart({ task, stateBefore }: TaskPlan): Promise<void> {
   while (readStatus(task).attempt <= (stateBefore.attempt?.attempt ?? 0)) await sleep(10);
 }
 

@@ -7,7 +7,7 @@ import { resolveEngine } from '../../request/settings.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { type TaskResult, totalTokens } from '../../schema/task-state.ts';
 import { planContinuation } from '../../task/plan/continued-task.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { print } from '../../terminal/output.ts';
 import { hasKeyboard } from '../../terminal/presence.ts';
 import { UserError } from '../../text/user-error.ts';
@@ -20,8 +20,8 @@ export async function planWithHelp(
   error: unknown,
   flags: TaskRequest,
   config: Config,
-  plan: (flags: TaskRequest) => Promise<Plan>,
-): Promise<Plan> {
+  plan: (flags: TaskRequest) => Promise<TaskPlan>,
+): Promise<TaskPlan> {
   if (!hasKeyboard()) throw error;
   if (error instanceof NoAgentError) {
     const chosen = { ...flags, agent: await askForAgent(config) };
@@ -41,7 +41,11 @@ export async function planWithHelp(
 }
 
 /** For a login that the service no longer takes. Once the model has answered, the person may have left, and nobody is asked. */
-export async function planWithNewLogin(plan: Plan, result: TaskResult, flags: TaskRequest): Promise<Plan | undefined> {
+export async function planWithNewLogin(
+  plan: TaskPlan,
+  result: TaskResult,
+  flags: TaskRequest,
+): Promise<TaskPlan | undefined> {
   const { credential, config, settings, spec, task } = plan;
   const folder = credential?.loginFolder;
   const hasAnswered = totalTokens(result.usage) > totalTokens(plan.stateBefore.usage);

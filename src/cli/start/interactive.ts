@@ -4,7 +4,7 @@ import type { TaskRequest } from '../../request/request.ts';
 import type { TaskEvent } from '../../schema/events.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { abandonPlan } from '../../task/plan/plan.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
@@ -75,7 +75,7 @@ export async function visitCommand(kind: keyof typeof requests, flags: TaskReque
   process.exitCode = hasLeft ? (exit.code ?? 1) : result.exitCode;
 }
 
-async function refuse(plan: Plan): Promise<never> {
+async function refuse(plan: TaskPlan): Promise<never> {
   await abandonPlan(plan);
   throw new UserError(
     `codeflower knows no terminal interface of ${plan.agent.title}. Use "codeflower shell", or another agent.`,

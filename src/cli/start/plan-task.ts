@@ -2,17 +2,17 @@ import type { Config } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { planContinuation } from '../../task/plan/continued-task.ts';
 import { planNewTask } from '../../task/plan/new-task.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { UserError } from '../../text/user-error.ts';
 
-export async function planTask(text: string | undefined, flags: TaskRequest, config: Config): Promise<Plan> {
+export async function planTask(text: string | undefined, flags: TaskRequest, config: Config): Promise<TaskPlan> {
   if (!flags.continue) return planNewTask(required(text), flags, config);
   await (await import('./refuse-queued.ts')).refuseSuspended(flags.continue, flags, config);
   return planContinuation(flags.continue, text, flags, config);
 }
 
 /** In a terminal, a missing agent is asked for, and a missing login is made. */
-export function planAsking(text: string | undefined, flags: TaskRequest, config: Config): Promise<Plan> {
+export function planAsking(text: string | undefined, flags: TaskRequest, config: Config): Promise<TaskPlan> {
   return planTask(text, flags, config).catch(async (error: unknown) =>
     (await import('./first-use.ts')).planWithHelp(error, flags, config, (given) => planTask(text, given, config)),
   );

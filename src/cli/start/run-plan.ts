@@ -1,6 +1,6 @@
 import type { TaskResult } from '../../schema/task-state.ts';
 import { post } from '../../store/inbox.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import { printError } from '../../terminal/output.ts';
 import { viewOf } from './task-view.ts';
@@ -10,7 +10,7 @@ let exitTimer: NodeJS.Timeout | undefined;
 
 /** `onResult` comes before --on-finish, which may outlast a job. */
 export async function runPlan(
-  plan: Plan,
+  plan: TaskPlan,
   outputMode?: string,
   onResult?: (result: TaskResult) => Promise<void>,
 ): Promise<TaskResult> {

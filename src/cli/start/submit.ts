@@ -3,7 +3,7 @@ import type { TaskRequest } from '../../request/request.ts';
 import { applySetup, type JobFlags, type JobScript, jobScript } from '../../slurm/sbatch.ts';
 import { submitChain } from '../../slurm/submit.ts';
 import { readSubmission, type Submission } from '../../store/submission.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { abandonPlan, releasePlan } from '../../task/plan/plan.ts';
 import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
@@ -46,13 +46,13 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
   });
 }
 
-function showScript({ isNew }: Plan, { text }: JobScript): void {
+function showScript({ isNew }: TaskPlan, { text }: JobScript): void {
   print(text.trimEnd());
   printError(`This was a dry run. Nothing was submitted${isNew ? ', and no task was made' : ''}.`);
 }
 
 /** It names only the task's folder, so that neither the request nor any value reaches the scheduler's records. */
-function scriptOf(plan: Plan, flags: SubmitFlags): JobScript {
+function scriptOf(plan: TaskPlan, flags: SubmitFlags): JobScript {
   const { task, config } = plan;
   const words = [
     ...['job', task.directory],
@@ -64,7 +64,7 @@ function scriptOf(plan: Plan, flags: SubmitFlags): JobScript {
 }
 
 /** A continued task keeps what it asked for, as a site's defaults are often too small for an agent. */
-function askedOf({ task, settings }: Plan, flags: SubmitFlags): Submission['asked'] {
+function askedOf({ task, settings }: TaskPlan, flags: SubmitFlags): Submission['asked'] {
   const last = readSubmission(task)?.asked;
   return {
     time: flags.time ?? last?.time,
@@ -76,7 +76,7 @@ function askedOf({ task, settings }: Plan, flags: SubmitFlags): Submission['aske
   };
 }
 
-async function submit(plan: Plan, script: JobScript, flags: SubmitFlags, signal: AbortSignal): Promise<void> {
+async function submit(plan: TaskPlan, script: JobScript, flags: SubmitFlags, signal: AbortSignal): Promise<void> {
   const { task, config, settings, credential } = plan;
   const isJson = flags.outputMode === 'json';
   const context = { cacheDirectory: config.cacheDirectory, progress: isJson ? printError : print, signal };

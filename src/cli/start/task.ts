@@ -1,7 +1,7 @@
 import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { currentAllocation } from '../../sandbox/allocation.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { printError } from '../../terminal/output.ts';
 import { planAsking, planTask } from './plan-task.ts';
 import { readRequest } from './read-request.ts';
@@ -10,7 +10,7 @@ import { runPlan } from './run-plan.ts';
 export async function taskCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
   const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
   const mayAsk = (words[0] ?? flags.prompt) !== '-' && flags.outputMode !== 'json';
-  const planAnew = (): Promise<Plan> => (mayAsk ? planAsking : planTask)(text, flags, config);
+  const planAnew = (): Promise<TaskPlan> => (mayAsk ? planAsking : planTask)(text, flags, config);
   const allocation = await currentAllocation();
   const plan = allocation
     ? await (await import('../../slurm/requeue.ts')).planInJob(allocation, { text, flags, config }, planAnew)

@@ -3,7 +3,7 @@ import { checkOut } from '../../git/clone/check-out.ts';
 import { createClone } from '../../git/clone/clone-folder.ts';
 import type { PlannedFolder } from '../../request/folders.ts';
 import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import type { Assignment } from '../flow.ts';
 import { isWriter } from '../plan/steps.ts';
 import { attachmentsTarget, hasVerdict, promptOf, replyOf } from '../prompts/prompts.ts';
@@ -73,7 +73,7 @@ async function planNew(
   assignment: Assignment,
   request: StepRequest,
   guidance: string[],
-): Promise<Plan> {
+): Promise<TaskPlan> {
   const { run, spec, steps } = running;
   const attached: PlannedFolder[] = spec.plan.attachments?.length
     ? [{ role: 'input', source: attachmentsFolder(run), target: attachmentsTarget, writable: false }]

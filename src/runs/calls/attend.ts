@@ -1,7 +1,7 @@
 import type { TaskEvent } from '../../schema/events.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import type { Budget } from '../../task/plan/budget.ts';
-import type { Plan } from '../../task/plan/plan.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import { messageOf } from '../../text/user-error.ts';
 import type { Assignment } from '../flow.ts';
@@ -11,7 +11,7 @@ import type { RunningRun } from '../running-run.ts';
 export async function attend(
   running: RunningRun,
   assignment: Assignment,
-  plan: Plan,
+  plan: TaskPlan,
   told: string[] = [],
 ): Promise<TaskState> {
   const { key, step, kind, by, subject } = assignment;

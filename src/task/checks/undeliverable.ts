@@ -7,7 +7,7 @@ import { guardsOf } from '../../sandbox/guards/guards.ts';
 import { type Folder, firstOutput, storedFormat } from '../../schema/spec.ts';
 import { readRecordIfWhole, writeRecord } from '../../store/record.ts';
 import { shorten } from '../../text/wording.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
 import {
@@ -42,7 +42,7 @@ export async function deliveryProblems(attempt: Attempt, channel: Channel): Prom
 }
 
 /** What the agent has left among the results that the user could not open. */
-async function findUndeliverable(plan: Plan): Promise<string[]> {
+async function findUndeliverable(plan: TaskPlan): Promise<string[]> {
   const found = await findFlaws(plan);
   const known = new Set(found.length > 0 ? readRecordIfWhole(plan.task.usersFlaws, flawsSchema)?.flaws : []);
   const flaws = found.filter((flaw) => !known.has(flaw)).map((flaw) => shorten(flaw, 1_000));
@@ -50,7 +50,7 @@ async function findUndeliverable(plan: Plan): Promise<string[]> {
   return more > 0 ? [...flaws.slice(0, namedLimit), `There are ${more} more like these.`] : flaws;
 }
 
-async function findFlaws(plan: Plan): Promise<string[]> {
+async function findFlaws(plan: TaskPlan): Promise<string[]> {
   const { folders } = plan.spec;
   const sources = folders.map(({ source }) => rawPath(source));
   const hidden = guardsOf(plan, true).hidden.map(rawPath);

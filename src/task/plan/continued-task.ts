@@ -16,14 +16,14 @@ import { readSubmission } from '../../store/submission.ts';
 import { isRun, leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
 import { refuseHostPaths } from '../sandbox/script.ts';
-import { makeChoices, type Plan } from './plan.ts';
+import { makeChoices, type TaskPlan } from './plan.ts';
 
 export async function planContinuation(
   name: string,
   text: string | undefined,
   flags: TaskRequest,
   config: Config,
-): Promise<Plan> {
+): Promise<TaskPlan> {
   const task = locateTask(name, flags, config);
   const spec = readSpec(task);
   if (isRun(task))

@@ -15,10 +15,10 @@ import { storedFormat, type TaskSpec } from '../../schema/spec.ts';
 import { emptyState } from '../../schema/task-state.ts';
 import { createTaskFolder, leaseTask, type TaskFolder, unwritableProject, writeSpec } from '../../store/task-folder.ts';
 import { refuseHostPaths } from '../sandbox/script.ts';
-import { type Choices, makeChoices, type Plan } from './plan.ts';
+import { type Choices, makeChoices, type TaskPlan } from './plan.ts';
 
 /** Checks everything first, and only then makes the task's folder. */
-export async function planNewTask(prompt: string, flags: TaskRequest, config: Config): Promise<Plan> {
+export async function planNewTask(prompt: string, flags: TaskRequest, config: Config): Promise<TaskPlan> {
   const { agent, project, asked, isolation, choices } = await checkNewTask(flags, config);
   const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
   if (flags.clone || flags.include) {
@@ -47,7 +47,7 @@ export async function makeTask(
   fields: Omit<TaskSpec, 'format' | 'id' | 'createdAt' | 'folders'>,
   asked: PlannedFolder[],
   config: Config,
-): Promise<Omit<Plan, keyof Choices>> {
+): Promise<Omit<TaskPlan, keyof Choices>> {
   const made: string[] = [];
   const undo = async (): Promise<void> => {
     await removeScratch(task.directory);

@@ -26,7 +26,7 @@ import { type Budget, isNearlySpent } from './budget.ts';
 import { planSkills, type Skills } from './skills.ts';
 
 /** One attempt, checked and ready to run. */
-export interface Plan extends Choices {
+export interface TaskPlan extends Choices {
   task: TaskFolder;
   spec: TaskSpec;
   lease: Lease;
@@ -115,11 +115,11 @@ export async function makeChoices(
 }
 
 /** Ends a plan that nothing will run, and removes what was made for it. */
-export function abandonPlan(plan: Plan): Promise<void> {
+export function abandonPlan(plan: TaskPlan): Promise<void> {
   return plan.undo().finally(() => releasePlan(plan));
 }
 
-export async function releasePlan({ lease, credential }: Plan): Promise<void> {
+export async function releasePlan({ lease, credential }: TaskPlan): Promise<void> {
   lease.release();
   // A login whose refresh is cut off would be lost for every task.
   await credential?.secrets.close?.();

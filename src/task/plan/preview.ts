@@ -8,13 +8,13 @@ import { readInbox } from '../../store/inbox.ts';
 import { instructionsOf, turnOf } from '../prompts/prompts.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
 import { ownMounts } from '../sandbox/workplace.ts';
-import type { Plan } from './plan.ts';
+import type { TaskPlan } from './plan.ts';
 import { startEvent } from './start-event.ts';
 
 export type Preview = Awaited<ReturnType<typeof previewOf>>;
 
 /** What an attempt would be given, as far as that is known without an engine. It has no variable's value. */
-export async function previewOf(plan: Plan) {
+export async function previewOf(plan: TaskPlan) {
   const { spec, settings, config, resources, credential } = plan;
   const { model, effort, engine, maxRounds, timeLimitMs, maxCostUsd, maxTokens, maxWaitMs, checkTimeoutMs } = settings;
   const mounts = [
@@ -64,7 +64,7 @@ export async function previewOf(plan: Plan) {
   return withoutSecrets(preview, settings);
 }
 
-function firstPrompt(plan: Plan): { instructions: string; goal: string | undefined; message: string } {
+function firstPrompt(plan: TaskPlan): { instructions: string; goal: string | undefined; message: string } {
   const attempt = (plan.stateBefore.attempt?.attempt ?? 0) + 1;
   const state = fold(plan.stateBefore, { at: new Date().toISOString(), ...startEvent(plan, attempt) });
   const brief = { round: 1, isNewRound: true, wrapUp: undefined, failure: undefined, news: undefined };

@@ -2,9 +2,9 @@ import type { NewEvent } from '../../schema/events.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { titleOf } from '../../schema/status.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
-import type { Plan } from './plan.ts';
+import type { TaskPlan } from './plan.ts';
 
-export function startEvent(plan: Plan, attempt: number): NewEvent {
+export function startEvent(plan: TaskPlan, attempt: number): NewEvent {
   const { task, spec, credential, followUp, settings } = plan;
   return {
     type: 'attempt_started',

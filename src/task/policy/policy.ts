@@ -154,7 +154,7 @@ function advance({ state, clock, actions }: Step): void {
   actions.push({
     type: 'run_turn',
     turn,
-    brief: { round: state.round, isNewRound, wrapUp, failure: state.failure, news: state.news },
+    notes: { round: state.round, isNewRound, wrapUp, failure: state.failure, news: state.news },
   });
   state.activity = 'turn';
   state.news = undefined;

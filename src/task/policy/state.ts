@@ -48,7 +48,7 @@ export type Input =
 
 export type Action =
   | { type: 'start_agent' }
-  | { type: 'run_turn'; turn: number; brief: Brief }
+  | { type: 'run_turn'; turn: number; notes: TurnNotes }
   | { type: 'compact'; turn: number }
   | { type: 'interrupt' }
   | { type: 'settle'; turn: number }
@@ -84,7 +84,7 @@ export interface News {
 }
 
 /** What the agent has to be told at the start of a turn. */
-export interface Brief {
+export interface TurnNotes {
   round: number;
   isNewRound: boolean;
   wrapUp: WrapUpReason | undefined;

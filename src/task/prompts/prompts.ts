@@ -6,10 +6,10 @@ import type { Claim } from '../../schema/events.ts';
 import { outcomes, type WrapUpReason } from '../../schema/outcome.ts';
 import { type Folder, firstOutput, networkOf } from '../../schema/spec.ts';
 import type { TaskState } from '../../schema/task-state.ts';
-import type { Letter } from '../../store/inbox.ts';
+import type { InboxMessage } from '../../store/inbox.ts';
 import { formatBytes, formatCount, formatDuration } from '../../text/wording.ts';
-import type { Plan } from '../plan/plan.ts';
-import type { Brief } from '../policy/state.ts';
+import type { TaskPlan } from '../plan/plan.ts';
+import type { TurnNotes } from '../policy/state.ts';
 import goalTemplate from './goal.hbs';
 import guidanceTemplate from './guidance.hbs';
 import instructionsTemplate from './instructions.hbs';
@@ -53,7 +53,7 @@ const wrapUpWords: Record<WrapUpReason, string> = {
   interrupted: 'the user asked you to stop',
 };
 
-export function instructionsOf(plan: Plan): string {
+export function instructionsOf(plan: TaskPlan): string {
   const { id, wantsReport } = plan.spec;
   const reportSkill = `${sandboxPaths.guest}/skills/storyteller/SKILL.md`;
   return instructionsTemplate({
@@ -68,19 +68,19 @@ export function instructionsOf(plan: Plan): string {
 }
 
 /** The task and its follow-ups, leaving out the first `seen` of them. */
-export function requestsOf(plan: Plan, { followUps }: TaskState, seen = 0): string {
+export function requestsOf(plan: TaskPlan, { followUps }: TaskState, seen = 0): string {
   return requestsTemplate({
     task: seen === 0 ? plan.spec.prompt : '',
     followUps: followUps.slice(Math.max(0, seen - 1)),
   }).trim();
 }
 
-export function guidanceOf(letter: Letter): string {
-  return guidanceTemplate(letter);
+export function guidanceOf(message: InboxMessage): string {
+  return guidanceTemplate(message);
 }
 
 /** For an agent whose conversation was compacted: a summary may drop or change what the user said. */
-export function reminderOf(plan: Plan, state: TaskState): string {
+export function reminderOf(plan: TaskPlan, state: TaskState): string {
   const requests = requestsOf(plan, state);
   return reminderTemplate({
     requests: requests.length <= reminderLimit && requests,
@@ -89,12 +89,12 @@ export function reminderOf(plan: Plan, state: TaskState): string {
   }).trim();
 }
 
-function doneCommand({ spec }: Plan): string {
+function doneCommand({ spec }: TaskPlan): string {
   return claimCommand('done', spec.step ? 'Your whole answer, in Markdown.' : 'The findings, in a few sentences.');
 }
 
-export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Letter[]): Turn {
-  const { news, wrapUp, round } = brief;
+export function turnOf(plan: TaskPlan, state: TaskState, notes: TurnNotes, guidance: InboxMessage[]): Turn {
+  const { news, wrapUp, round } = notes;
   const wholeGoal = goalTemplate({ requests: requestsOf(plan, state) }).trim();
   const isInGoal = wholeGoal.length <= plan.agent.goalLimit && !wrapUp;
   const hasPast = state.digest.length > 0 && !state.hasAnswered;
@@ -122,13 +122,13 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
     commands: news?.cause.startsWith('background') && news.detail,
     reminder: news?.cause === 'compaction' && reminderOf(plan, state),
     done: doneCommand(plan),
-    failure: brief.failure?.text,
+    failure: notes.failure?.text,
     guidance: guidance.map(guidanceOf),
     wrapUp: wrapUp && wrapUpWords[wrapUp],
     wantsReport: plan.spec.wantsReport,
     timeLeft: Number.isFinite(plan.limits.deadline) && formatDuration(plan.limits.deadline - Date.now()),
     isBudgetLow: wrapUp === 'out_of_budget',
-    isLaterRound: brief.isNewRound && round > 1,
+    isLaterRound: notes.isNewRound && round > 1,
     isReminded: hasPast || news !== undefined,
     round,
     maxRounds: plan.settings.maxRounds,
@@ -136,7 +136,7 @@ export function turnOf(plan: Plan, state: TaskState, brief: Brief, guidance: Let
   return { goal: wrapUp ? undefined : isInGoal ? wholeGoal : goalTemplate({ taskFile }).trim(), message };
 }
 
-export function situationOf({ spec, settings, limits, resources, visit }: Plan): string {
+export function situationOf({ spec, settings, limits, resources, visit }: TaskPlan): string {
   const { timeLimitMs, maxCostUsd, maxTokens, checks } = settings;
   const { cpus, memoryBytes, gpus } = resources;
   const hasDeadline = Number.isFinite(limits.wrapUpAt);

@@ -3,11 +3,11 @@ import { type PageContent, writePage } from '../../report/page.ts';
 import { publishPage } from '../../report/publish.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { firstOutput } from '../../schema/spec.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 
 /** Writes report.html into the task's folder, and copies it to the first output folder. */
 export async function publishReport(
-  { task, spec }: Pick<Plan, 'task' | 'spec'>,
+  { task, spec }: Pick<TaskPlan, 'task' | 'spec'>,
   content: PageContent,
   mayDisplace: boolean,
 ): Promise<{ path: string; size: number; notice: string | undefined }> {

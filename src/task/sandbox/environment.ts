@@ -1,5 +1,5 @@
 import { reportDirectory, sandboxPaths } from '../../paths/sandbox-paths.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 
 export type Environment = Record<string, string>;
 
@@ -29,7 +29,11 @@ const threadVariables = [
 ];
 
 /** The image's own variables, ours, and those of --env. Nothing else of the host's. */
-export function baseEnvironment({ spec, settings, resources }: Plan, image: Environment, shell: string): Environment {
+export function baseEnvironment(
+  { spec, settings, resources }: TaskPlan,
+  image: Environment,
+  shell: string,
+): Environment {
   const { variables } = settings;
   const { cpus } = resources;
   const system = image.PATH ?? '/usr/local/bin:/usr/bin:/bin';

@@ -1,8 +1,8 @@
 import type { Target } from '../../network/allowlist.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 
 /** The MCP servers, proxies and base URLs that the user named. A sandbox on the open network reaches them even on this machine. */
-export function configuredServices({ config, settings }: Plan): Target[] {
+export function configuredServices({ config, settings }: TaskPlan): Target[] {
   const servers = Object.values(config.mcp_servers ?? {}).flatMap((server) =>
     // A command is often only a bridge to a server, whose address it is given.
     server.type === 'http' ? [server.url] : [...server.args, ...Object.values(server.env)].filter(isWebAddress),

@@ -14,7 +14,7 @@ import { openSandbox, type Sandbox, type SandboxRequest } from '../../sandbox/sa
 import { selectEngine } from '../../sandbox/select-engine.ts';
 import { mayInstall } from '../../schema/spec.ts';
 import { sharedFolders } from '../../store/task-folder.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
 import { configuredServices } from './host-services.ts';
 
@@ -121,7 +121,7 @@ export async function openTaskSandbox(
 }
 
 /** A check gets no part of the agent's home, and cannot change the project's software. */
-export function ownMounts(plan: Plan, image: Pick<Image, 'id'>, purpose: 'agent' | 'check'): Mount[] {
+export function ownMounts(plan: TaskPlan, image: Pick<Image, 'id'>, purpose: 'agent' | 'check'): Mount[] {
   const { task, spec } = plan;
   const isForAgent = purpose === 'agent';
   return [
@@ -146,6 +146,6 @@ export function codeTaskOf({ plan, record }: Attempt): CodeTask {
   return { task, spec, settings, isNew, record, softwareFolder: (image) => softwareFolder(plan, image) };
 }
 
-export function softwareFolder({ task, spec }: Plan, image: Pick<Image, 'id'>): string {
+export function softwareFolder({ task, spec }: TaskPlan, image: Pick<Image, 'id'>): string {
   return join(sharedFolders(task, spec).software, spec.software?.name ?? '', image.id);
 }

@@ -4,13 +4,13 @@ import type { Findings } from '../../git/disarm.ts';
 import type { NewEvent } from '../../schema/events.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import type { Log } from '../../store/diagnostic-log.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import type { Input, State } from '../policy/state.ts';
 import type { LiveReport } from '../report/live-report.ts';
 
 /** What every part of a running attempt shares. */
 export interface Attempt {
-  plan: Plan;
+  plan: TaskPlan;
   /** Aborts when the outcome is decided. */
   signal: AbortSignal;
   /** The fold of the journal so far. */

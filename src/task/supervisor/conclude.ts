@@ -6,7 +6,7 @@ import type { Journal } from '../../store/journal.ts';
 import { unwritableProject } from '../../store/task-folder.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { shorten } from '../../text/wording.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import type { Ending } from '../policy/state.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
 import { cloneOf, codeTaskOf } from '../sandbox/workplace.ts';
@@ -97,6 +97,6 @@ async function disarmOutputs(attempt: Attempt): Promise<string[]> {
 }
 
 /** A shell is no work of the agent's, so the task's outcome stands. */
-export function isLookAround({ visit }: Plan): boolean {
+export function isLookAround({ visit }: TaskPlan): boolean {
   return visit !== undefined && !visit.openInterface;
 }

@@ -3,7 +3,7 @@ import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { folderFlags } from '../../request/folders.ts';
 import type { Channel } from '../../sandbox/channel.ts';
 import { scratchParent } from '../../sandbox/scratch.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import type { Attempt } from './attempt.ts';
 
 export const signOfFullDisk = /No space left on device|quota exceeded|ENOSPC|EDQUOT|disk is full/i;
@@ -26,7 +26,7 @@ export async function stopIfFull(attempt: Attempt, channel: Channel): Promise<vo
   if (summary) attempt.tell({ type: 'stop', outcome: 'failed', summary });
 }
 
-export function projectIsFull({ task }: Plan): string {
+export function projectIsFull({ task }: TaskPlan): string {
   return noRoom(task.project, '--state or projects_dir');
 }
 

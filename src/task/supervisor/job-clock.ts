@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Allocation, currentAllocation } from '../../sandbox/allocation.ts';
 import { describeGpus } from '../../sandbox/gpus.ts';
 import { formatBytes, formatCount, formatDuration } from '../../text/wording.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import { timeLimits } from '../policy/wrap-up.ts';
 import type { Attempt } from './attempt.ts';
 
@@ -34,7 +34,7 @@ function pauseMs(end: number | undefined, wrapUpAt: number): number {
   return Math.max(5_000, toLastLook > 0 ? Math.min(usual, toLastLook) : usual);
 }
 
-function resourcesOf({ resources: { cpus, memoryBytes, gpus } }: Plan): string[] {
+function resourcesOf({ resources: { cpus, memoryBytes, gpus } }: TaskPlan): string[] {
   return [
     cpus && formatCount(cpus, 'CPU'),
     memoryBytes && formatBytes(memoryBytes),

@@ -1,12 +1,12 @@
 import type { AgentSession } from '../../agents/agent.ts';
-import { type Letter, readInbox, removeLetter } from '../../store/inbox.ts';
+import { type InboxMessage, readInbox, removeMessage } from '../../store/inbox.ts';
 import { guidanceOf } from '../prompts/prompts.ts';
 import type { Attempt } from './attempt.ts';
 
 /** Acts on what `steer`, `pause`, `resume` and `cancel` leave in the task's inbox. */
 export class Mailbox {
   /** Guidance that the model has not seen yet. It stays in the inbox until then, so a crash loses none. */
-  readonly waiting: Letter[] = [];
+  readonly waiting: InboxMessage[] = [];
   readonly #attempt: Attempt;
 
   constructor(attempt: Attempt) {
@@ -15,19 +15,19 @@ export class Mailbox {
 
   check(session: AgentSession | undefined): void {
     const { plan, record, tell, policy } = this.#attempt;
-    for (const letter of readInbox(plan.task)) {
-      const { id, kind, text } = letter;
+    for (const message of readInbox(plan.task)) {
+      const { id, kind, text } = message;
       if (this.waiting.some((known) => known.id === id)) continue;
       if (kind === 'steer') {
-        this.waiting.push(letter);
+        this.waiting.push(message);
         record({ type: 'guidance', id, text, status: 'queued' });
-        if (policy().activity === 'turn') session?.steer(guidanceOf(letter));
+        if (policy().activity === 'turn') session?.steer(guidanceOf(message));
         tell({ type: 'guidance', waiting: this.waiting.length });
         continue;
       }
       if (kind === 'cancel') tell({ type: 'stop', outcome: 'interrupted', summary: 'The task was cancelled.' });
       else tell({ type: 'pause', isPaused: kind === 'pause' });
-      removeLetter(plan.task, id);
+      removeMessage(plan.task, id);
     }
   }
 
@@ -40,9 +40,9 @@ export class Mailbox {
   }
 
   /** For an agent that has no gateway, it has to be enough that a turn carries the guidance. */
-  noteCarried(letters: Letter[]): void {
+  noteCarried(messages: InboxMessage[]): void {
     this.#close(
-      this.waiting.filter((letter) => letters.includes(letter)),
+      this.waiting.filter((message) => messages.includes(message)),
       'delivered',
     );
   }
@@ -52,11 +52,11 @@ export class Mailbox {
     this.#close([...this.waiting], 'undelivered');
   }
 
-  #close(letters: Letter[], status: 'delivered' | 'undelivered'): void {
-    for (const letter of letters) {
-      this.waiting.splice(this.waiting.indexOf(letter), 1);
-      this.#attempt.record({ type: 'guidance', id: letter.id, text: letter.text, status });
-      removeLetter(this.#attempt.plan.task, letter.id);
+  #close(messages: InboxMessage[], status: 'delivered' | 'undelivered'): void {
+    for (const message of messages) {
+      this.waiting.splice(this.waiting.indexOf(message), 1);
+      this.#attempt.record({ type: 'guidance', id: message.id, text: message.text, status });
+      removeMessage(this.#attempt.plan.task, message.id);
       this.#attempt.tell({ type: 'guidance', waiting: this.waiting.length });
     }
   }

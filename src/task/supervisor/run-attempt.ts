@@ -1,9 +1,9 @@
 import type { TaskEvent } from '../../schema/events.ts';
 import type { TaskResult, TaskState } from '../../schema/task-state.ts';
-import { readInbox, removeLetter } from '../../store/inbox.ts';
+import { readInbox, removeMessage } from '../../store/inbox.ts';
 import { Journal } from '../../store/journal.ts';
 import { unwritableProject } from '../../store/task-folder.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import { releasePlan } from '../plan/plan.ts';
 import { startEvent } from '../plan/start-event.ts';
 import type { Attempt } from './attempt.ts';
@@ -24,7 +24,7 @@ export interface RunningAttempt {
   stop(outcome: 'interrupted' | 'failed', reason: string): void;
 }
 
-export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
+export function runAttempt(plan: TaskPlan, listener: Listener): RunningAttempt {
   let tell: Attempt['tell'] = () => undefined;
   const run = async (): Promise<TaskResult> => {
     const journal = openJournal(plan, listener);
@@ -45,11 +45,11 @@ export function runAttempt(plan: Plan, listener: Listener): RunningAttempt {
   };
 }
 
-function openJournal(plan: Plan, listener: Listener): Journal {
+function openJournal(plan: TaskPlan, listener: Listener): Journal {
   const { task } = plan;
   try {
     // A pause or a cancel was meant for the attempt that is over.
-    for (const { id, kind } of readInbox(task)) if (kind !== 'steer') removeLetter(task, id);
+    for (const { id, kind } of readInbox(task)) if (kind !== 'steer') removeMessage(task, id);
     const journal = new Journal(task, plan.stateBefore, listener);
     journal.record(startEvent(plan, journal.attempt));
     return journal;

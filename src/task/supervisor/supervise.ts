@@ -3,7 +3,7 @@ import type { NewEvent } from '../../schema/events.ts';
 import { diagnosticLog } from '../../store/diagnostic-log.ts';
 import type { Journal } from '../../store/journal.ts';
 import { isOutOfSpace, messageOf } from '../../text/user-error.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import { decide } from '../policy/policy.ts';
 import { type Ending, type Input, initialState } from '../policy/state.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
@@ -16,7 +16,7 @@ const tickMs = 250;
 
 /** The loop: inputs go to the policy one at a time, and its actions go to the supervisor. */
 export function supervise(
-  plan: Plan,
+  plan: TaskPlan,
   journal: Journal,
 ): { attempt: Attempt; supervisor: Supervisor; ending: Promise<Ending> } {
   const decided = new AbortController();
@@ -104,6 +104,6 @@ export function supervise(
 }
 
 /** Neither a shell, nor a visit to a task that has had no round, pushes aside a report in its output folder. */
-function sparesReport(plan: Plan): boolean {
+function sparesReport(plan: TaskPlan): boolean {
   return isLookAround(plan) || (plan.visit !== undefined && plan.stateBefore.rounds === 0);
 }

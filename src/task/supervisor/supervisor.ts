@@ -7,7 +7,7 @@ import { within } from '../../streams/awake-timer.ts';
 import { isOutOfSpace, messageOf, UserError } from '../../text/user-error.ts';
 import { runChecks } from '../checks/checks.ts';
 import { deliveryProblems } from '../checks/undeliverable.ts';
-import type { Action, Brief, Failure, Input } from '../policy/state.ts';
+import type { Action, Failure, Input, TurnNotes } from '../policy/state.ts';
 import { turnOf } from '../prompts/prompts.ts';
 import { Activity } from './activity.ts';
 import { AgentHost } from './agent-host.ts';
@@ -124,7 +124,7 @@ export class Supervisor {
     switch (action.type) {
       case 'run_turn':
       case 'compact': {
-        const { fault } = await (action.type === 'compact' ? session.compact() : this.#runTurn(session, action.brief));
+        const { fault } = await (action.type === 'compact' ? session.compact() : this.#runTurn(session, action.notes));
         this.#activity.onTurnEnded();
         if (fault) await stopIfFull(this.#attempt, sandbox.channel);
         return tell({ type: 'turn_ended', turn, fault });
@@ -170,11 +170,11 @@ export class Supervisor {
     tell({ type: 'agent_ready' });
   }
 
-  async #runTurn(session: AgentSession, brief: Brief): Promise<TurnEnd> {
+  async #runTurn(session: AgentSession, notes: TurnNotes): Promise<TurnEnd> {
     const { plan, state } = this.#attempt;
     const guidance = [...this.#mailbox.waiting];
     if (!plan.credential) this.#mailbox.noteCarried(guidance);
-    return session.runTurn(turnOf(plan, state(), brief, guidance));
+    return session.runTurn(turnOf(plan, state(), notes, guidance));
   }
 
   async #verify(signal: AbortSignal): Promise<Failure | undefined> {

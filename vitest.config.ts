@@ -20,8 +20,19 @@ export default defineConfig({
     },
   ],
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: 'test/support/global-setup.ts',
+    projects: [
+      // These need no build, engine or agent.
+      { extends: true, test: { name: 'unit', include: ['test/unit/*.test.ts'], isolate: false } },
+      {
+        extends: true,
+        test: {
+          name: 'real',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/unit/**', '**/node_modules/**'],
+          globalSetup: 'test/support/global-setup.ts',
+        },
+      },
+    ],
     testTimeout: 120_000,
     hookTimeout: 120_000,
     // Only a test that fails waits this long. The default of one second is missed on a busy machine.

@@ -1,12 +1,21 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { newRunUser } from '../runs/run-user.ts';
+import { newUser } from '../support/task.ts';
 
 /** Records hold whole paths, so a fixture is written and opened in one place. */
-export const storedHome = '/tmp/codeflower-stored';
+const storedHome = '/tmp/codeflower-stored';
 export const batchWords = ['batch', '../samples.csv', '--prompt', '../prompt.md', '--name', 'reads'];
 
 export function newStoredUser(options = {}) {
-  rmSync(storedHome, { recursive: true, force: true });
-  mkdirSync(storedHome);
-  return newRunUser({ ...options, home: storedHome, config: { agent: 'claude' } });
+  return newRunUser({ ...options, home: emptied(storedHome), config: { agent: 'claude' } });
+}
+
+export function newConversationUser(agent: string, options = {}) {
+  return newUser([], { ...options, agent, home: emptied(`${storedHome}-${agent}`) });
+}
+
+function emptied(folder: string): string {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder);
+  return folder;
 }

@@ -2,12 +2,16 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { storedFormat } from '../../src/schema/spec.ts';
+import { memory } from '../faults/scenes.ts';
 import { answer, pass } from '../runs/run-user.ts';
+import { terminalOf } from '../support/repository.ts';
 import { run } from '../support/scripted-model.ts';
-import { finish } from '../support/task.ts';
-import { batchWords, newStoredUser } from './stored-user.ts';
+import { agents, finish } from '../support/task.ts';
+import { batchWords, newConversationUser, newStoredUser } from './stored-user.ts';
 
-const fixtures = readdirSync(import.meta.dirname).filter((name) => name.endsWith('.tar.gz'));
+const named = (pattern: RegExp) => readdirSync(import.meta.dirname).filter((name) => pattern.test(name));
+const fixtures = named(/^format-\d+\.tar\.gz$/);
+const conversations = named(/^format-\d+-\w+\.tar\.gz$/);
 
 async function restore(fixture: string) {
   const user = await newStoredUser();
@@ -19,6 +23,7 @@ async function restore(fixture: string) {
 
 test("this version's format has a fixture", () => {
   expect(fixtures).toContain(`format-${storedFormat}.tar.gz`);
+  for (const agent of agents) expect(conversations).toContain(`format-${storedFormat}-${agent}.tar.gz`);
 });
 
 test.each(fixtures)('a project of %s is listed, reported and continued', async (fixture) => {
@@ -61,6 +66,15 @@ test.each(fixtures)('a project of %s is listed, reported and continued', async (
 
   const [proposal] = user.list('codeflower/projects/default/proposals');
   expect((await codeflower('approve', proposal, '--revision', '1')).stdout).toContain('Give another answer.');
+});
+
+test.each(conversations)("a task of %s goes on in the agent's own conversation", async (fixture) => {
+  const user = await newConversationUser(/-([a-z]+)\./.exec(fixture)[1]);
+  terminalOf(user)(`tar -xzf ${join(import.meta.dirname, fixture)}`);
+  user.model.steps.push(...finish());
+  const { code, output, events } = await user.task('--continue', 'last');
+  expect([code, events('conversation').length, events('conversation_lost')], output).toEqual([0, 1, []]);
+  expect(user.model.requests[0].text).toContain(memory);
 });
 
 test('a newer format is refused, and stays as it is', async () => {

@@ -56,7 +56,7 @@ process.env.HOME = user.home;
 process.chdir(user.repository);
 await propose({ plan: { ...plan, goal: 'Give another answer.' } }, {}, {}, await loadConfig(undefined));
 
-// An agent's home is in that agent's format, and holds its maker's text.
+// The agents' conversations have fixtures of their own.
 user.terminal(`find codeflower -type d -name home -prune -exec sh -c 'rm -r "$0"; mkdir "$0"' {} ';'
   find codeflower -name report.html -delete -o -name debug.log -delete; rm -r app/.git/hooks
   find codeflower -path '*lease/*' -type f -exec sed -i 's/"${hostname()}"/"elsewhere"/' {} + -exec touch -d @0 {} +

@@ -118,7 +118,7 @@ test('a name below a wildcard leads to a public address', () => {
 });
 
 test('the proxy looks up only an allowed name, once, and connects to the address that it checked', async () => {
-  const host = await webHost('127.0.0.2');
+  const host = await webHost('127.0.0.1');
   const lookedUp = [];
   const proxy = allowlistProxy({
     entries: async () => list(`exact.invalid:${host.port}\n*.wild.invalid:${host.port}`),

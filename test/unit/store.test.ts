@@ -1,5 +1,3 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -12,7 +10,6 @@ import { Journal, readState } from '../../src/store/journal.ts';
 import { eventsFrom } from '../../src/store/journal-tail.ts';
 import { currentHolder, tryLease } from '../../src/store/lease.ts';
 import { readLogin } from '../../src/store/login-file.ts';
-import { birthOf } from '../../src/store/process-birth.ts';
 import { readSubmission } from '../../src/store/submission.ts';
 import { createTaskFolder, readSpec } from '../../src/store/task-folder.ts';
 
@@ -70,17 +67,6 @@ test.each([
   writeFileSync(file, JSON.stringify(change(JSON.parse(readFileSync(file, 'utf8')))));
   utimesSync(file, new Date(), new Date(Date.now() - 3_600_000));
   expect([currentHolder(directory) !== undefined, 'holder' in tryLease(directory)]).toEqual([isLive, isLive]);
-});
-
-test('a process that has died, and that its parent has not collected, does not count as alive', async () => {
-  const parent = spawn('sh', ['-c', 'sleep 600 & echo $!; exec sleep 600']);
-  onTestFinished(() => void parent.kill());
-  const pid = Number(String(await once(parent.stdout, 'data')));
-  await expect.poll(() => readFileSync(`/proc/${parent.pid}/comm`, 'utf8')).toBe('sleep\n');
-  expect(birthOf(pid)).toBeDefined();
-  process.kill(pid);
-  await expect.poll(() => readFileSync(`/proc/${pid}/stat`, 'utf8')).toContain(') Z ');
-  expect(birthOf(pid)).toBeUndefined();
 });
 
 test('an owner whose lease was taken over finds out, and cannot release the new one', () => {

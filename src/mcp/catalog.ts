@@ -2,16 +2,14 @@ import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/s
 import * as z from 'zod/mini';
 import { loadConfig } from '../config/config.ts';
 import { withKeysForFlags } from '../proposals/keys-for-flags.ts';
-import { printable, printError } from '../terminal/output.ts';
+import { printError } from '../terminal/output.ts';
+import { printable } from '../text/printable.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { type CallContext, linesOf, quoted, type Tool } from './tool.ts';
-import { controlRun, steerRun } from './tools/control.ts';
+import { claimStep, controlRun, steerRun, submitStep } from './tools/control.ts';
 import { listModels, listProviders } from './tools/discover.ts';
-import { getArtifact } from './tools/get-artifact.ts';
-import { getRun } from './tools/get-run.ts';
 import { applyHandoffTool, previewHandoffTool } from './tools/handoff.ts';
-import { claimStep, submitStep } from './tools/host-steps.ts';
-import { listRuns } from './tools/list-runs.ts';
+import { getArtifact, getRun, listRuns } from './tools/look.ts';
 import { openTask, proposeRun, startRun } from './tools/proposals.ts';
 
 const tools = new Map<string, Tool>(

@@ -1,4 +1,7 @@
+import type { ChangedFile } from '../git/changes.ts';
 import { UserError } from '../text/user-error.ts';
+import { fileLines } from '../work/change-lines.ts';
+import { cursor, linesOf, quoted, type Reply } from './tool.ts';
 
 const pageBytes = 24_000;
 /** OpenCode cuts a reply at 2,000 lines, and the cursor would skip what it has cut. */
@@ -26,4 +29,26 @@ export function pageOfList<Item>(all: Item[], cursor: number, size: number): [it
 
 export function moreLine(name: string, next: number | undefined): string | undefined {
   return next === undefined ? undefined : `There is more: call again with ${name} ${next}.`;
+}
+
+export const pageCursors = { cursor: cursor('the last nextCursor'), fileCursor: cursor('the last nextFileCursor') };
+
+/** A long text and a list of changed files, each with a cursor of its own. */
+export function pagedReply(
+  heading: string,
+  facts: object,
+  text: string,
+  changed: ChangedFile[],
+  { cursor, fileCursor }: Record<keyof typeof pageCursors, number>,
+): Reply {
+  const { body, nextCursor } = pageOfText(text, cursor);
+  const [files, nextFileCursor] = pageOfList(changed, fileCursor, 100);
+  const summary = linesOf(
+    heading,
+    files.length > 0 && `Changed files:\n${quoted(fileLines(files))}`,
+    moreLine('fileCursor', nextFileCursor),
+    moreLine('cursor', nextCursor),
+    body && 'Text:',
+  );
+  return { summary, data: { ...facts, files, fileCount: changed.length, nextCursor, nextFileCursor }, body };
 }

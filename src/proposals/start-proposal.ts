@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
-import { attachHost } from '../runs/host-role.ts';
+import { attachClient } from '../runs/client-role.ts';
 import { createRun, startDetached } from '../runs/start-run.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
@@ -72,7 +72,7 @@ async function refuseChangedSetUp({ id, work, folder, sections }: Proposal, conf
 async function createFolder({ work, folder, connection }: Proposal, config: Config): Promise<TaskFolder> {
   if ('run' in work) {
     const run = await createRun(work.run, folder.project, config);
-    if (connection) attachHost(run, connection);
+    if (connection) attachClient(run, connection);
     return run;
   }
   const flags = { ...localFlagsOf(work.task, folder.project), pinned: work.source };

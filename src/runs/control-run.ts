@@ -17,14 +17,14 @@ const finalOutcomes = ['done', 'check_failed', 'changes_requested', 'no_agreemen
 /** Starts a run that has stopped again. Returns what came of it, in words. */
 export async function restartRun(run: TaskFolder, config: Config, limits?: NewLimits): Promise<string> {
   const view = await readRun(run);
-  const { standing } = view;
-  if (hasConcluded(standing.outcome))
+  const { status } = view;
+  if (hasConcluded(status.outcome))
     return `Already completed. For more work, write a plan with "continue_from: ${run.id}".`;
   const stop = stopOf(run, view);
   if (limits) writeLimits(run, limits);
   else if (isAtLimit(stop))
     throw new UserError(`Run ${run.id} has reached a limit. To go on with a higher one: ${resumeCommand(run, stop)}`);
-  if (standing.state === 'ended') await startRun(run, config);
+  if (status.state === 'ended') await startRun(run, config);
   return `Run ${run.id} goes on. Watch it: codeflower logs --follow ${shellWord(run.directory)}`;
 }
 

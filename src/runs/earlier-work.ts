@@ -24,8 +24,8 @@ export async function earlierWork(name: string, flags: ProjectFlags, config: Con
   const folder = locateTask(name, flags, config);
   const { id } = folder;
   if (!isRun(folder)) throw new UserError(`${id} is a task, not a run. Give its branch as source.revision.`);
-  const { spec, standing, calls, commit, branch } = await readRun(folder);
-  if (standing.state !== 'ended') throw new UserError(`Run ${id} has not ended. Wait for it, or cancel it.`);
+  const { spec, status, calls, commit, branch } = await readRun(folder);
+  if (status.state !== 'ended') throw new UserError(`Run ${id} has not ended. Wait for it, or cancel it.`);
   if (calls.some(({ kind, result }) => (kind === 'implement' || kind === 'fix') && !result))
     throw new UserError(`Run ${id} was cut off while it wrote code. Save that work first: codeflower resume ${id}`);
   const { source, base, plan } = spec;

@@ -1,7 +1,7 @@
 import type { EventOf } from '../schema/events.ts';
 import { eventsFrom, type Position } from '../store/journal-tail.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
-import { type Standing, standingOf } from '../work/standing.ts';
+import { statusOf, type WorkStatus } from '../work/status.ts';
 import { firstCommit, type RunSpec, readRunSpec } from './run-spec.ts';
 import { type Call, emptyRunState, foldRun, openCalls, type RunState } from './run-state.ts';
 
@@ -17,7 +17,7 @@ export const phases = {
 /** All that the views show of a run. */
 export interface RunView extends Pick<RunState, 'calls' | 'callCount' | 'workedMs' | 'guidance'> {
   spec: RunSpec;
-  standing: Standing;
+  status: WorkStatus;
   phase: keyof typeof phases;
   /** The calls under way, questions and the host's assignments included. */
   active: Call[];
@@ -40,7 +40,7 @@ export function runReader(run: TaskFolder): () => Promise<RunView> {
   let latest: EventOf<'commit'> | undefined;
   let finished: RunView['finished'];
   return async () => {
-    const standing = await standingOf(run);
+    const status = await statusOf(run);
     for (const { event, end } of eventsFrom(run, position)) {
       position = end;
       state = foldRun(state, event);
@@ -49,10 +49,10 @@ export function runReader(run: TaskFolder): () => Promise<RunView> {
         finished = event.type === 'finished' ? event : undefined;
     }
     const { calls, callCount, workedMs, guidance } = state;
-    const hasEnded = standing.state === 'ended';
+    const hasEnded = status.state === 'ended';
     const active = hasEnded ? [] : openCalls(state);
     return {
-      ...{ spec, standing, calls, callCount, workedMs, guidance, active },
+      ...{ spec, status, calls, callCount, workedMs, guidance, active },
       phase: hasEnded ? 'ended' : phaseOf(state, active),
       commit: latest?.commit ?? firstCommit(spec),
       branch: (latest ?? spec.earlier)?.branch,

@@ -23,8 +23,8 @@ export function resumeCommand(run: TaskFolder, stop: RunStop): string {
 }
 
 /** A view keeps the spec that it first read, and the limits may have been raised since. */
-export function stopOf(run: TaskFolder, { standing, callCount, workedMs }: RunView): RunStop {
-  return { spec: readRunSpec(run), callCount, workedMs, usage: standing.usage, outcome: standing.outcome };
+export function stopOf(run: TaskFolder, { status, callCount, workedMs }: RunView): RunStop {
+  return { spec: readRunSpec(run), callCount, workedMs, usage: status.usage, outcome: status.outcome };
 }
 
 /** Whether the run would end again at once, unless a limit is raised. */

@@ -1,7 +1,8 @@
+import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { settingsSchema, sourceSchema, storedFormat, taskSpecSchema } from '../schema/spec.ts';
 import { requireRecord } from '../store/record.ts';
-import type { TaskFolder } from '../store/task-folder.ts';
+import { type TaskFolder, taskFolder } from '../store/task-folder.ts';
 import { planSchema } from './plan/plan-schema.ts';
 
 /** A plan with all that it leaves open settled, so that what runs is what was accepted. Stored as run.json. */
@@ -39,4 +40,12 @@ export function readRunSpec(run: TaskFolder): RunSpec {
 /** The commit that the first step gets. */
 export function firstCommit({ earlier, source }: RunSpec): string {
   return earlier?.commit ?? source.start;
+}
+
+export function stepFolder(run: TaskFolder, id: string): TaskFolder {
+  return taskFolder(join(run.steps, id));
+}
+
+export function attachmentsFolder(run: TaskFolder): string {
+  return join(run.directory, 'attachments');
 }

@@ -12,8 +12,7 @@ import { createTaskFolder, type TaskFolder } from '../store/task-folder.ts';
 import { makeTask } from '../task/plan/new-task.ts';
 import { UserError } from '../text/user-error.ts';
 import { isWriter, judgesOf, stepsOf } from './plan/steps.ts';
-import { attachmentsFolder } from './run-folder.ts';
-import { firstCommit, type RunSpec } from './run-spec.ts';
+import { attachmentsFolder, firstCommit, type RunSpec } from './run-spec.ts';
 
 /** Makes the run's folder, and its clone if it has or will have code of its own. Nothing runs yet. */
 export async function createRun(spec: RunSpec, project: string, config: Config): Promise<TaskFolder> {

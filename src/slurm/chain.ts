@@ -1,16 +1,17 @@
+import { rmSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
 import type { Outcome } from '../schema/outcome.ts';
+import { storedFormat } from '../schema/spec.ts';
 import type { TaskResult } from '../schema/task-state.ts';
 import { readStatus } from '../store/journal-tail.ts';
-import { readSubmission, type Submission } from '../store/submission.ts';
+import { readSubmission, type Submission, writeSubmission } from '../store/submission.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { planContinuation } from '../task/plan/continued-task.ts';
 import type { TaskPlan } from '../task/plan/plan.ts';
 import { UserError } from '../text/user-error.ts';
 import { awaitRelease } from '../work/await-release.ts';
-import { jobLog, wantsMoreTime } from '../work/standing.ts';
-import { cancelJobs, pastJob, queuedJobs } from './job-state.ts';
-import { runSlurm } from './sbatch.ts';
+import { cancelJobs, jobLog, pastJob, queuedJobs, wantsMoreTime } from './job-state.ts';
+import { type JobScript, runSlurm, submitJob } from './sbatch.ts';
 
 /** One job of a submitted task. */
 export interface Link {
@@ -69,4 +70,51 @@ export async function handOver(
     return `Job ${next} goes on with the task.`;
   await cancelJobs(later);
   return undefined;
+}
+
+export interface ChainRequest {
+  script: JobScript;
+  asked: Submission['asked'];
+  count: number;
+  longestHoldMs: number;
+  signal: AbortSignal;
+}
+
+/**
+ * Queues all the jobs now, each behind the last, and returns their IDs. So a job that is killed still has a successor,
+ * and no compute node has to submit, which some sites forbid.
+ */
+export async function submitChain(
+  plan: TaskPlan,
+  { script, asked, count, longestHoldMs, signal }: ChainRequest,
+): Promise<string[]> {
+  const jobs: string[] = [];
+  try {
+    while (jobs.length < count) {
+      signal.throwIfAborted();
+      jobs.push(
+        await submitJob(
+          script,
+          jobs.slice(-1).map((id) => `--dependency=afterany:${id}`),
+        ),
+      );
+    }
+    writeSubmission(plan.task, {
+      format: storedFormat,
+      jobs,
+      attemptsBefore: plan.stateBefore.attempt?.attempt ?? 0,
+      // The job's allocation gives these.
+      settings: { ...plan.settings, cpus: undefined, memoryBytes: undefined, gpus: undefined },
+      asked,
+      followUp: plan.followUp,
+      longestHoldMs,
+    });
+    // An earlier "done" must not answer for the work that is queued.
+    rmSync(plan.task.result, { force: true });
+    return jobs;
+  } catch (error) {
+    // One that stays finds that it is not the task's, and ends.
+    await cancelJobs(jobs).catch(() => undefined);
+    throw error;
+  }
 }

@@ -1,4 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Outcome } from '../schema/outcome.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
 import { UserError } from '../text/user-error.ts';
 import { runSlurm } from './sbatch.ts';
 
@@ -92,4 +95,18 @@ function endOf(file: string): string {
   } catch {
     return '';
   }
+}
+
+export function jobLog(task: TaskFolder, id: string): string {
+  return join(task.directory, `slurm-${id}.out`);
+}
+
+/** Its processes live but have no heartbeat, so from another node the task's lease looks expired. */
+export function isSuspendedJob({ state }: JobState): boolean {
+  return state === 'SUSPENDED' || state === 'STOPPED';
+}
+
+/** Whether another job could bring the task further. A killed attempt has no outcome. */
+export function wantsMoreTime(outcome: Outcome | undefined): boolean {
+  return [undefined, 'interrupted', 'out_of_time', 'timed_out', 'usage_limit'].includes(outcome);
 }

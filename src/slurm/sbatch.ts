@@ -1,5 +1,4 @@
 import { realpathSync } from 'node:fs';
-import { execa } from 'execa';
 import type { Config } from '../config/config.ts';
 import { parseGpus, parseTimeLimit } from '../request/quantities.ts';
 import type { TaskRequest } from '../request/request.ts';
@@ -80,6 +79,8 @@ export async function submitJob({ text, options }: JobScript, more: string[] = [
 
 /** Runs one of Slurm's commands, and returns what it printed. */
 export async function runSlurm(program: string, words: string[], input = ''): Promise<string> {
+  // Loaded late, as `list` imports this file and seldom has to ask Slurm.
+  const { execa } = await import('execa');
   const run = await execa(program, words, {
     input,
     env: slurmEnvironment(process.env),
@@ -97,6 +98,7 @@ export async function runSlurm(program: string, words: string[], input = ''): Pr
 export async function applySetup({ slurm, file }: Config): Promise<void> {
   if (!slurm?.setup?.length) return;
   const script = ['set -e', 'exec 3>&1 >&2', ...slurm.setup, 'env -0 >&3'].join('\n');
+  const { execa } = await import('execa');
   const run = await execa('bash', ['-c', script], { stdin: 'ignore', reject: false });
   if (run.failed)
     throw new UserError(`${file}: slurm.setup failed here. Mend its lines. ${run.stderr.trim() || run.shortMessage}`);

@@ -1,6 +1,7 @@
 import type { PrepareContext } from '../sandbox/engine.ts';
-import { print, printable } from './output.ts';
-import { hasScreen } from './presence.ts';
+import { printable } from '../text/printable.ts';
+import { hasScreen } from './keyboard.ts';
+import { print } from './output.ts';
 
 /** The lines of downloads and builds, and in a terminal their bars, for a command that runs no task. */
 export async function downloadDisplay(): Promise<Pick<PrepareContext, 'progress' | 'measure'> & { close?(): void }> {

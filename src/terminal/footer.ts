@@ -1,7 +1,7 @@
 import type { EventOf, PlanStep, TaskEvent } from '../schema/events.ts';
 import { totalTokens, type Usage } from '../schema/task-state.ts';
 import { formatCount, formatDuration, formatUsage } from '../text/wording.ts';
-import { waitCauses } from './raw-lines.ts';
+import { waitCauses } from '../work/event-lines.ts';
 import { row, type Style, screenWidth } from './style.ts';
 
 const planRows = 5;

@@ -1,8 +1,8 @@
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: these are what is sorted out
 import type { ProcessExit, ProcessRequest, TerminalSize } from '../guest/protocol/channel.ts';
 import type { Channel } from '../sandbox/channel.ts';
 import { within } from '../streams/awake-timer.ts';
 import { takeKeyboard } from './keyboard.ts';
-import { screenFilter } from './screen-filter.ts';
 
 /** What a program that was killed may have left on: mouse, paste and focus reports, key modes, margins, colours, a hidden cursor. */
 const resetModes = [
@@ -13,7 +13,6 @@ const resetModes = [
   '\x1b[2l\x1b[4l',
   '\x1b[<99u\x1b[>4;0m\x1b>\x1b7\x1b[r\x1b8\x1b(B\x1b[m\x1b[0 q\x1b[?7h\x1b[?25h',
 ].join('');
-// biome-ignore lint/suspicious/noControlCharactersInRegex: it starts a sequence
 const screenSwitch = /\x1b\[\?(?:\d*;)*(?:1049|1047|47)(?:;\d*)*([hl])/g;
 const terminalVariables = ['COLORTERM', 'NO_COLOR'];
 
@@ -45,4 +44,28 @@ export async function lendTerminal(channel: Channel, request: ProcessRequest): P
   process.on('exit', restore);
   const drawn = new Promise((resolve) => stream.on('end', resolve).on('close', resolve));
   return exited.finally(() => within(1_000, drawn)).finally(restore);
+}
+
+/** A whole sequence, the start of one at the end of the text, or one control character. */
+const control =
+  /\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P_^Xk][^\x07\x1b]*(?:\x07|\x1b\\)|(\x1b(?:\[[0-?]*[ -/]*|[\]P_^Xk][^\x07\x1b]*\x1b?|[ -/]*)$)|\x1b[ -/]*[0-~]|[\0-\x06\x0e-\x1f\x7f-\x9f]/g;
+/** Drawing, modes, and questions about the cursor and the colours. Not windows (t), printers (i) or key definitions (p). */
+const allowed =
+  /^\x1b(?:\[[0-?]*[@A-MPSTXZ`a-hlmnq-su]|\[\d* q|\[\?\d+\$p|[78=>DEM]|\([0B]|\](?:10|11|4;\d+);\?(?:\x07|\x1b\\))$/;
+const longestSequence = 100_000;
+
+/**
+ * Lets a program in the sandbox draw on the user's terminal, and no more. Other sequences read or set the clipboard,
+ * set the title, or have the terminal open a file. Only whole sequences go out, so none can be built from parts.
+ */
+export function screenFilter(): (text: string) => string {
+  let unfinishedBefore = '';
+  return (text) => {
+    const whole = unfinishedBefore + text;
+    unfinishedBefore = '';
+    return whole.replace(control, (sequence, unfinished: string | undefined) => {
+      if (unfinished && unfinished.length < longestSequence) unfinishedBefore = unfinished;
+      return allowed.test(sequence) ? sequence : '';
+    });
+  };
 }

@@ -1,14 +1,10 @@
+import { printable } from '../text/printable.ts';
+
 /** A reader that has stopped reading must not make the task's memory grow. */
 const backlogLimit = 8 << 20;
 
 // A closed pipe or terminal ends the output, not the task.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
-
-/** Text from the sandbox cannot move the cursor, set the title or reorder a line. */
-export function printable(text: string): string {
-  // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what is removed
-  return text.replace(/\x1b\[[0-?]*[ -/]*[@-~]|[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, '');
-}
 
 export function print(text: string): void {
   if (!isBackedUp()) process.stdout.write(`${printable(text)}\n`);

@@ -1,6 +1,6 @@
 import { styleText } from 'node:util';
 import truncate from 'cli-truncate';
-import { printable } from './output.ts';
+import { printable } from '../text/printable.ts';
 
 export type Style = 'bold' | 'dim' | 'cyan' | 'green' | 'red' | 'yellow';
 

@@ -1,8 +1,8 @@
 import { createInterface, type Interface } from 'node:readline';
 import { PassThrough, Writable } from 'node:stream';
 import truncate from 'cli-truncate';
+import { printable } from '../text/printable.ts';
 import { takeKeyboard } from './keyboard.ts';
-import { printable } from './output.ts';
 import { row, screenWidth } from './style.ts';
 
 /** A paste arrives as many lines at once, and is meant as one text. */

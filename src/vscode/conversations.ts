@@ -3,9 +3,9 @@ import { EventEmitter, type TextDocumentContentProvider, Uri, window, workspace 
 import type { TaskEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { emptyState, fold, type TaskState } from '../schema/task-state.ts';
-import { printable } from '../terminal/output.ts';
-import { rawLines } from '../terminal/raw-lines.ts';
+import { printable } from '../text/printable.ts';
 import { indented } from '../text/wording.ts';
+import { rawLines } from '../work/event-lines.ts';
 import { type ListedTask, latestEvents } from './command-line.ts';
 
 export const scheme = 'codeflower';

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { commands, type ExtensionContext, ProgressLocation, window, workspace } from 'vscode';
-import { printable } from '../terminal/output.ts';
+import { printable } from '../text/printable.ts';
 import { messageOf } from '../text/user-error.ts';
 import { continueTask, type ListedTask, listTasks, program, taskLimit } from './command-line.ts';
 import { Conversations, scheme } from './conversations.ts';

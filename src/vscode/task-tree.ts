@@ -1,5 +1,5 @@
 import { EventEmitter, ThemeIcon, type TreeDataProvider, type TreeItem, TreeItemCollapsibleState } from 'vscode';
-import { printable } from '../terminal/output.ts';
+import { printable } from '../text/printable.ts';
 import type { ListedTask } from './command-line.ts';
 
 /** A project is its folder. */

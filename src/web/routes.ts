@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { type BatchFolder, batchFolder } from '../batches/batch-folder.ts';
 import type { Config } from '../config/config.ts';
 import { searchScope } from '../config/project.ts';
 import { type ProposalFolder, proposalFolder } from '../proposals/proposal-folder.ts';
 import { projectsIn } from '../store/find-task.ts';
 import { type TaskFolder, taskFolder } from '../store/task-folder.ts';
-import { digestOf } from '../text/digest.ts';
 import { UserError } from '../text/user-error.ts';
+import { keyOf } from '../work/page-address.ts';
 
 export type Place =
   | { kind: 'overview'; project: string | undefined }
@@ -16,11 +16,6 @@ export type Place =
   | { kind: 'proposal'; proposal: ProposalFolder };
 
 const paths = /^(?:tasks\/[0-9a-f]+(?:\/steps\/[0-9a-f]+)?|proposals\/p-[0-9a-f]+|batches\/(?!\.\.?$)[^/\0]+)$/;
-
-/** The part of a link after "#": the project's name, and the folder's path in it. */
-export function routeOf({ project, directory }: { project: string; directory: string }): string {
-  return `/${keyOf(project)}${directory.slice(project.length).split('/').map(encodeURIComponent).join('/')}`;
-}
 
 /** It leads only to the folders of known projects. */
 export function placeAt(route: string, config: Config): Place {
@@ -34,9 +29,4 @@ export function placeAt(route: string, config: Config): Place {
   if (path.startsWith('tasks/')) return { kind: 'task', task: taskFolder(directory) };
   if (path.startsWith('batches/')) return { kind: 'batch', batch: batchFolder(directory) };
   return { kind: 'proposal', proposal: proposalFolder(directory) };
-}
-
-/** Two projects can have the same name. */
-function keyOf(project: string): string {
-  return `${basename(project).replace(/[^\w.-]/g, '_')}-${digestOf(project).slice(0, 6)}`;
 }

@@ -7,7 +7,7 @@ import { currentHolder } from '../store/lease.ts';
 import { isRun, isStep, type TaskFolder } from '../store/task-folder.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
-import { standingOf } from './standing.ts';
+import { statusOf } from './status.ts';
 
 const guidanceLimit = 100_000;
 const patienceMs = { steer: 3_000, pause: 15_000, resume: 15_000, cancel: 15_000 };
@@ -46,10 +46,10 @@ export async function controlTask(
 
 /** Returns whether the task was waiting for a job. */
 async function cancelJobs(task: TaskFolder, warn: (text: string) => void): Promise<boolean> {
-  const standing = await standingOf(task);
-  const isRunning = standing.state === 'running';
-  if (standing.state === 'ended' || (isRunning && !existsSync(task.submission))) return false;
-  await (await import('../slurm/withdraw.ts')).withdrawJobs(task, standing).catch((error: unknown) => {
+  const status = await statusOf(task);
+  const isRunning = status.state === 'running';
+  if (status.state === 'ended' || (isRunning && !existsSync(task.submission))) return false;
+  await (await import('../slurm/withdraw.ts')).withdrawJobs(task, status).catch((error: unknown) => {
     if (!existsSync(task.submission)) throw error;
     warn(`Its jobs stay in the queue, but will do nothing. ${messageOf(error)}`);
   });
@@ -59,7 +59,7 @@ async function cancelJobs(task: TaskFolder, warn: (text: string) => void): Promi
 async function notRunning(task: TaskFolder): Promise<UserError> {
   if (isRun(task))
     return new UserError(`Run ${task.id} is not running. See why: codeflower result ${shellWord(task.directory)}`);
-  const { state, job } = await standingOf(task);
+  const { state, job } = await statusOf(task);
   const cure =
     state === 'queued'
       ? `It waits for job ${job?.id}; try again once that runs.`

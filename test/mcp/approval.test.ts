@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { proposalFolder } from '../../src/proposals/proposal-folder.ts';
 import { readProposal } from '../../src/proposals/read-proposal.ts';
-import { routeOf } from '../../src/web/routes.ts';
+import { routeOf } from '../../src/work/page-address.ts';
 import { newRunUser } from '../runs/run-user.ts';
 import { openTerminal } from '../terminal/tmux.ts';
 import { post, withWeb } from '../web/web-user.ts';

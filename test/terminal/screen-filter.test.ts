@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { screenFilter } from '../../src/terminal/screen-filter.ts';
+import { screenFilter } from '../../src/terminal/lend.ts';
 
 const drawing = 'a\x1b[1;31mé\x1b[?25l\x1b[2 q\x1b7\r\n\x1b]11;?\x1b\\\x1b[6n';
 

@@ -5,7 +5,7 @@ import { parseConfig } from '../../src/config/config.ts';
 import { safeName } from '../../src/request/folders.ts';
 import { parseDollars, parseDuration, parseMemory, parseTimeLimit, parseTokens } from '../../src/request/quantities.ts';
 import { resolveEngine } from '../../src/request/settings.ts';
-import { printable } from '../../src/terminal/output.ts';
+import { printable } from '../../src/text/printable.ts';
 import { UserError } from '../../src/text/user-error.ts';
 import { shellWord } from '../../src/text/wording.ts';
 

@@ -25,7 +25,7 @@ import { print } from '../../terminal/output.ts';
 import { readTextFile } from '../../text/text-file.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount, indented, nameSome } from '../../text/wording.ts';
-import { interruptible } from '../interruptible.ts';
+import { interruptible } from '../signals.ts';
 import { type BatchFlags, parseRowFlags } from './flags.ts';
 import { followJobs, submitArrays } from './on-slurm.ts';
 import { rowRunner } from './signals.ts';

@@ -2,9 +2,7 @@ import type { BatchFolder } from '../../batches/batch-folder.ts';
 import { type Audience, RowRunner } from '../../batches/row-runner.ts';
 import type { Config } from '../../config/config.ts';
 import { print } from '../../terminal/output.ts';
-import { interruption } from '../interruptible.ts';
-import { keepAwake } from '../start/keep-awake.ts';
-import { runOnFinish } from '../start/on-finish.ts';
+import { interruption, keepAwake, runOnFinish } from '../signals.ts';
 
 /** A signal means to each running row what it means to a task, and no row starts after it. */
 export function rowRunner(batch: BatchFolder, config: Config, audience: Partial<Audience>): RowRunner {

@@ -6,7 +6,7 @@ import { type RowState, totalCost } from '../../batches/row-state.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { budgetsOf, isLow, type Limit, raised, raisingFlag, readStop } from '../../store/continue-command.ts';
 import { print } from '../../terminal/output.ts';
-import { interruption } from '../interruptible.ts';
+import { interruption } from '../signals.ts';
 import type { BatchFlags } from './flags.ts';
 
 /** `states` must have just been read from the tasks' folders, and not be remembered. */

@@ -7,10 +7,10 @@ export function addConversationCommands(program: Command): void {
   addMcp(program);
   addProjectFlags(program.command('approve <proposal>').description('read a proposal, and start it by typing "start"'))
     .addOption(flag('--revision <n>', 'the one that you mean', parseCount).makeOptionMandatory())
-    .action(async (name, flags) => (await import('../work/approve.ts')).approveCommand(name, flags));
+    .action(async (name, flags) => (await import('../work/conversation.ts')).approveCommand(name, flags));
   addProjectFlags(program.command('attach <run>').description("give a run's host steps to another conversation"))
     .addOption(flag('--connection <id>', 'as that conversation names it').makeOptionMandatory())
-    .action(async (name, flags) => (await import('../work/attach.ts')).attachCommand(name, flags));
+    .action(async (name, flags) => (await import('../work/conversation.ts')).attachCommand(name, flags));
 }
 
 export function addMcp(program: Command): Command {

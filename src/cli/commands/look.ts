@@ -44,10 +44,10 @@ export function addLookCommands(program: Command): void {
   const diff = program.command('diff').description('show the changes that a run, or a task with --clone, has made');
   addProjectFlags(diff.argument('<task>', taskName))
     .option('--json', 'as JSON')
-    .action(async (name, flags) => (await import('../work/diff.ts')).diffCommand(name, flags));
+    .action(async (name, flags) => (await import('../work/changes.ts')).diffCommand(name, flags));
   const apply = program.command('apply').description('stage those changes in your checkout, once you have confirmed');
   addProjectFlags(apply.argument('<task>', taskName)).action(async (name, flags) =>
-    (await import('../work/apply.ts')).applyCommand(name, flags),
+    (await import('../work/changes.ts')).applyCommand(name, flags),
   );
   const clean = program.command('clean').description('free the room of old tasks, and keep their results');
   addCleanFlags(clean.argument('[tasks...]', 'default: all that are done')).action(async (names, flags) =>

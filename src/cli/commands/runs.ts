@@ -29,7 +29,7 @@ export async function addRunCommands(program: Command): Promise<void> {
     if (process.argv.includes(command.name())) (await import('../runs/flags.ts')).addRunFlags(command);
   addProjectFlags(program.command('answer <run> <text>').description("answer a run's question"))
     .addOption(flag('--to <question>', 'which one, if several are open'))
-    .action(async (name, text, flags) => (await import('../runs/answer.ts')).answerCommand(name, text, flags));
+    .action(async (name, text, flags) => (await import('../work/control.ts')).answerCommand(name, text, flags));
   program
     .command('supervise <run>', { hidden: true })
     .addOption(configFlag())

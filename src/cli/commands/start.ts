@@ -29,7 +29,7 @@ export async function addStartCommands(program: Command): Promise<void> {
     .command('job <task>', { hidden: true })
     .option('--json')
     .addOption(configFlag())
-    .action(async (directory, flags) => (await import('../start/job.ts')).jobCommand(directory, flags));
+    .action(async (directory, flags) => (await import('../start/submit.ts')).jobCommand(directory, flags));
 
   const batch = program.command('batch').description('run one task for each row of a sheet, here or on Slurm');
   if (process.argv.includes('batch')) {
@@ -39,7 +39,7 @@ export async function addStartCommands(program: Command): Promise<void> {
   program
     .command('batch-job <folder> <step> <wave>', { hidden: true })
     .action(async (folder, step, wave) =>
-      (await import('../batch/job.ts')).batchJobCommand(folder, step, Number(wave)),
+      (await import('../batch/on-slurm.ts')).batchJobCommand(folder, step, Number(wave)),
     );
 
   await addTeam(program);

@@ -5,7 +5,7 @@ import type { TaskRequest } from '../../request/request.ts';
 import { scratchParent } from '../../sandbox/scratch.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { formatCount } from '../../text/wording.ts';
-import { interruptible } from '../interruptible.ts';
+import { interruptible } from '../signals.ts';
 import { checkCatalogs } from './catalogs.ts';
 import { checkEngines } from './engines.ts';
 import { type Finding, lineOf } from './finding.ts';

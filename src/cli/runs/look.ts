@@ -2,23 +2,23 @@ import { hasConcluded } from '../../runs/control-run.ts';
 import { describeParticipant } from '../../runs/describe-run.ts';
 import { phases, type RunView, readRun } from '../../runs/read-run.ts';
 import { resumeCommand, stopOf } from '../../runs/resume-command.ts';
-import { stepFolder } from '../../runs/run-folder.ts';
+import { stepFolder } from '../../runs/run-spec.ts';
 import type { Call } from '../../runs/run-state.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { oneLine } from '../../schema/status.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { formatCount, formatDuration, formatUsage, indented, shellWord } from '../../text/wording.ts';
 
 export async function showRunStatus(run: TaskFolder, isJson: boolean | undefined): Promise<void> {
   const view = await readRun(run);
-  const { standing, spec, calls, active, callCount, workedMs, branch, guidance } = view;
-  if (isJson) return printJson({ ...standing, run: evidenceOf(run, view) });
+  const { status, spec, calls, active, callCount, workedMs, branch, guidance } = view;
+  if (isJson) return printJson({ ...status, run: evidenceOf(run, view) });
   const folder = shellWord(run.directory);
   const lines = [
-    `Run ${run.id}: ${standing.title}`,
-    standing.outcome ? outcomes[standing.outcome].headline : phases[view.phase],
+    `Run ${run.id}: ${status.title}`,
+    status.outcome ? outcomes[status.outcome].headline : phases[view.phase],
     `Participants: ${Object.entries(spec.plan.participants)
       .map(([name, each]) => describeParticipant(name, each))
       .join('; ')}`,
@@ -30,13 +30,13 @@ export async function showRunStatus(run: TaskFolder, isJson: boolean | undefined
           `A question:\n${indented(request)}\nReply: codeflower answer ${folder} --to ${shellWord(key)} "…"`,
       ),
     ...guidance.map(({ status, text }) => `Guidance ${status}: ${oneLine(text)}`),
-    `Used: ${callCount} of ${formatCount(spec.maxCalls, 'call')}, ${formatDuration(workedMs)}, ${formatUsage(standing.usage)}`,
+    `Used: ${callCount} of ${formatCount(spec.maxCalls, 'call')}, ${formatDuration(workedMs)}, ${formatUsage(status.usage)}`,
     branch && `Branch: ${branch}`,
-    standing.report && `Report: ${standing.report}`,
+    status.report && `Report: ${status.report}`,
     `Folder: ${run.directory}`,
     view.finished && `Its result: codeflower result ${folder}`,
-    standing.state === 'ended' &&
-      !hasConcluded(standing.outcome) &&
+    status.state === 'ended' &&
+      !hasConcluded(status.outcome) &&
       `${view.finished ? '' : 'Its process died. '}Go on: ${resumeCommand(run, stopOf(run, view))}`,
   ];
   print(lines.filter(Boolean).join('\n'));

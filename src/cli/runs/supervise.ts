@@ -1,7 +1,7 @@
 import { loadConfig } from '../../config/config.ts';
 import { superviseRun } from '../../runs/supervise-run.ts';
 import { taskFolder } from '../../store/task-folder.ts';
-import { keepAwake } from '../start/keep-awake.ts';
+import { keepAwake } from '../signals.ts';
 
 /** What `startRun` starts. */
 export async function superviseCommand(directory: string, flags: { config?: string }): Promise<void> {

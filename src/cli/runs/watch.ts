@@ -9,7 +9,7 @@ import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
 import { awaitClosing } from '../../work/await-release.ts';
-import { viewOf } from '../start/task-view.ts';
+import { viewOf } from '../start/run-plan.ts';
 
 const pollMs = 50;
 

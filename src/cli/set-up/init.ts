@@ -5,8 +5,8 @@ import { chooseHosts, installedSetup, itemsOf, setupOwner } from '../../install/
 import { type Change, type InstallOptions, install, uninstall } from '../../install/installer.ts';
 import { describePlace } from '../../install/item.ts';
 import { findProgram } from '../../paths/find-program.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { UserError } from '../../text/user-error.ts';
 
 type Flags = InstallOptions & { json?: boolean };

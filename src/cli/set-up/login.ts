@@ -9,7 +9,8 @@ import { resolveEngine } from '../../request/settings.ts';
 import { withLoginLease } from '../../store/login-file.ts';
 import { type SignInRequest, signIn } from '../../task/sandbox/sign-in.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
-import { print, printable } from '../../terminal/output.ts';
+import { print } from '../../terminal/output.ts';
+import { printable } from '../../text/printable.ts';
 
 export async function loginCommand(name: string, flags: TaskRequest): Promise<void> {
   const { config, agentId, folder } = await locate(name, flags);

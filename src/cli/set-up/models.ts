@@ -5,9 +5,9 @@ import { projectOrDefault } from '../../config/project.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { resolveEngine } from '../../request/settings.ts';
 import { askForModels } from '../../task/plan/model-catalog.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
-import { interruptible } from '../interruptible.ts';
+import { columns } from '../../text/columns.ts';
+import { interruptible } from '../signals.ts';
 
 export async function modelsCommand(name: string | undefined, flags: TaskRequest & { json?: boolean }): Promise<void> {
   const config = await loadConfig(flags.config);

@@ -12,8 +12,8 @@ import {
 } from '../../config/preferences.ts';
 import { workTreeAround } from '../../git/repository.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 
 interface PreferencesFlags {

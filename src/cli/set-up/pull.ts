@@ -5,7 +5,7 @@ import { resolveEngine } from '../../request/settings.ts';
 import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
 import { print } from '../../terminal/output.ts';
-import { interruptible } from '../interruptible.ts';
+import { interruptible } from '../signals.ts';
 
 export async function pullCommand(flags: TaskRequest): Promise<void> {
   const config = await loadConfig(flags.config);

@@ -8,8 +8,8 @@ import { outcomes } from '../../schema/outcome.ts';
 import { type TaskResult, totalTokens } from '../../schema/task-state.ts';
 import { planContinuation } from '../../task/plan/continued-task.ts';
 import type { TaskPlan } from '../../task/plan/plan.ts';
+import { hasKeyboard } from '../../terminal/keyboard.ts';
 import { print } from '../../terminal/output.ts';
-import { hasKeyboard } from '../../terminal/presence.ts';
 import { UserError } from '../../text/user-error.ts';
 import type { signInHere } from '../set-up/login.ts';
 

@@ -8,11 +8,11 @@ import type { TaskPlan } from '../../task/plan/plan.ts';
 import { abandonPlan } from '../../task/plan/plan.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
+import { hasKeyboard } from '../../terminal/keyboard.ts';
 import { lendTerminal } from '../../terminal/lend.ts';
 import { print, printError } from '../../terminal/output.ts';
-import { hasKeyboard } from '../../terminal/presence.ts';
-import { codeLines, deniedAdvice, rawLines } from '../../terminal/raw-lines.ts';
 import { UserError } from '../../text/user-error.ts';
+import { codeLines, deniedAdvice, rawLines } from '../../work/event-lines.ts';
 import { planAsking } from './plan-task.ts';
 import { refuseQueued } from './refuse-queued.ts';
 

@@ -2,8 +2,10 @@ import type { TaskResult } from '../../schema/task-state.ts';
 import { post } from '../../store/inbox.ts';
 import type { TaskPlan } from '../../task/plan/plan.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
-import { printError } from '../../terminal/output.ts';
-import { viewOf } from './task-view.ts';
+import type { Followed, View } from '../../terminal/attached.ts';
+import { print, printError, printJson } from '../../terminal/output.ts';
+import { rawLines } from '../../work/event-lines.ts';
+import { keepAwake, runOnFinish } from '../signals.ts';
 
 const stopSignals = ['SIGTERM', 'SIGHUP'] as const;
 let exitTimer: NodeJS.Timeout | undefined;
@@ -39,13 +41,12 @@ export async function runPlan(
   process.on('uncaughtException', (error) =>
     attempt.stop('failed', `codeflower met an unexpected error: ${error.stack}`),
   );
-  if (process.platform === 'darwin') await (await import('./keep-awake.ts')).keepAwake();
+  if (process.platform === 'darwin') await keepAwake();
   const result = await attempt.result.finally(view.close);
   process.exitCode = result.exitCode;
   if (result.exitCode === 1 || result.exitCode === 3) printError(result.summary);
   await onResult?.(result);
-  if (plan.settings.onFinish)
-    await (await import('./on-finish.ts')).runOnFinish(plan.settings.onFinish, result, isHurried ? 3_000 : 600_000);
+  if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result, isHurried ? 3_000 : 600_000);
   // A reader that has stopped reading keeps the command only as long as nothing says that it must end.
   const leftMs = isHurried ? 0 : plan.limits.deadline - Date.now();
   if (leftMs < 2 ** 31) exitTimer = setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
@@ -55,4 +56,20 @@ export async function runPlan(
 /** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. The flag voids the bytecode caches, so it waits for those. */
 async function stopOptimizing(): Promise<void> {
   (await import('node:v8')).setFlagsFromString('--no-opt');
+}
+
+export const rawView: View = {
+  show(event, state) {
+    const lines = rawLines(event, state);
+    if (lines) print(lines);
+  },
+};
+
+export async function viewOf(followed: Followed, outputMode = 'auto'): Promise<View> {
+  if (outputMode === 'json') return { show: printJson };
+  const isAttached =
+    outputMode === 'attached' ||
+    (outputMode === 'auto' && process.stdout.isTTY && (await import('../../terminal/keyboard.ts')).hasScreen());
+  if (!isAttached) return rawView;
+  return (await import('../../terminal/attached.ts')).attachedView(followed);
 }

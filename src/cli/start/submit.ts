@@ -1,19 +1,21 @@
 import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
+import type { TaskResult } from '../../schema/task-state.ts';
+import { findLink, handOver, planLink, reasonToSkip, submitChain } from '../../slurm/chain.ts';
+import { jobLog } from '../../slurm/job-state.ts';
 import { applySetup, type JobFlags, type JobScript, jobScript } from '../../slurm/sbatch.ts';
-import { submitChain } from '../../slurm/submit.ts';
 import { readSubmission, type Submission } from '../../store/submission.ts';
-import type { TaskPlan } from '../../task/plan/plan.ts';
-import { abandonPlan, releasePlan } from '../../task/plan/plan.ts';
+import { taskFolder } from '../../store/task-folder.ts';
+import { abandonPlan, releasePlan, type TaskPlan } from '../../task/plan/plan.ts';
 import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
-import { UserError } from '../../text/user-error.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';
-import { jobLog } from '../../work/standing.ts';
-import { interruptible } from '../interruptible.ts';
+import { interruptible } from '../signals.ts';
 import { planTask } from './plan-task.ts';
 import { readRequest } from './read-request.ts';
 import { refuseQueued } from './refuse-queued.ts';
+import { runPlan } from './run-plan.ts';
 
 interface SubmitFlags extends TaskRequest, JobFlags {
   maxJobs?: number;
@@ -104,4 +106,28 @@ async function submit(plan: TaskPlan, script: JobScript, flags: SubmitFlags, sig
     `Watch it: codeflower logs --follow ${shellWord(task.directory)}`,
   ];
   print(lines.join('\n'));
+}
+
+/** What the script of `codeflower submit` runs. */
+export async function jobCommand(directory: string, flags: { config?: string; json?: boolean }): Promise<void> {
+  const link = await findLink(taskFolder(directory), process.env.SLURM_JOB_ID);
+  const passOn = async (result?: TaskResult): Promise<void> => {
+    const news = await handOver(link, result).catch(
+      (error: unknown) => `The later jobs stay as they are. ${messageOf(error)}`,
+    );
+    if (news) printError(news);
+  };
+  try {
+    const reason = await reasonToSkip(link);
+    if (!reason) {
+      const plan = await planLink(link, await loadConfig(flags.config));
+      await runPlan(plan, flags.json ? 'json' : 'raw', passOn);
+      return;
+    }
+    printError(`Task ${link.task.id} does not go on: ${reason}.`);
+  } catch (error) {
+    await passOn();
+    throw error;
+  }
+  await passOn();
 }

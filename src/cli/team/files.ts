@@ -4,8 +4,8 @@ import { installSkill, installTeam, uninstallSkill, uninstallTeam } from '../../
 import { leaderPrompt } from '../../teams/leader-prompt.ts';
 import { presetTeam } from '../../teams/presets.ts';
 import { readTeam, type Team } from '../../teams/team-file.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
 import { formatCount, shellWord } from '../../text/wording.ts';
 import { lineOf } from '../doctor/finding.ts';

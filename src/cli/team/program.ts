@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { openBoard } from '../../teams/board/board.ts';
 import { addBoardCommands } from '../../teams/board/commands.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { stateFlag } from './state-flag.ts';
 
 export async function addTeamCommands(team: Command): Promise<void> {

@@ -9,13 +9,13 @@ import { type FolderSurvey, surveyFolder } from '../../store/folder-survey.ts';
 import { attemptNumbers } from '../../store/journal-tail.ts';
 import { leaseTask, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { formatBytes, formatCount } from '../../text/wording.ts';
 import { type Cleaning, clean, planCleaning, type Surroundings } from '../../work/cleaning.ts';
-import type { Standing } from '../../work/standing.ts';
-import { type Found, mapStandings } from '../../work/standings.ts';
+import type { WorkStatus } from '../../work/status.ts';
+import { type Found, mapStatuses } from '../../work/status.ts';
 
 interface CleanFlags extends TaskRequest {
   olderThan?: number;
@@ -53,26 +53,26 @@ async function planAll(names: string[], flags: CleanFlags, config: Config): Prom
     scopes.flatMap((scope) => [...tasksIn(searchScope(scope, config))]).map((task) => [task.directory, task]),
   );
   const records = new Map(chosen.map((task) => [task.directory, recordsOf(task)]));
-  const all = await mapStandings(tasks.values(), (found) => found);
+  const all = await mapStatuses(tasks.values(), (found) => found);
   const surroundings = surroundingsOf([...tasks.values()], all, flags);
-  const isWanted = ({ outcome, updatedAt = '' }: Standing): boolean =>
+  const isWanted = ({ outcome, updatedAt = '' }: WorkStatus): boolean =>
     (named.length > 0 || outcome === 'done' || (flags.unfinished === true && outcome !== undefined)) &&
     (!flags.olderThan || Date.parse(updatedAt) < Date.now() - flags.olderThan);
   return all
-    .filter(({ task, standing }) => records.has(task.directory) && isWanted(standing))
-    .map(({ task, standing }) => ({
+    .filter(({ task, status }) => records.has(task.directory) && isWanted(status))
+    .map(({ task, status }) => ({
       task,
-      standing,
+      status,
       records: records.get(task.directory),
-      ...(standing.outcome
-        ? planCleaning(task, standing.outcome, surroundings)
+      ...(status.outcome
+        ? planCleaning(task, status.outcome, surroundings)
         : { parts: [], recordBytes: 0, workspaceBytes: 0, reason: 'it has not ended' }),
     }));
 }
 
 function surroundingsOf(tasks: TaskFolder[], all: Found[], { workspace = false }: CleanFlags): Surroundings {
   const surveys = new Map<string, FolderSurvey>();
-  const ended = new Set(all.filter(({ standing }) => standing.outcome).map(({ task }) => task));
+  const ended = new Set(all.filter(({ status }) => status.outcome).map(({ task }) => task));
   // One whose other records are damaged may still be running, and its folders are still its own.
   const recorded = tasks.filter(({ spec }) => existsSync(spec));
   const given = recorded.flatMap((task) => readSpec(task).folders.map((folder) => ({ ...folder, task })));
@@ -132,24 +132,24 @@ function freedBytes({ parts, workspace, recordBytes, workspaceBytes }: Cleaning)
 
 function overview(entries: Entry[], total: string): string {
   if (entries.length === 0) return 'There is nothing to clean.';
-  const rows = entries.map(({ task, standing, recordBytes, workspaceBytes, workspace, reason }) => [
+  const rows = entries.map(({ task, status, recordBytes, workspaceBytes, workspace, reason }) => [
     task.id,
-    standing.outcome ?? standing.state,
+    status.outcome ?? status.state,
     formatBytes(recordBytes),
     `${formatBytes(workspaceBytes)}${workspace || reason ? '' : ', stays'}`,
-    reason ? `stays: ${reason}` : (standing.title ?? ''),
+    reason ? `stays: ${reason}` : (status.title ?? ''),
   ]);
   const table = columns([['ID', 'STATE', 'RECORDS', 'WORKING FOLDER', ''], ...rows], Infinity);
   return `${table}\n${total} Results, reports and commits stay.`;
 }
 
 function jsonOf(entry: Entry): object {
-  const { task, standing, recordBytes, workspaceBytes, reason, isRemoved = false } = entry;
+  const { task, status, recordBytes, workspaceBytes, reason, isRemoved = false } = entry;
   const { id, directory } = task;
   return {
     id,
     directory,
-    outcome: standing.outcome,
+    outcome: status.outcome,
     recordBytes,
     workspaceBytes,
     freesBytes: freedBytes(entry),

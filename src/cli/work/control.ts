@@ -1,5 +1,6 @@
 import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
+import { answerRun } from '../../runs/control-run.ts';
 import type { NewLimits } from '../../runs/resume-command.ts';
 import { isRun } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
@@ -24,4 +25,10 @@ export async function controlCommand(
     throw new UserError(`${task.id} is a task, whose limits "resume" does not change. Give them to --continue.`);
   await awaitClosing(task);
   print(await (await import('../../runs/control-run.ts')).restartRun(task, config, flags));
+}
+
+export async function answerCommand(name: string, text: string, flags: TaskRequest & { to?: string }): Promise<void> {
+  const run = locateTask(name, flags, await loadConfig(flags.config));
+  if (!isRun(run)) throw new UserError(`${run.id} is a task, which asks no questions. Use "codeflower steer".`);
+  print(`Answered ${(await answerRun(run, 'user', text, flags.to)).key}.`);
 }

@@ -6,11 +6,11 @@ import { outcomes } from '../../schema/outcome.ts';
 import type { TaskSpec } from '../../schema/spec.ts';
 import { tasksIn } from '../../store/find-task.ts';
 import { readSpec, taskFolder } from '../../store/task-folder.ts';
-import { columns } from '../../terminal/columns.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount, formatDuration } from '../../text/wording.ts';
-import { type Found, mapStandings } from '../../work/standings.ts';
+import { type Found, mapStatuses } from '../../work/status.ts';
 
 interface ListFlags extends ProjectFlags {
   config?: string;
@@ -33,7 +33,7 @@ export async function listCommand(flags: ListFlags): Promise<void> {
   const scope = searchScope(flags, await loadConfig(flags.config));
   if (scope.project && !existsSync(scope.project))
     throw new UserError(`There is no project ${scope.project}. Leave out --project and --state to list all.`);
-  const rows = (await mapStandings(tasksIn(scope), rowOf)).filter((row) => isWanted(row, flags));
+  const rows = (await mapStatuses(tasksIn(scope), rowOf)).filter((row) => isWanted(row, flags));
   rows.sort((a, b) => (a.startedAt < b.startedAt ? 1 : -1));
   const shown = rows.slice(0, flags.limit ?? (process.stdout.isTTY && !flags.json ? 20 : undefined));
   if (flags.json) return printJson(shown);
@@ -42,8 +42,8 @@ export async function listCommand(flags: ListFlags): Promise<void> {
   if (shown.length < rows.length) printError(`Of ${formatCount(rows.length, 'task')}. --limit shows more.`);
 }
 
-function rowOf({ task, standing }: Found) {
-  const { id, directory, state, outcome, summary, title = '', updatedAt, report, usage } = standing;
+function rowOf({ task, status }: Found) {
+  const { id, directory, state, outcome, summary, title = '', updatedAt, report, usage } = status;
   return {
     id,
     project: basename(task.project),
@@ -53,8 +53,8 @@ function rowOf({ task, standing }: Found) {
     outcome,
     summary,
     title,
-    agent: standing.agent,
-    startedAt: standing.startedAt ?? readSpec(task).createdAt,
+    agent: status.agent,
+    startedAt: status.startedAt ?? readSpec(task).createdAt,
     updatedAt,
     report: report ?? [task.report].find(existsSync),
     usage,

@@ -7,9 +7,8 @@ import { readSubmission } from '../../store/submission.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
-import { rawLines } from '../../terminal/raw-lines.ts';
-import { awaitChange } from '../../work/await-change.ts';
-import { type Standing, standingOf } from '../../work/standing.ts';
+import { rawLines } from '../../work/event-lines.ts';
+import { awaitChange, statusOf, type WorkStatus } from '../../work/status.ts';
 import { headlineOf } from './status.ts';
 
 interface LogsFlags extends TaskRequest {
@@ -26,13 +25,13 @@ export async function logsCommand(name: string, flags: LogsFlags): Promise<void>
   const showNew = eventPrinter(task, start, flags);
   let told = '';
   for (;;) {
-    const standing = await standingOf(task);
+    const status = await statusOf(task);
     await showNew();
-    const news = isToldByJournal(standing) ? '' : headlineOf(standing);
-    if (news && news !== told) printError(standing.jobLog ? `${news} See ${standing.jobLog}` : news);
+    const news = isToldByJournal(status) ? '' : headlineOf(status);
+    if (news && news !== told) printError(status.jobLog ? `${news} See ${status.jobLog}` : news);
     told = news;
-    if (!flags.follow || standing.state === 'ended' || !process.stdout.writable) return;
-    await awaitChange(task, standing, async () => {
+    if (!flags.follow || status.state === 'ended' || !process.stdout.writable) return;
+    await awaitChange(task, status, async () => {
       await showNew();
       return !process.stdout.writable;
     });
@@ -47,7 +46,7 @@ function latestStart(task: TaskFolder, count: number): Position {
 }
 
 /** Only a recorded outcome has an exit status. */
-function isToldByJournal({ state, exitCode, outcome }: Standing): boolean {
+function isToldByJournal({ state, exitCode, outcome }: WorkStatus): boolean {
   return state === 'running' || (exitCode !== undefined && outcome !== 'interrupted');
 }
 

@@ -6,7 +6,7 @@ import { locateTask } from '../../task/plan/continued-task.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';
-import { openInBrowser } from '../../web/browser-program.ts';
+import { openInBrowser } from '../../work/open-page.ts';
 
 interface OpenFlags extends TaskRequest {
   json?: boolean;
@@ -22,7 +22,7 @@ export async function openCommand(name: string | undefined, flags: OpenFlags): P
   // A pipe may lead to a log, or to a model.
   const { isTTY } = process.stdout;
   if (flags.link && !isTTY) throw new UserError('A link that signs in is printed only to a terminal. Run this in one.');
-  const { openPage, signInAdvice } = await import('../../web/open-page.ts');
+  const { openPage, signInAdvice } = await import('../../work/open-page.ts');
   const page = flags.link ? undefined : await openPage(name, config, flags);
   print(page && (page.isOpened || !isTTY) ? page.message : await signInAdvice(name, config, flags));
 }
@@ -42,7 +42,7 @@ async function openReport(name: string, flags: OpenFlags, config: Config): Promi
 }
 
 async function stopServer(config: Config): Promise<void> {
-  const { liveAddress, serverFolder } = await import('../../web/server-folder.ts');
+  const { liveAddress, serverFolder } = await import('../../work/page-address.ts');
   const address = liveAddress(serverFolder(config));
   if (address) process.kill(address.pid);
   print(

@@ -12,9 +12,8 @@ import { locateTask } from '../../task/plan/continued-task.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { indented, shellWord } from '../../text/wording.ts';
-import { awaitChange } from '../../work/await-change.ts';
 import { awaitClosing } from '../../work/await-release.ts';
-import { type Standing, standingOf } from '../../work/standing.ts';
+import { awaitChange, statusOf, type WorkStatus } from '../../work/status.ts';
 
 type ResultFlags = TaskRequest & { json?: boolean };
 
@@ -33,12 +32,12 @@ type Shown = z.infer<typeof shownSchema>;
 
 export async function resultCommand(name: string, flags: ResultFlags): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
-  const standing = await standingOf(task);
-  if (!standing.outcome) {
+  const status = await statusOf(task);
+  if (!status.outcome) {
     const cure = `Wait for it: codeflower wait ${shellWord(task.directory)}`;
-    throw new UserError(`Task ${task.id} has no result yet: its state is ${standing.state}. ${cure}`);
+    throw new UserError(`Task ${task.id} has no result yet: its state is ${status.state}. ${cure}`);
   }
-  await showResult(task, standing, standing.outcome, flags);
+  await showResult(task, status, status.outcome, flags);
 }
 
 export async function waitCommand(name: string, flags: ResultFlags): Promise<void> {
@@ -46,24 +45,24 @@ export async function waitCommand(name: string, flags: ResultFlags): Promise<voi
   const deadline = Date.now() + (flags.timeout ?? Infinity);
   const isLate = (): boolean => Date.now() >= deadline;
   for (;;) {
-    const standing = await standingOf(task);
-    if (standing.outcome) {
+    const status = await statusOf(task);
+    if (status.outcome) {
       await awaitClosing(task, deadline);
-      return showResult(task, standing, standing.outcome, flags);
+      return showResult(task, status, status.outcome, flags);
     }
     if (isLate())
       throw new UserError(
-        `Task ${task.id} has not ended within --timeout. Its state is ${standing.state}.`,
+        `Task ${task.id} has not ended within --timeout. Its state is ${status.state}.`,
         gaveUpExitCode,
       );
-    await awaitChange(task, standing, isLate);
+    await awaitChange(task, status, isLate);
   }
 }
 
-async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome, flags: ResultFlags): Promise<void> {
+async function showResult(task: TaskFolder, status: WorkStatus, outcome: Outcome, flags: ResultFlags): Promise<void> {
   const recorded =
-    standing.exitCode === undefined ? undefined : (storedResult(task, standing) ?? resultOf(await readState(task)));
-  const result = recorded ?? unrecordedResult(standing, outcome);
+    status.exitCode === undefined ? undefined : (storedResult(task, status) ?? resultOf(await readState(task)));
+  const result = recorded ?? unrecordedResult(status, outcome);
   process.exitCode = result.exitCode;
   if (flags.json)
     return printJson(
@@ -80,13 +79,13 @@ async function showResult(task: TaskFolder, standing: Standing, outcome: Outcome
 }
 
 /** Undefined if it is lost, or is an earlier attempt's. */
-function storedResult(task: TaskFolder, { attempt }: Standing): Shown | undefined {
+function storedResult(task: TaskFolder, { attempt }: WorkStatus): Shown | undefined {
   const result = readRecordIfWhole(task.result, shownSchema);
   return result?.attempts === attempt ? result : undefined;
 }
 
 /** For a task whose process died, or whose job never began it. */
-function unrecordedResult({ id, summary = '', attempt, rounds, usage }: Standing, outcome: Outcome): Shown {
+function unrecordedResult({ id, summary = '', attempt, rounds, usage }: WorkStatus, outcome: Outcome): Shown {
   const { exitCode } = outcomes[outcome];
   return {
     format: storedFormat,

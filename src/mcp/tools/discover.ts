@@ -9,8 +9,7 @@ import { resolveEngine } from '../../request/settings.ts';
 import { said, text, yesOrNo } from '../../runs/plan/plan-schema.ts';
 import { askForModels, knownModels } from '../../task/plan/model-catalog.ts';
 import { messageOf } from '../../text/user-error.ts';
-import { hasForms } from '../ask-person.ts';
-import { connection } from '../connection.ts';
+import { connection, hasForms } from '../client.ts';
 import { linesOf, tool } from '../tool.ts';
 
 export const listProviders = tool(

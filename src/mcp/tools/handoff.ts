@@ -1,17 +1,13 @@
-import { receiptLines } from '../../cli/work/apply.ts';
-import { previewLines } from '../../cli/work/diff.ts';
 import { applyHandoff, type HandoffPreview, previewHandoff, type Receipt } from '../../git/apply/handoff.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
 import { readState } from '../../store/journal.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { canMask, diffWithoutSecrets, unmaskableNote } from '../../task/sandbox/secrets.ts';
 import { UserError } from '../../text/user-error.ts';
-import { askPerson } from '../ask-person.ts';
-import { linkTo, terminalCommand } from '../links.ts';
-import { pageCursors, pagedReply } from '../paged-reply.ts';
-import { pageOfText } from '../paging.ts';
-import { workNamed } from '../subject.ts';
-import { id, linesOf, operationId, type Reply, tool } from '../tool.ts';
+import { previewLines, receiptLines } from '../../work/change-lines.ts';
+import { askPerson, linkTo, terminalCommand } from '../client.ts';
+import { pageCursors, pagedReply, pageOfText } from '../paging.ts';
+import { id, linesOf, operationId, type Reply, tool, workNamed } from '../tool.ts';
 
 export const previewHandoffTool = tool(
   "Shows the exact changes of a run, or of a task in a clone, and whether the user's checkout can take them.",

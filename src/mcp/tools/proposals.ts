@@ -7,20 +7,17 @@ import { propose, repositoryOf } from '../../proposals/propose.ts';
 import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
 import { parseRequest, proposedTaskSchema, withAbsolutePaths } from '../../proposals/request.ts';
 import { startProposal } from '../../proposals/start-proposal.ts';
+import { attachClient } from '../../runs/client-role.ts';
 import { sectionsAsText } from '../../runs/describe-run.ts';
-import { attachHost } from '../../runs/host-role.ts';
 import { count, planSchema, said } from '../../runs/plan/plan-schema.ts';
 import { readRunSpec } from '../../runs/run-spec.ts';
 import { isRun } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
-import { openPage } from '../../web/open-page.ts';
-import { type Answer, askPerson } from '../ask-person.ts';
-import { connection } from '../connection.ts';
-import { linkTo } from '../links.ts';
+import { openPage } from '../../work/open-page.ts';
+import { type Answer, askPerson, connection, linkTo } from '../client.ts';
 import { pageOfText } from '../paging.ts';
-import { proposalStatus } from '../proposal-status.ts';
-import { proposalNamed, workNamed } from '../subject.ts';
-import { type CallContext, id, linesOf, operationId, tool } from '../tool.ts';
+import { proposalStatus } from '../status.ts';
+import { type CallContext, id, linesOf, operationId, proposalNamed, tool, workNamed } from '../tool.ts';
 
 /** Codex drops the descriptions of fields from a schema this large, so what matters most is in the tool's own. */
 export const proposeRun = tool(
@@ -61,7 +58,7 @@ export const startRun = tool(
     refuseStale(now, revision);
     if (now.decision?.state !== 'accepted') return proposalStatus(now, context);
     const started = await startProposal(folder, context.config);
-    if (answer === 'accepted' && !now.started && now.connection !== connection) attachHost(started, connection);
+    if (answer === 'accepted' && !now.started && now.connection !== connection) attachClient(started, connection);
     return proposalStatus(readProposal(folder), context);
   },
 );

@@ -3,7 +3,7 @@ import { readState } from '../../store/journal.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import type { Assignment } from '../flow.ts';
 import { isWriter } from '../plan/steps.ts';
-import { stepFolder } from '../run-folder.ts';
+import { stepFolder } from '../run-spec.ts';
 import type { CallResult } from '../run-state.ts';
 import { Halt, type RunningRun } from '../running-run.ts';
 import { planStepAgain } from '../step-task.ts';

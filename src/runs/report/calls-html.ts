@@ -4,7 +4,7 @@ import type { TaskFolder } from '../../store/task-folder.ts';
 import { formatDuration, shorten } from '../../text/wording.ts';
 import { hostAgent } from '../plan/plan-schema.ts';
 import type { RunView } from '../read-run.ts';
-import { stepFolder } from '../run-folder.ts';
+import { stepFolder } from '../run-spec.ts';
 import type { Call } from '../run-state.ts';
 import template from './calls.html.hbs';
 import { evidenceOf } from './evidence.ts';

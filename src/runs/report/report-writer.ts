@@ -27,14 +27,14 @@ export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) 
     // A secret that this process does not have could not be masked, so only the journal's text is shown then.
     const isMasked = canMask(seen.spec.settings);
     const view = { ...seen, spec: withoutSecrets(seen.spec, seen.spec.settings), active: ending ? [] : seen.active };
-    const { spec, standing, commit } = view;
+    const { spec, status, commit } = view;
     if (changes?.commit !== commit) changes = { commit, content: changesOf(seen, isMasked) };
     const script = pageAsset('page.js');
     const page = template({
       ...bannerOf(run, view, ending),
       id: run.id,
-      title: standing.title,
-      goal: isMasked && spec.plan.goal.trim() !== standing.title && shorten(spec.plan.goal, 20_000),
+      title: status.title,
+      goal: isMasked && spec.plan.goal.trim() !== status.title && shorten(spec.plan.goal, 20_000),
       reviewed: spec.reviewed,
       judgements: judgementsHtml(view),
       document: documentHtml(view.calls),
@@ -52,8 +52,8 @@ export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) 
   };
 }
 
-export function usageOf({ callCount, workedMs, standing }: RunView): string {
-  return `${formatCount(callCount, 'call')}, ${formatDuration(workedMs)} of work, ${formatUsage(standing.usage)}`;
+export function usageOf({ callCount, workedMs, status }: RunView): string {
+  return `${formatCount(callCount, 'call')}, ${formatDuration(workedMs)} of work, ${formatUsage(status.usage)}`;
 }
 
 /** What the outcome rests on, or why the run stopped. The rest of its summary repeats the page. */

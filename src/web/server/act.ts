@@ -4,19 +4,20 @@ import { applyHandoff } from '../../git/apply/handoff.ts';
 import { acceptProposal, declineProposal, refuseStale } from '../../proposals/decide.ts';
 import type { ProposalFolder } from '../../proposals/proposal-folder.ts';
 import { propose } from '../../proposals/propose.ts';
-import { readProposal } from '../../proposals/read-proposal.ts';
+import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
 import { parseRequest, proposedTaskSchema } from '../../proposals/request.ts';
 import { startElsewhere } from '../../proposals/start-proposal.ts';
 import { answerRun } from '../../runs/control-run.ts';
 import { planSchema } from '../../runs/plan/plan-schema.ts';
+import { readRun } from '../../runs/read-run.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount } from '../../text/wording.ts';
 import { parseYaml } from '../../text/yaml-text.ts';
 import { controlWork } from '../../work/control-work.ts';
+import { routeOf } from '../../work/page-address.ts';
 import type { ActionReply } from '../protocol.ts';
-import { placeAt, routeOf } from '../routes.ts';
-import { proposeFollowUp } from './follow-up.ts';
+import { placeAt } from '../routes.ts';
 
 const route = z.string();
 const text = z._default(z.string(), '');
@@ -81,4 +82,20 @@ async function actOnTask(
     return { message: `Staged ${formatCount(filesChanged, 'file')} on ${destination.branch}.` };
   }
   return { message: await controlWork(task, asked.action, asked.text, config) };
+}
+
+/** The same team and steps for a new goal, from the run's code and document. Like any proposal, it starts nothing. */
+export async function proposeFollowUp(run: TaskFolder, goal: string, config: Config): Promise<Proposal> {
+  const { spec, commit } = await readRun(run);
+  const { source, keep_code: _, ...plan } = spec.plan;
+  const { repository, start } = spec.source;
+  const request = parseRequest({
+    plan: {
+      ...plan,
+      goal,
+      continue_from: run.id,
+      ...(commit === start && { source: { ...source, path: repository } }),
+    },
+  });
+  return propose(request, { from: repository }, { state: run.project }, config);
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { createReadStream, readFileSync } from 'node:fs';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { join } from 'node:path';
@@ -7,13 +8,12 @@ import type { Config } from '../../config/config.ts';
 import { packageRoot } from '../../paths/package-root.ts';
 import { withKeysForFlags } from '../../proposals/keys-for-flags.ts';
 import { readLimited } from '../../streams/read-limited.ts';
+import { digestOf } from '../../text/digest.ts';
 import { parseJson } from '../../text/json.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
-import { proofHeader } from '../protocol.ts';
-import type { Address, ServerFolder } from '../server-folder.ts';
-import { redeemCode } from '../sign-in-link.ts';
+import { type Address, redeemCode, type ServerFolder } from '../../work/page-address.ts';
+import { proofHeader, type Session } from '../protocol.ts';
 import { act, actionSchema } from './act.ts';
-import { Sessions } from './sessions.ts';
 import { Watcher, watchSchema } from './watcher.ts';
 
 export interface Site {
@@ -107,4 +107,37 @@ function refuse(response: ServerResponse, status: number, message: string): void
 
 function send(response: ServerResponse, status: number, value: object): void {
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+}
+
+/** Who is signed in. It is in memory alone, so a token is worth nothing once the server has ended. */
+export class Sessions {
+  /** By digest, so that the time of a look-up tells nothing of a token. */
+  readonly #sessions = new Map<string, Session>();
+  readonly #reportFiles = new Map<string, string>();
+  readonly #reportSecret = newSecret();
+
+  open(): Session {
+    const session = { token: newSecret(), proof: newSecret() };
+    this.#sessions.set(digestOf(`Bearer ${session.token}`), session);
+    return session;
+  }
+
+  find(authorization = ''): Session | undefined {
+    return this.#sessions.get(digestOf(authorization));
+  }
+
+  /** A frame cannot send a token. Its address lets it read that one file, and nothing else. */
+  reportPath(file: string): string {
+    const path = `/report/${digestOf([this.#reportSecret, file])}`;
+    this.#reportFiles.set(digestOf(path), file);
+    return path;
+  }
+
+  reportFile(path: string): string | undefined {
+    return this.#reportFiles.get(digestOf(path));
+  }
+}
+
+function newSecret(): string {
+  return randomBytes(24).toString('base64url');
 }

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { loadConfig } from '../../config/config.ts';
 import { currentHolder, tryLease } from '../../store/lease.ts';
 import { writeRecord } from '../../store/record.ts';
-import { liveAddress, serverFolder } from '../server-folder.ts';
+import { liveAddress, serverFolder } from '../../work/page-address.ts';
 import { requestHandler } from './handle.ts';
 
 const idleMs = 60 * 60_000;

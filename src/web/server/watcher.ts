@@ -6,13 +6,13 @@ import { messageOf } from '../../text/user-error.ts';
 import type { ViewReply } from '../protocol.ts';
 import { placeAt } from '../routes.ts';
 import { batchView } from '../views/batch.ts';
-import { Memo } from '../views/memo.ts';
 import { overview } from '../views/overview.ts';
 import problemTemplate from '../views/problem.html.hbs';
 import { proposalView } from '../views/proposal.ts';
-import { standingsWatcher } from '../views/standings.ts';
+import { statusWatcher } from '../views/status.ts';
 import { taskView } from '../views/task.ts';
 import type { Page, View, ViewContext } from '../views/view.ts';
+import { Memo } from '../views/view.ts';
 
 export const watchSchema = z.object({
   route: z.string().check(z.maxLength(2_000)),
@@ -28,7 +28,7 @@ const keptViews = 12;
 export class Watcher {
   readonly #config: () => Promise<Config>;
   readonly #reportPath: ViewContext['reportPath'];
-  readonly #standingsOf = standingsWatcher();
+  readonly #statusesOf = statusWatcher();
   readonly #views = new Map<string, { read: View; digests: Memo }>();
 
   constructor(config: () => Promise<Config>, reportPath: ViewContext['reportPath']) {
@@ -73,7 +73,7 @@ export class Watcher {
     const config = await this.#config();
     const place = placeAt(route, config);
     const query = new URLSearchParams(route.split('?')[1]);
-    const context = { config, query, reportPath: this.#reportPath, standingsOf: this.#standingsOf };
+    const context = { config, query, reportPath: this.#reportPath, statusesOf: this.#statusesOf };
     if (place.kind === 'task') return taskView(place.task, context);
     if (place.kind === 'batch') return batchView(place.batch, context);
     return place.kind === 'proposal' ? proposalView(place.proposal) : overview(place.project, context);

@@ -5,12 +5,10 @@ import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { formatCount } from '../../text/wording.ts';
-import { routeOf } from '../routes.ts';
-import { headHtml } from './head.ts';
-import { changedAt, every, Memo } from './memo.ts';
-import { type Row, rowsHtml, taskRow } from './rows.ts';
-import type { Found, Mark } from './standings.ts';
-import { linkShowing, shownCount, type View, type ViewContext } from './view.ts';
+import { routeOf } from '../../work/page-address.ts';
+import { headHtml, type Row, rowsHtml, taskRow } from './parts.ts';
+import type { Found, Mark } from './status.ts';
+import { changedAt, every, linkShowing, Memo, shownCount, type View, type ViewContext } from './view.ts';
 
 interface Member extends Pick<RowRecord, 'key' | 'problem'> {
   task: TaskFolder | undefined;
@@ -22,12 +20,12 @@ const lapseWords = { results_missing: 'Results missing', outdated: 'Outdated' };
 /** How long a look at a row's output folders holds. */
 const resultsSeconds = 5;
 
-export function batchView(batch: BatchFolder, { query, standingsOf }: ViewContext): View {
+export function batchView(batch: BatchFolder, { query, statusesOf }: ViewContext): View {
   const memo = new Memo();
   const limit = shownCount(query, 100);
   return async () => {
     const members = membersOf(batch, memo);
-    const found = await standingsOf(members.flatMap(({ task }) => task ?? []));
+    const found = await statusesOf(members.flatMap(({ task }) => task ?? []));
     const byId = new Map(found.map((each) => [each.task.directory, each]));
     const { title, kind, mark, detail } = batchRow(batch, members, byId);
     const rows = members.map((member) => memberRow(batch, member, byId));
@@ -102,7 +100,7 @@ function memberRow(batch: BatchFolder, { key, task, problem, lapseAfter }: Membe
   const notDone = (word: string, detail: string): Row => ({ ...row, title: key, mark: { word, tone: 'bad' }, detail });
   if (problem) return notDone('Failed', problem);
   try {
-    const lapse = found?.standing.outcome === 'done' && lapseAfter(found.task, found.standing.attempt);
+    const lapse = found?.status.outcome === 'done' && lapseAfter(found.task, found.status.attempt);
     return lapse ? notDone(lapseWords[lapse.status], lapse.summary) : { ...row, title: key };
   } catch (error) {
     // One damaged task must not hide the others.

@@ -3,7 +3,7 @@ import { outcomes } from '../../schema/outcome.ts';
 import { emptyState } from '../../schema/task-state.ts';
 import { eventsFrom, tailStart } from '../../store/journal-tail.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { rawLines } from '../../terminal/raw-lines.ts';
+import { rawLines } from '../../work/event-lines.ts';
 import template from './feed.html.hbs';
 
 type Endings = Map<string, EventOf<'tool_ended'>>;

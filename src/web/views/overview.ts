@@ -5,18 +5,17 @@ import { listProposals, type ProposalFolder } from '../../proposals/proposal-fol
 import { readProposal } from '../../proposals/read-proposal.ts';
 import { runReader } from '../../runs/read-run.ts';
 import { projectsIn, tasksIn } from '../../store/find-task.ts';
-import { routeOf } from '../routes.ts';
+import { routeOf } from '../../work/page-address.ts';
 import { batchRow, membersOf } from './batch.ts';
-import { changedAt, Memo } from './memo.ts';
 import template from './overview.html.hbs';
+import { type Row, rowsHtml, taskRow } from './parts.ts';
 import { proposalMarks } from './proposal.ts';
-import { type Row, rowsHtml, taskRow } from './rows.ts';
-import { runMark } from './run.ts';
-import type { Found } from './standings.ts';
-import { linkShowing, shownCount, type View, type ViewContext } from './view.ts';
+import type { Found } from './status.ts';
+import { runMark } from './task.ts';
+import { changedAt, linkShowing, Memo, shownCount, type View, type ViewContext } from './view.ts';
 
 /** All work, or one project's, with what waits for the person first. */
-export function overview(project: string | undefined, { config, query, standingsOf }: ViewContext): View {
+export function overview(project: string | undefined, { config, query, statusesOf }: ViewContext): View {
   const memo = new Memo();
   const everywhere = searchScope({}, config);
   const scope = { ...everywhere, project };
@@ -26,15 +25,15 @@ export function overview(project: string | undefined, { config, query, standings
   const title = project ? basename(project) : 'All work';
 
   const liveRow = async (found: Found): Promise<Row> => {
-    const { task, standing } = found;
-    if (!standing.isRun || standing.state !== 'running') return taskRow(found);
+    const { task, status } = found;
+    if (!status.isRun || status.state !== 'running') return taskRow(found);
     const read = memo.of(`reader ${task.directory}`, [], () => runReader(task));
-    const view = await memo.of(task.directory, [standing], read);
+    const view = await memo.of(task.directory, [status], read);
     return { ...taskRow(found), mark: runMark(view) };
   };
 
   return async () => {
-    const found = await standingsOf(tasksIn(scope));
+    const found = await statusesOf(tasksIn(scope));
     const byId = new Map(found.map((each) => [each.task.directory, each]));
     const batches = projectsIn(scope)
       .flatMap(batchesIn)

@@ -1,13 +1,13 @@
 import { stringify } from 'yaml';
 import type { ProposalFolder } from '../../proposals/proposal-folder.ts';
 import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
-import { printable } from '../../terminal/output.ts';
-import { routeOf } from '../routes.ts';
-import { headHtml } from './head.ts';
-import { changedAt, every, Memo } from './memo.ts';
+import { printable } from '../../text/printable.ts';
+import { routeOf } from '../../work/page-address.ts';
+import { headHtml } from './parts.ts';
 import template from './proposal.html.hbs';
-import type { Mark } from './standings.ts';
+import type { Mark } from './status.ts';
 import type { Page, View } from './view.ts';
+import { changedAt, every, Memo } from './view.ts';
 
 export const proposalMarks: Record<Proposal['state'], Mark> = {
   proposed: { word: 'Needs your approval', tone: 'wary' },

@@ -1,23 +1,34 @@
 import { existsSync } from 'node:fs';
+import { previewHandoff } from '../../git/apply/handoff.ts';
+import { hasConcluded } from '../../runs/control-run.ts';
+import { phases, type RunView, runReader } from '../../runs/read-run.ts';
+import { callsHtml } from '../../runs/report/calls-html.ts';
+import { diffHtml } from '../../runs/report/diff-html.ts';
+import { documentHtml } from '../../runs/report/document-html.ts';
+import { judgementsHtml } from '../../runs/report/judgements-html.ts';
+import { usageOf, verdictOf } from '../../runs/report/report-writer.ts';
+import { isAtLimit, resumeCommand, stopOf } from '../../runs/resume-command.ts';
+import { stepFolder } from '../../runs/run-spec.ts';
 import { outcomes } from '../../schema/outcome.ts';
+import type { Settings } from '../../schema/spec.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import { attemptStart, eventsFrom, tailStart } from '../../store/journal-tail.ts';
 import { isRun, isStep as isStepFolder, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { canMask, withoutSecrets } from '../../task/sandbox/secrets.ts';
-import { formatUsage, shellWord, shorten } from '../../text/wording.ts';
-import { type Standing, standingOf } from '../../work/standing.ts';
-import { routeOf } from '../routes.ts';
-import { changesHtml } from './changes.ts';
+import { messageOf } from '../../text/user-error.ts';
+import { formatCount, formatUsage, shellWord, shorten } from '../../text/wording.ts';
+import { routeOf } from '../../work/page-address.ts';
+import { statusOf, type WorkStatus } from '../../work/status.ts';
+import template from './apply.html.hbs';
 import { feedHtml } from './feed.ts';
 import followUpTemplate from './follow-up.html.hbs';
 import guidanceTemplate from './guidance.html.hbs';
-import { type Head, headHtml } from './head.ts';
-import { every, Memo } from './memo.ts';
 import outcomeTemplate from './outcome.html.hbs';
+import { type Head, headHtml } from './parts.ts';
+import questionsTemplate from './questions.html.hbs';
 import reportTemplate from './report.html.hbs';
-import { runPartsReader } from './run.ts';
-import { markOf, signsOfLife } from './standings.ts';
-import { linkShowing, type Page, shownCount, type View, type ViewContext } from './view.ts';
+import { type Mark, markOf, signsOfLife } from './status.ts';
+import { every, linkShowing, Memo, type Page, shownCount, type View, type ViewContext } from './view.ts';
 
 /** A task, a run, or one step of a run. */
 export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): View {
@@ -34,15 +45,15 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
 
   async function render(): Promise<Page> {
     const run = await readRunParts?.();
-    const standing = run?.standing ?? (await standingOf(task));
-    const { title = '', state, outcome, attempt, retryAt } = standing;
+    const status = run?.status ?? (await statusOf(task));
+    const { title = '', state, outcome, attempt, retryAt } = status;
     const settings = startOf(attempt)?.settings;
     const head = headHtml(task, {
       title,
       kind: `${run ? 'Run' : isStep ? 'Step' : 'Task'} ${task.id}`,
-      mark: run?.mark ?? markOf(standing),
-      facts: run?.facts ?? factsOf(standing),
-      ...(!isStep && { controls: controlsOf(standing, run?.canRestart === true) }),
+      mark: run?.mark ?? markOf(status),
+      facts: run?.facts ?? factsOf(status),
+      ...(!isStep && { controls: controlsOf(status, run?.canRestart === true) }),
       tabs: tabs.map((name) => ({
         name: tabNames[name] ?? '',
         link: `#${route}?tab=${name}`,
@@ -58,9 +69,9 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
     const request = settings && canMask(settings) ? withoutSecrets(team?.goal ?? prompt, settings).trim() : title;
     const limit = shownCount(query, 300);
     const ending = outcomeTemplate({
-      ...(outcome && { headline: outcomes[outcome].headline, tone: markOf(standing).tone, retryAt }),
+      ...(outcome && { headline: outcomes[outcome].headline, tone: markOf(status).tone, retryAt }),
       verdict: run?.verdict,
-      summary: outcome && (finalSummary(task, standing) ?? standing.summary),
+      summary: outcome && (finalSummary(task, status) ?? status.summary),
       command: run ? run.command : !isStep && outcome && outcome !== 'done' && readContinueCommand(task),
       changesLink: clone && !isStep && (!run || run.hasChanges) && `#${route}?tab=changes`,
       request: request !== title && shorten(request, 100_000),
@@ -84,7 +95,7 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
   };
 }
 
-function controlsOf({ state, isPaused }: Standing, canRestart: boolean): NonNullable<Head['controls']> {
+function controlsOf({ state, isPaused }: WorkStatus, canRestart: boolean): NonNullable<Head['controls']> {
   return {
     canPause: state === 'running' && !isPaused,
     canResume: state === 'running' ? isPaused === true : canRestart,
@@ -92,7 +103,7 @@ function controlsOf({ state, isPaused }: Standing, canRestart: boolean): NonNull
   };
 }
 
-function factsOf({ agent, model, round, maxRounds, host, job, slurm, usage, attempt }: Standing): Head['facts'] {
+function factsOf({ agent, model, round, maxRounds, host, job, slurm, usage, attempt }: WorkStatus): Head['facts'] {
   return [
     [agent, model].filter(Boolean).join(', '),
     round !== undefined && `round ${round} of ${maxRounds}`,
@@ -102,8 +113,66 @@ function factsOf({ agent, model, round, maxRounds, host, job, slurm, usage, atte
   ];
 }
 
-/** A standing has only its first line. */
-function finalSummary(task: TaskFolder, { exitCode }: Standing): string | undefined {
+/** A status has only its first line. */
+function finalSummary(task: TaskFolder, { exitCode }: WorkStatus): string | undefined {
   const [last] = eventsFrom(task, tailStart(task, 1));
   return exitCode !== undefined && last?.event.type === 'finished' ? last.event.summary : undefined;
+}
+
+/** The diff, and the form that applies exactly that. */
+export async function changesHtml(task: TaskFolder, settings: Settings | undefined): Promise<Page['regions']> {
+  try {
+    const { files, patch, ...handoff } = await previewHandoff(task);
+    const { commit, destination } = handoff;
+    return {
+      diff: diffHtml({ files, patch }, settings),
+      apply: template({
+        ...handoff,
+        count: formatCount(files.length, 'file'),
+        commit: commit.slice(0, 12),
+        head: destination.commit?.slice(0, 12),
+        repository: shellWord(destination.repository),
+      }),
+    };
+  } catch (error) {
+    return { apply: template({ problem: messageOf(error) }) };
+  }
+}
+
+/** What a run's page has beyond a task's. Most of it is the report's own. */
+export function runPartsReader(run: TaskFolder) {
+  const memo = new Memo();
+  const read = runReader(run);
+  return async () => {
+    const seen = await read();
+    const view = { ...seen, spec: memo.of('spec', [], () => withoutSecrets(seen.spec, seen.spec.settings)) };
+    const { status, calls, guidance, commit, active, finished, branch } = view;
+    const isAtWork = view.phase === 'working' && active.length > 0;
+    const stop = view.phase === 'ended' && !hasConcluded(status.outcome) && stopOf(run, view);
+    return {
+      status,
+      // The button cannot raise a limit.
+      canRestart: stop && !isAtLimit(stop),
+      command: stop && resumeCommand(run, stop),
+      mark: runMark(view),
+      facts: [view.callCount > 0 && usageOf(view), branch],
+      hasChanges: commit !== view.spec.source.start,
+      verdict: finished && verdictOf(view, finished),
+      questions: questionsTemplate({
+        questions: active.filter(({ waitsFor }) => waitsFor === 'user'),
+        hostSteps: active.filter(({ waitsFor }) => waitsFor === 'host'),
+        now: isAtWork && { by: active.map(({ by }) => by ?? 'the checks').join(', '), step: status.lastStep },
+      }),
+      regions: memo.of('regions', [calls, guidance, commit, active.length], () => ({
+        document: documentHtml(calls),
+        calls: callsHtml(run, view, (id) => `#${routeOf(stepFolder(run, id))}`),
+        judgements: judgementsHtml(view),
+      })),
+    };
+  };
+}
+
+export function runMark({ phase, status }: RunView): Mark {
+  if (phase === 'ended') return markOf(status);
+  return { word: phases[phase], tone: phase === 'working' || phase === 'starting' ? 'live' : 'wary' };
 }

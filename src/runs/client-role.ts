@@ -13,11 +13,11 @@ const roleSchema = z.object({
 });
 
 /** Gives the steps of the host conversation to one MCP connection. */
-export function attachHost(run: TaskFolder, connection: string): void {
+export function attachClient(run: TaskFolder, connection: string): void {
   writeRecord(join(run.directory, 'host.json'), { connection, term: randomBytes(12).toString('hex') });
 }
 
-export function attachedHost(run: TaskFolder): z.infer<typeof roleSchema> | undefined {
+export function attachedClient(run: TaskFolder): z.infer<typeof roleSchema> | undefined {
   return readRecord(join(run.directory, 'host.json'), roleSchema);
 }
 

@@ -1,17 +1,17 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Outcome } from '../schema/outcome.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Status, titleOf } from '../schema/status.ts';
-import type { JobState } from '../slurm/job-state.ts';
-import { readFinalStatus, readStatus } from '../store/journal-tail.ts';
+import { isSuspendedJob, type JobState, jobLog, wantsMoreTime } from '../slurm/job-state.ts';
+import { attemptNumbers, readFinalStatus, readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
 import { readSubmission, type Submission } from '../store/submission.ts';
 import { readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { withoutSecrets } from '../task/sandbox/secrets.ts';
+import { printError } from '../terminal/output.ts';
 import { messageOf } from '../text/user-error.ts';
 
 /** Where a task stands, by its records, its lease and its scheduler. */
-export interface Standing extends Omit<Status, 'bytes' | 'finished'>, Partial<NonNullable<Status['finished']>> {
+export interface WorkStatus extends Omit<Status, 'bytes' | 'finished'>, Partial<NonNullable<Status['finished']>> {
   id: string;
   directory: string;
   /** `unknown` when only Slurm could tell, and it does not answer. */
@@ -28,35 +28,35 @@ type Queue = () => Promise<JobState[]>;
 
 /**
  * For many tasks: Slurm is asked at most once, and so not why a job that it has forgotten ended.
- * A folder without task.json, which is being made or has been cleaned, has no standing.
+ * A folder without task.json, which is being made or has been cleaned, has no status.
  */
-export function standingReader(): (task: TaskFolder) => Standing | Promise<Standing> | undefined {
+export function statusReader(): (task: TaskFolder) => WorkStatus | Promise<WorkStatus> | undefined {
   let jobs: ReturnType<Queue> | undefined;
   const queue: Queue = () => {
     jobs ??= import('../slurm/job-state.ts').then(({ askQueue }) => askQueue(`--user=${process.getuid?.()}`));
     return jobs;
   };
-  return (task) => settledStanding(task) ?? (existsSync(task.spec) ? standingOf(task, queue) : undefined);
+  return (task) => settledStatus(task) ?? (existsSync(task.spec) ? statusOf(task, queue) : undefined);
 }
 
 /** Asks Slurm only when the records leave it open. */
-export async function standingOf(task: TaskFolder, queue?: Queue): Promise<Standing> {
+export async function statusOf(task: TaskFolder, queue?: Queue): Promise<WorkStatus> {
   // The lease is read before, for a task that ends in between, and after, for one that starts.
   const earlierHolder = currentHolder(task.lease);
-  const { bytes: _, finished, ...status } = readStatus(task);
+  const { bytes: _, finished, ...snapshot } = readStatus(task);
   const holder = earlierHolder ?? currentHolder(task.lease);
   const submission = readSubmission(task);
-  const isAwaited = submission !== undefined && submission.attemptsBefore >= status.attempt;
+  const isAwaited = submission !== undefined && submission.attemptsBefore >= snapshot.attempt;
   const ending = isAwaited ? undefined : finished;
-  const title = status.title ?? requestTitle(task, submission);
-  const known = { id: task.id, directory: task.directory, ...status, title, pendingJobs: [] };
+  const title = snapshot.title ?? requestTitle(task, submission);
+  const known = { id: task.id, directory: task.directory, ...snapshot, title, pendingJobs: [] };
   if (holder && !ending) return { ...known, state: 'running', host: holder.host };
-  const ended: Standing = {
+  const ended: WorkStatus = {
     ...known,
     state: 'ended',
     ...(ending ?? { outcome: 'interrupted', summary: 'Its process died, and recorded no outcome.' }),
   };
-  const ids = jobsToAsk(status.job, submission, isAwaited);
+  const ids = jobsToAsk(snapshot.job, submission, isAwaited);
   if (ids.length === 0 || !wantsMoreTime(ending?.outcome)) return ended;
   try {
     return await bySlurm(task, ended, ids, submission, isAwaited, queue);
@@ -66,22 +66,8 @@ export async function standingOf(task: TaskFolder, queue?: Queue): Promise<Stand
   }
 }
 
-export function jobLog(task: TaskFolder, id: string): string {
-  return join(task.directory, `slurm-${id}.out`);
-}
-
-/** Its processes live but have no heartbeat, so from another node the task's lease looks expired. */
-export function isSuspendedJob({ state }: JobState): boolean {
-  return state === 'SUSPENDED' || state === 'STOPPED';
-}
-
-/** Whether another job could bring the task further. A killed attempt has no outcome. */
-export function wantsMoreTime(outcome: Outcome | undefined): boolean {
-  return [undefined, 'interrupted', 'out_of_time', 'timed_out', 'usage_limit'].includes(outcome);
-}
-
 /** Most tasks have ended for good, which takes three looks at the disk to see. */
-function settledStanding(task: TaskFolder): Standing | undefined {
+function settledStatus(task: TaskFolder): WorkStatus | undefined {
   const status = readFinalStatus(task);
   if (!status?.finished || (status.job && wantsMoreTime(status.finished.outcome))) return undefined;
   if ((readSubmission(task)?.attemptsBefore ?? 0) >= status.attempt) return undefined;
@@ -106,12 +92,12 @@ function jobsToAsk(job: Status['job'], submission: Submission | undefined, isAwa
 
 async function bySlurm(
   task: TaskFolder,
-  ended: Standing,
+  ended: WorkStatus,
   ids: string[],
   submission: Submission | undefined,
   isAwaited: boolean,
   queue: Queue | undefined,
-): Promise<Standing> {
+): Promise<WorkStatus> {
   const { isStartedJob, isWaitingJob, killReason, pastJob, queuedJobs } = await import('../slurm/job-state.ts');
   const [id = ''] = ids;
   const jobs = await queuedJobs(ids, queue?.());
@@ -131,4 +117,41 @@ async function bySlurm(
   const found = { ...ended, job: { scheduler: 'Slurm', id }, slurm, jobLog: [log].find(existsSync) };
   if (reason && ended.outcome === 'interrupted') return { ...found, summary: `Its job ${reason}.` };
   return isAwaited ? { ...found, outcome: 'failed', summary: 'Its job ended before the task began.' } : found;
+}
+
+const pollMs = 250;
+const slurmPollMs = 30_000;
+
+/** Returns when it is worth asking again where the task stands. It watches files, which costs the scheduler nothing. */
+export async function awaitChange(
+  task: TaskFolder,
+  { state }: WorkStatus,
+  wantsToStop: () => boolean | Promise<boolean>,
+): Promise<void> {
+  const attemptCount = attemptNumbers(task).length;
+  for (let waited = 0; waited < slurmPollMs; waited += pollMs) {
+    await sleep(pollMs);
+    if (await wantsToStop()) return;
+    if (state === 'running' ? !currentHolder(task.lease) : attemptNumbers(task).length !== attemptCount) return;
+  }
+}
+
+export interface Found {
+  task: TaskFolder;
+  status: WorkStatus;
+}
+
+/** One damaged task must not hide the others. */
+export async function mapStatuses<Row>(tasks: Iterable<TaskFolder>, rowOf: (found: Found) => Row): Promise<Row[]> {
+  const statusOf = statusReader();
+  const rows: Row[] = [];
+  for (const task of tasks) {
+    try {
+      const status = await statusOf(task);
+      if (status) rows.push(rowOf({ task, status }));
+    } catch (error) {
+      printError(`Task ${task.id} is left out. ${messageOf(error)}`);
+    }
+  }
+  return rows;
 }

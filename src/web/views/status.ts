@@ -1,9 +1,10 @@
 import { outcomes } from '../../schema/outcome.ts';
+import { wantsMoreTime } from '../../slurm/job-state.ts';
 import { readStatus } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { type Standing, standingReader, wantsMoreTime } from '../../work/standing.ts';
-import { changedAt, every, Memo } from './memo.ts';
+import { statusReader, type WorkStatus } from '../../work/status.ts';
+import { changedAt, every, Memo } from './view.ts';
 
 export interface Mark {
   word: string;
@@ -12,26 +13,26 @@ export interface Mark {
 
 export interface Found {
   task: TaskFolder;
-  standing: Standing;
+  status: WorkStatus;
 }
 
-export type StandingsOf = (tasks: Iterable<TaskFolder>) => Promise<Found[]>;
+export type StatusesOf = (tasks: Iterable<TaskFolder>) => Promise<Found[]>;
 
 /** For views that ask often. A task that has ended for good costs one look at the disk. A damaged one is left out. */
-export function standingsWatcher(): StandingsOf {
+export function statusWatcher(): StatusesOf {
   const memo = new Memo();
   const unsettled = new Set<string>();
   return async (tasks) => {
-    const standingOf = standingReader();
+    const statusOf = statusReader();
     const found: Found[] = [];
     for (const task of tasks) {
       try {
         const signs = unsettled.has(task.directory) ? signsOfLife(task) : [changedAt(task.directory)];
-        const standing = await memo.of(task.directory, signs, () => standingOf(task));
-        if (standing?.exitCode === undefined || (standing.job && wantsMoreTime(standing.outcome)))
+        const status = await memo.of(task.directory, signs, () => statusOf(task));
+        if (status?.exitCode === undefined || (status.job && wantsMoreTime(status.outcome)))
           unsettled.add(task.directory);
         else unsettled.delete(task.directory);
-        if (standing) found.push({ task, standing });
+        if (status) found.push({ task, status });
       } catch {
         // Its own page says what is wrong.
         unsettled.add(task.directory);
@@ -41,7 +42,7 @@ export function standingsWatcher(): StandingsOf {
   };
 }
 
-/** One of them changes whenever the task's standing may have. */
+/** One of them changes whenever the task's status may have. */
 export function signsOfLife(
   task: TaskFolder,
 ): [changedAt: unknown, attempt: number, bytes: number, holder: unknown, tick: number] {
@@ -49,7 +50,7 @@ export function signsOfLife(
   return [changedAt(task.directory), attempt, bytes, currentHolder(task.lease)?.pid, every(15)];
 }
 
-export function markOf({ state, outcome, isPaused, isWrappingUp, phase }: Standing): Mark {
+export function markOf({ state, outcome, isPaused, isWrappingUp, phase }: WorkStatus): Mark {
   if (outcome === 'done') return { word: 'Done', tone: 'good' };
   if (outcome) {
     const reason = outcome.replaceAll('_', ' ');

@@ -1,22 +1,6 @@
-import { loadConfig } from '../../config/config.ts';
-import { type HandoffPreview, previewHandoff } from '../../git/apply/handoff.ts';
-import type { TaskRequest } from '../../request/request.ts';
-import { locateTask } from '../../task/plan/continued-task.ts';
-import { columns } from '../../terminal/columns.ts';
-import { print, printJson } from '../../terminal/output.ts';
-import { formatCount, shellWord, spelledOut } from '../../text/wording.ts';
-
-export async function diffCommand(name: string, flags: TaskRequest & { json?: boolean }): Promise<void> {
-  const task = locateTask(name, flags, await loadConfig(flags.config));
-  const preview = await previewHandoff(task);
-  if (flags.json) return printJson(preview);
-  const { problem } = preview;
-  const next = problem
-    ? `It cannot be applied. ${problem}`
-    : `To stage it: codeflower apply ${shellWord(task.directory)}`;
-  print(`${previewLines(preview)}\n${next}`);
-}
-
+import type { HandoffPreview, Receipt } from '../git/apply/handoff.ts';
+import { columns } from '../text/columns.ts';
+import { formatCount, shellWord, spelledOut } from '../text/wording.ts';
 /** The list comes after the patch, where it is still on the screen. */
 export function previewLines({ patch, files, commit, branch, destination }: HandoffPreview): string {
   const lines = [
@@ -40,4 +24,12 @@ export function fileLines(files: HandoffPreview['files']): string {
 /** A line break in a name must not pass for another row. */
 function oneLineName(path: string): string {
   return /\p{Cc}/u.test(path) ? JSON.stringify(path) : path;
+}
+
+export function receiptLines({ filesChanged, commit, destination, appliedAt }: Receipt): string {
+  return [
+    `Staged ${formatCount(filesChanged, 'file')} of ${commit.slice(0, 12)} on ${destination.branch}, at ${appliedAt}.`,
+    `Read them: git -C ${shellWord(destination.repository)} diff --cached`,
+    'Checks and reviews were of that commit, so run your checks again here.',
+  ].join('\n');
 }

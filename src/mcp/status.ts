@@ -1,3 +1,4 @@
+import type { Proposal } from '../proposals/read-proposal.ts';
 import { hasConcluded } from '../runs/control-run.ts';
 import { describeParticipant } from '../runs/describe-run.ts';
 import { hostAgent } from '../runs/plan/plan-schema.ts';
@@ -9,28 +10,28 @@ import { oneLine } from '../schema/status.ts';
 import { readContinueCommand } from '../store/continue-command.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { formatCount, formatDuration, formatUsage } from '../text/wording.ts';
-import type { Standing } from '../work/standing.ts';
-import { attachCommand } from './connection.ts';
+import type { WorkStatus } from '../work/status.ts';
+import { attachCommand, linkTo, terminalCommand } from './client.ts';
 import { pageOfList, pageOfText } from './paging.ts';
 import { type CallContext, linesOf, quoted, type Reply } from './tool.ts';
 
-export function taskStatus(task: TaskFolder, standing: Standing): Reply {
-  const { id, state, isPaused, phase, round, lastStep, job, usage, agent, model } = standing;
+export function taskStatus(task: TaskFolder, status: WorkStatus): Reply {
+  const { id, state, isPaused, phase, round, lastStep, job, usage, agent, model } = status;
   const now = state === 'running' ? (isPaused ? 'paused' : phase) : state;
   return {
     summary: linesOf(
       `Task ${id}: ${now}${job ? `, as job ${job.id}` : ''}`,
       state === 'running' && lastStep && quoted(lastStep),
       `Used: ${formatUsage(usage)}`,
-      endingLines(standing),
-      standing.outcome && standing.outcome !== 'done' && `To go on, the user runs: ${readContinueCommand(task)}`,
+      endingLines(status),
+      status.outcome && status.outcome !== 'done' && `To go on, the user runs: ${readContinueCommand(task)}`,
     ),
-    data: { kind: 'task', ...commonData(standing), phase: now, agent, model, round, lastStep, job },
+    data: { kind: 'task', ...commonData(status), phase: now, agent, model, round, lastStep, job },
   };
 }
 
 export function runStatus(run: TaskFolder, view: RunView, artifactCursor: number, context: CallContext): Reply {
-  const { spec, standing, phase, callCount, workedMs, commit, branch, calls } = view;
+  const { spec, status, phase, callCount, workedMs, commit, branch, calls } = view;
   const { participants } = spec.plan;
   const [page, next] = pageOfList(finishedCalls(calls), artifactCursor, 20);
   const artifacts = page.map((call) => ({ ...evidenceOf(call), excerpt: oneLine(call.result?.text ?? '', 300) }));
@@ -53,16 +54,16 @@ export function runStatus(run: TaskFolder, view: RunView, artifactCursor: number
     ...active.map(activityLine),
     attach && `The host's steps belong to another conversation. To move them here, the user runs: ${attach}`,
     ...guidance.map(({ text, status }) => `Guidance ${status}: ${text}`),
-    `Used: ${callCount} of ${formatCount(spec.maxCalls, 'call')}, ${formatDuration(workedMs)}, ${formatUsage(standing.usage)}`,
+    `Used: ${callCount} of ${formatCount(spec.maxCalls, 'call')}, ${formatDuration(workedMs)}, ${formatUsage(status.usage)}`,
     branch && `Branch: ${branch}, at ${commit.slice(0, 12)}`,
     document && `Its document is the artifact "${document}".`,
-    endingLines(standing),
+    endingLines(status),
     phase === 'ended' &&
-      !hasConcluded(standing.outcome) &&
+      !hasConcluded(status.outcome) &&
       `To go on from a terminal: ${resumeCommand(run, stopOf(run, view))}`,
   );
   const data = {
-    ...{ kind: 'run', ...commonData(standing), phase, participants, active, guidance, attachCommand: attach },
+    ...{ kind: 'run', ...commonData(status), phase, participants, active, guidance, attachCommand: attach },
     ...{ artifacts, nextArtifactCursor, hasMoreArtifacts: next !== undefined, documentArtifactId: document },
     ...{ callCount, maxCalls: spec.maxCalls, workedMs, commit, branch },
     continuation: phase === 'ended' ? { continue_from: run.id } : undefined,
@@ -82,11 +83,11 @@ export function evidenceOf({ key, step, kind, by, subject, startedAt, endedAt, r
   return { artifactId: key, step, kind, by, status, model, subject, commit, startedAt, endedAt };
 }
 
-function commonData({ id, title, state, outcome, usage, report, directory }: Standing): object {
+function commonData({ id, title, state, outcome, usage, report, directory }: WorkStatus): object {
   return { id, title, state, outcome, usage, report, directory, resultArtifactId: outcome && 'result' };
 }
 
-function endingLines({ outcome, summary = '', report }: Standing): string | undefined {
+function endingLines({ outcome, summary = '', report }: WorkStatus): string | undefined {
   return (
     outcome &&
     linesOf(
@@ -107,4 +108,34 @@ function activityLine({
   if (waitsFor === 'user')
     return `Ask the user, and call codeflower_steer_run with answerTo "${key}":\n${quoted(question)}`;
   return `At work: ${key}`;
+}
+
+/** Where a proposal stands, and what can be done next. */
+export async function proposalStatus(proposal: Proposal, context: CallContext): Promise<Reply> {
+  const { id, revision, title, state, started, folder } = proposal;
+  const link = await linkTo(started ?? folder, context);
+  const approveCommand = started
+    ? undefined
+    : terminalCommand(context, 'approve', folder.directory, '--revision', String(revision));
+  const elsewhere = `The user can approve it ${link ? 'on the page, or ' : ''}in their own terminal: ${approveCommand}\ncodeflower_get_run can wait for that.`;
+  const status = {
+    proposed: `is not approved yet, and nothing has started. codeflower_start_run asks for that, where the host has forms.\n${elsewhere}`,
+    declined: `was declined, and nothing has started. Ask the user what should change. If they saw no form, their host declines by itself.\n${elsewhere}`,
+    accepted: 'is approved. Call codeflower_start_run.',
+    started: `has started as ${started?.id}. Follow it with codeflower_get_run.`,
+  }[state];
+  return {
+    summary: linesOf(`Proposal ${id}, revision ${revision}, ${status}`, link && `Page: ${link}`),
+    data: {
+      kind: 'proposal',
+      id,
+      revision,
+      title,
+      state,
+      runId: started?.id,
+      directory: (started ?? folder).directory,
+      link,
+      approveCommand,
+    },
+  };
 }

@@ -1,0 +1,195 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod/mini';
+import { searchScope } from '../../config/project.ts';
+import { changedFilesOf } from '../../git/changes.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import { isProposalName, listProposals } from '../../proposals/proposal-folder.ts';
+import { repositoryOf } from '../../proposals/propose.ts';
+import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
+import { hasBegun } from '../../proposals/start-proposal.ts';
+import { sectionsAsText } from '../../runs/describe-run.ts';
+import { said, text, yesOrNo } from '../../runs/plan/plan-schema.ts';
+import { type RunView, readRun, runReader } from '../../runs/read-run.ts';
+import { readRunSpec } from '../../runs/run-spec.ts';
+import type { Source } from '../../schema/spec.ts';
+import { resultOf } from '../../schema/task-state.ts';
+import { tasksWithId } from '../../store/find-task.ts';
+import { readState } from '../../store/journal.ts';
+import { currentHolder } from '../../store/lease.ts';
+import { isRun, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { digestOf } from '../../text/digest.ts';
+import { UserError } from '../../text/user-error.ts';
+import { awaitChange, statusOf, statusReader, type WorkStatus } from '../../work/status.ts';
+import { moreLine, pageCursors, pagedReply, pageOfList } from '../paging.ts';
+import { evidenceOf, finishedCalls, proposalStatus, runStatus, taskStatus } from '../status.ts';
+import { type CallContext, cursor, id, linesOf, proposalNamed, tool, workNamed } from '../tool.ts';
+
+interface Entry {
+  id: string;
+  kind: 'proposal' | 'run' | 'task';
+  /** The outcome, once it has one. */
+  state: string;
+  title: string | undefined;
+  createdAt: string;
+}
+
+export const listRuns = tool(
+  "Lists this repository's proposals, runs and tasks, the latest first.",
+  { unfinished: said(z.optional(yesOrNo), 'only those that are not done'), cursor: cursor('the last nextCursor') },
+  async ({ unfinished, cursor }, { flags, config }) => {
+    const repository = repositoryOf(process.cwd());
+    const scope = searchScope(flags, config);
+    const proposals = readable(listProposals(scope), readProposal).filter((each) => each.repository === repository);
+    const proposed = new Set(proposals.map(({ started }) => started?.directory));
+    const entries = proposals
+      .filter(({ started }) => !started)
+      .map(
+        ({ id, state, title, proposedAt }): Entry => ({ id, kind: 'proposal', state, title, createdAt: proposedAt }),
+      );
+    const statusOf = statusReader();
+    for (const { task, createdAt, sources } of readable(tasksWithId('', scope), originOf)) {
+      if (!proposed.has(task.directory) && !sources.some((source) => isInside(source, repository))) continue;
+      const { outcome, state = 'unknown', title } = (await statusOf(task)) ?? {};
+      entries.push({ id: task.id, kind: isRun(task) ? 'run' : 'task', state: outcome ?? state, title, createdAt });
+    }
+    const wanted = entries
+      .filter(({ state }) => !unfinished || state !== 'done')
+      .sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+    const [runs, nextCursor] = pageOfList(wanted, cursor, 20);
+    const lines = runs.map(({ id, kind, state, title }) => `${id} ${kind}, ${state}: ${title}`);
+    return {
+      summary: linesOf(...lines, moreLine('cursor', nextCursor)) || `There are none for ${repository}.`,
+      data: { repository, runs, nextCursor },
+    };
+  },
+);
+
+function originOf(task: TaskFolder): { task: TaskFolder; createdAt: string; sources: string[] } {
+  const { createdAt, clone, folders } = readSpec(task);
+  const repository = isRun(task) ? readRunSpec(task).source.repository : clone?.repository;
+  const sources = repository ? [repository] : folders.filter(({ role }) => role === 'code').map(({ source }) => source);
+  return { task, createdAt, sources };
+}
+
+/** One damaged record must not hide the others. */
+function readable<Folder, Value>(folders: Folder[], read: (folder: Folder) => Value): Value[] {
+  return folders.flatMap((folder) => {
+    try {
+      return [read(folder)];
+    } catch (error) {
+      if (error instanceof UserError) return [];
+      throw error;
+    }
+  });
+}
+
+const pollMs = 200;
+const outOfRange = 'must be 0 to 25';
+
+type Look = { proposal: Proposal } | { task: TaskFolder; status: WorkStatus; view?: RunView };
+
+export const getRun = tool(
+  'Says where a proposal, a run or a task stands: who is at work, finished steps, questions, guidance and the result. It can wait for the next change.',
+  {
+    id,
+    waitSeconds: z._default(z.number(outOfRange).check(z.minimum(0, outOfRange), z.maximum(25, outOfRange)), 0),
+    after: said(z.optional(text), 'the last reply\'s "version": wait only while it is still that'),
+    artifactCursor: cursor('the last nextArtifactCursor, to list only newer artifacts'),
+  },
+  async ({ id, waitSeconds, after, artifactCursor }, context) => {
+    const deadline = Date.now() + waitSeconds * 1000;
+    const isLate = (): boolean => Date.now() >= deadline || context.signal.aborted;
+    const look = watcherOf(id, context);
+    let seen = await look();
+    const known = after ?? (wantsReply(seen) ? undefined : versionOf(seen));
+    while (versionOf(seen) === known && !isLate()) {
+      if ('proposal' in seen || seen.status.state === 'running') await sleep(pollMs);
+      else if (seen.status.state === 'ended') break;
+      else await awaitChange(seen.task, seen.status, isLate);
+      seen = await look();
+    }
+    const { summary, data } =
+      'proposal' in seen
+        ? await proposalStatus(seen.proposal, context)
+        : seen.view
+          ? runStatus(seen.task, seen.view, artifactCursor, context)
+          : taskStatus(seen.task, seen.status);
+    const version = versionOf(seen);
+    return { summary: `${summary}\nVersion: ${version}`, data: { ...data, version } };
+  },
+);
+
+/** It moves on from a proposal to what that has started. */
+function watcherOf(id: string, context: CallContext): () => Promise<Look> {
+  const folder = isProposalName(id) ? proposalNamed(id, context).folder : undefined;
+  let task: TaskFolder | undefined;
+  let read: (() => Promise<RunView>) | undefined;
+  return async () => {
+    const proposal = !task && folder ? readProposal(folder) : undefined;
+    // Until its first attempt, a folder that is being started would read as one whose process has died.
+    if (proposal && (!proposal.started || (!hasBegun(proposal.started) && currentHolder(proposal.folder.lease))))
+      return { proposal };
+    task ??= workNamed(id, context);
+    if (!isRun(task)) return { task, status: await statusOf(task) };
+    read ??= runReader(task);
+    const view = await read();
+    return { task, status: view.status, view };
+  };
+}
+
+function wantsReply(seen: Look): boolean {
+  return 'view' in seen && Boolean(seen.view?.active.some(({ waitsFor }) => waitsFor));
+}
+
+/** An agent's every command is no change: each would cost the host a turn. */
+function versionOf(seen: Look): string {
+  if ('proposal' in seen) return digestOf([seen.proposal.digest, seen.proposal.state]);
+  const { state, attempt, outcome, isPaused, round, phase } = seen.status;
+  const { calls, guidance } = seen.view ?? {};
+  const progress = calls?.map(({ startedAt, endedAt }) => [startedAt, endedAt]) ?? [round, phase];
+  return digestOf([state, attempt, outcome, isPaused, progress, guidance]);
+}
+
+interface Artifact {
+  text: string;
+  facts: object;
+  /** The code that it made, or ended with. */
+  commit?: string | undefined;
+}
+
+export const getArtifact = tool(
+  "Reads the result, a step's whole output, or a proposal, in pages of 24 kB. The changed files are those of the recorded commit.",
+  { id, artifactId: said(text, '"result", "proposal", or one that codeflower_get_run lists'), ...pageCursors },
+  async ({ id, artifactId, ...cursors }, context) => {
+    const heading = `Artifact "${artifactId}" of ${id}`;
+    if (artifactId === 'proposal') {
+      const { revision, sections } = proposalNamed(id, context);
+      return pagedReply(heading, { artifactId, revision }, sectionsAsText(sections), [], cursors);
+    }
+    const task = workNamed(id, context);
+    const { text, facts, commit } = await (artifactId === 'result' ? finalResult(task) : stepResult(task, artifactId));
+    const source: Source | undefined = readSpec(task).clone;
+    const files = source && commit ? await changedFilesOf(source.repository, source.start, commit) : [];
+    return pagedReply(heading, { artifactId, ...facts, commit }, text, files, cursors);
+  },
+);
+
+async function finalResult(task: TaskFolder): Promise<Artifact> {
+  const { state, outcome, exitCode, summary = '', report } = await statusOf(task);
+  if (!outcome) throw new UserError(`${task.id} has no result yet: it is ${state}. Wait with codeflower_get_run.`);
+  const recorded = await readState(task);
+  const result = exitCode === undefined ? undefined : resultOf(recorded);
+  const { commit, branch } = recorded.commit ?? {};
+  return { text: result?.summary ?? summary, facts: { outcome, report, branch, checks: result?.checks }, commit };
+}
+
+async function stepResult(task: TaskFolder, key: string): Promise<Artifact> {
+  const calls = isRun(task) ? finishedCalls((await readRun(task)).calls) : [];
+  const call = calls.find((each) => each.key === key);
+  if (!call?.result)
+    throw new UserError(
+      `${task.id} has no artifact "${key}". Choose from: ${['result', ...calls.map((each) => each.key)].join(', ')}.`,
+    );
+  const { text, commit, checks } = call.result;
+  return { text, commit, facts: { ...evidenceOf(call), checks } };
+}

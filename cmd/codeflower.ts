@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { loadBundle, showBuiltHelp } from '../src/cli/load-bundle.ts';
+import { loadBundle } from '../src/cli/load-bundle.ts';
 
-if (!showBuiltHelp()) loadBundle('./main.js');
+loadBundle('./main.js');

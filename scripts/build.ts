@@ -1,13 +1,11 @@
-import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { type BuildOptions, type Metafile, type Plugin, transform } from 'esbuild';
-import { helpName, packName } from '../src/cli/load-bundle.ts';
+import { packName } from '../src/cli/load-bundle.ts';
 import { guestCommand } from '../src/paths/sandbox-paths.ts';
 import { buildExtension } from './build-extension.ts';
 import { buildLibraryEntry } from './build-library.ts';
-import { buildMcpSdk, mcpSdk } from './build-mcp-sdk.ts';
 import { build, bundledFiles, noticesFor, noticesName } from './notices.ts';
 import { pack } from './pack.ts';
 import { compileTemplate } from './template-compiler.ts';
@@ -15,11 +13,11 @@ import { compileTemplate } from './template-compiler.ts';
 const root = join(import.meta.dirname, '..');
 const staging = join(root, 'node_modules', `.build-${process.pid}`);
 
+const mcpSdk = '@modelcontextprotocol/server';
 /** Each is a module of its own, built apart so that it can be minified. */
 const heavyLibraries = [
   '@smithy/eventstream-codec',
   'aws4',
-  'dockerode',
   'echarts',
   'execa',
   'highlight.js/lib/common',
@@ -33,8 +31,6 @@ const heavyLibraries = [
   'temml',
   'yaml',
 ];
-/** dockerode's ssh and BuildKit transports, which a local daemon never needs, and its own packing of a build context. */
-const unusedByDockerode = /^(ssh2|@grpc\/.*|protobufjs|tar-fs|@balena\/dockerignore|zlib)$/;
 
 const common: BuildOptions = {
   absWorkingDir: root,
@@ -69,7 +65,7 @@ const launchers: BuildOptions = {
 const [modules, libraries, sdk] = await Promise.all([
   buildModules(),
   Promise.all(heavyLibraries.map(buildLibrary)),
-  buildMcpSdk(common),
+  buildMcpSdk(),
   buildGuest(),
   buildPageAssets(),
   buildWebPage(),
@@ -78,7 +74,6 @@ const [modules, libraries, sdk] = await Promise.all([
   build({ ...common, ...launchers }),
 ]);
 writeFileSync(join(staging, packName), pack([...modules, ...libraries, ...sdk]));
-writeFileSync(join(staging, helpName), execFileSync(process.execPath, [join(staging, 'codeflower.cjs'), 'help']));
 writeFileSync(join(staging, noticesName), noticesFor(bundledFiles));
 publish();
 
@@ -95,7 +90,7 @@ async function buildModules(): Promise<[string, string][]> {
     write: false,
     define: launchers.define,
     external: [...heavyLibraries, mcpSdk],
-    plugins: [templates(), leanCommander()],
+    plugins: [templates()],
   });
   refuseWholeZod(metafile);
   const { format, target, supported } = common;
@@ -105,18 +100,6 @@ async function buildModules(): Promise<[string, string][]> {
       return [`./${basename(path)}`, (await transform(text, options)).code];
     }),
   );
-}
-
-/** commander loads child_process only to start subcommands that are programs of their own, and we have none. */
-function leanCommander(): Plugin {
-  return {
-    name: 'lean-commander',
-    setup(builder) {
-      builder.onLoad({ filter: /commander.lib.command\.js$/ }, ({ path }) => ({
-        contents: readFileSync(path, 'utf8').replace("require('node:child_process')", '{}'),
-      }));
-    },
-  };
 }
 
 /** Only the whole of zod has its German messages. */
@@ -129,17 +112,6 @@ function refuseWholeZod({ outputs }: Metafile): void {
 }
 
 async function buildLibrary(name: string): Promise<[string, string]> {
-  const stubs: Plugin = {
-    name: 'stubs',
-    setup(builder) {
-      builder.onResolve({ filter: unusedByDockerode }, ({ path }) => ({ path, namespace: 'stub' }));
-      // It formats every request for a debug log that is off, which costs 10 ms and 4 MB.
-      builder.onLoad({ filter: /docker-modem.lib.modem\.js$/ }, ({ path }) => ({
-        contents: readFileSync(path, 'utf8').replace('util.inspect(', 'void ('),
-      }));
-      builder.onLoad({ filter: /.*/, namespace: 'stub' }, () => ({ contents: 'module.exports = {};' }));
-    },
-  };
   const { outputFiles } = await build({
     ...common,
     stdin: { contents: `module.exports = require('${name}');`, resolveDir: root },
@@ -147,9 +119,18 @@ async function buildLibrary(name: string): Promise<[string, string]> {
     minify: true,
     // It tells its errors apart by the names of their classes.
     keepNames: name === 'proxy-chain',
-    ...(name === 'dockerode' && { plugins: [stubs], alias: { 'readable-stream': 'node:stream' } }),
   });
   return [name, outputFiles[0]?.text ?? ''];
+}
+
+/** Its two entries become one module, so that they share their classes. Being apart keeps its whole zod out of a task's start. */
+async function buildMcpSdk(): Promise<[string, string][]> {
+  const contents = `export { Server } from '${mcpSdk}'; export { StdioServerTransport } from '${mcpSdk}/stdio';`;
+  const { outputFiles } = await build({ ...common, stdin: { contents, resolveDir: root }, write: false, minify: true });
+  return [
+    [mcpSdk, outputFiles[0]?.text ?? ''],
+    [`${mcpSdk}/stdio`, `module.exports = require('${mcpSdk}');`],
+  ];
 }
 
 async function buildGuest(): Promise<void> {

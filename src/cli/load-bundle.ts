@@ -1,4 +1,4 @@
-import { openSync, readFileSync, readSync, writeFileSync } from 'node:fs';
+import { openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import { Script } from 'node:vm';
 
@@ -8,7 +8,6 @@ export type PackIndex = Record<string, [start: number, sourceLength: number, cac
 type Factory = (module: object, exports: unknown, require: (name: string) => unknown, directory: string) => void;
 
 export const packName = 'modules.pack';
-export const helpName = 'help.txt';
 
 /**
  * Runs a module from the build's pack, with the bytecode beside it: Node 20 has no compile cache of its own.
@@ -42,16 +41,4 @@ export function loadBundle(entry: string): void {
     return module.exports;
   };
   load(entry);
-}
-
-/** The build keeps what `codeflower help` prints, so a bare `--help` loads neither the commands nor Node's streams. */
-export function showBuiltHelp(): boolean {
-  if (process.argv.length !== 3 || !['--help', '-h'].includes(process.argv[2] ?? '')) return false;
-  try {
-    writeFileSync(1, readFileSync(join(__dirname, helpName)));
-    return true;
-  } catch {
-    // Streams cope with an output that is closed or full.
-    return false;
-  }
 }

@@ -6,7 +6,7 @@ import { type ContainerPlan, securityOptions } from '../container.ts';
 /** The API's form of what container/command-line.ts passes to `docker run`. */
 export function createOptions(spec: SandboxSpec, plan: ContainerPlan): ContainerCreateOptions {
   const forGpus = dockerGpuOptions(spec.gpus);
-  const body: ContainerCreateOptions = {
+  return {
     ...forGpus,
     Image: spec.image.reference,
     Entrypoint: spec.command,
@@ -45,6 +45,4 @@ export function createOptions(spec: SandboxSpec, plan: ContainerPlan): Container
       })),
     },
   };
-  // Without this split, dockerode repeats the whole body in the URL.
-  return { _query: { name: spec.name }, _body: body } as ContainerCreateOptions;
 }

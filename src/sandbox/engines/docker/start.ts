@@ -1,27 +1,40 @@
-import { type Duplex, PassThrough, type Readable } from 'node:stream';
+import { type Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
 import { json } from 'node:stream/consumers';
-import type Docker from 'dockerode';
 import * as z from 'zod/mini';
 import { keepTail } from '../../../streams/text-tail.ts';
 import { messageOf, UserError } from '../../../text/user-error.ts';
 import type { RunningSandbox, SandboxSpec } from '../../engine.ts';
 import type { ContainerPlan } from '../container.ts';
+import type { DockerApi } from './api.ts';
 import { createOptions } from './create-options.ts';
 
+const createdSchema = z.object({ Id: z.string() });
 const statusSchema = z.object({ StatusCode: z.number() });
+const headerBytes = 8;
 
-export async function startContainer(docker: Docker, spec: SandboxSpec, plan: ContainerPlan): Promise<RunningSandbox> {
-  const container = await docker.createContainer(createOptions(spec, plan)).catch(refusal);
+export async function startContainer(
+  docker: DockerApi,
+  spec: SandboxSpec,
+  plan: ContainerPlan,
+): Promise<RunningSandbox> {
+  const creation = { query: { name: spec.name }, body: createOptions(spec, plan) };
+  const { Id } = createdSchema.parse(await docker.call('POST', '/containers/create', creation).catch(refusal));
+  const container = `/containers/${Id}`;
   // It fails only when the container is already on its way out, or the daemon is gone.
-  const remove = (): Promise<void> =>
-    container.remove({ force: true, v: true, abortSignal: AbortSignal.timeout(10_000) }).catch(() => {});
+  const remove = (): Promise<unknown> =>
+    docker
+      .call('DELETE', container, { query: { force: '1', v: '1' }, signal: AbortSignal.timeout(10_000) })
+      .catch(() => {});
   let socket: Duplex | undefined;
   try {
-    const attaching = container.attach({ hijack: true, stream: true, stdin: true, stdout: true, stderr: true });
-    const [attached, waiting] = await Promise.all([attaching, beginWait(docker, container)]);
-    socket = attached as Duplex;
-    const sandbox = watch(docker, socket, waiting, remove);
-    await container.start();
+    const [attached, waiting] = await Promise.all([
+      docker.upgrade(`${container}/attach`, { stream: '1', stdin: '1', stdout: '1', stderr: '1' }),
+      // It waits for the removal, as `docker run --rm` does, so that nothing is listed once a task has ended.
+      docker.stream('POST', `${container}/wait`, { query: { condition: 'removed' } }),
+    ]);
+    socket = attached;
+    const sandbox = watch(socket, waiting, remove);
+    await docker.call('POST', `${container}/start`);
     return { ...sandbox, notices: plan.notices };
   } catch (error) {
     socket?.destroy();
@@ -30,16 +43,11 @@ export async function startContainer(docker: Docker, spec: SandboxSpec, plan: Co
   }
 }
 
-function watch(
-  docker: Docker,
-  socket: Duplex,
-  waiting: Readable,
-  remove: () => Promise<void>,
-): Omit<RunningSandbox, 'notices'> {
+function watch(socket: Duplex, waiting: Readable, remove: () => Promise<unknown>): Omit<RunningSandbox, 'notices'> {
   const [stdout, errors] = [new PassThrough(), new PassThrough()];
   const stderr = keepTail(errors);
-  docker.modem.demuxStream(socket, stdout, errors);
-  // demuxStream ignores back pressure, so a flood of output would pile up in memory.
+  splitOutput(socket, stdout, errors);
+  // Without back pressure, a flood of output would pile up in memory.
   const holdBack = (): unknown => stdout.writableNeedDrain && socket.pause();
   socket.on('data', holdBack).on('error', () => {});
   stdout.on('drain', () => socket.resume());
@@ -65,23 +73,20 @@ function watch(
   return { stdin: socket, stdout, exited, kill };
 }
 
-/**
- * Waits for the removal, as `docker run --rm` does, so that nothing is listed once a task has ended.
- * `container.wait()` does not tell when the daemon has begun to watch, and a quick container could be gone by then.
- */
-function beginWait(docker: Docker, container: Docker.Container): Promise<Readable> {
-  const path = `/containers/${container.id}/wait?condition=removed&`;
-  return new Promise((resolve, reject) => {
-    docker.modem.dial({ path, method: 'POST', isStream: true, statusCodes: { 200: true } }, (error, response) =>
-      error ? reject(error) : resolve(response as Readable),
-    );
+/** The daemon sends both outputs in frames. A frame's header has 1 or 2 in its first byte, and the length in its last four. */
+function splitOutput(socket: Readable, stdout: Writable, stderr: Writable): void {
+  let unread: Buffer = Buffer.alloc(0);
+  socket.on('data', (chunk: Buffer) => {
+    unread = Buffer.concat([unread, chunk]);
+    while (unread.length >= headerBytes) {
+      const end = headerBytes + unread.readUInt32BE(4);
+      if (unread.length < end) return;
+      (unread[0] === 2 ? stderr : stdout).write(unread.subarray(headerBytes, end));
+      unread = unread.subarray(end);
+    }
   });
 }
 
 function refusal(error: unknown): never {
-  throw new UserError(
-    `Docker could not start the sandbox: ${messageOf(error)
-      .replace(/^\(HTTP code .*? - /, '')
-      .trim()}`,
-  );
+  throw new UserError(`Docker could not start the sandbox: ${messageOf(error)}`);
 }

@@ -9,7 +9,7 @@ import { realLocation } from '../paths/real-location.ts';
 import { resolveEngine } from '../request/settings.ts';
 import { titleOf } from '../schema/status.ts';
 import { writeRecord } from '../store/record.ts';
-import { checkModels } from '../task/plan/check-models.ts';
+import { checkModels } from '../task/plan/model-catalog.ts';
 import { digestOf } from '../text/digest.ts';
 import { UserError } from '../text/user-error.ts';
 import { describeWork } from './describe-work.ts';

@@ -3,7 +3,7 @@ import type { Config } from '../config/config.ts';
 import { isWaiting, post } from '../store/inbox.ts';
 import { currentHolder } from '../store/lease.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
-import { answerLimit } from '../task/supervisor/agent-commands.ts';
+import { answerLimit } from '../task/supervisor/tunnel.ts';
 import { UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
 import { readRun } from './read-run.ts';

@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { readExcerpt, stampOf } from '../../src/guest/report-files.ts';
-import { ReportKeeper } from '../../src/task/report/report-keeper.ts';
+import { ReportParts } from '../../src/task/report/report-parts.ts';
 import { fence } from '../support/report.ts';
 
 /** A keeper over a plain folder. `beforeRead` runs between the look at a file and its reading. */
@@ -22,7 +22,7 @@ function newKeeper(beforeRead) {
       return Readable.from([await readExcerpt({ ...request, path: at(request.path) })]);
     },
   };
-  const keeper = new ReportKeeper({
+  const keeper = new ReportParts({
     plan: {
       task: { reportParts: at('parts') },
       spec: { id: 'a', folders: [] },

@@ -5,7 +5,7 @@ import { hostAgent, type Participant, type RunPlan } from '../../runs/plan/plan-
 import { prepareRun } from '../../runs/prepare-run.ts';
 import type { RunSpec } from '../../runs/run-spec.ts';
 import { createRun, startRun } from '../../runs/start-run.ts';
-import { checkModels } from '../../task/plan/check-models.ts';
+import { checkModels } from '../../task/plan/model-catalog.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';

@@ -8,7 +8,7 @@ import { readState } from '../../store/journal.ts';
 import { currentHolder } from '../../store/lease.ts';
 import { isRun, leaseTask, readSpec } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
-import { publishReport } from '../../task/report/publish-report.ts';
+import { publishReport } from '../../task/report/task-report.ts';
 import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 

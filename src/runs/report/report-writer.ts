@@ -12,11 +12,9 @@ import { hasConcluded } from '../control-run.ts';
 import { describeParticipant } from '../describe-run.ts';
 import { type RunView, runReader } from '../read-run.ts';
 import { resumeCommand, stopOf } from '../resume-command.ts';
-import { callsHtml } from './calls-html.ts';
 import { diffHtml } from './diff-html.ts';
-import { documentHtml } from './document-html.ts';
-import { groundsOf, judgementsHtml } from './judgements-html.ts';
 import template from './report.html.hbs';
+import { callsHtml, documentHtml, groundsOf, judgementsHtml } from './sections.ts';
 
 /** Each call writes the run's report.html from its journal. `ending` is absent while it runs. */
 export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) => Promise<void> {

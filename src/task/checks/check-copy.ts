@@ -1,19 +1,22 @@
 import { realpathSync, statfsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type RawPath, rawPath, textOf } from '../../git/raw-path.ts';
+import { type RawPath, rawPath, splitList, textOf } from '../../git/raw-path.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import { sandboxPaths, workDirectory } from '../../paths/sandbox-paths.ts';
+import type { Channel } from '../../sandbox/channel.ts';
 import type { Mount } from '../../sandbox/engine.ts';
 import { createScratch, removeScratch, scratchParent } from '../../sandbox/scratch.ts';
+import type { Folder } from '../../schema/spec.ts';
 import { sharedFolders } from '../../store/task-folder.ts';
+import { within } from '../../streams/awake-timer.ts';
+import { readLimited } from '../../streams/read-limited.ts';
 import { isOutOfSpace, UserError } from '../../text/user-error.ts';
+import type { Environment } from '../sandbox/environment.ts';
 import type { Layout } from '../sandbox/workplace.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
-import { type Item, planCopy } from './copy-plan.ts';
-import { FolderCopy } from './folder-copy.ts';
+import { FolderCopy, type Item, planCopy } from './folder-copy.ts';
 import { isBinary, statsOf } from './sandbox-files.ts';
-import type { Tracking } from './tracked-files.ts';
 
 /** What the checks work on in place of the results. No check can write the originals, however it ends. Paths are the sandbox's. */
 export interface CheckCopy {
@@ -166,4 +169,35 @@ function layoutWith(copies: Map<Original, FolderCopy>, { mounts, guards }: Layou
       standIns: guards.standIns.map((standIn) => ({ ...standIn, writable: false })),
     },
   };
+}
+
+const listFiles = 'git -c core.fsmonitor= ls-files -z --exclude-per-directory=.gitignore';
+/** Where git cannot say what is tracked, only what a compiler is likely to have made is taken for untracked. */
+const listBuilt = `find . -type f '(' -perm -100 -o -name '*.[oa]' ')' -print0`;
+const patienceMs = 60_000;
+const listLimit = 16 << 20;
+
+/** The host's paths of files in code. */
+export interface Tracking {
+  /** Git tracks them although a .gitignore matches them. */
+  trackedButIgnored: RawPath[];
+  untracked: RawPath[];
+}
+
+/** The agent's sandbox is asked, as the host runs no git in the agent's git directory. */
+export async function trackingOf(folders: Folder[], channel: Channel, environment: Environment): Promise<Tracking> {
+  const code = folders.filter(({ role }) => role === 'code' || role === 'checkout');
+  async function list(listing: string): Promise<RawPath[]> {
+    const lists = code.map(async ({ source, target }) => {
+      const { stream } = channel.spawn({ command: ['/bin/sh', '-c', listing], directory: target, environment });
+      const names = await within(patienceMs, readLimited(stream.end(), listLimit)).catch(() => undefined);
+      return names ? splitList(names).map((name) => `${rawPath(source)}/${name.replace(/^\.\//, '')}`) : [];
+    });
+    return (await Promise.all(lists)).flat();
+  }
+  const [trackedButIgnored, untracked] = await Promise.all([
+    list(`${listFiles} --cached --ignored`),
+    list(`${listFiles} --others || ${listBuilt}`),
+  ]);
+  return { trackedButIgnored, untracked };
 }

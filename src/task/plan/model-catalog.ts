@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Agent } from '../../agents/agent.ts';
 import { agentOf } from '../../agents/catalog.ts';
-import type { ModelOffer } from '../../agents/choices.ts';
+import { choose, findChoice, type ModelOffer, notOffered, plainChoices } from '../../agents/choices.ts';
 import { findCredential } from '../../agents/credential.ts';
 import type { Config } from '../../config/config.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
@@ -11,8 +11,7 @@ import type { EngineSettings } from '../../request/settings.ts';
 import { readRecord, writeRecord } from '../../store/record.ts';
 import { within } from '../../streams/awake-timer.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
-import { withTrialSandbox } from '../sandbox/trial-sandbox.ts';
-import { prepareWorkplace, type Workplace } from '../sandbox/workplace.ts';
+import { prepareWorkplace, type Workplace, withTrialSandbox } from '../sandbox/workplace.ts';
 
 const patienceMs = 120_000;
 const keepMs = 24 * 3_600_000;
@@ -138,4 +137,40 @@ function askAgent(
     if (Array.isArray(offers)) return offers;
     throw new UserError(`${agent.title} did not list its models: ${offers ?? 'no answer'}. Try "codeflower doctor".`);
   });
+}
+
+type Wish = AgentChoice & { effort?: string | undefined };
+
+/** Refuses a model or an effort that its agent does not offer, and names those that it does. No model runs. */
+export async function checkModels(participants: Record<string, Wish>, place: CatalogPlace): Promise<void> {
+  for (const [name, wish] of Object.entries(participants).filter(([, { model, effort }]) => model ?? effort)) {
+    await checkWish(wish, place).catch((error: unknown) => {
+      throw error instanceof UserError
+        ? new UserError(`${name} (${wish.agent}): ${error.message}`, error.exitCode)
+        : error;
+    });
+  }
+}
+
+async function checkWish(wish: Wish, place: CatalogPlace): Promise<void> {
+  const { model, effort } = wish;
+  const { service, unlistedModels } = agentOf(wish.agent, place.config, model);
+  const offers = (await knownModels(wish, { ...place, includesHidden: true })).map((offer) => ({
+    ...offer,
+    names: [offer.name, offer.id.slice(offer.id.indexOf('/') + 1)],
+  }));
+  const usual = offers.find(({ isDefault }) => isDefault);
+  const listed = model === undefined ? usual : findChoice(model, offers);
+  // On a cloud, the owner of a deployment has named it.
+  if (model !== undefined && !listed && !service?.cloud && !unlistedModels?.test(model))
+    throw notOffered(
+      'model',
+      model,
+      offers.filter(({ isHidden }) => !isHidden),
+    );
+  if (effort === undefined) return;
+  // The agent does not know a model of config.yaml's, and gives it the efforts of its default.
+  const isServed = listed?.efforts.length === 0 && place.config.agents?.[wish.agent]?.models?.includes(listed.id);
+  const { efforts } = (isServed ? usual : (listed ?? usual)) ?? {};
+  choose(`effort for ${model ?? 'its default model'} called`, effort, plainChoices(efforts));
 }

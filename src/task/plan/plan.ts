@@ -1,18 +1,26 @@
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import type { Agent } from '../../agents/agent.ts';
 import { agentOf } from '../../agents/catalog.ts';
 import { type Credential, findCredential } from '../../agents/credential.ts';
+import { guestSource } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
+import { findSkills } from '../../config/skills.ts';
 import type { Allowlist } from '../../network/allowlist.ts';
+import { isInside } from '../../paths/is-inside.ts';
 import { liesIn } from '../../paths/place.ts';
-import type { PlannedFolder } from '../../request/folders.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import { userPath } from '../../paths/user-path.ts';
+import { freeName, type PlannedFolder, safeName } from '../../request/folders.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { resolveSettings } from '../../request/settings.ts';
 import { type Allocation, currentAllocation } from '../../sandbox/allocation.ts';
-import type { Measure, SandboxSpec } from '../../sandbox/engine.ts';
+import type { Measure, Mount, SandboxSpec } from '../../sandbox/engine.ts';
 import { chooseGpus } from '../../sandbox/gpus.ts';
 import { refuseExposed } from '../../sandbox/guards/allowlists.ts';
-import type { Isolation, Settings, TaskSpec } from '../../schema/spec.ts';
+import type { NewEvent } from '../../schema/events.ts';
+import { type Isolation, type Settings, storedFormat, type TaskSpec } from '../../schema/spec.ts';
+import { titleOf } from '../../schema/status.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import type { Lease } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
@@ -20,10 +28,10 @@ import { UserError } from '../../text/user-error.ts';
 import { formatUsage } from '../../text/wording.ts';
 import type { Limits } from '../policy/state.ts';
 import { timeLimits } from '../policy/wrap-up.ts';
-import type { Leadership } from '../supervisor/leadership.ts';
-import type { Visit } from '../supervisor/visit.ts';
+import { withoutSecrets } from '../sandbox/secrets.ts';
+import type { Leadership } from '../supervisor/attempt.ts';
+import type { Visit } from '../supervisor/person.ts';
 import { type Budget, isNearlySpent } from './budget.ts';
-import { planSkills, type Skills } from './skills.ts';
 
 /** One attempt, checked and ready to run. */
 export interface TaskPlan extends Choices {
@@ -144,4 +152,66 @@ function refuseCredentialInVariables({ variables }: Settings, credential: Creden
     throw new UserError(
       `--env ${name} would put the model's credential in the sandbox. Leave it out: the agent gets by without.`,
     );
+}
+
+export interface Skills {
+  /** Beyond the task's own folders. */
+  mounts: Mount[];
+  /** From where the agent looks, to each skill. */
+  links: Record<string, string>;
+}
+
+/** A skill's name goes to the first that has it: from --skills, from the config, then ours. */
+export function planSkills(folders: PlannedFolder[], config: Config, agent: Agent): Skills {
+  const mounts: Mount[] = [];
+  const targets = new Set(folders.map(({ target }) => target));
+  const mount = (path: string): string => {
+    const target = freeName(`/data/skills/${safeName(basename(path))}`, targets);
+    mounts.push({ source: realpathSync(path), target, writable: false });
+    return target;
+  };
+  const given = folders
+    .filter(({ role }) => role === 'skills')
+    .flatMap(({ source, target }) =>
+      findSkills(source).map((name) => {
+        // The host follows no link that a sandbox could have made, so only the config's skills may be links.
+        if (!isInside(realpathSync(join(source, name)), source)) {
+          throw new UserError(
+            `The skill ${join(source, name)} is a link out of its folder. Give it a --skills of its own.`,
+          );
+        }
+        return join(target, name);
+      }),
+    );
+  const configured = [
+    ...(config.skills ?? []).map((path) => [userPath(path, config.directory), `${config.file}: skills:`]),
+    [join(config.directory, 'skills')],
+  ].flatMap(([folder = '', label]) => findSkills(folder, label).map((name) => mount(join(folder, name))));
+  const own = findSkills(join(guestSource, 'skills')).map((name) => `${sandboxPaths.guest}/skills/${name}`);
+  const names = new Set<string>();
+  const linkTo = (path: string): [string, string] => [
+    join(sandboxPaths.home, agent.skillsDirectory, freeName(basename(path), names)),
+    path,
+  ];
+  return { mounts, links: Object.fromEntries([...given, ...configured, ...own].map(linkTo)) };
+}
+
+export function startEvent(plan: TaskPlan, attempt: number): NewEvent {
+  const { task, spec, credential, followUp, settings } = plan;
+  return {
+    type: 'attempt_started',
+    format: storedFormat,
+    attempt,
+    id: spec.id,
+    directory: task.directory,
+    title: titleOf(withoutSecrets(spec.prompt, settings)),
+    job: plan.allocation?.job,
+    agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
+    credential: credential?.source,
+    service: credential?.url.origin,
+    allowlist: spec.isolation?.allowlist,
+    followUp,
+    isVisit: plan.visit && true,
+    settings,
+  };
 }

@@ -9,7 +9,7 @@ import { instructionsOf, turnOf } from '../prompts/prompts.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
 import { ownMounts } from '../sandbox/workplace.ts';
 import type { TaskPlan } from './plan.ts';
-import { startEvent } from './start-event.ts';
+import { startEvent } from './plan.ts';
 
 export type Preview = Awaited<ReturnType<typeof previewOf>>;
 

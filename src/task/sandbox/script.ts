@@ -42,7 +42,7 @@ export async function refuseHostPaths(
     ...setup.map((text) => ({ label: 'A set-up', text })),
     ...checks.map((check) => ({ label: 'A check', text: checkText(check) })).filter(({ text }) => isShellText(text)),
   ];
-  if (texts.some(({ text }) => text.includes('/'))) (await import('../host-paths.ts')).refuseHostWords(texts, folders);
+  if (texts.some(({ text }) => text.includes('/'))) (await import('./host-paths.ts')).refuseHostWords(texts, folders);
 }
 
 /** Whether `text` is for the image's shell, and names no program of its own. */

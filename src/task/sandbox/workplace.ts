@@ -4,6 +4,7 @@ import type { Agent } from '../../agents/agent.ts';
 import { prepareKit } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
 import type { CodeTask } from '../../git/code-task.ts';
+import type { Target } from '../../network/allowlist.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { EngineSettings } from '../../request/settings.ts';
 import type { Engine, Image, ImageRequest, Mount, PrepareContext } from '../../sandbox/engine.ts';
@@ -11,12 +12,12 @@ import { noteExposure } from '../../sandbox/guards/allowlists.ts';
 import { guardedAllowlists, guardsOf } from '../../sandbox/guards/guards.ts';
 import { type Guards, joinGuards, verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { openSandbox, type Sandbox, type SandboxRequest } from '../../sandbox/sandbox.ts';
+import { createScratch, removeScratch } from '../../sandbox/scratch.ts';
 import { selectEngine } from '../../sandbox/select-engine.ts';
 import { mayInstall } from '../../schema/spec.ts';
 import { sharedFolders } from '../../store/task-folder.ts';
 import type { TaskPlan } from '../plan/plan.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
-import { configuredServices } from './host-services.ts';
 
 /** What every sandbox of an attempt is made from. */
 export interface Workplace {
@@ -148,4 +149,55 @@ export function codeTaskOf({ plan, record }: Attempt): CodeTask {
 
 export function softwareFolder({ task, spec }: TaskPlan, image: Pick<Image, 'id'>): string {
   return join(sharedFolders(task, spec).software, spec.software?.name ?? '', image.id);
+}
+
+/** The MCP servers, proxies and base URLs that the user named. A sandbox on the open network reaches them even on this machine. */
+export function configuredServices({ config, settings }: TaskPlan): Target[] {
+  const servers = Object.values(config.mcp_servers ?? {}).flatMap((server) =>
+    // A command is often only a bridge to a server, whose address it is given.
+    server.type === 'http' ? [server.url] : [...server.args, ...Object.values(server.env)].filter(isWebAddress),
+  );
+  const inVariables = Object.entries(settings.variables)
+    .filter(([name]) => /^(https?|ftp|all)_proxy$|_base_url$/i.test(name))
+    .map(([name, value]) => value ?? process.env[name] ?? '')
+    .map((value) => (value.includes('://') ? value : `http://${value}`));
+  return [...servers, ...inVariables].flatMap((address) => {
+    const url = URL.parse(address);
+    if (!url) return [];
+    const usualPort = { 'http:': 80, 'https:': 443 }[url.protocol] ?? 1080;
+    return [{ host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port) || usualPort }];
+  });
+}
+
+function isWebAddress(text: string): boolean {
+  return /^https?:\/\//.test(text);
+}
+
+/** A sandbox that belongs to no task, and has none of the user's files. Its home goes with it. */
+export async function withTrialSandbox<Result>(
+  { engine, image, kit }: Workplace,
+  { isOffline, signal }: { isOffline: boolean; signal: AbortSignal },
+  work: (sandbox: Sandbox) => Promise<Result>,
+): Promise<Result> {
+  const { directory } = createScratch('trial');
+  try {
+    const home = join(directory, 'home');
+    mkdirSync(home);
+    const mounts = [...kit, { source: home, target: sandboxPaths.home, writable: true }];
+    const sandbox = await openSandbox(
+      engine,
+      {
+        owner: directory,
+        image,
+        mounts,
+        engineArguments: [],
+        proxy: isOffline ? (connection) => connection.destroy() : undefined,
+      },
+      signal,
+    );
+    signal.addEventListener('abort', sandbox.stop);
+    return await work(sandbox).finally(sandbox.stop);
+  } finally {
+    await removeScratch(directory);
+  }
 }

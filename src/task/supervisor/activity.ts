@@ -6,12 +6,12 @@ import { within } from '../../streams/awake-timer.ts';
 import { formatDuration, shorten } from '../../text/wording.ts';
 import { admitsRequests } from '../policy/policy.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
-import type { AgentHost } from './agent-host.ts';
+import type { AgentHost } from './agent-sandbox.ts';
 import type { Attempt } from './attempt.ts';
 import { signOfFullDisk, stopIfFull } from './disk-space.ts';
 import type { Mailbox } from './mailbox.ts';
 import { Spending } from './spending.ts';
-import type { ModelTraffic } from './tunnel-server.ts';
+import type { ModelTraffic } from './tunnel.ts';
 
 const textLimits = { said: 16_000, tool: 4_000, name: 200 };
 const upkeepMs = 1_000;

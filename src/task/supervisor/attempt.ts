@@ -6,7 +6,8 @@ import type { TaskState } from '../../schema/task-state.ts';
 import type { Log } from '../../store/diagnostic-log.ts';
 import type { TaskPlan } from '../plan/plan.ts';
 import type { Input, State } from '../policy/state.ts';
-import type { LiveReport } from '../report/live-report.ts';
+import type { LiveReport } from '../report/task-report.ts';
+import type { Answer } from './tunnel.ts';
 
 /** What every part of a running attempt shares. */
 export interface Attempt {
@@ -30,4 +31,13 @@ export interface Attempt {
   report(): Promise<LiveReport | undefined>;
   /** The way out of an isolated sandbox. */
   proxy(): Promise<((connection: Duplex) => void) | undefined>;
+}
+
+/** What a task needs when its agent leads a team. */
+export interface Leadership {
+  /** Answers `codeflower team WORDS` inside the sandbox. */
+  answer(words: string[]): Promise<Answer>;
+  onSubagentEnded(attempt: Attempt, type: string, lastMessage: string): void;
+  /** Called when the sandbox is gone, and before the report is written. */
+  close(attempt: Attempt, isDone: boolean): Promise<void>;
 }

@@ -10,7 +10,7 @@ import { deliveryProblems } from '../checks/undeliverable.ts';
 import type { Action, Failure, Input, TurnNotes } from '../policy/state.ts';
 import { turnOf } from '../prompts/prompts.ts';
 import { Activity } from './activity.ts';
-import { AgentHost } from './agent-host.ts';
+import { AgentHost } from './agent-sandbox.ts';
 import type { Attempt } from './attempt.ts';
 import { awaitBackground } from './background.ts';
 import { projectIsFull, stopIfFull } from './disk-space.ts';
@@ -148,7 +148,7 @@ export class Supervisor {
   async #startAgent(signal: AbortSignal, previous: Promise<void>): Promise<void> {
     const { tell, plan } = this.#attempt;
     if (plan.visit) {
-      await (await import('./visit.ts')).runVisit(this.#attempt, this.#host, plan.visit);
+      await (await import('./person.ts')).runVisit(this.#attempt, this.#host, plan.visit);
       return tell({
         type: 'stop',
         outcome: 'interrupted',

@@ -4,9 +4,9 @@ import type { TerminalInterface } from '../../agents/terminal-interface.ts';
 import type { ProcessExit, ProcessRequest } from '../../guest/protocol/channel.ts';
 import type { Channel } from '../../sandbox/channel.ts';
 import { within } from '../../streams/awake-timer.ts';
+import interactiveTemplate from '../prompts/interactive.hbs';
 import { situationOf } from '../prompts/prompts.ts';
-import visitTemplate from '../prompts/visit.hbs';
-import type { AgentHost } from './agent-host.ts';
+import type { AgentHost } from './agent-sandbox.ts';
 import type { Attempt } from './attempt.ts';
 
 const keepMs = 3_000;
@@ -28,7 +28,7 @@ export async function runVisit(attempt: Attempt, host: AgentHost, { openInterfac
   const shell = host.workplace?.image.shell ?? '/bin/sh';
   if (!openInterface) return void (await attend(channel, { command: [shell, '-i'], directory, environment }));
 
-  const told = { ...launch, instructions: visitTemplate({ situation: situationOf(plan) }) };
+  const told = { ...launch, instructions: interactiveTemplate({ situation: situationOf(plan) }) };
   const program = await openInterface(await withCheckedChoices(plan.agent, told));
   const keep = async (): Promise<void> => {
     const [id] = await Promise.all([program.latestConversation(), program.save?.()]);

@@ -3,9 +3,9 @@ import type { TaskState } from '../../schema/task-state.ts';
 import type { Assignment } from '../flow.ts';
 import { hasVerdict } from '../prompts/prompts.ts';
 import type { RunSpec } from '../run-spec.ts';
-import type { CallResult } from '../run-state.ts';
+import { type CallResult, questionIn } from '../run-state.ts';
 import { Halt, type RunningRun } from '../running-run.ts';
-import { readAnswer } from './answer.ts';
+import { parseVerdict } from '../verdict.ts';
 
 /** Records how a call's task ended. Throws if that gives the plan nothing to go on with. */
 export function concludeCall(
@@ -48,4 +48,14 @@ export function resultIn(
   return answer && !('flaw' in answer)
     ? { ...answer, commit: commit?.commit, model, costUsd: usage.costUsd }
     : undefined;
+}
+
+/** What an answer amounts to, or what is wrong with its form. */
+export function readAnswer(
+  assignment: Assignment,
+  text: string,
+): Pick<CallResult, 'status' | 'text'> | { flaw: string } {
+  if (!hasVerdict(assignment) || (assignment.step.may_ask && questionIn(text))) return { status: 'done', text };
+  const verdict = parseVerdict(text, assignment.document === undefined);
+  return 'flaw' in verdict ? verdict : { status: verdict.passed ? 'passed' : 'failed', text };
 }

@@ -13,7 +13,7 @@ const limits = { sections: 500, markdownBytes: 2e6 };
 const churn = { share: 0.1, burstMs: 3_000 };
 
 /** Keeps the task's folder up with the agent's report: copies what has changed, and has it rendered. */
-export class ReportKeeper {
+export class ReportParts {
   stored: StoredReport;
   readonly #attempt: Attempt;
   readonly #stopped = new AbortController();

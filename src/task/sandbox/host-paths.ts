@@ -1,11 +1,11 @@
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import { type Command, forEachChild, parse, type SyntaxNode } from 'unbash';
-import { isInside } from '../paths/is-inside.ts';
-import { realLocation } from '../paths/real-location.ts';
-import { sandboxPaths } from '../paths/sandbox-paths.ts';
-import { folderFlags, type PlannedFolder } from '../request/folders.ts';
-import { UserError } from '../text/user-error.ts';
-import { shorten } from '../text/wording.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import { realLocation } from '../../paths/real-location.ts';
+import { sandboxPaths } from '../../paths/sandbox-paths.ts';
+import { folderFlags, type PlannedFolder } from '../../request/folders.ts';
+import { UserError } from '../../text/user-error.ts';
+import { shorten } from '../../text/wording.ts';
 
 export interface FlaggedText {
   label: string;

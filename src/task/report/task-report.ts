@@ -1,9 +1,14 @@
+import { join } from 'node:path';
 import type { PageEnding } from '../../report/banner.ts';
 import type { ReportSource } from '../../report/copy-parts.ts';
+import { type PageContent, writePage } from '../../report/page.ts';
+import { publishPage } from '../../report/publish.ts';
+import { verifyFolder } from '../../sandbox/guards/mounts.ts';
+import { firstOutput } from '../../schema/spec.ts';
 import { within } from '../../streams/awake-timer.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
-import { publishReport } from './publish-report.ts';
-import { ReportKeeper } from './report-keeper.ts';
+import { ReportParts } from './report-parts.ts';
 
 const pollMs = 400;
 /** A page that is older than a few of these tells its reader that the task may have been cut off. */
@@ -13,7 +18,7 @@ const recordBytesPerMs = 100;
 
 /** Keeps report.html current while the task runs, and writes it a last time. */
 export class LiveReport {
-  readonly keeper: ReportKeeper;
+  readonly keeper: ReportParts;
   readonly #attempt: Attempt;
   #written: { at: number; size: number; body: unknown; record: unknown[] } | undefined;
   #writing: Promise<unknown> = Promise.resolve();
@@ -21,7 +26,7 @@ export class LiveReport {
 
   constructor(attempt: Attempt) {
     this.#attempt = attempt;
-    this.keeper = new ReportKeeper(attempt);
+    this.keeper = new ReportParts(attempt);
   }
 
   /** Polling works on every file system, and slows down for a report that takes long. */
@@ -81,4 +86,18 @@ export class LiveReport {
     this.#writing = writing.catch(() => undefined);
     return writing;
   }
+}
+
+/** Writes report.html into the task's folder, and copies it to the first output folder. */
+export async function publishReport(
+  { task, spec }: Pick<TaskPlan, 'task' | 'spec'>,
+  content: PageContent,
+  mayDisplace: boolean,
+): Promise<{ path: string; size: number; notice: string | undefined }> {
+  const size = await writePage(task, spec, content);
+  const output = firstOutput(spec);
+  verifyFolder(output);
+  const kept = await publishPage(task, output.source, mayDisplace);
+  const notice = kept && `The output folder had another report.html. It is kept as ${kept}.`;
+  return { path: join(output.source, 'report.html'), size, notice };
 }

@@ -4,10 +4,10 @@ import { startDirectory } from '../../schema/spec.ts';
 import { within } from '../../streams/awake-timer.ts';
 import { formatDuration } from '../../text/wording.ts';
 import { instructionsOf, reminderOf } from '../prompts/prompts.ts';
-import type { Site } from '../sandbox/site.ts';
+import type { Site } from '../sandbox/furnish.ts';
 import { openTaskSandbox, prepareWorkplace, type Workplace } from '../sandbox/workplace.ts';
 import type { Attempt } from './attempt.ts';
-import type { ModelTraffic } from './tunnel-server.ts';
+import type { ModelTraffic } from './tunnel.ts';
 
 const startPatienceMs = 120_000;
 
@@ -50,7 +50,7 @@ export class AgentHost {
     });
     this.sandbox ??= await this.#openSandbox(this.workplace, start === 1);
     signal.throwIfAborted();
-    this.site ??= await (await import('../sandbox/site.ts')).furnish(
+    this.site ??= await (await import('../sandbox/furnish.ts')).furnish(
       this.#attempt,
       this.sandbox,
       this.workplace,
@@ -96,7 +96,7 @@ export class AgentHost {
     const { signal, record } = this.#attempt;
     const { engine, image } = workplace;
     const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () => {
-      const { preparationOf } = await import('../sandbox/site.ts');
+      const { preparationOf } = await import('../sandbox/furnish.ts');
       await this.#attempt.plan.agent.preload?.();
       await this.#attempt.plan.onLoaded?.();
       return preparationOf(this.#attempt);

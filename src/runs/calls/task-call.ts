@@ -1,0 +1,211 @@
+import { existsSync } from 'node:fs';
+import { checkOut } from '../../git/clone/check-out.ts';
+import { createClone } from '../../git/clone/clone-folder.ts';
+import type { PlannedFolder } from '../../request/folders.ts';
+import type { TaskRequest } from '../../request/request.ts';
+import type { TaskEvent } from '../../schema/events.ts';
+import { type TaskState, totalTokens } from '../../schema/task-state.ts';
+import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { type Budget, isNearlySpent } from '../../task/plan/budget.ts';
+import type { TaskPlan } from '../../task/plan/plan.ts';
+import { runAttempt } from '../../task/supervisor/run-attempt.ts';
+import { messageOf } from '../../text/user-error.ts';
+import { formatCount, formatDuration, formatUsage } from '../../text/wording.ts';
+import { restoreScripts } from '../base-scripts.ts';
+import type { Assignment } from '../flow.ts';
+import { gatePaths } from '../plan/gate-paths.ts';
+import { isWriter } from '../plan/steps.ts';
+import { attachmentsTarget, hasVerdict, promptOf, replyOf } from '../prompts/prompts.ts';
+import { attachmentsFolder, firstCommit, stepFolder } from '../run-spec.ts';
+import { type CallResult, workedUntil } from '../run-state.ts';
+import { Halt, type RunningRun } from '../running-run.ts';
+import { planNewStep, planStepAgain, type StepRequest } from '../step-task.ts';
+import { concludeCall, readAnswer } from './call-result.ts';
+
+/** One agent's part in a step, as an ordinary task. */
+export async function callAgent(running: RunningRun, assignment: Assignment): Promise<CallResult> {
+  const { by, step, reply } = assignment;
+  takeCall(running);
+  const request: StepRequest = {
+    by,
+    flags: (before) => ({
+      ...timeLeft(running),
+      ...budgetLeft(running, before),
+      // A reader's code is read-only, so most set-up would fail.
+      ...(!isWriter(step) && { setup: [] }),
+      // The second round is for a reviewer that stopped without mending a refused verdict.
+      ...(hasVerdict(assignment) && { maxRounds: 2 }),
+    }),
+  };
+  const earlier = earlierTask(running, assignment);
+  const guidance = earlier ? [] : running.mailbox.guidance();
+  const plan = earlier
+    ? await planStepAgain(running, request, earlier, reply && replyOf(reply.text))
+    : await planNew(
+        running,
+        assignment,
+        request,
+        guidance.map(({ text }) => text),
+      );
+  plan.vetClaim = (text) => {
+    const answer = readAnswer(assignment, text);
+    return 'flaw' in answer ? answer.flaw : undefined;
+  };
+  return concludeCall(
+    running,
+    assignment,
+    await attend(
+      running,
+      assignment,
+      plan,
+      guidance.map(({ id }) => id),
+    ),
+  );
+}
+
+/** The one that was stopped, or that asked the question, while its folders are still there. */
+function earlierTask({ run, state }: RunningRun, { key, subject, reply }: Assignment): TaskFolder | undefined {
+  const { calls } = state();
+  const id = (
+    calls.find((call) => call.key === key && call.subject === subject) ?? calls.find((call) => call.key === reply?.to)
+  )?.task;
+  const task = id === undefined ? undefined : stepFolder(run, id);
+  return task && readSpec(task).folders.every(({ source }) => existsSync(source)) ? task : undefined;
+}
+
+async function planNew(
+  running: RunningRun,
+  assignment: Assignment,
+  request: StepRequest,
+  guidance: string[],
+): Promise<TaskPlan> {
+  const { run, spec, steps } = running;
+  const attached: PlannedFolder[] = spec.plan.attachments?.length
+    ? [{ role: 'input', source: attachmentsFolder(run), target: attachmentsTarget, writable: false }]
+    : [];
+  if (isWriter(assignment.step)) {
+    const { clone, folder } = await createClone(run, spec.source, readSpec(run).clone?.branch ?? '', firstCommit(spec));
+    const prompt = promptOf(assignment, { spec, steps, guidance });
+    return planNewStep(running, request, { prompt, step: 'writer', clone }, [folder, ...attached]);
+  }
+  const fromBase = { commit: spec.base, paths: [], agentConfig: true };
+  const { folders, shownFromBase } = await checkOut(run, spec.source, assignment.commit, {
+    writable: false,
+    fromBase,
+  });
+  const prompt = promptOf(assignment, { spec, steps, guidance, shownFromBase });
+  return planNewStep(running, request, { prompt, step: 'reader' }, [...folders, ...attached]);
+}
+
+/** A task with no agent, on a fresh checkout, so that its result belongs to the commit alone. */
+export async function callChecks(running: RunningRun, assignment: Assignment): Promise<CallResult> {
+  const { run, spec } = running;
+  const { checks } = assignment.step;
+  const fromBase = { commit: spec.base, paths: gatePaths(spec.plan, checks), agentConfig: false };
+  const { folders, shownFromBase, remove } = await checkOut(run, spec.source, assignment.commit, {
+    writable: true,
+    fromBase,
+  });
+  try {
+    const scripts = await restoreScripts(spec, assignment.commit, folders[0]?.source ?? '');
+    const flags = () => ({ ...timeLeft(running), check: checks });
+    const fields = { prompt: `Check commit ${assignment.commit}.`, step: 'check' } as const;
+    const plan = await planNewStep(running, { by: undefined, flags }, fields, folders);
+    return concludeCall(running, assignment, await attend(running, assignment, plan), {
+      shownFromBase: [...shownFromBase, ...scripts].slice(0, 200),
+    });
+  } finally {
+    // The next step need not wait for it.
+    running.removals.push(remove().catch(() => undefined));
+  }
+}
+
+/** Runs a call's task, and copies to the run's journal what it spends and what a watcher wants to see. */
+export async function attend(
+  running: RunningRun,
+  assignment: Assignment,
+  plan: TaskPlan,
+  told: string[] = [],
+): Promise<TaskState> {
+  const { key, step, kind, by, subject } = assignment;
+  const { record, mailbox, halted } = running;
+  record({ type: 'call_started', key, step: step.id, kind, by, subject, task: plan.task.id });
+  let last = plan.stateBefore;
+  // A call's own budget is what was left when it began, and others may have spent since.
+  const sharedBudget = (): Budget => ({
+    ...running.spec.settings,
+    usage: running.usage(),
+    sharers: running.running.size,
+  });
+  const attempt = runAttempt({ ...plan, sharedBudget }, (event, state) => {
+    last = state;
+    if (event.type === 'tokens' || event.type === 'said') mailbox.noteDelivered(told);
+    if (event.type === 'guidance' && event.status === 'delivered') mailbox.noteDelivered([event.id]);
+    passOn(running, key, event);
+  });
+  const exclude = mailbox.include(plan.task, kind !== 'check', told);
+  running.running.add(attempt);
+  if (halted.aborted && halted.reason.outcome === 'interrupted') attempt.stop('interrupted', messageOf(halted.reason));
+  try {
+    await attempt.result;
+    return last;
+  } finally {
+    exclude();
+    running.running.delete(attempt);
+  }
+}
+
+function passOn({ record, running }: RunningRun, key: string, event: TaskEvent): void {
+  const named = (text: string): string => (running.size > 1 ? `[${key}] ${text}` : text);
+  switch (event.type) {
+    case 'wrap_up':
+      if (event.reason === 'out_of_budget') for (const attempt of running) attempt.endBudget();
+      break;
+    case 'said':
+    case 'notice':
+      record({ ...event, text: named(event.text) });
+      break;
+    case 'tool_started':
+      record({ ...event, id: `${key} ${event.id}`, text: named(event.text) });
+      break;
+    case 'tool_ended':
+      record({ ...event, id: `${key} ${event.id}`, output: event.failed ? event.output : '' });
+      break;
+    case 'tokens':
+    case 'cost':
+    case 'wait':
+    case 'restart':
+    case 'denied':
+    case 'commit':
+    case 'check_started':
+      record(event);
+  }
+}
+
+/** The time that is left for a task of the run. Throws when there is none. */
+export function timeLeft({ spec, state }: RunningRun): Pick<TaskRequest, 'timeout'> {
+  const { timeoutMs } = spec.settings;
+  if (timeoutMs === undefined) return {};
+  const timeout = timeoutMs - workedUntil(state(), Date.now());
+  if (timeout <= 0) throw new Halt('out_of_time', `The run has used its ${formatDuration(timeoutMs)}.`);
+  return { timeout };
+}
+
+/** A task's budget counts its earlier attempts too. Throws when the run has none left. */
+export function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick<TaskRequest, 'maxCost' | 'maxTokens'> {
+  const { maxCostUsd, maxTokens } = spec.settings;
+  if (isNearlySpent({ ...spec.settings, usage: usage() }, before.recentUse))
+    throw new Halt('out_of_budget', `The run has used its budget: ${formatUsage(usage())}.`);
+  return {
+    maxCost: maxCostUsd && maxCostUsd - (usage().costUsd ?? 0) + (before.usage.costUsd ?? 0),
+    maxTokens: maxTokens && maxTokens - totalTokens(usage()) + totalTokens(before.usage),
+  };
+}
+
+/** Calls that begin side by side are counted before either is on record. */
+export function takeCall(running: RunningRun): void {
+  const { maxCalls } = running.spec;
+  if (running.callsTaken >= maxCalls)
+    throw new Halt('out_of_budget', `The run has made its ${formatCount(maxCalls, 'call')}.`);
+  running.callsTaken++;
+}

@@ -1,3 +1,3 @@
-import { serveRenderJob } from '../src/report/body/serve.ts';
+import { serveRenderJob } from '../src/report/body/write-body.ts';
 
 serveRenderJob();

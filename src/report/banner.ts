@@ -5,10 +5,17 @@ import { closingWordsOf, type TaskState } from '../schema/task-state.ts';
 import { continueCommand } from '../store/continue-command.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { formatCount, shorten } from '../text/wording.ts';
-import type { PageContent } from './page.ts';
+import type { StoredReport } from './stored.ts';
 import { momentOf } from './timeline.ts';
 
 export type PageEnding = Pick<EventOf<'finished'>, 'outcome' | 'summary' | 'retryAt'> & { at?: string };
+
+export interface PageContent {
+  state: TaskState;
+  stored: StoredReport;
+  /** Absent while the task runs. */
+  ending: PageEnding | undefined;
+}
 
 /** The top of the page: what the supervisor knows, apart from what the agent says. */
 export function bannerOf(task: TaskFolder, spec: TaskSpec, { state, stored, ending }: PageContent): object {

@@ -4,21 +4,12 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { packageRoot } from '../paths/package-root.ts';
 import type { TaskSpec } from '../schema/spec.ts';
-import type { TaskState } from '../schema/task-state.ts';
 import { withTemporaryPath } from '../store/atomic-file.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
-import { bannerOf, type PageEnding } from './banner.ts';
+import { bannerOf, type PageContent } from './banner.ts';
 import { recordOf } from './record.ts';
-import type { StoredReport } from './stored.ts';
 import openingTemplate from './templates/opening.html.hbs';
 import recordTemplate from './templates/record.html.hbs';
-
-export interface PageContent {
-  state: TaskState;
-  stored: StoredReport;
-  /** Absent while the task runs. */
-  ending: PageEnding | undefined;
-}
 
 /** Puts the banner and the run record around the rendered body, which is never held in memory. Returns the page's size. */
 export async function writePage(task: TaskFolder, spec: TaskSpec, content: PageContent): Promise<number> {

@@ -1,12 +1,11 @@
 import type { FileTree } from '../guest/protocol/channel.ts';
 import type { EventOf } from '../schema/events.ts';
 import type { Milestone } from '../schema/history.ts';
-import type { TaskSpec } from '../schema/spec.ts';
-import type { TaskState } from '../schema/task-state.ts';
-import type { LedTeam } from '../schema/team.ts';
-import { deniedLines, formatBytes, formatCount, formatUsage, shorten } from '../text/wording.ts';
+import type { LedTeam, TaskSpec } from '../schema/spec.ts';
+import { formatUsage, type TaskState } from '../schema/task-state.ts';
+import { deniedLines, formatBytes, formatCount, shorten } from '../text/wording.ts';
+import type { PageContent } from './banner.ts';
 import { outputLink, outputsOf } from './output-link.ts';
-import type { PageContent } from './page.ts';
 import { timelineEntry } from './timeline.ts';
 
 const listLimit = 40;

@@ -1,4 +1,4 @@
-import { engineChoices } from '../schema/engine-name.ts';
+import { engineChoices } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
 
 const unitMs = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1_000 };

@@ -1,6 +1,5 @@
 import type { ProjectFlags } from '../config/project.ts';
-import type { Network, Settings, Source } from '../schema/spec.ts';
-import type { LedTeam } from '../schema/team.ts';
+import type { LedTeam, Network, Settings, Source } from '../schema/spec.ts';
 
 /** The flags of `codeflower task`, with their values parsed. What was not given is absent. */
 export interface TaskRequest extends EngineFlags, ProjectFlags {

@@ -1,6 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
-import type { EngineName } from '../schema/engine-name.ts';
-import type { Network } from '../schema/spec.ts';
+import type { EngineName, Network } from '../schema/spec.ts';
 import type { Gpus } from './gpus.ts';
 
 export interface Engine {

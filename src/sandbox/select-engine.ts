@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type EngineName, engineNames } from '../schema/engine-name.ts';
+import { type EngineName, engineNames } from '../schema/spec.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import type { Engine, ImageRequest } from './engine.ts';
 import { isApptainerOnly, requestedName } from './images/image-name.ts';

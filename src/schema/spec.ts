@@ -1,9 +1,28 @@
 import * as z from 'zod/mini';
 import { workDirectory } from '../paths/sandbox-paths.ts';
-import { engineChoices } from './engine-name.ts';
-import { ledTeamSchema } from './team.ts';
 
 export const storedFormat = 1;
+
+/** In the order that `auto` tries them. */
+export const engineNames = ['docker', 'podman', 'apptainer', 'bubblewrap'] as const;
+
+export type EngineName = (typeof engineNames)[number];
+
+export const engineChoices = ['auto', ...engineNames] as const;
+
+/** What a task keeps of the team that its agent leads. */
+export const ledTeamSchema = z.object({
+  name: z.string(),
+  goal: z.string(),
+  /** The real path of the folder that holds the boards. */
+  stateDirectory: z.string(),
+  /** Its code is then mounted read-only. */
+  isReadOnly: z.boolean(),
+  members: z.array(z.string()),
+  /** The members' definitions, by their paths in the sandbox. */
+  files: z.record(z.string(), z.string()),
+});
+export type LedTeam = z.infer<typeof ledTeamSchema>;
 
 const folderSchema = z.object({
   /** A `checkout` is a copy of one commit, from which nothing comes back. Its git reads the `objects`. */

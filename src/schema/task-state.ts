@@ -1,4 +1,5 @@
 import type * as z from 'zod/mini';
+import { formatCount } from '../text/wording.ts';
 import type { EventOf, TaskEvent, Tokens } from './events.ts';
 import { emptyHistory, foldHistory, type History } from './history.ts';
 import type { Outcome } from './outcome.ts';
@@ -178,6 +179,11 @@ function answered(state: TaskState, line: string): TaskState {
 
 export function totalTokens(tokens: Tokens): number {
   return tokens.inputTokens + tokens.cachedTokens + tokens.outputTokens;
+}
+
+export function formatUsage(usage: Usage): string {
+  const cost = usage.costUsd === undefined ? 'cost not reported' : `$${usage.costUsd.toFixed(2)}`;
+  return `${formatCount(totalTokens(usage), 'token')}, ${cost}`;
 }
 
 export type TaskResult = z.infer<typeof resultSchema>;

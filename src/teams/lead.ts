@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import type { NewEvent } from '../schema/events.ts';
-import type { LedTeam } from '../schema/team.ts';
+import type { LedTeam } from '../schema/spec.ts';
 import type { TaskPlan } from '../task/plan/plan.ts';
 import { abandonPlan } from '../task/plan/plan.ts';
 import { withoutSecrets } from '../task/sandbox/secrets.ts';

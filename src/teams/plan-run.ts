@@ -3,7 +3,7 @@ import type { AgentLayout } from '../agents/layout.ts';
 import { Draft } from '../install/draft.ts';
 import { realLocation } from '../paths/real-location.ts';
 import { sandboxPaths } from '../paths/sandbox-paths.ts';
-import type { LedTeam } from '../schema/team.ts';
+import type { LedTeam } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
 import { usualStateDirectory } from './board/folder.ts';
 import { leaderPrompt } from './leader-prompt.ts';

@@ -1,6 +1,6 @@
 import type { EventOf, PlanStep, TaskEvent } from '../schema/events.ts';
-import { totalTokens, type Usage } from '../schema/task-state.ts';
-import { formatCount, formatDuration, formatUsage } from '../text/wording.ts';
+import { formatUsage, totalTokens, type Usage } from '../schema/task-state.ts';
+import { formatCount, formatDuration } from '../text/wording.ts';
 import { waitCauses } from '../work/event-lines.ts';
 import { row, type Style, screenWidth } from './style.ts';
 

@@ -1,5 +1,3 @@
-import { totalTokens, type Usage } from '../schema/task-state.ts';
-
 export function formatDuration(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1000));
   const counts = [seconds / 86_400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];
@@ -16,11 +14,6 @@ export function formatBytes(bytes: number): string {
 /** Grouped by hand: Intl's first use costs 15 ms and 8 MB. */
 export function formatCount(count: number, noun: string): string {
   return `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`;
-}
-
-export function formatUsage(usage: Usage): string {
-  const cost = usage.costUsd === undefined ? 'cost not reported' : `$${usage.costUsd.toFixed(2)}`;
-  return `${formatCount(totalTokens(usage), 'token')}, ${cost}`;
 }
 
 /** Keeps the start and the end of a long text, and marks the cut. */

@@ -1,17 +1,9 @@
 import type { EventOf, TaskEvent } from '../schema/events.ts';
 import { outcomes } from '../schema/outcome.ts';
-import type { TaskState } from '../schema/task-state.ts';
+import { formatUsage, type TaskState } from '../schema/task-state.ts';
 import { continueCommand } from '../store/continue-command.ts';
 import { isStep, taskFolder } from '../store/task-folder.ts';
-import {
-  continued,
-  deniedLines,
-  formatCount,
-  formatDuration,
-  formatUsage,
-  indented,
-  shorten,
-} from '../text/wording.ts';
+import { continued, deniedLines, formatCount, formatDuration, indented, shorten } from '../text/wording.ts';
 
 /** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
 export function rawLines(event: TaskEvent, state: TaskState): string | undefined {

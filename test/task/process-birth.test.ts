@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { birthOf } from '../../src/store/process-birth.ts';
+import { birthOf } from '../../src/store/lease.ts';
 
 test('a process that has died, and that its parent has not collected, does not count as alive', async () => {
   const parent = spawn('sh', ['-c', 'sleep 600 & echo $!; exec sleep 600']);

@@ -6,7 +6,7 @@ import type { TaskRequest } from '../../request/request.ts';
 import { type EngineSettings, resolveEngine } from '../../request/settings.ts';
 import type { PrepareContext } from '../../sandbox/engine.ts';
 import { selectEngine } from '../../sandbox/select-engine.ts';
-import { type EngineName, engineNames } from '../../schema/engine-name.ts';
+import { type EngineName, engineNames } from '../../schema/spec.ts';
 import { imageRequest, type Workplace, withTrialSandbox } from '../../task/sandbox/workplace.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { fetchContext, levelOf } from './fetching.ts';

@@ -6,10 +6,11 @@ import { stepFolder } from '../../runs/run-spec.ts';
 import type { Call } from '../../runs/run-state.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { oneLine } from '../../schema/status.ts';
+import { formatUsage } from '../../schema/task-state.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { columns } from '../../text/columns.ts';
-import { formatCount, formatDuration, formatUsage, indented, shellWord } from '../../text/wording.ts';
+import { formatCount, formatDuration, indented, shellWord } from '../../text/wording.ts';
 
 export async function showRunStatus(run: TaskFolder, isJson: boolean | undefined): Promise<void> {
   const view = await readRun(run);

@@ -1,12 +1,13 @@
 import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { outcomes } from '../../schema/outcome.ts';
+import { formatUsage } from '../../schema/task-state.ts';
 import { isSuspendedJob } from '../../slurm/job-state.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import { isRun, isStep, type TaskFolder } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { print, printJson } from '../../terminal/output.ts';
-import { formatCount, formatDuration, formatUsage } from '../../text/wording.ts';
+import { formatCount, formatDuration } from '../../text/wording.ts';
 import { statusOf, type WorkStatus } from '../../work/status.ts';
 
 export async function statusCommand(

@@ -1,12 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import GithubSlugger from 'github-slugger';
 import { replaceFile } from '../../store/atomic-file.ts';
-import { UserError } from '../../text/user-error.ts';
+import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
 import { noRoom } from '../copy-parts.ts';
-import type { RenderJob } from '../renderer.ts';
+import type { RendererMessage, RenderJob } from '../renderer.ts';
 import { type Body, keyOf, type Need, type Part, reportLimit } from '../stored.ts';
 import { type Draft, type Loaded, noteProblem, type Step } from './draft.ts';
 import { reportMarkdown } from './markdown.ts';
@@ -19,7 +20,7 @@ const problemLimit = 50;
 const frameBytes = 1e6;
 
 /** Renders the agent's sections into one file of HTML beside their copies, and lists their problems. */
-export async function writeBody(job: RenderJob, supply: (needs: Need[]) => Promise<Part[]>): Promise<Body> {
+async function writeBody(job: RenderJob, supply: (needs: Need[]) => Promise<Part[]>): Promise<Body> {
   const draft: Draft = {
     job,
     markdown: reportMarkdown(),
@@ -120,4 +121,19 @@ function load({ directory }: RenderJob, part: Part | undefined): Loaded {
     return new TextDecoder().decode(content);
   };
   return { path, portion: 'none', stamp: null, size: 0, isWhole: true, ...part, bytes, text };
+}
+
+/** The other end of renderer.ts. */
+export function serveRenderJob(): void {
+  const send = (message: RendererMessage): void => void process.send?.(message);
+  process.on('disconnect', () => process.exit());
+  process.once('message', (job: RenderJob) => {
+    writeBody(job, async (needs) => {
+      send({ needs });
+      return (await once(process, 'message'))[0];
+    }).then(
+      (body) => send({ body }),
+      (error: unknown) => send({ error: { message: messageOf(error), code: codeOf(error) } }),
+    );
+  });
 }

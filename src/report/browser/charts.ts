@@ -1,6 +1,24 @@
-import { darkness, draw } from './draw.ts';
+import { BarChart, LineChart, ScatterChart } from 'echarts/charts';
+import {
+  DataZoomInsideComponent,
+  GridComponent,
+  LegendComponent,
+  MarkLineComponent,
+  TooltipComponent,
+} from 'echarts/components';
+import { getInstanceByDom, init, use } from 'echarts/core';
+import { CanvasRenderer } from 'echarts/renderers';
+import type { ChartData } from '../shared/chart-data.ts';
+import { chartOption, layoutOf, looks } from '../shared/chart-option.ts';
+import { type Cutoff, type ExplorerData, explore } from '../shared/explorer-data.ts';
 import { all, dataOf, element } from './elements.ts';
-import { enliveExplorer } from './explorer.ts';
+import { keyOf, recall, remember } from './memory.ts';
+
+use([BarChart, LineChart, ScatterChart, CanvasRenderer]);
+use([DataZoomInsideComponent, GridComponent, LegendComponent, MarkLineComponent, TooltipComponent]);
+
+const darkness = matchMedia('(prefers-color-scheme: dark)');
+const sliderSteps = 500;
 
 // Each is drawn when it comes near the window, so that the page opens at once.
 const nearness = new IntersectionObserver(
@@ -34,4 +52,97 @@ function redrawAtNewWidth(block: HTMLElement, redraw: () => void): void {
     // It changes the block's height, which an observer must not do at once.
     requestAnimationFrame(redraw);
   }).observe(block);
+}
+
+export function draw(area: HTMLElement, chart: ChartData, hasLegend = true): void {
+  // Behind a tab, or in print. It is drawn when it has a width again.
+  if (area.offsetWidth === 0) return;
+  // A cut-off's histogram keeps its small size.
+  if (!area.closest('.cutoffs')) area.style.height = `${layoutOf(chart, area.offsetWidth).height}px`;
+  let drawing = getInstanceByDom(area);
+  if (!drawing) {
+    drawing = init(area);
+    // The wheel and a finger scroll the page. Ctrl and the wheel, or two fingers, zoom.
+    area.addEventListener('wheel', (event) => event.ctrlKey || event.stopPropagation(), {
+      capture: true,
+      passive: true,
+    });
+    area.addEventListener('touchmove', (event) => event.touches.length > 1 || event.stopPropagation(), {
+      capture: true,
+      passive: true,
+    });
+    area.ondblclick = () => drawing?.dispatchAction({ type: 'dataZoom', start: 0, end: 100 });
+  }
+  if (drawing.getWidth() !== area.clientWidth || drawing.getHeight() !== area.clientHeight) drawing.resize();
+  const option = chartOption(chart, looks[darkness.matches ? 'dark' : 'light'], area.offsetWidth);
+  drawing.setOption(hasLegend ? option : { ...option, legend: { show: false }, grid: { ...option.grid, top: 10 } });
+}
+
+/** Adds the controls, and returns what draws the count and the charts. */
+function enliveExplorer(block: HTMLElement): () => void {
+  const data = dataOf<ExplorerData>(block);
+  const key = keyOf(block);
+  for (const [index, cutoff] of data.cutoffs.entries()) cutoff.limit = recall<number[]>(key)?.[index] ?? cutoff.limit;
+  const count = element('output', { className: 'count' });
+  const areaOf = (ariaLabel: string): HTMLElement => element('div', { className: 'area', role: 'img', ariaLabel });
+  const plot = data.plot && areaOf(`The rows that pass, by ${data.plot.axes.x.name} and ${data.plot.axes.y.name}`);
+  const areas = data.cutoffs.map(({ name }) => areaOf(`A histogram of ${name}`));
+  const redraw = (): void => {
+    const { scatter, histograms, ...found } = explore(data);
+    count.value = found.count;
+    if (plot && scatter) draw(plot, scatter);
+    for (const [index, histogram] of histograms.entries()) draw(areas[index] as HTMLElement, histogram, !plot);
+  };
+  let frame = 0;
+  const onChange = (): void => {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(redraw);
+  };
+  const controls = data.cutoffs.map((cutoff, index) =>
+    element('div', {}, ...controlsOf(cutoff, onChange), areas[index] ?? ''),
+  );
+  const onchange = (): void =>
+    remember(
+      key,
+      data.cutoffs.map(({ limit }) => limit),
+    );
+  block.append(
+    element(
+      'div',
+      { className: 'live', onchange },
+      count,
+      plot ?? '',
+      element('div', { className: 'cutoffs' }, ...controls),
+    ),
+  );
+  return redraw;
+}
+
+/** A slider to drag, and a field for the exact number. */
+function controlsOf(cutoff: Cutoff, onChange: () => void): HTMLElement[] {
+  const { name, comparison, range } = cutoff;
+  const [toPlace, fromPlace] = range.isLog ? [Math.log, Math.exp] : [Number, Number];
+  const [low, span] = [toPlace(range.low), toPlace(range.high) - toPlace(range.low)];
+  const field = element('input', { type: 'number', step: 'any', value: String(cutoff.limit) });
+  const slider = element('input', { type: 'range', max: String(sliderSteps), ariaLabel: `Cut-off for ${name}` });
+  const set = (limit: number): void => {
+    cutoff.limit = limit;
+    slider.ariaValueText = String(limit);
+    onChange();
+  };
+  const follow = (): void => {
+    slider.value = String(((toPlace(cutoff.limit) - low) / span) * sliderSteps || 0);
+  };
+  slider.oninput = () => {
+    const exact = fromPlace(low + (span * slider.valueAsNumber) / sliderSteps);
+    const digits = range.isLog ? 2 : Math.ceil(Math.log10(Math.abs(exact) / span || 1)) + 2;
+    field.value = String(Number(exact.toPrecision(Math.min(Math.max(digits, 2), 15))));
+    set(field.valueAsNumber);
+  };
+  field.oninput = () => {
+    if (Number.isFinite(field.valueAsNumber)) set(field.valueAsNumber);
+    follow();
+  };
+  follow();
+  return [element('label', {}, `${name} ${comparison.replace('<=', '≤').replace('>=', '≥')} `, field), slider];
 }

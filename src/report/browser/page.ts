@@ -1,4 +1,3 @@
-import { followContents } from './contents.ts';
 import { all, dataOf, element } from './elements.ts';
 import { refreshWhileRunning } from './refresh.ts';
 import { enliveTable } from './table.ts';
@@ -26,4 +25,27 @@ function runFrame(block: HTMLElement): void {
   frame.sandbox.add('allow-scripts');
   frame.srcdoc = dataOf(block);
   block.replaceWith(frame);
+}
+
+/** Marks the section that is being read. */
+function followContents(): void {
+  const links = all('nav a').map((link) => ({
+    link,
+    heading: document.getElementById(link.getAttribute('href')?.slice(1) ?? ''),
+  }));
+  const mark = (): void => {
+    const current =
+      links.findLast(({ heading }) => (heading?.getBoundingClientRect().top ?? Infinity) < innerHeight / 3) ?? links[0];
+    for (const { link } of links) link.ariaCurrent = link === current?.link ? 'true' : null;
+  };
+  addEventListener('scroll', mark, { passive: true });
+  mark();
+  // A link may lead into something that is folded away.
+  addEventListener('click', ({ target }) => {
+    const id = (target as Element)
+      .closest('a')
+      ?.getAttribute('href')
+      ?.match(/^#(.+)/)?.[1];
+    if (id) document.getElementById(decodeURIComponent(id))?.dispatchEvent(new Event('reveal', { bubbles: true }));
+  });
 }

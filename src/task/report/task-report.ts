@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import type { PageEnding } from '../../report/banner.ts';
+import type { PageContent, PageEnding } from '../../report/banner.ts';
 import type { ReportSource } from '../../report/copy-parts.ts';
-import { type PageContent, writePage } from '../../report/page.ts';
+import { writePage } from '../../report/page.ts';
 import { publishPage } from '../../report/publish.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { firstOutput } from '../../schema/spec.ts';

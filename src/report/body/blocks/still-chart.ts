@@ -1,7 +1,11 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { extent } from 'd3-array';
+import { replaceFile } from '../../../store/atomic-file.ts';
 import type { Axis, ChartData, Series } from '../../shared/chart-data.ts';
-import { layoutOf } from '../../shared/chart-layout.ts';
-import { chartOption, looks } from '../../shared/chart-option.ts';
+import { chartOption, layoutOf, looks } from '../../shared/chart-option.ts';
+import type { Block, Draft, Loaded, Rendered } from '../draft.ts';
 import { dataAddress, escaped } from '../html.ts';
 
 const pointLimit = 2_500;
@@ -39,4 +43,18 @@ function cellsOf(values: (number | null)[], { scale }: Axis): number[] {
   const places = values.map((value) => (scale === 'log' ? Math.log(value ?? 1) : (value ?? 0)));
   const [low = 0, high = 0] = extent(places);
   return places.map((place) => Math.floor(((place - low) / (high - low || 1)) * gridCells));
+}
+
+/** A chart is slow to draw, so it is kept for as long as its lines and its file stay the same. */
+export function reusing(draft: Draft, lines: string, render: (file: Loaded) => Promise<Rendered>): Block['render'] {
+  return async (file) => {
+    const recipe = JSON.stringify([lines, file.copy, file.size, file.isWhole]);
+    const name = createHash('sha256').update(recipe).digest('hex').slice(0, 32);
+    const path = join(draft.job.directory, name);
+    const isKept = draft.job.reusable?.includes(name) && existsSync(path);
+    const rendered: Rendered = isKept ? JSON.parse(readFileSync(path, 'utf8')) : await render(file);
+    if (!isKept) replaceFile(path, JSON.stringify(rendered));
+    draft.charts.push(name);
+    return rendered;
+  };
 }

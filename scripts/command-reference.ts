@@ -33,7 +33,8 @@ export async function commandReference(): Promise<string> {
 }
 
 async function helpsFrom(words: string[]): Promise<Help[]> {
-  const { stdout } = await execa(process.execPath, [join(root, 'dist', 'codeflower.cjs'), ...words, '--help']);
+  const asking = words.length > 0 ? [...words, '--help'] : ['help', 'all'];
+  const { stdout } = await execa(process.execPath, [join(root, 'dist', 'codeflower.cjs'), ...asking]);
   const [usage = '', description = '', ...blocks] =
     stdout
       .replace(/\n {4,}/g, ' ')

@@ -92,7 +92,7 @@ async function answer(board: Board, name: string, words: string[]): Promise<Answ
   const program = new Command('codeflower team').exitOverride().configureOutput({ writeOut: write, writeErr: write });
   addBoardCommands(program, {
     options: [],
-    open(team) {
+    async open(team) {
       if (team !== name) throw new UserError(`This task has only the board of ${name}.`);
       return { ...board, finish: refuseFinish };
     },

@@ -51,6 +51,25 @@ test.for(['bash --norc', 'zsh -f'])('%s completes commands, flags, values, tasks
   expect(user.read('typed').trim().split('\n')).toEqual(Object.values(completed));
 });
 
+test('--help fits one screen, and "help all", completion and suggestions know every command', async () => {
+  const user = await newUser();
+  const commandsIn = (text: string) => [...text.matchAll(/^ {2}(?!codeflower)([a-z]+)/gm)].map(([, name]) => name);
+  const { stdout } = await user.codeflower(['--help']);
+  expect(stdout.split('\n').length).toBeLessThanOrEqual(40);
+  expect(commandsIn(stdout)).toHaveLength(10);
+  expect(stdout).toContain('codeflower help all');
+
+  const all = commandsIn((await user.codeflower(['help', 'all'])).stdout);
+  expect(all).toEqual(expect.arrayContaining([...commandsIn(stdout), 'team', 'steer', 'mcp']));
+  expect((await user.codeflower(['complete', '--', ''])).stdout.trim().split('\n')).toEqual(all);
+  expect((await user.codeflower(['stear'])).output).toContain('Did you mean steer?');
+  expect((await user.codeflower(['help', 'steer'])).stdout).toBe((await user.codeflower(['steer', '--help'])).stdout);
+  expect(await user.codeflower(['help', 'nothing'])).toMatchObject({
+    code: 1,
+    output: expect.stringContaining('help all'),
+  });
+});
+
 test('the help is grouped, and each of its examples names flags that exist', async () => {
   const user = await newUser();
   const { stdout } = await user.codeflower(['--help']);

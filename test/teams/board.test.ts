@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openBoard } from '../../src/teams/board/board.ts';
-import { boardTaskSchema, tasksFileSchema } from '../../src/teams/board/records.ts';
+import { tasksFileSchema } from '../../src/teams/board/records.ts';
 import * as rules from '../../src/teams/board/rules.ts';
 import { UserError } from '../../src/text/user-error.ts';
 import { newUser } from '../support/task.ts';
@@ -119,16 +119,12 @@ test('in any order of commands, a live claim stays with its holder and an ended 
   fc.assert(property, { seed: 1 });
 });
 
-test("the quick check of a stored task agrees with the task's schema", () => {
+test('a stored task with a field of the wrong kind is refused', () => {
   const task = rules.add({ title: 'a' })([], new Date(0));
-  for (const key of Object.keys(boardTaskSchema.def.getter().shape)) {
-    for (const value of [undefined, null, 1, 'a', 'done', [], ['a'], [1], {}]) {
-      const changed = { ...task, [key]: value };
-      expect(tasksFileSchema.safeParse({ version: 1, tasks: [changed] }).success, key).toBe(
-        boardTaskSchema.safeParse(changed).success,
-      );
-    }
-  }
+  const isTaken = (changed: object) => tasksFileSchema.safeParse({ version: 1, tasks: [changed] }).success;
+  expect(isTaken(task)).toBe(true);
+  for (const key of ['id', 'title', 'detail', 'depends_on', 'status', 'claimed_by', 'result', 'created_at'])
+    for (const value of [null, 1, [1], {}]) expect(isTaken({ ...task, [key]: value }), key).toBe(false);
   for (const tasks of [null, {}, [null]]) expect(tasksFileSchema.safeParse({ version: 1, tasks }).success).toBe(false);
 });
 

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { addProjectFlags, configFlag, flag } from '../flags.ts';
+import { addRunFlags } from '../runs/flags.ts';
 
-export async function addRunCommands(program: Command): Promise<void> {
+export function addRunCommands(program: Command): void {
   program.commandsGroup('Several agents on one change:');
   const story = program
     .command('story')
@@ -25,8 +26,7 @@ export async function addRunCommands(program: Command): Promise<void> {
     .command('run <plan>')
     .description('follow a plan in a YAML or JSON file')
     .action(async (file, flags) => (await import('../runs/run.ts')).runCommand(file, flags));
-  for (const command of [story, review, runPlan])
-    if (process.argv.includes(command.name())) (await import('../runs/flags.ts')).addRunFlags(command);
+  for (const command of [story, review, runPlan]) addRunFlags(command);
   addProjectFlags(program.command('answer <run> <text>').description("answer a run's question"))
     .addOption(flag('--to <question>', 'which one, if several are open'))
     .action(async (name, text, flags) => (await import('../work/control.ts')).answerCommand(name, text, flags));

@@ -1,21 +1,24 @@
 import type { Command } from 'commander';
+import { addBatchFlags } from '../batch/flags.ts';
 import { addSubmitFlags, addTaskFlags, configFlag } from '../flags.ts';
+import { addVisitFlags } from '../visit-flags.ts';
+import { addTeamCommands } from './team.ts';
 
-export async function addStartCommands(program: Command): Promise<void> {
+export function addStartCommands(program: Command): void {
   program.commandsGroup('Start work:');
   addTask(program);
   program
     .command('detached', { hidden: true })
     .action(async () => (await import('../start/detach.ts')).detachedCommand());
 
-  const visits = {
+  const sessions = {
     interactive: "open the agent's own interface in a task's sandbox",
     shell: "open a shell in a task's sandbox",
   };
   for (const kind of ['interactive', 'shell'] as const) {
-    const visit = program.command(kind).description(visits[kind]);
-    if (process.argv.includes(kind)) (await import('../visit-flags.ts')).addVisitFlags(visit);
-    visit.action(async (flags) => (await import('../start/interactive.ts')).visitCommand(kind, flags));
+    const session = program.command(kind).description(sessions[kind]);
+    addVisitFlags(session);
+    session.action(async (flags) => (await import('../start/interactive.ts')).visitCommand(kind, flags));
   }
 
   const submit = program
@@ -32,26 +35,18 @@ export async function addStartCommands(program: Command): Promise<void> {
     .action(async (directory, flags) => (await import('../start/submit.ts')).jobCommand(directory, flags));
 
   const batch = program.command('batch').description('run one task for each row of a sheet, here or on Slurm');
-  if (process.argv.includes('batch')) {
-    const given = (await import('../batch/flags.ts')).addBatchFlags(batch);
-    batch.action(async (sheet, flags) => (await import('../batch/batch.ts')).batchCommand(sheet, flags, given));
-  }
+  const given = addBatchFlags(batch);
+  batch.action(async (sheet, flags) => (await import('../batch/batch.ts')).batchCommand(sheet, flags, given));
   program
     .command('batch-job <folder> <step> <wave>', { hidden: true })
     .action(async (folder, step, wave) =>
       (await import('../batch/on-slurm.ts')).batchJobCommand(folder, step, Number(wave)),
     );
 
-  await addTeam(program);
+  addTeamCommands(program);
 }
 
-export async function addTeam(program: Command): Promise<Command> {
-  const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
-  if (process.argv.includes('team')) await (await import('../team/program.ts')).addTeamCommands(team);
-  return program;
-}
-
-export function addTask(program: Command): Command {
+function addTask(program: Command): void {
   const task = program
     .command('task')
     .description('let an agent work on a task until it is done')
@@ -66,5 +61,4 @@ export function addTask(program: Command): Command {
       if (flags.detach) return (await import('../start/detach.ts')).detachCommand(words, flags);
       return (await import('../start/task.ts')).taskCommand(words, flags);
     });
-  return program;
 }

@@ -1,7 +1,11 @@
-import type { Command } from 'commander';
+import { type Command, Help } from 'commander';
+import { UserError } from '../text/user-error.ts';
+
+/** The commands that `--help` shows. `help all` shows every one. */
+const firstScreen = ['task', 'submit', 'batch', 'review', 'doctor', 'login', 'list', 'status', 'open', 'cancel'];
 
 const examples: Record<string, string[]> = {
-  codeflower: ['doctor', 'task --agent claude -i data -o results "Cluster the cells"', 'open last', 'help task'],
+  codeflower: ['doctor', 'task --agent claude -i data -o results "Cluster the cells"', 'help task'],
   task: [
     'task --agent claude -i ~/data/study42 -o ~/results/study42 "Cluster the cells"',
     'task --agent codex -c . --check "npm test" --timeout 2h --prompt task.md',
@@ -44,12 +48,36 @@ const notes: Record<string, string> = {
   completion: '\nIn ~/.bashrc or ~/.zshrc, with bash or zsh:\n  eval "$(codeflower completion bash)"',
 };
 
-export function addExamples(program: Command): Command {
+export function addHelp(program: Command): void {
+  program
+    .commandsGroup('Help:')
+    .command('help [command]')
+    .description('show the flags of a command, or with "all" every command')
+    .action((name?: string) => showHelp(program, name));
+  addExamples(program);
+  program.configureHelp({ formatHelp: formatFirstScreen });
+}
+
+function showHelp(program: Command, name: string | undefined): void {
+  if (name === 'all') program.configureHelp({});
+  const command = name && name !== 'all' ? program.commands.find((each) => each.name() === name) : program;
+  if (!command) throw new UserError(`There is no command "${name}". "codeflower help all" lists them.`);
+  command.outputHelp();
+}
+
+/** Only the text is cut down, so completion and the suggestions for a mistyped command still know every command. */
+function formatFirstScreen(program: Command, helper: Help): string {
+  const shown = helper.visibleCommands(program).filter((command) => firstScreen.includes(command.name()));
+  helper.visibleCommands = () => shown;
+  helper.subcommandTerm = (command) => command.name();
+  return `${Help.prototype.formatHelp.call(helper, program, helper)}\n"codeflower help all" lists every command.\n`;
+}
+
+function addExamples(program: Command): void {
   for (const command of [program, ...program.commands]) {
     const lines = examples[command.name()]?.map((example) => `  codeflower ${example}`);
     if (lines) command.addHelpText('after', ['\nExamples:', ...lines].join('\n'));
     const note = notes[command.name()];
     if (note) command.addHelpText('after', note);
   }
-  return program;
 }

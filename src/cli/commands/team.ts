@@ -1,7 +1,9 @@
 import { type Command, Option } from 'commander';
+import { addBoardCommands } from '../../teams/board/commands.ts';
+import { print, printJson } from '../../terminal/output.ts';
+import { columns } from '../../text/columns.ts';
 import { UserError } from '../../text/user-error.ts';
 import { addSubmitFlags, addTaskFlags, flag } from '../flags.ts';
-import { stateFlag } from './state-flag.ts';
 
 const examples = `
 Examples:
@@ -9,9 +11,23 @@ Examples:
   codeflower team run team.json --agent claude -c . --goal "Review the last commit" --execute --allow-agent
   codeflower team task list review-panel`;
 
-const files = () => import('./files.ts');
+const files = () => import('../team/files.ts');
 
-export function addSetupCommands(team: Command): void {
+export function addTeamCommands(program: Command): void {
+  const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
+  addSetupCommands(team);
+  addBoardCommands(team.commandsGroup('The board:'), {
+    options: [stateFlag()],
+    open: async (name, { stateDir }) => (await import('../../teams/board/board.ts')).openBoard(name, stateDir),
+    show(isJson, value, rows) {
+      if (isJson) return printJson(value);
+      const lines = columns(rows());
+      if (lines) print(lines);
+    },
+  });
+}
+
+function addSetupCommands(team: Command): void {
   team.addHelpText('after', examples).commandsGroup('Teams:');
   team
     .command('init')
@@ -50,8 +66,8 @@ export function addSetupCommands(team: Command): void {
   const starts = { run: 'let a leader and its team work in a sandbox', submit: 'the same as a Slurm job' };
   for (const kind of ['run', 'submit'] as const) {
     const command = team.command(`${kind} [file]`).description(starts[kind]);
-    if (process.argv.includes(kind)) addRunFlags(command, kind);
-    command.action(async (file, flags) => (await import('./run.ts')).runCommand(kind, file, flags));
+    addRunFlags(command, kind);
+    command.action(async (file, flags) => (await import('../team/run.ts')).runCommand(kind, file, flags));
   }
 }
 
@@ -63,7 +79,7 @@ function addRunFlags(command: Command, kind: 'run' | 'submit'): void {
     .option('--allow-agent', 'let it start the chosen agent')
     .option('--allow-codex', 'let it start Codex, and choose that')
     .addOption(
-      new Option('--sandbox <mode>', 'read-only holds all members to that').choices(['read-only', 'workspace-write']),
+      new Option('--sandbox <mode>', 'read-only lets no member write').choices(['read-only', 'workspace-write']),
     )
     .addOption(stateFlag())
     .addOption(new Option('--codex-home <folder>').hideHelp().argParser(refuseHome));
@@ -99,4 +115,8 @@ function addAgentFlags(command: Command): Command {
 
 function goalFlag(): Option {
   return flag('--goal <text>', 'what the team is to achieve');
+}
+
+function stateFlag(): Option {
+  return flag('--state-dir <folder>', 'where the boards are kept (default: .codex-teams)');
 }

@@ -8,7 +8,7 @@ import { addLookCommands } from './commands/look.ts';
 import { addRunCommands } from './commands/runs.ts';
 import { addSetUpCommands } from './commands/set-up.ts';
 import { addStartCommands } from './commands/start.ts';
-import { addExamples } from './help.ts';
+import { addHelp } from './help.ts';
 
 /** Every command is defined at each start. The code that carries one out is loaded when it is used. */
 export async function main(): Promise<void> {

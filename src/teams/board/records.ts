@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 
 const statuses = ['open', 'claimed', 'done', 'failed'] as const;
 
-const boardTaskSchema = z.looseObject({
+export const boardTaskSchema = z.looseObject({
   id: z.string(),
   title: z.string(),
   detail: z.optional(z.string()),

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { exitWhenWritten, printError } from '../terminal/output.ts';
+import { printError } from '../terminal/output.ts';
 import { UserError } from '../text/user-error.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addConversationCommands } from './commands/conversation.ts';
@@ -9,6 +9,7 @@ import { addRunCommands } from './commands/runs.ts';
 import { addSetUpCommands } from './commands/set-up.ts';
 import { addStartCommands } from './commands/start.ts';
 import { addHelp } from './help.ts';
+import { exitWhenWritten } from './signals.ts';
 
 /** Every command is defined at each start. The code that carries one out is loaded when it is used. */
 export async function main(): Promise<void> {

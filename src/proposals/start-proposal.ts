@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
 import { attachClient } from '../runs/client-role.ts';
-import { createRun, startDetached } from '../runs/start-run.ts';
+import { createRun } from '../runs/start-run.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
 import { writeRecord } from '../store/record.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
+import { startDetached } from '../task/detach.ts';
 import { planNewTask } from '../task/plan/new-task.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { describeWork } from './describe-work.ts';
@@ -31,7 +32,13 @@ export function startProposal(folder: ProposalFolder, config: Config): Promise<T
     const command = 'run' in proposal.work ? ['supervise', started.directory] : ['proposed-task', folder.directory];
     // A process that was killed may have launched one too, which then wins the folder's lease.
     if (!currentHolder(started.lease))
-      await startDetached(started, command, config, () => hasBegun(started)).catch((error: unknown) => {
+      await startDetached({
+        name: started.id,
+        words: command,
+        config,
+        log: started.log,
+        hasBegun: () => hasBegun(started),
+      }).catch((error: unknown) => {
         if (!currentHolder(started.lease)) throw error;
       });
     return started;

@@ -1,16 +1,13 @@
-import { spawn } from 'node:child_process';
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/config.ts';
 import { createClone } from '../git/clone/clone-folder.ts';
-import { packageRoot } from '../paths/package-root.ts';
 import { removeScratch } from '../sandbox/scratch.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import { writeRecord } from '../store/record.ts';
 import { createTaskFolder, type TaskFolder } from '../store/task-folder.ts';
+import { startDetached } from '../task/detach.ts';
 import { makeTask } from '../task/plan/new-task.ts';
-import { UserError } from '../text/user-error.ts';
 import { isWriter, judgesOf, stepsOf } from './plan/steps.ts';
 import { attachmentsFolder, firstCommit, type RunSpec } from './run-spec.ts';
 
@@ -46,33 +43,13 @@ export async function createRun(spec: RunSpec, project: string, config: Config):
 }
 
 /** Starts or resumes a run in a process that outlives this one. Settles when that has begun its attempt. */
-export function startRun(run: TaskFolder, config: Config): Promise<void> {
+export async function startRun(run: TaskFolder, config: Config): Promise<void> {
   const before = readStatus(run).attempt;
-  return startDetached(run, ['supervise', run.directory], config, () => readStatus(run).attempt > before);
-}
-
-/** Runs `codeflower COMMAND` for a run or a task, with its errors in that folder's log. */
-export async function startDetached(
-  run: Pick<TaskFolder, 'id' | 'log'>,
-  command: string[],
-  config: Config,
-  hasBegun: () => boolean,
-): Promise<void> {
-  const words = [...command, ...(existsSync(config.directory) ? ['--config', config.directory] : [])];
-  const log = openSync(run.log, 'a');
-  const child = spawn(process.execPath, [join(packageRoot, 'dist', 'codeflower.cjs'), ...words], {
-    detached: true,
-    stdio: ['ignore', 'ignore', log],
+  await startDetached({
+    name: run.id,
+    words: ['supervise', run.directory],
+    config,
+    log: run.log,
+    hasBegun: () => readStatus(run).attempt > before,
   });
-  closeSync(log);
-  let isGone = false;
-  for (const event of ['exit', 'error'])
-    child.on(event, () => {
-      isGone = true;
-    });
-  child.unref();
-  for (let wasGone = false; !hasBegun(); await sleep(10)) {
-    if (wasGone) throw new UserError(`${run.id} did not start. ${readFileSync(run.log, 'utf8').trim().slice(-1_000)}`);
-    wasGone = isGone;
-  }
 }

@@ -3,7 +3,7 @@ import { outcomes } from '../schema/outcome.ts';
 import { formatUsage, type TaskState } from '../schema/task-state.ts';
 import { continueCommand } from '../store/continue-command.ts';
 import { isStep, taskFolder } from '../store/task-folder.ts';
-import { continued, deniedLines, formatCount, formatDuration, indented, shorten } from '../text/wording.ts';
+import { continued, deniedLines, formatCount, formatDuration, indented, shellWord, shorten } from '../text/wording.ts';
 
 /** What an event looks like in plain output. All that the agent wrote is indented, so it cannot pass for a line of ours. */
 export function rawLines(event: TaskEvent, state: TaskState): string | undefined {
@@ -135,4 +135,10 @@ export function codeLines(result: EventOf<'code_result'>): string {
   const committed = branch ? `, ${formatCount(commits, 'commit')} on the branch ${branch}` : '';
   const restore = restoreCommand ? `\nTo restore its files: ${restoreCommand}` : '';
   return continued(`Code: ${folder}: ${formatCount(filesChanged, 'file')} changed${committed}${restore}${checkout}`);
+}
+
+/** How to follow work that has been left to run in the background. */
+export function backgroundLines(noun: string, directory: string): string {
+  const name = shellWord(directory);
+  return `${noun} folder: ${directory}\nWatch it: codeflower logs --follow ${name}\nWait for it: codeflower wait ${name}`;
 }

@@ -10,9 +10,9 @@ import { rememberProject } from '../config/known-projects.ts';
 import { type ProjectFlags, searchScope } from '../config/project.ts';
 import { userPath } from '../paths/user-path.ts';
 import { isProposalName, locateProposal } from '../proposals/proposal-folder.ts';
-import { startDetached } from '../runs/start-run.ts';
 import { projectsIn } from '../store/find-task.ts';
 import { within } from '../streams/awake-timer.ts';
+import { startDetached } from '../task/detach.ts';
 import { locateTask } from '../task/plan/continued-task.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
@@ -53,7 +53,13 @@ async function reach(id: string | undefined, config: Config, flags: ProjectFlags
   mkdirSync(folder.links, { recursive: true, mode: 0o700 });
   chmodSync(folder.directory, 0o700);
   if (!liveAddress(folder))
-    await startDetached({ id: 'The web server', log: folder.log }, ['web-server'], config, () => !!liveAddress(folder));
+    await startDetached({
+      name: 'The web server',
+      words: ['web-server'],
+      config,
+      log: folder.log,
+      hasBegun: () => liveAddress(folder) !== undefined,
+    });
   const address = liveAddress(folder);
   if (!address) throw new UserError(`The web server ended at once. See why in ${folder.log}.`);
   // The server counts its idle time from here, so the link does not die at once.

@@ -8,7 +8,7 @@ import { createRun, startRun } from '../../runs/start-run.ts';
 import { checkModels } from '../../task/plan/model-catalog.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
-import { shellWord } from '../../text/wording.ts';
+import { backgroundLines } from '../../work/event-lines.ts';
 import { watchRun } from './watch.ts';
 
 export interface RunFlags extends TaskRequest {
@@ -39,10 +39,7 @@ export async function launch(plan: RunPlan, flags: RunFlags, config: Config, sto
   if (!flags.detach) return watchRun(run, started, flags.outputMode, spec.settings.timeoutMs);
   await started;
   if (isJson) return printJson({ id: run.id, directory: run.directory });
-  const name = shellWord(run.directory);
-  print(
-    `Run folder: ${run.directory}\nWatch it: codeflower logs --follow ${name}\nWait for it: codeflower wait ${name}`,
-  );
+  print(backgroundLines('Run', run.directory));
 }
 
 export function usualParticipant(config: Config): Participant {

@@ -9,6 +9,7 @@ import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
 import { awaitClosing } from '../../work/await-release.ts';
+import { onSignals } from '../signals.ts';
 import { viewOf } from '../start/run-plan.ts';
 
 const pollMs = 50;
@@ -20,15 +21,8 @@ export async function watchRun(
   outputMode: string | undefined,
   timeoutMs = Infinity,
 ): Promise<void> {
-  for (const signal of ['SIGINT', 'SIGTERM'])
-    process.on(
-      signal,
-      () =>
-        void started.then(
-          () => post(run, 'cancel'),
-          () => undefined,
-        ),
-    );
+  const cancel = (): unknown => started.then(() => post(run, 'cancel')).catch(() => undefined);
+  onSignals(cancel, ['SIGINT', 'SIGTERM']);
   await started;
   const startedAt = Date.now();
   let state = emptyState;

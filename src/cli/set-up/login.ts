@@ -11,6 +11,7 @@ import { type SignInRequest, signIn } from '../../task/sandbox/sign-in.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
 import { print } from '../../terminal/output.ts';
 import { printable } from '../../text/printable.ts';
+import { onSignals } from '../signals.ts';
 
 export async function loginCommand(name: string, flags: TaskRequest): Promise<void> {
   const { config, agentId, folder } = await locate(name, flags);
@@ -21,9 +22,7 @@ export async function loginCommand(name: string, flags: TaskRequest): Promise<vo
 
 export async function signInHere(request: Omit<SignInRequest, 'input' | 'show' | 'display' | 'signal'>): Promise<void> {
   const stop = new AbortController();
-  const abort = (): void => stop.abort();
-  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
-  for (const signal of signals) process.on(signal, abort);
+  const stopListening = onSignals(() => stop.abort());
   const file = await signIn({
     ...request,
     input: process.stdin,
@@ -31,7 +30,7 @@ export async function signInHere(request: Omit<SignInRequest, 'input' | 'show' |
     display: await downloadDisplay(),
     signal: stop.signal,
   });
-  for (const signal of signals) process.off(signal, abort);
+  stopListening();
   print(`Signed in. The login is in ${file}.`);
 }
 

@@ -13,6 +13,7 @@ import { lendTerminal } from '../../terminal/lend.ts';
 import { print, printError } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { codeLines, deniedAdvice, rawLines } from '../../work/event-lines.ts';
+import { obeySignals } from '../signals.ts';
 import { planAsking } from './plan-task.ts';
 import { refuseQueued } from './refuse-queued.ts';
 
@@ -20,7 +21,7 @@ const requests = {
   interactive: 'An interactive session: do what the user asks for in this conversation.',
   shell: 'A shell session: the user has asked for nothing yet.',
 };
-const heldLimit = 100;
+const waitingLineLimit = 100;
 
 /** `interactive` and `shell`. Each is an attempt of a task, so it has the same sandbox, gateway and guards. */
 export async function visitCommand(kind: keyof typeof requests, flags: TaskRequest): Promise<void> {
@@ -34,36 +35,32 @@ export async function visitCommand(kind: keyof typeof requests, flags: TaskReque
   const openInterface = kind === 'shell' ? undefined : (plan.agent.openInterface ?? (await refuse(plan)));
   const display = await downloadDisplay();
   /** Our lines wait while the terminal is lent. */
-  let held: string[] | undefined;
+  let waitingLines: string[] | undefined;
   let left: Promise<ProcessExit | undefined> | undefined;
   let last = plan.stateBefore;
   const show = (event: TaskEvent, state: TaskState): void => {
     last = state;
     const lines = event.type !== 'finished' && rawLines(event, state);
-    if (lines && !held) display.progress(lines);
-    else if (lines && held && held.length < heldLimit) held.push(lines);
+    if (lines && !waitingLines) display.progress(lines);
+    else if (lines && waitingLines && waitingLines.length < waitingLineLimit) waitingLines.push(lines);
   };
   plan.measure = display.measure;
   plan.visit = {
     openInterface,
     attend(channel, program) {
       display.close?.();
-      held = [];
+      waitingLines = [];
       const exit = lendTerminal(channel, program);
       left = exit.catch(() => undefined);
       return exit;
     },
   };
   const attempt = runAttempt(plan, show);
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGUSR2'])
-    process.on(signal, () => attempt.stop('interrupted', `The session was stopped by ${signal}.`));
-  process.on('uncaughtException', (error) =>
-    attempt.stop('failed', `codeflower met an unexpected error: ${error.stack}`),
-  );
+  obeySignals('session', { stop: attempt.stop });
   const result = await attempt.result.finally(display.close);
   const exit = await left;
   const closing = [
-    ...(held ?? []),
+    ...(waitingLines ?? []),
     deniedAdvice(last),
     ...last.code.map(codeLines),
     `Results: ${last.finished?.output}`,

@@ -5,9 +5,8 @@ import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import type { Followed, View } from '../../terminal/attached.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { rawLines } from '../../work/event-lines.ts';
-import { keepAwake, runOnFinish } from '../signals.ts';
+import { isHurried, keepAwake, obeySignals, runOnFinish } from '../signals.ts';
 
-const stopSignals = ['SIGTERM', 'SIGHUP'] as const;
 let exitTimer: NodeJS.Timeout | undefined;
 
 /** `onResult` comes before --on-finish, which may outlast a job. */
@@ -28,27 +27,15 @@ export async function runPlan(
   plan.measure = view.measure;
   plan.onLoaded = stopOptimizing;
   const attempt = runAttempt(plan, (event, state) => view.show(event, state));
-  process.on('SIGINT', attempt.wrapUp);
-  process.on('SIGUSR2', attempt.warnOfEnd);
-  let isHurried = false;
-  for (const signal of stopSignals) {
-    process.on(signal, () => {
-      isHurried = true;
-      attempt.stop('interrupted', `The task was stopped by ${signal}.`);
-    });
-  }
-  // Even a fault of ours leaves records, a report and no sandbox.
-  process.on('uncaughtException', (error) =>
-    attempt.stop('failed', `codeflower met an unexpected error: ${error.stack}`),
-  );
-  if (process.platform === 'darwin') await keepAwake();
+  obeySignals('task', attempt);
+  await keepAwake();
   const result = await attempt.result.finally(view.close);
   process.exitCode = result.exitCode;
   if (result.exitCode === 1 || result.exitCode === 3) printError(result.summary);
   await onResult?.(result);
-  if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result, isHurried ? 3_000 : 600_000);
+  if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result);
   // A reader that has stopped reading keeps the command only as long as nothing says that it must end.
-  const leftMs = isHurried ? 0 : plan.limits.deadline - Date.now();
+  const leftMs = isHurried() ? 0 : plan.limits.deadline - Date.now();
   if (leftMs < 2 ** 31) exitTimer = setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
   return result;
 }

@@ -1,15 +1,24 @@
-import { realpathSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
 import { sandboxPaths } from '../paths/sandbox-paths.ts';
-import { verifyFolder } from '../sandbox/guards/mounts.ts';
-import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
+import type { Mount } from '../sandbox/engine.ts';
+import { type Guards, verifyFolder } from '../sandbox/guards/mounts.ts';
+import { openSandbox, type Sandbox, type SandboxRequest } from '../sandbox/sandbox.ts';
 import { within } from '../streams/awake-timer.ts';
-import type { CodeTask, SandboxParts } from './code-task.ts';
-import type { PrivateGit } from './in-place/work-trees.ts';
-import type { RunInSandbox } from './take-commits.ts';
+import type { CodeTask, OpenCode, SandboxParts } from './code-task.ts';
+import { objectMountsOf } from './private-directory.ts';
+import type { Repository } from './repository.ts';
+import { type Handover, type RunInSandbox, receiveCommits, type Tip } from './take-commits.ts';
 
-export interface GitSandbox {
-  runnerFor(git: PrivateGit): Promise<RunInSandbox>;
-  stop(): Promise<void>;
+/** A git directory that the agent writes, in place of the user's. The host runs no git in it. */
+export interface AgentGit extends Handover {
+  directory: string;
+  /** Tells a sandbox's repositories apart. */
+  key: string;
+  /** What the sandbox has as the work tree's `.git`. */
+  standIn: Guards['standIns'][number];
+  /** The user's, whose history it borrows. */
+  original: Repository;
 }
 
 const startPatienceMs = 60_000;
@@ -18,53 +27,93 @@ const patienceMs = 600_000;
 const findGit = `for folder in "$@" ${sandboxPaths.software}/bin ${sandboxPaths.software}/conda/envs/*/bin; do PATH=$PATH:$folder; done
 command -v git >/dev/null || { echo 'the image has no git. Name one that has, with --image.' >&2; exit 127; }`;
 
-/** The agent's git directories are read only here: in a fresh sandbox that can write none of the user's folders. */
-export function gitSandbox(owner: CodeTask, sandboxParts: SandboxParts | undefined, gits: PrivateGit[]): GitSandbox {
-  const { task, spec, settings } = owner;
-  const conda = spec.folders.filter(({ role }) => role === 'conda');
+/** Where the git directory is in a sandbox. */
+export function gitTarget(key: string): string {
+  return `${sandboxPaths.git}/${key}/git`;
+}
+
+/** What a sandbox needs to use these git directories. */
+export function showGits(gits: AgentGit[], readOnly: string[] = []): Pick<OpenCode, 'mounts' | 'guards'> {
+  const mounts = gits.flatMap(({ original, key, directory }): Mount[] => [
+    ...objectMountsOf(original, key),
+    { source: directory, target: gitTarget(key), writable: true },
+  ]);
+  // These files name paths of the host's, of which git would warn.
+  const hidden = gits
+    .flatMap(({ original }) => original.objectDirectories)
+    .map((objects) => join(objects, 'info/alternates'))
+    .filter(existsSync);
+  return { mounts, guards: { hidden, readOnly, standIns: gits.map(({ standIn }) => standIn) } };
+}
+
+/**
+ * Gives `work` a call that brings the new commits of one of `gits` into the user's repository.
+ * They are read in a fresh sandbox that can write none of the user's folders, and that starts only if it is needed.
+ */
+export async function withCommitReader<Result>(
+  owner: CodeTask,
+  parts: SandboxParts | undefined,
+  gits: AgentGit[],
+  work: (receive: (git: AgentGit) => Promise<Tip[]>) => Promise<Result>,
+): Promise<Result> {
+  const used = gits.filter(mayHaveCommits);
   let opening: Promise<Sandbox> | undefined;
-  const open = async (): Promise<Sandbox> => {
-    if (!sandboxParts) throw new Error('no sandbox was started.');
-    const { engine, image, kit } = sandboxParts;
-    for (const folder of conda) verifyFolder(folder);
-    const software = { source: realpathSync(owner.softwareFolder(image)), target: sandboxPaths.software };
-    const mounts = [...kit, software, ...conda, ...gits.flatMap((git) => git.mounts)];
-    return openSandbox(
-      engine,
-      {
-        owner: task.directory,
-        image,
-        mounts: mounts.map(({ source, target }) => ({ source, target, writable: false })),
-        guards: { hidden: gits.flatMap((git) => git.alternatesFiles) },
-        engineArguments: settings.engineArguments,
-        hasHostNetwork: settings.hasHostNetwork,
-        proxy: spec.isolation && ((connection) => connection.destroy()),
-      },
-      AbortSignal.timeout(startPatienceMs),
+  try {
+    return await work(async (git) => {
+      if (!used.includes(git)) return [];
+      opening ??= openReader(owner, parts, used);
+      return receiveCommits(git, runnerIn(await opening, owner, git));
+    });
+  } finally {
+    await (await opening?.catch(() => undefined))?.stop();
+  }
+}
+
+async function openReader(owner: CodeTask, parts: SandboxParts | undefined, gits: AgentGit[]): Promise<Sandbox> {
+  if (!parts) throw new Error('no sandbox was started.');
+  const { task, spec, settings } = owner;
+  const { engine, image, kit } = parts;
+  const conda = spec.folders.filter(({ role }) => role === 'conda');
+  for (const folder of conda) verifyFolder(folder);
+  const software = { source: realpathSync(owner.softwareFolder(image)), target: sandboxPaths.software };
+  const { mounts, guards } = showGits(gits);
+  const request: SandboxRequest = {
+    owner: task.directory,
+    image,
+    mounts: [...kit, software, ...conda, ...mounts].map(({ source, target }) => ({ source, target, writable: false })),
+    guards: { hidden: guards.hidden },
+    engineArguments: settings.engineArguments,
+    hasHostNetwork: settings.hasHostNetwork,
+    proxy: spec.isolation && ((connection) => connection.destroy()),
+  };
+  return openSandbox(engine, request, AbortSignal.timeout(startPatienceMs));
+}
+
+function runnerIn({ channel, environment }: Sandbox, { spec }: CodeTask, { key }: AgentGit): RunInSandbox {
+  const condaPrograms = spec.folders.filter(({ role }) => role === 'conda').map(({ target }) => `${target}/bin`);
+  const ours = { GIT_DIR: gitTarget(key), GIT_ALLOW_PROTOCOL: '' };
+  return (script, input) => {
+    const { stream, exited } = channel.spawn({
+      command: ['/bin/sh', '-c', `${findGit}\n${script}`, 'sh', ...condaPrograms],
+      directory: '/',
+      environment: { PATH: '/usr/local/bin:/usr/bin:/bin', ...environment, ...ours },
+    });
+    stream.end(input);
+    const ended = within(patienceMs, exited).then((exit) => {
+      if (exit?.code !== 0) throw new Error(exit?.stderr.trim().slice(-500) || 'git did not finish.');
+    });
+    return { output: stream, ended };
+  };
+}
+
+/** False only if it has neither a new object nor a moved branch. It reads names, and follows no link. */
+function mayHaveCommits({ directory }: AgentGit): boolean {
+  try {
+    const objects = join(directory, 'objects');
+    return (
+      readdirSync(directory).includes('logs') || !lstatSync(objects).isDirectory() || readdirSync(objects).length > 1
     );
-  };
-  return {
-    async runnerFor({ target }) {
-      opening ??= open();
-      const { channel, environment } = await opening;
-      return (script, input) => {
-        const { stream, exited } = channel.spawn({
-          command: ['/bin/sh', '-c', `${findGit}\n${script}`, 'sh', ...conda.map((folder) => `${folder.target}/bin`)],
-          directory: '/',
-          environment: {
-            PATH: '/usr/local/bin:/usr/bin:/bin',
-            ...environment,
-            GIT_DIR: target,
-            GIT_ALLOW_PROTOCOL: '',
-          },
-        });
-        stream.end(input);
-        const ended = within(patienceMs, exited).then((exit) => {
-          if (exit?.code !== 0) throw new Error(exit?.stderr.trim().slice(-500) || 'git did not finish.');
-        });
-        return { output: stream, ended };
-      };
-    },
-    stop: async () => (await opening?.catch(() => undefined))?.stop(),
-  };
+  } catch {
+    return true;
+  }
 }

@@ -1,7 +1,6 @@
-import { join } from 'node:path';
 import { formatBytes } from '../text/wording.ts';
-import { type RawPath, splitList, textOf } from './raw-path.ts';
-import { type GitPlace, gitBytes } from './run-git.ts';
+import { type RawPath, textOf } from './raw-path.ts';
+import { type GitPlace, gitBytes, gitList, repositoryAt } from './run-git.ts';
 
 export interface ChangedFile {
   status: 'added' | 'deleted' | 'modified' | 'renamed';
@@ -27,9 +26,14 @@ const statuses: Record<string, ChangedFile['status']> = { A: 'added', D: 'delete
 const diffTree = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
 
 /** For people. `repository` is the top of a work tree. */
-export async function changedFilesOf(repository: string, from: string, to: string): Promise<ChangedFile[]> {
-  const words = [...diffTree, '-z', '-M', '--raw', '--numstat', from, to, '--'];
-  const fields = splitList(await gitBytes(placeOf(repository), words)).reverse();
+export function changedFilesOf(repository: string, from: string, to: string): Promise<ChangedFile[]> {
+  return countChanges(repositoryAt(repository), ['-M', from, to]);
+}
+
+/** `comparison` is any further options of `git diff-tree`, and its two ends. */
+export async function countChanges(place: GitPlace, comparison: string[]): Promise<ChangedFile[]> {
+  const words = [...diffTree, '-z', '--raw', '--numstat', ...comparison, '--'];
+  const fields = (await gitList(place, words)).reverse();
   const next = (): string => textOf(fields.pop() ?? '');
   const files: ChangedFile[] = [];
   while (fields.at(-1)?.startsWith(':')) {
@@ -47,7 +51,7 @@ export async function changedFilesOf(repository: string, from: string, to: strin
 /** For people: it lacks binary files, and its end if it is long. */
 export async function patchOf(repository: string, from: string, to: string, limit = 1 << 20): Promise<string> {
   const words = [...diffTree, '-p', '-M', '--no-color', from, to, '--'];
-  const patch = await gitBytes(placeOf(repository), words, '', { enoughBytes: limit });
+  const patch = await gitBytes(repositoryAt(repository), words, '', { enoughBytes: limit });
   if (patch.length <= limit) return patch.toString();
   const lines = patch.subarray(0, patch.lastIndexOf('\n', limit - 1) + 1);
   return `${lines}[… cut at ${formatBytes(limit)}. For all of it: git diff ${from} ${to} …]\n`;
@@ -59,8 +63,4 @@ export async function changesOf(place: GitPlace, from: string, to: string): Prom
   return [...listing.toString('latin1').matchAll(/:(\d+) (\d+) \w+ (\w+) \w+\0([^\0]*)\0/g)].map(
     ([, oldMode = '', mode = '', object = '', path = '']) => ({ path, mode, object, oldMode }),
   );
-}
-
-function placeOf(repository: string): GitPlace {
-  return { gitDirectory: join(repository, '.git') };
 }

@@ -2,6 +2,7 @@ import {
   accessSync,
   chmodSync,
   constants,
+  type Dirent,
   lstatSync,
   readdirSync,
   realpathSync,
@@ -13,6 +14,18 @@ import { setImmediate as breathe } from 'node:timers/promises';
 import { isInside } from '../paths/is-inside.ts';
 import { codeOf } from '../text/user-error.ts';
 import { bytesOf, type RawPath } from './raw-path.ts';
+
+export interface Search {
+  roots: RawPath[];
+  /** Not entered. */
+  skipped: RawPath[];
+}
+
+export interface Findings {
+  marks: RawPath[];
+  /** Folders that could not be read, as when a path is too long. */
+  unsearched: RawPath[];
+}
 
 export interface Disarming {
   /** The folders that git no longer takes for repositories. */
@@ -64,23 +77,6 @@ function rename(mark: RawPath): void {
   }
 }
 
-export interface Search {
-  roots: RawPath[];
-  /** Not entered. */
-  skipped: RawPath[];
-}
-
-export interface Findings {
-  marks: RawPath[];
-  /** Folders that could not be read, as when a path is too long. */
-  unsearched: RawPath[];
-}
-
-interface Entry {
-  name: RawPath;
-  isFolder: boolean;
-}
-
 /**
  * Finds what makes git take a folder for a repository: a `.git`, or the HEAD of a bare one. It reads names only,
  * and follows no link. `isEntered` says whether to look inside such a repository's own files as well.
@@ -93,25 +89,26 @@ export async function findMarks(
   const marks: RawPath[] = [];
   const unsearched: RawPath[] = [];
   let count = 0;
-  const visit = (folder: RawPath): Promise<void> =>
+  const search = (folder: RawPath): Promise<void> =>
     withAccess(folder, constants.R_OK | constants.X_OK, async () => {
       if (++count % 500 === 0) await breathe();
-      const entries = entriesOf(folder);
+      const entries = readdirSync(bytesOf(folder), { withFileTypes: true, encoding: 'buffer' });
+      const nameOf = (entry: Dirent<Buffer>): RawPath => entry.name.toString('latin1');
       // A Mac's disk ignores case.
-      const named = (name: string): Entry[] => entries.filter((entry) => entry.name.toLowerCase() === name);
+      const named = (name: string): Dirent<Buffer>[] => entries.filter((entry) => nameOf(entry).toLowerCase() === name);
       const has = (name: string): boolean => named(name).length > 0;
-      const pathOf = ({ name }: Entry): RawPath => `${folder}/${name}`;
+      const pathOf = (entry: Dirent<Buffer>): RawPath => `${folder}/${nameOf(entry)}`;
       const isBare = has('head') && (has('commondir') || (has('objects') && has('refs')));
-      const heads = (isBare ? named('head') : []).filter((entry) => !entry.isFolder).map(pathOf);
+      const heads = (isBare ? named('head') : []).filter((entry) => !entry.isDirectory()).map(pathOf);
       const dotGits = named('.git').map(pathOf);
       marks.push(...heads, ...dotGits);
       if (!heads.every(isEntered)) return;
-      for (const path of entries.filter((entry) => entry.isFolder).map(pathOf))
-        if (!closed.has(path) && (!dotGits.includes(path) || isEntered(path))) await visit(path);
+      for (const path of entries.filter((entry) => entry.isDirectory()).map(pathOf))
+        if (!closed.has(path) && (!dotGits.includes(path) || isEntered(path))) await search(path);
     }).catch((error: unknown) => {
       if (codeOf(error) !== 'ENOENT') unsearched.push(folder);
     });
-  for (const root of new Set(roots)) await visit(root);
+  for (const root of new Set(roots)) await search(root);
   return { marks, unsearched };
 }
 
@@ -119,8 +116,8 @@ export function isDotGit(mark: RawPath): boolean {
   return mark.toLowerCase().endsWith('/.git');
 }
 
-/** git needs no right to list or change a folder, so a repository could be kept from us behind its mode. */
-export async function withAccess(folder: RawPath, rights: number, work: () => Promise<void>): Promise<void> {
+/** Opens a closed folder of the user's while `work` runs. git can use a repository in a folder that we may not list. */
+async function withAccess(folder: RawPath, rights: number, work: () => Promise<void>): Promise<void> {
   const path = bytesOf(folder);
   try {
     accessSync(path, rights);
@@ -133,11 +130,4 @@ export async function withAccess(folder: RawPath, rights: number, work: () => Pr
     return work().finally(() => chmodSync(path, stats.mode));
   }
   return work();
-}
-
-function entriesOf(folder: RawPath): Entry[] {
-  return readdirSync(bytesOf(folder), { withFileTypes: true, encoding: 'buffer' }).map((entry) => ({
-    name: entry.name.toString('latin1'),
-    isFolder: entry.isDirectory(),
-  }));
 }

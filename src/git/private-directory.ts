@@ -1,4 +1,5 @@
 import {
+  appendFileSync,
   copyFileSync,
   existsSync,
   mkdirSync,
@@ -10,11 +11,14 @@ import {
 } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import { userPath } from '../paths/user-path.ts';
+import type { Mount } from '../sandbox/engine.ts';
 import { withTemporaryFolder } from '../store/temporary-folder.ts';
+import type { RawPath } from './raw-path.ts';
 import { formatSettings, ownFile, type Repository, settingOf } from './repository.ts';
 
-/** They say how files are stored and who commits. Any other setting could hold a credential or name a program. */
+/** They say how files are stored and who commits. Any other setting could contain a credential or name a program. */
 const keptSettings =
   /^(core\.(filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|sharedrepository)|extensions\.objectformat|(user|author|committer)\.(name|email))$/;
 const sparseSettings = /^(core\.sparsecheckout(cone)?|index\.sparse)$/;
@@ -48,12 +52,12 @@ export function createGitDirectory(
   writeFileSync(join(directory, 'info/exclude'), `${rules.join('\n')}\n`, 'latin1');
 }
 
-/** The agent's: it has the user's history through `objectDirectories`, the sandbox's paths, and is on `branch`, if any. */
-export function createPrivateDirectory(
+/** A git directory for the agent, on `branch` if one is given. It reads the user's history through `objectMounts`. */
+export function createAgentDirectory(
   directory: string,
   repository: Repository,
   branch: string | undefined,
-  objectDirectories: string[],
+  objectMounts: Mount[],
 ): void {
   const { GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, EMAIL } = process.env;
   createGitDirectory(directory, repository, {
@@ -69,10 +73,22 @@ export function createPrivateDirectory(
     [...references].map(([name, object]) => `${object} ${name}\n`).join(''),
   );
   if (branch) writeFileSync(join(directory, 'HEAD'), `ref: refs/heads/${branch}\n`);
-  writeFileSync(join(directory, 'objects/info/alternates'), `${objectDirectories.join('\n')}\n`);
+  writeFileSync(join(directory, 'objects/info/alternates'), `${objectMounts.map(({ target }) => target).join('\n')}\n`);
 }
 
-/** `repository` as a whole copy of it has it: at `head`, with the index that is in `gitDirectory`. */
+/** Through these, a git in the sandbox reads the user's history. `key` tells a sandbox's repositories apart. */
+export function objectMountsOf({ objectDirectories }: Repository, key: string): Mount[] {
+  const target = `${sandboxPaths.git}/${key}/objects`;
+  return objectDirectories.map((source, index) => ({ source, target: `${target}-${index}`, writable: false }));
+}
+
+/** Keeps paths, relative to the work tree, out of `git status` and `git add`. */
+export function excludePaths(directory: string, paths: RawPath[]): void {
+  const rules = paths.map((path) => `/${path.replace(/[^\w/\n]/g, '\\$&').replaceAll('\n', '?')}\n`);
+  appendFileSync(join(directory, 'info/exclude'), rules.join(''), 'latin1');
+}
+
+/** Describes a full copy of `repository`: never sparse, at `head`, and with the index that is in `gitDirectory`. */
 export function asCopied(repository: Repository, gitDirectory: string, head: string): Repository {
   const settings = repository.settings.filter(({ key }) => !sparseSettings.test(key));
   return { ...repository, gitDirectory, head, settings };
@@ -80,11 +96,6 @@ export function asCopied(repository: Repository, gitDirectory: string, head: str
 
 function picked({ settings }: Repository, keys: RegExp): Record<string, string> {
   return Object.fromEntries(settings.filter(({ key }) => keys.test(key)).map(({ key, value }) => [key, value]));
-}
-
-export function copyIndex(from: string, to: string): void {
-  const parts = readdirSync(from).filter((name) => /^(index|sharedindex\.\w+)$/.test(name));
-  copyFiles(from, parts, to);
 }
 
 /**
@@ -133,4 +144,9 @@ export function withSpareIndex<T>(
     copyIndex(repository.gitDirectory, directory);
     return work({ ...repository, index: join(directory, 'index') });
   });
+}
+
+function copyIndex(from: string, to: string): void {
+  const parts = readdirSync(from).filter((name) => /^(index|sharedindex\.\w+)$/.test(name));
+  copyFiles(from, parts, to);
 }

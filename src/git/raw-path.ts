@@ -1,4 +1,6 @@
-/** A file's name need not be UTF-8. This holds one character for each of its bytes, so none is lost. */
+import { join } from 'node:path';
+
+/** A file's name need not be UTF-8. This has one character for each of its bytes, so none is lost. */
 export type RawPath = string;
 
 export function rawPath(text: string): RawPath {
@@ -11,6 +13,11 @@ export function bytesOf(path: RawPath): Buffer {
 
 export function textOf(path: RawPath): string {
   return bytesOf(path).toString();
+}
+
+/** Where a path that git gave, relative to its work tree, is on disk. */
+export function pathIn(workTree: string, path: RawPath): RawPath {
+  return join(rawPath(workTree), path);
 }
 
 /** As git reads and writes lists with -z. */

@@ -34,6 +34,13 @@ export interface ListedRepository extends Repository {
   tracks(folder: RawPath): boolean;
 }
 
+/** One line of git's config, with the file that has it. */
+export interface Setting {
+  file: string;
+  key: string;
+  value: string;
+}
+
 export async function openListedRepository(workTree: string): Promise<ListedRepository | undefined> {
   const repository = await openRepository(workTree);
   return repository && { ...repository, ...(await readIndex(repository)) };
@@ -77,7 +84,12 @@ export async function openRepository(workTree: string): Promise<Repository | und
       ? gitDirectory === dotGit || (!!setWorkTree && realLocation(resolve(gitDirectory, setWorkTree)) === workTree)
       : named('gitdir') === dotGit && dirname(dirname(gitDirectory)) === commonDirectory;
   return {
-    ...{ workTree, gitDirectory, commonDirectory, isConfirmed, settings, references },
+    workTree,
+    gitDirectory,
+    commonDirectory,
+    isConfirmed,
+    settings,
+    references,
     objectDirectories: withBorrowed(realLocation(join(commonDirectory, 'objects'))),
     head: head || undefined,
   };
@@ -114,13 +126,6 @@ function withBorrowed(own: string): string[] {
       if (existsSync(resolve(directory, line))) found.add(realLocation(resolve(directory, line)));
   }
   return [...found].filter((directory) => basename(directory) === 'objects');
-}
-
-/** One line of git's config, with the file that has it. */
-export interface Setting {
-  file: string;
-  key: string;
-  value: string;
 }
 
 /** Reads `git config --list --show-origin -z`. A key with no value is true. */

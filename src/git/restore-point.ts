@@ -1,22 +1,19 @@
 import { join, relative } from 'node:path';
-import type { EventOf } from '../schema/events.ts';
 import { shellWord } from '../text/wording.ts';
-import { joinList, type RawPath, rawPath, splitList, textOf } from './raw-path.ts';
-import { type Setting, settingOf } from './repository.ts';
-import { commitTree, type GitPlace, git, gitBytes, linesOf } from './run-git.ts';
-import { type Camera, takeSnapshot } from './snapshot.ts';
+import { type ChangedFile, countChanges } from './changes.ts';
+import { joinList, type RawPath, rawPath } from './raw-path.ts';
+import { commitTree, type GitPlace, git, gitList, linesOf } from './run-git.ts';
+import { type HostGit, takeSnapshot } from './snapshot.ts';
 
 /** The snapshots of one work tree: a line of commits, from `before` to `latest`. */
 export interface RestorePoint {
-  camera: Camera;
-  /** The user's repository, or the camera itself for a folder that has none. */
+  hostGit: HostGit;
+  /** The user's repository, or `hostGit` for a folder that has none. */
   home: GitPlace;
   name: string;
   /** The commit that was checked out when the task began. */
   base: string | undefined;
 }
-
-export type FileChange = EventOf<'code_result'>['files'][number];
 
 export function referencesOf({ name }: Pick<RestorePoint, 'name'>): { before: string; latest: string } {
   return { before: `refs/codeflower/${name}/before`, latest: `refs/codeflower/${name}/latest` };
@@ -26,14 +23,14 @@ export function referencesOf({ name }: Pick<RestorePoint, 'name'>): { before: st
 export async function keepFiles(point: RestorePoint, moment: 'start' | 'end'): Promise<RawPath[]> {
   const { before, latest } = referencesOf(point);
   const [{ tree, omitted }, last] = await Promise.all([
-    takeSnapshot(point.camera, moment === 'start'),
+    takeSnapshot(point.hostGit, moment === 'start'),
     git(point.home, ['for-each-ref', '--format=%(objectname) %(tree)', latest]),
   ]);
   const [previous, previousTree] = last ? last.split(' ') : [];
   if (tree === previousTree) return omitted;
   const parent = previous ?? point.base;
   const message = `The files at the ${moment} of an attempt at task ${point.name}`;
-  const commit = await commitTree(point.camera, tree, parent, message);
+  const commit = await commitTree(point.hostGit, tree, parent, message);
   const updates = [`update ${latest} ${commit}\n`, previous ? '' : `update ${before} ${commit}\n`];
   await git(point.home, ['update-ref', '--stdin'], updates.join(''));
   return omitted;
@@ -45,25 +42,21 @@ export async function forget(point: Pick<RestorePoint, 'home' | 'name'>): Promis
 }
 
 /** Between the first snapshot and the latest, with whole paths. */
-export async function changedFiles(point: RestorePoint): Promise<FileChange[]> {
+export async function changedFiles(point: RestorePoint): Promise<ChangedFile[]> {
   const ends = linesOf(await git(point.home, ['rev-parse', ...Object.values(referencesOf(point))]));
-  const listing = await gitBytes(point.camera, ['diff-tree', '-r', '-z', '--numstat', '--ignore-submodules', ...ends]);
-  return splitList(listing).map((line) => {
-    const [added, removed, ...name] = line.split('\t');
-    const count = (text?: string): number | null => (text === '-' ? null : Number(text));
-    return { path: join(point.camera.workTree, textOf(name.join('\t'))), added: count(added), removed: count(removed) };
-  });
+  const files = await countChanges(point.hostGit, ['--ignore-submodules', ...ends]);
+  return files.map((file) => ({ ...file, path: join(point.hostGit.workTree, file.path) }));
 }
 
 /** A patch, so that it changes nothing if it would overwrite what the user has done since. */
-export async function restoreCommand(point: RestorePoint, files: FileChange[]): Promise<string> {
-  const { camera, home } = point;
+export async function restoreCommand(point: RestorePoint, files: ChangedFile[]): Promise<string> {
+  const { hostGit, home } = point;
   const { before, latest } = referencesOf(point);
-  const start = `git -C ${shellWord(camera.workTree)}${home.isOurs ? ` --git-dir=${shellWord(home.gitDirectory)}` : ''}`;
+  const start = `git -C ${shellWord(hostGit.workTree)}${home.isOurs ? ` --git-dir=${shellWord(home.gitDirectory)}` : ''}`;
   // The snapshots have changed files as they are on disk, so the patch must meet them unfiltered.
   const filters = await filtersOf(
-    camera,
-    files.map(({ path }) => rawPath(relative(camera.workTree, path))),
+    hostGit,
+    files.map(({ path }) => rawPath(relative(hostGit.workTree, path))),
   );
   const unfiltered = filters.map(
     (name) => ` -c filter.${name}.${name === 'lfs' ? 'process' : 'clean'}= -c filter.${name}.required=false`,
@@ -72,18 +65,9 @@ export async function restoreCommand(point: RestorePoint, files: FileChange[]): 
   return filters.includes('lfs') && !home.isOurs ? `${patch} && ${start} lfs checkout` : patch;
 }
 
-/** Files whose filter only takes away, as nbstripout does. git calls them unchanged, yet could not bring them back. */
-export async function strippedFiles(place: GitPlace, settings: Setting[]): Promise<RawPath[]> {
-  const patterns = settings
-    .flatMap(({ key }) => /^filter\.([\w-]+)\.clean$/.exec(key)?.[1] ?? [])
-    .filter((name) => /^(cat)?$/.test(settingOf(settings, `filter.${name}.smudge`) ?? ''))
-    .map((name) => `:(attr:filter=${name})`);
-  return patterns.length > 0 ? splitList(await gitBytes(place, ['ls-files', '-z', '--', ...patterns])) : [];
-}
-
 /** The names of the filters that .gitattributes gives to any of `paths`. */
-export async function filtersOf(place: GitPlace, paths: RawPath[]): Promise<string[]> {
-  const fields = splitList(await gitBytes(place, ['check-attr', '-z', '--stdin', 'filter'], joinList(paths)));
+async function filtersOf(place: GitPlace, paths: RawPath[]): Promise<string[]> {
+  const fields = await gitList(place, ['check-attr', '-z', '--stdin', 'filter'], joinList(paths));
   const values = fields.filter((value, index) => index % 3 === 2 && /^(?!(unspecified|unset|set)$)[\w-]+$/.test(value));
   return [...new Set(values)];
 }

@@ -1,8 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { readLimited } from '../streams/read-limited.ts';
+import { keepTail } from '../streams/text-tail.ts';
 import { codeOf, UserError } from '../text/user-error.ts';
+import { joinList, type RawPath, splitList } from './raw-path.ts';
 
 /** Where the host runs git. No sandbox may be able to write `gitDirectory`. */
 export interface GitPlace {
@@ -30,15 +33,25 @@ const runNothing = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor='];
 /** A part of a split index would be left in the user's git directory. */
 const wholeIndex = ['-c', 'core.splitIndex=false'];
 const ourEnvironment = {
-  ...{ HOME: '/dev/null', XDG_CONFIG_HOME: '/dev/null', GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
+  HOME: '/dev/null',
+  XDG_CONFIG_HOME: '/dev/null',
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_NOSYSTEM: '1',
   LC_ALL: 'C',
-  ...{ GIT_AUTHOR_NAME: 'codeflower', GIT_AUTHOR_EMAIL: 'codeflower@localhost' },
-  ...{ GIT_COMMITTER_NAME: 'codeflower', GIT_COMMITTER_EMAIL: 'codeflower@localhost' },
+  GIT_AUTHOR_NAME: 'codeflower',
+  GIT_AUTHOR_EMAIL: 'codeflower@localhost',
+  GIT_COMMITTER_NAME: 'codeflower',
+  GIT_COMMITTER_EMAIL: 'codeflower@localhost',
 };
 
 /** The output as text, without its last line break. */
 export async function git(place: GitPlace, words: string[], input?: string | Buffer | Readable): Promise<string> {
   return (await gitBytes(place, words, input)).toString().replace(/\n$/, '');
+}
+
+/** The paths that a command prints with -z. */
+export async function gitList(place: GitPlace, words: string[], input?: Buffer): Promise<RawPath[]> {
+  return splitList(await gitBytes(place, words, input));
 }
 
 /** Runs the host's git with no hook, monitor or transport. */
@@ -51,27 +64,24 @@ export async function gitBytes(
   const inherited = Object.entries(process.env).filter(
     ([name]) => !name.startsWith('GIT_') || /^GIT_(EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/.test(name),
   );
-  // Reading the config is the one thing that must see it as it is.
-  const child = spawn(
-    'git',
-    words[0] === 'config' ? words : [...runNothing, ...(place.index ? wholeIndex : []), ...words],
-    {
-      cwd: place.workTree ?? '/',
-      env: {
-        ...Object.fromEntries(inherited),
-        ...(place.isOurs && ourEnvironment),
-        ...{ GIT_DIR: place.gitDirectory, GIT_WORK_TREE: place.workTree, GIT_OBJECT_DIRECTORY: place.objects },
-        // A status would otherwise refresh the index of each submodule.
-        ...(place.index && { GIT_INDEX_FILE: place.index, GIT_OPTIONAL_LOCKS: '0' }),
-        ...{ GIT_ALLOW_PROTOCOL: '', GIT_NO_REPLACE_OBJECTS: '1' },
-      },
+  const ourOptions = [...runNothing, ...(place.index ? wholeIndex : [])];
+  // `git config` is to list the user's settings, without ours.
+  const child = spawn('git', words[0] === 'config' ? words : [...ourOptions, ...words], {
+    cwd: place.workTree ?? '/',
+    env: {
+      ...Object.fromEntries(inherited),
+      ...(place.isOurs && ourEnvironment),
+      GIT_DIR: place.gitDirectory,
+      GIT_WORK_TREE: place.workTree,
+      GIT_OBJECT_DIRECTORY: place.objects,
+      // A status would otherwise refresh the index of each submodule.
+      ...(place.index && { GIT_INDEX_FILE: place.index, GIT_OPTIONAL_LOCKS: '0' }),
+      GIT_ALLOW_PROTOCOL: '',
+      GIT_NO_REPLACE_OBJECTS: '1',
     },
-  );
-  const timer = setTimeout(() => child.kill(), patienceMs);
-  let stderr = '';
-  child.stderr.on('data', (chunk) => {
-    stderr = `${stderr}${chunk}`.slice(-1_000);
   });
+  const timer = setTimeout(() => child.kill(), patienceMs);
+  const stderr = keepTail(child.stderr, 1_000);
   // A git that stops reading says why in its exit.
   child.stdin.on('error', () => undefined);
   if (input instanceof Readable) input.once('close', () => child.stdin.end()).pipe(child.stdin);
@@ -80,8 +90,8 @@ export async function gitBytes(
     const reading = readLimited(Readable.from(startOf(child.stdout, enoughBytes)), outputLimit);
     const [[code], output] = await Promise.all([once(child, 'close'), reading]);
     if (output.length > enoughBytes) return output;
-    onWarnings?.(stderr);
-    if (code !== 0) throw new Error(`git ${words[0]} failed: ${stderr.trim() || 'it was stopped'}`);
+    onWarnings?.(stderr());
+    if (code !== 0) throw new Error(`git ${words[0]} failed: ${stderr().trim() || 'it was stopped'}`);
     return output;
   } catch (error) {
     child.kill();
@@ -108,6 +118,15 @@ export function commitTree(
   message: string,
 ): Promise<string> {
   return git({ ...place, isOurs: true }, ['commit-tree', tree, '-m', message, ...(parent ? ['-p', parent] : [])]);
+}
+
+export async function updateIndex(place: GitPlace, flags: string[], paths: RawPath[]): Promise<void> {
+  if (paths.length > 0) await git(place, ['update-index', ...flags, '-z', '--stdin'], joinList(paths));
+}
+
+/** The user's repository whose work tree is `top`. */
+export function repositoryAt(top: string): GitPlace {
+  return { gitDirectory: join(top, '.git') };
 }
 
 export function linesOf(text: string): string[] {

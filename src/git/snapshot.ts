@@ -3,11 +3,12 @@ import { dirname, join } from 'node:path';
 import { isInside } from '../paths/is-inside.ts';
 import { replaceFile } from '../store/atomic-file.ts';
 import { disarmedPattern } from './disarm.ts';
-import { bytesOf, joinList, type RawPath, rawPath, splitList } from './raw-path.ts';
-import { type GitPlace, git, gitBytes } from './run-git.ts';
+import { bytesOf, joinList, pathIn, type RawPath, rawPath, splitList } from './raw-path.ts';
+import { type ListedRepository, type Setting, settingOf } from './repository.ts';
+import { type GitPlace, git, gitBytes, gitList, updateIndex } from './run-git.ts';
 
-/** A git directory of ours, whose index follows a work tree. */
-export interface Camera extends GitPlace {
+/** A git directory that only the host uses. Its index follows a work tree, to take snapshots of it. */
+export interface HostGit extends GitPlace {
   workTree: string;
   isOurs: true;
   /** The one folder that is looked at, relative to the work tree, as is `skipped`. */
@@ -16,7 +17,7 @@ export interface Camera extends GitPlace {
   skipped: string[];
 }
 
-export interface Snapshot {
+interface Snapshot {
   tree: string;
   /** Untracked files that are too many or too large, or that cannot be read. */
   omitted: RawPath[];
@@ -29,21 +30,20 @@ const snapshotLimits = { bytes: 256 << 20, files: 20_000 };
 
 /**
  * Stores the tracked files as they are now, and the untracked ones that git does not ignore.
- * What a `isStart` snapshot leaves out stays out. It would otherwise pass for the agent's, and a restore would delete it.
+ * A file that an attempt's first snapshot leaves out stays out. Otherwise a restore would delete it as the agent's.
  */
-export async function takeSnapshot(camera: Camera, isStart: boolean): Promise<Snapshot> {
-  const outsideFile = join(camera.gitDirectory, 'left-out');
+export async function takeSnapshot(hostGit: HostGit, isStart: boolean): Promise<Snapshot> {
+  const outsideFile = join(hostGit.gitDirectory, 'left-out');
   const outside = new Set(existsSync(outsideFile) ? splitList(readFileSync(outsideFile)) : []);
-  for (const path of camera.skipped) outside.add(rawPath(path));
+  for (const path of hostGit.skipped) outside.add(rawPath(path));
   const isOutside = (path: RawPath): boolean => path !== '.' && (outside.has(path) || isOutside(dirname(path)));
   // Only a killed supervisor of this task can have left it.
-  rmSync(join(camera.gitDirectory, 'index.lock'), { force: true });
+  rmSync(join(hostGit.gitDirectory, 'index.lock'), { force: true });
   let warnings = '';
-  const words = [
-    ...['status', '--porcelain', '-z', '-uall', '--ignored=matching', '--ignore-submodules=all', '--no-renames'],
-    ...['--', `:(literal)${camera.scope}`, ...camera.skipped.map((path) => `:(exclude,literal)${path}`)],
-  ];
-  const status = await gitBytes(camera, words, '', { onWarnings: (text) => (warnings = text) });
+  const options = ['--porcelain', '-z', '-uall', '--ignored=matching', '--ignore-submodules=all', '--no-renames'];
+  const excluded = hostGit.skipped.map((path) => `:(exclude,literal)${path}`);
+  const words = ['status', ...options, '--', `:(literal)${hostGit.scope}`, ...excluded];
+  const status = await gitBytes(hostGit, words, '', { onWarnings: (text) => (warnings = text) });
   const omitted = [...warnings.matchAll(/could not open directory '(.*)\/'/g)].map(([, path = '']) => rawPath(path));
   const [gone, changed, nested, ignored]: [RawPath[], RawPath[], RawPath[], RawPath[]] = [[], [], [], []];
   const untracked: { path: RawPath; size: number; depth: number }[] = [];
@@ -54,7 +54,7 @@ export async function takeSnapshot(camera: Camera, isStart: boolean): Promise<Sn
     else if (entry.endsWith('/')) nested.push(path);
     else if (entry[0] !== 'U' && state === 'D') gone.push(path);
     else {
-      const stats = statsOf(camera, path);
+      const stats = statsOf(hostGit, path);
       if (stats === 'unreadable') omitted.push(path);
       else if (!stats) gone.push(path);
       else if (state === '?') untracked.push({ path, size: stats.size, depth: path.split('/').length });
@@ -68,35 +68,37 @@ export async function takeSnapshot(camera: Camera, isStart: boolean): Promise<Sn
     if (fits) room.bytes -= size;
     (fits ? changed : omitted).push(path);
   }
-  await updateIndex(camera, ['--force-remove'], gone);
-  await updateIndex(camera, ['--add', '--remove', '--replace'], changed);
+  await updateIndex(hostGit, ['--force-remove'], gone);
+  await updateIndex(hostGit, ['--add', '--remove', '--replace'], changed);
   if (isStart)
     replaceFile(outsideFile, joinList([...new Set([...outside, ...ignored, ...nested, ...omitted])]), {
       durable: true,
     });
-  return { tree: await git(camera, ['write-tree', '--missing-ok']), omitted, nested };
+  return { tree: await git(hostGit, ['write-tree', '--missing-ok']), omitted, nested };
 }
 
-/** People mark a file so to keep a local edit out of their commits. That edit is uncommitted work too. */
-export async function stopOverlooking(camera: Camera, overlooked: RawPath[]): Promise<void> {
-  const present = overlooked.filter((path) => statsOf(camera, path));
-  for (const flag of ['--no-assume-unchanged', '--no-skip-worktree']) await updateIndex(camera, [flag], present);
+/** Makes the index follow the files whose changes the user's git does not see. Those are uncommitted work too. */
+export async function trackUnseenChanges(hostGit: HostGit, { overlooked, settings }: ListedRepository): Promise<void> {
+  const present = overlooked.filter((path) => statsOf(hostGit, path));
+  for (const flag of ['--no-assume-unchanged', '--no-skip-worktree']) await updateIndex(hostGit, [flag], present);
+  const isSkipped = (path: RawPath): boolean => hostGit.skipped.some((other) => isInside(path, rawPath(other)));
+  const stripped = await strippedFiles(hostGit, settings);
+  const readable = stripped.filter((path) => !isSkipped(path) && typeof statsOf(hostGit, path) === 'object');
+  for (const flag of ['--force-remove', '--add']) await updateIndex(hostGit, [flag], readable);
 }
 
-/** Stores the files as they are on disk, whatever the index says of them. */
-export async function readAnew(camera: Camera, paths: RawPath[]): Promise<void> {
-  const isSkipped = (path: RawPath): boolean => camera.skipped.some((other) => isInside(path, rawPath(other)));
-  const readable = paths.filter((path) => !isSkipped(path) && typeof statsOf(camera, path) === 'object');
-  for (const flag of ['--force-remove', '--add']) await updateIndex(camera, [flag], readable);
-}
-
-export async function updateIndex(place: GitPlace, flags: string[], paths: RawPath[]): Promise<void> {
-  if (paths.length > 0) await git(place, ['update-index', ...flags, '-z', '--stdin'], joinList(paths));
+/** Files whose filter only takes away, as nbstripout does. git calls them unchanged, yet could not bring them back. */
+async function strippedFiles(place: GitPlace, settings: Setting[]): Promise<RawPath[]> {
+  const patterns = settings
+    .flatMap(({ key }) => /^filter\.([\w-]+)\.clean$/.exec(key)?.[1] ?? [])
+    .filter((name) => /^(cat)?$/.test(settingOf(settings, `filter.${name}.smudge`) ?? ''))
+    .map((name) => `:(attr:filter=${name})`);
+  return patterns.length > 0 ? await gitList(place, ['ls-files', '-z', '--', ...patterns]) : [];
 }
 
 /** Undefined for anything but a file or a link. */
-function statsOf({ workTree }: Camera, path: RawPath): Stats | 'unreadable' | undefined {
-  const file = bytesOf(join(rawPath(workTree), path));
+function statsOf({ workTree }: HostGit, path: RawPath): Stats | 'unreadable' | undefined {
+  const file = bytesOf(pathIn(workTree, path));
   try {
     const stats = lstatSync(file, { throwIfNoEntry: false });
     if (stats?.isFile()) accessSync(file, constants.R_OK);

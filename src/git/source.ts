@@ -6,12 +6,11 @@ import type { Source } from '../schema/spec.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { changesOf } from './changes.ts';
 import { withSpareIndex } from './private-directory.ts';
-import { type RawPath, splitList, textOf } from './raw-path.ts';
+import { type RawPath, textOf } from './raw-path.ts';
 import { openRepository, type Repository, workTreeAround } from './repository.ts';
-import { commitTree, type GitPlace, git, gitBytes } from './run-git.ts';
-import { updateIndex } from './snapshot.ts';
+import { commitTree, type GitPlace, git, gitList, repositoryAt, updateIndex } from './run-git.ts';
 
-export interface SourceRequest {
+interface SourceRequest {
   /** Anywhere in the repository. */
   folder: string;
   revision?: string | undefined;
@@ -60,7 +59,7 @@ export async function takeSource({ folder, revision, uncommitted, include = [] }
 /** Keeps a commit from `git gc`, under refs/codeflower/NAME. */
 export async function keepCommit({ repository }: Source, name: string, commit: string): Promise<void> {
   const words = ['update-ref', `refs/codeflower/${name}`, commit];
-  await git({ gitDirectory: join(repository, '.git') }, words).catch((error: unknown) => {
+  await git(repositoryAt(repository), words).catch((error: unknown) => {
     throw new UserError(
       `The repository ${repository} cannot be written: ${messageOf(error)}\nWork on a copy of your own.`,
     );
@@ -97,7 +96,7 @@ async function includedFiles(place: GitPlace & { workTree: string }, given: stri
   if (!isInside(path, place.workTree)) refuse(`it is outside ${place.workTree}. Give it as --input.`);
   if (!lstatSync(path, { throwIfNoEntry: false })) refuse('it does not exist. Check the name.');
   const pattern = `:(literal)${relative(place.workTree, path) || '.'}`;
-  const files = splitList(await gitBytes(place, ['ls-files', '-zco', '--exclude-standard', '--', pattern]));
+  const files = await gitList(place, ['ls-files', '-zco', '--exclude-standard', '--', pattern]);
   if (files.length === 0) refuse('git ignores it, or it holds no file. Give it as --input.');
   const nested = files.find((file) => file.endsWith('/'));
   if (nested) refuse(`${textOf(nested)} is a repository of its own. Give that as --input.`);

@@ -31,11 +31,6 @@ const listTips = `git for-each-ref --format='%(objectname) %(refname)' refs/head
 git rev-list --max-count=1 --ignore-missing HEAD -- | while read -r id; do echo "$id HEAD"; done
 git rev-list --walk-reflogs refs/stash -- 2>/dev/null | while read -r id; do echo "$id stash"; done`;
 
-/** Brings the agent's commits into the user's repository, and returns their branches, the main one first. */
-export async function takeCommits(handover: Handover, run: RunInSandbox): Promise<Branch[]> {
-  return placeBranches(handover, await receiveCommits(handover, run));
-}
-
 /** Only a list of names and a pack cross over, and the host's git checks each object in the pack. */
 export async function receiveCommits(handover: Handover, run: RunInSandbox): Promise<Tip[]> {
   const { repository } = handover;

@@ -9,7 +9,7 @@ import { textOf } from './raw-path.ts';
 import { type ListedRepository, type Repository, settingOf } from './repository.ts';
 
 /** What the user's git runs or obeys, and which may lie among the files that the agent edits. */
-export interface TrustedPaths {
+interface TrustedPaths {
   /** These two need not exist, and may lead through links. */
   folders: string[];
   files: string[];
@@ -59,8 +59,8 @@ export function protectedPaths(repository: ListedRepository, writable: string[])
   };
   const realFolders = [...folders.map((path) => realLocation(path)), ...emptySubmodules(repository)];
   const realFiles = [...files, ...likely].map((path) => realLocation(path));
-  const holder = realFolders.find((folder) => writable.some((source) => liesIn(source, folder)));
-  if (holder) refuse(`trusts ${holder}, which the agent is to write. Change core.hooksPath, or name another folder.`);
+  const outer = realFolders.find((folder) => writable.some((source) => liesIn(source, folder)));
+  if (outer) refuse(`trusts ${outer}, which the agent is to write. Change core.hooksPath, or name another folder.`);
   const link = [...folders, ...files]
     .flatMap((path) => linksOnTheWay(path))
     .find((path) => isWritable(path) && !realFolders.some((folder) => liesIn(path, folder)));

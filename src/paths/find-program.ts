@@ -1,5 +1,5 @@
-import { statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
+import { lookThrough } from './look.ts';
 
 /** Where the PATH leads for `name`. Nothing is run. */
 export function findProgram(name: string): string | undefined {
@@ -8,10 +8,6 @@ export function findProgram(name: string): string | undefined {
 }
 
 function isProgram(path: string): boolean {
-  try {
-    const stats = statSync(path);
-    return stats.isFile() && (stats.mode & 0o111) !== 0;
-  } catch {
-    return false;
-  }
+  const stats = lookThrough(path);
+  return stats?.isFile() === true && (stats.mode & 0o111) !== 0;
 }

@@ -1,10 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { isInside } from './is-inside.ts';
-import { brieflyRemembered, foldMissingNames, look, storedSpelling } from './spelling.ts';
+import { cachedForTick, look } from './look.ts';
+import { foldMissingNames, storedSpelling } from './spelling.ts';
 
 /** A file or folder of the host's, known by every path that leads to it without a link. It need not exist. */
 export type Place = readonly string[];
+
+interface HostMount {
+  device: string;
+  /** The folder of the device's file system that is shown. For a bind mount it is not the top. */
+  root: string;
+  point: string;
+}
 
 /** `path` is real but for its spelling: no link in it is followed. Guards compare places, never the paths as given. */
 export function placeOf(path: string): Place {
@@ -56,18 +64,12 @@ function twinsOf(path: string): { twin: HostMount; inDevice: string; path: strin
     );
 }
 
-/** A mount may lie over another, and NFS gives several exports one device. What does not exist goes by its parent. */
+/** The mount table can mislead: a mount may lie over another, and NFS gives several exports one device. */
 function isSameFile(first: string, second: string): boolean {
   const [one, other] = [look(first), look(second)];
+  // Paths that do not exist are compared by their parents.
   if (!one && !other) return first !== '/' && isSameFile(dirname(first), dirname(second));
   return one?.dev === other?.dev && one?.ino === other?.ino;
-}
-
-export interface HostMount {
-  device: string;
-  /** The folder of the device's file system that is shown. For a bind mount it is not the top. */
-  root: string;
-  point: string;
 }
 
 /** macOS shows its data volume twice, and realpath leaves either path as it is. */
@@ -78,7 +80,7 @@ export function hostMounts(): HostMount[] {
   return process.platform === 'darwin' ? firmlinks : [];
 }
 
-const mountsIn = brieflyRemembered((file): HostMount[] =>
+const mountsIn = cachedForTick((file): HostMount[] =>
   readFileSync(file, 'utf8')
     .split('\n')
     .flatMap((line) => {

@@ -1,5 +1,6 @@
 import { existsSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { ifReadable } from './look.ts';
 import { storedSpelling } from './spelling.ts';
 
 const linkLimit = 40;
@@ -12,7 +13,7 @@ export function realLocation(path: string, depth = 0): string {
   return next ? realLocation(next, depth + 1) : place;
 }
 
-/** The real places of the links that are followed to reach `path`. No mount can hold a link in place. */
+/** The real places of the links that are followed to reach `path`. No mount can keep the agent from replacing a link. */
 export function linksOnTheWay(path: string, depth = 0): string[] {
   if (path === '/' || depth > linkLimit) return [];
   const place = join(realLocation(dirname(path)), basename(path));
@@ -21,9 +22,5 @@ export function linksOnTheWay(path: string, depth = 0): string[] {
 }
 
 function linkTarget(path: string): string | undefined {
-  try {
-    return resolve(dirname(path), readlinkSync(path));
-  } catch {
-    return undefined;
-  }
+  return ifReadable(() => resolve(dirname(path), readlinkSync(path)));
 }

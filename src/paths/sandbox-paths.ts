@@ -14,7 +14,7 @@ export const sandboxPaths = {
   localState: '/var/tmp/.codeflower',
 } as const;
 
-/** Holds the address that the `codeflower` command inside the sandbox calls. */
+/** Its value is the address that the `codeflower` command inside the sandbox calls. */
 export const supervisorVariable = 'CODEFLOWER_SUPERVISOR';
 
 export function workDirectory(taskId: string): string {

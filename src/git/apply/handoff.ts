@@ -12,7 +12,7 @@ import { shellWord } from '../../text/wording.ts';
 import { type ChangedFile, changedFilesOf, changesOf, patchOf } from '../changes.ts';
 import { git } from '../run-git.ts';
 import { repositoryAround } from '../source.ts';
-import { planStaging, type Staging, stage } from './stage.ts';
+import { type Staging, stage, tryStaging } from './stage.ts';
 
 const destinationSchema = z.object({
   repository: z.string(),
@@ -72,21 +72,18 @@ export async function applyHandoff(task: TaskFolder, previewId: string): Promise
     if (!staging) throw new UserError(handoff.problem ?? 'The changes cannot be applied.');
 
     const file = receiptFile(task, commit);
-    const begun = {
-      format: storedFormat,
-      previewId,
-      commit,
-      destination,
-      filesChanged: staging.changes.length,
-    } as const;
-    writeReceipt(file, begun);
+    const filesChanged = staging.changes.length;
+    const begun: Receipt = { format: storedFormat, previewId, commit, destination, filesChanged };
+    writeRecord(file, begun);
     await stage(staging).catch(async (error: unknown) => {
-      const isAsBefore = await planStaging(staging.repository, staging.head, handoff.start, commit).catch(() => false);
+      const isAsBefore = await tryStaging(staging.repository, staging.head, handoff.start, commit).catch(() => false);
       if (isAsBefore) rmSync(file);
       const left = isAsBefore ? 'Your checkout is as it was. Mend the cause, and try again.' : interruption(handoff);
       throw new UserError(`The changes could not be applied: ${messageOf(error)}\n${left}`);
     });
-    return writeReceipt(file, { ...begun, appliedAt: new Date().toISOString() });
+    const receipt = { ...begun, appliedAt: new Date().toISOString() };
+    writeRecord(file, receipt);
+    return receipt;
   } finally {
     lease.release();
   }
@@ -109,7 +106,7 @@ async function examine(task: TaskFolder): Promise<{ handoff: Handoff; staging?: 
   const handoff: Handoff = { previewId, start, commit, branch: state.commit?.branch, destination };
   const refuse = (problem: string): { handoff: Handoff } => ({ handoff: { ...handoff, problem } });
 
-  const receipt = readReceipt(receiptFile(task, commit));
+  const receipt = readRecord(receiptFile(task, commit), receiptSchema);
   if (receipt?.appliedAt)
     return { handoff: { ...handoff, receipt, problem: `It was applied at ${receipt.appliedAt}.` } };
   if (receipt) return refuse(interruption(handoff));
@@ -125,7 +122,7 @@ async function examine(task: TaskFolder): Promise<{ handoff: Handoff; staging?: 
   if ((await changesOf(repository, start, commit)).length === 0) return refuse('It has changed nothing.');
   if (!reference || !head) return refuse(`${workTree} is not on a branch that has a commit. Check one out.`);
   try {
-    return { handoff, staging: await planStaging(repository, head, start, commit) };
+    return { handoff, staging: await tryStaging(repository, head, start, commit) };
   } catch (error) {
     return refuse(messageOf(error));
   }
@@ -141,13 +138,4 @@ function interruption({ destination, start, commit }: Handoff): string {
 
 function receiptFile(task: TaskFolder, commit: string): string {
   return join(task.directory, 'receipts', `${commit}.json`);
-}
-
-function readReceipt(file: string): Receipt | undefined {
-  return readRecord(file, receiptSchema);
-}
-
-function writeReceipt(file: string, receipt: Receipt): Receipt {
-  writeRecord(file, receipt);
-  return receipt;
 }

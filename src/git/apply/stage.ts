@@ -1,12 +1,13 @@
-import { accessSync, constants, existsSync, lstatSync, readdirSync, rmSync, type Stats } from 'node:fs';
+import { constants, existsSync, readdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { look, mayAccess } from '../../paths/look.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { nameSome } from '../../text/wording.ts';
 import { type Change, changesOf, modes } from '../changes.ts';
 import { withSpareIndex } from '../private-directory.ts';
-import { bytesOf, joinList, type RawPath, rawPath, splitList, textOf } from '../raw-path.ts';
+import { bytesOf, joinList, pathIn, type RawPath, textOf } from '../raw-path.ts';
 import type { Repository } from '../repository.ts';
-import { type GitPlace, git, gitBytes } from '../run-git.ts';
+import { git, gitBytes, gitList } from '../run-git.ts';
 
 /** What takes a clean checkout from `head` to `tree`. */
 export interface Staging {
@@ -19,13 +20,14 @@ export interface Staging {
 const unfinishedMarks = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'rebase-merge', 'rebase-apply'];
 
 /** Tries the changes between two commits on the user's checkout, which stays as it is. Throws why they do not fit. */
-export async function planStaging(repository: Repository, head: string, from: string, to: string): Promise<Staging> {
+export async function tryStaging(repository: Repository, head: string, from: string, to: string): Promise<Staging> {
   const { workTree, gitDirectory } = repository;
   if (unfinishedMarks.some((name) => existsSync(join(gitDirectory, name))))
     throw new UserError(`A merge, rebase or the like is under way in ${workTree}. Finish or abort it.`);
   return withSpareIndex(repository, async (place) => {
     await git(place, ['update-index', '-q', '--unmerged', '--refresh']);
-    const uncommitted = await uncommittedIn(place);
+    const status = await gitList(place, ['status', '--porcelain', '-z', '-uno', '--no-renames']);
+    const uncommitted = status.map((entry) => entry.slice(3));
     if (uncommitted.length > 0)
       throw new UserError(`${workTree} has uncommitted changes: ${named(uncommitted)}. Commit or stash them.`);
     const tree = await treeWithChanges(repository, head, from, to);
@@ -58,11 +60,6 @@ function switching({ head, tree }: Staging): string[] {
   return ['-m', '-u', '--no-recurse-submodules', head, tree];
 }
 
-async function uncommittedIn(place: GitPlace): Promise<RawPath[]> {
-  const status = await gitBytes(place, ['status', '--porcelain', '-z', '-uno', '--no-renames']);
-  return splitList(status).map((entry) => entry.slice(3));
-}
-
 function treeWithChanges(repository: Repository, head: string, from: string, to: string): Promise<string> {
   return withSpareIndex(repository, async (place) => {
     if ((await changesOf(place, from, head)).length === 0) return git(place, ['rev-parse', `${to}^{tree}`]);
@@ -80,13 +77,13 @@ function treeWithChanges(repository: Repository, head: string, from: string, to:
 function obstaclesTo({ repository, changes }: Staging): RawPath[] {
   const tracked = new Set(changes.filter(({ oldMode }) => oldMode !== modes.absent).map(({ path }) => path));
   const filesAt = (path: RawPath): RawPath[] => {
-    const stats = statsOf(repository, path);
+    const stats = look(placeOf(repository, path));
     if (!stats?.isDirectory()) return stats ? [path] : [];
     return readdirSync(placeOf(repository, path), 'latin1').flatMap((name) => filesAt(`${path}/${name}`));
   };
   const inTheWay = changes.flatMap(({ path, mode, oldMode }) => {
     if (mode === modes.absent || (mode === modes.submodule && oldMode === mode)) return [];
-    const file = foldersAbove(path).find((above) => statsOf(repository, above)?.isDirectory() === false);
+    const file = foldersAbove(path).find((above) => look(placeOf(repository, above))?.isDirectory() === false);
     return file === undefined ? filesAt(path) : file;
   });
   return [...new Set(inTheWay)].filter((path) => !tracked.has(path));
@@ -94,15 +91,9 @@ function obstaclesTo({ repository, changes }: Staging): RawPath[] {
 
 /** Of a file that it cannot remove, git only warns. */
 function closedFolders({ repository, changes }: Staging): RawPath[] {
-  const isFolder = (path: RawPath): boolean => statsOf(repository, path)?.isDirectory() === true;
-  return [...new Set(changes.map(({ path }) => foldersAbove(path).findLast(isFolder) ?? '.'))].filter((folder) => {
-    try {
-      accessSync(placeOf(repository, folder), constants.W_OK);
-      return false;
-    } catch {
-      return true;
-    }
-  });
+  const isFolder = (path: RawPath): boolean => look(placeOf(repository, path))?.isDirectory() === true;
+  const folders = [...new Set(changes.map(({ path }) => foldersAbove(path).findLast(isFolder) ?? '.'))];
+  return folders.filter((folder) => !mayAccess(placeOf(repository, folder), constants.W_OK));
 }
 
 /** A file that is not as git would have written it may be the user's, and stays. */
@@ -110,12 +101,12 @@ async function takeBack({ repository, tree, changes }: Staging): Promise<void> {
   const others = await withSpareIndex(repository, async (place) => {
     await git(place, ['read-tree', '--reset', tree]);
     await git(place, ['update-index', '-q', '--refresh']);
-    return new Set(splitList(await gitBytes(place, ['diff-files', '-z', '--name-only'])));
+    return new Set(await gitList(place, ['diff-files', '-z', '--name-only']));
   });
   const written = new Set(changes.filter(({ path, mode }) => mode !== modes.absent && !others.has(path)));
   for (const { path, mode } of written)
     if (mode !== modes.submodule) rmSync(placeOf(repository, path), { force: true });
-  const isGone = (path: RawPath): boolean => statsOf(repository, path)?.isDirectory() !== false;
+  const isGone = (path: RawPath): boolean => look(placeOf(repository, path))?.isDirectory() !== false;
   const gone = changes.filter(({ path, oldMode }) => oldMode !== modes.absent && isGone(path));
   await withSpareIndex(repository, (place) =>
     git(place, ['checkout-index', '--force', '-z', '--stdin'], joinList(gone.map(({ path }) => path))),
@@ -128,15 +119,7 @@ function foldersAbove(path: RawPath): RawPath[] {
 }
 
 function placeOf({ workTree }: Repository, path: RawPath): Buffer {
-  return bytesOf(join(rawPath(workTree), path));
-}
-
-function statsOf(repository: Repository, path: RawPath): Stats | undefined {
-  try {
-    return lstatSync(placeOf(repository, path));
-  } catch {
-    return undefined;
-  }
+  return bytesOf(pathIn(workTree, path));
 }
 
 function named(paths: RawPath[]): string {

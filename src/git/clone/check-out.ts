@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { appendFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { PlannedFolder } from '../../request/folders.ts';
@@ -7,16 +7,14 @@ import { type Source, storedFormat } from '../../schema/spec.ts';
 import { requireRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { changesOf, type Entry, modes } from '../changes.ts';
-import { objectMountsOf } from '../in-place/work-trees.ts';
-import { asCopied, createPrivateDirectory, trustIndex } from '../private-directory.ts';
+import { asCopied, createAgentDirectory, excludePaths, objectMountsOf, trustIndex } from '../private-directory.ts';
 import { joinList, type RawPath, textOf } from '../raw-path.ts';
-import { type GitPlace, git } from '../run-git.ts';
-import { updateIndex } from '../snapshot.ts';
+import { type GitPlace, git, updateIndex } from '../run-git.ts';
 import { repositoryAround } from '../source.ts';
-import { cameraOf, codeTarget, makeWholeFolder, removeWholeFolder } from './clone-folder.ts';
+import { codeTarget, hostGitOf, makeWholeFolder, removeWholeFolder } from './clone-folder.ts';
 import { type FromBase, gateOf } from './gate.ts';
 
-export interface Checkout {
+interface Checkout {
   folders: PlannedFolder[];
   /** The paths that are as in the base, and so differ from the commit. */
   shownFromBase: string[];
@@ -40,9 +38,8 @@ export async function checkOut(
   await makeWholeFolder(directory, async (draft) => {
     // No sandbox has this git directory yet, and the host does not run git in it again.
     const [files, hostGit] = [join(draft, 'files'), join(draft, 'files/.git')];
-    const targets = objectMounts.map(({ target }) => target);
-    createPrivateDirectory(hostGit, asCopied(repository, hostGit, commit), undefined, targets);
-    const shown = await fill(cameraOf({ files, hostGit }, repository), commit, fromBase);
+    createAgentDirectory(hostGit, asCopied(repository, hostGit, commit), undefined, objectMounts);
+    const shown = await fill(hostGitOf({ files, hostGit }, repository), commit, fromBase);
     if (!writable) trustIndex(hostGit);
     writeFileSync(join(draft, 'note.json'), JSON.stringify({ format: storedFormat, shownFromBase: shown.map(textOf) }));
   });
@@ -56,7 +53,7 @@ export async function checkOut(
   };
 }
 
-/** Its git still shows the commit as it is, and a clean status. Returns the paths that differ on disk. */
+/** Checks the commit out, with the gate's files from the base. Returns those that differ; `git status` shows none. */
 async function fill(place: GitPlace, commit: string, fromBase: FromBase | undefined): Promise<RawPath[]> {
   // Most work leaves the gate alone, so the plain checkout does not wait to learn that.
   const plain = git(place, ['read-tree', '--reset', '-u', commit]);
@@ -81,8 +78,7 @@ async function fill(place: GitPlace, commit: string, fromBase: FromBase | undefi
   await git(place, ['checkout-index', '--all', '--force', '--index']);
   await git(place, ['read-tree', '--reset', commit]);
   await updateIndex(place, ['--skip-worktree'], pathsOf(undone.filter(({ mode }) => mode !== modes.absent)));
-  const rules = pathsOf(undone).map((path) => `/${path.replace(/[^\w/\n]/g, '\\$&').replaceAll('\n', '?')}\n`);
-  appendFileSync(join(place.gitDirectory, 'info/exclude'), rules.join(''), 'latin1');
+  excludePaths(place.gitDirectory, pathsOf(undone));
   return pathsOf(undone);
 }
 

@@ -4,14 +4,14 @@ import * as z from 'zod/mini';
 import { type PlannedFolder, safeName } from '../../request/folders.ts';
 import { removeScratch } from '../../sandbox/scratch.ts';
 import { type Clone, type Source, storedFormat } from '../../schema/spec.ts';
-import { replaceFile } from '../../store/atomic-file.ts';
-import { requireRecord } from '../../store/record.ts';
+import { isRunning } from '../../store/lease.ts';
+import { requireRecord, writeRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
+import { messageOf, UserError } from '../../text/user-error.ts';
 import { asCopied, createGitDirectory } from '../private-directory.ts';
 import type { Repository } from '../repository.ts';
 import { git } from '../run-git.ts';
-import type { Camera } from '../snapshot.ts';
+import type { HostGit } from '../snapshot.ts';
 import { keepCommit, repositoryAround } from '../source.ts';
 import { possibleBranch } from '../take-commits.ts';
 
@@ -24,12 +24,12 @@ const positionSchema = z.object({
   /** The user's references when a sandbox was last lent the clone. Absent once all its work has come back. */
   lentAt: z.optional(z.array(z.string())),
 });
-export type Position = Omit<z.infer<typeof positionSchema>, 'format'>;
+type Position = Omit<z.infer<typeof positionSchema>, 'format'>;
 
 export type CloneFolder = ReturnType<typeof cloneFolder>;
 
 /** A sandbox can write `files` and `agentGit`. The host's git runs only in `hostGit`. */
-export function cloneFolder(directory: string) {
+function cloneFolder(directory: string) {
   return {
     ownerId: basename(dirname(directory)),
     files: join(directory, 'files'),
@@ -44,7 +44,7 @@ export function folderOf(clone: Clone): CloneFolder {
 }
 
 /** Its objects go straight into the user's repository. */
-export function cameraOf(folder: Pick<CloneFolder, 'files' | 'hostGit'>, { commonDirectory }: Repository): Camera {
+export function hostGitOf(folder: Pick<CloneFolder, 'files' | 'hostGit'>, { commonDirectory }: Repository): HostGit {
   const objects = join(commonDirectory, 'objects');
   return { isOurs: true, gitDirectory: folder.hostGit, workTree: folder.files, objects, scope: '.', skipped: [] };
 }
@@ -59,7 +59,7 @@ export function readPosition(folder: CloneFolder): Position {
 }
 
 export function writePosition(folder: CloneFolder, position: Position): void {
-  replaceFile(folder.position, JSON.stringify({ format: storedFormat, ...position }), { durable: true });
+  writeRecord(folder.position, position);
 }
 
 /** Makes the owner's private clone, checked out at `at`. One that exists is left as it is. */
@@ -85,7 +85,7 @@ export async function createClone(
     mkdirSync(join(folder.files, '.git'), { recursive: true });
     // By size and second alone, a file that was moved over another would look unchanged.
     createGitDirectory(folder.hostGit, asCopied(repository, folder.hostGit, at), { 'core.checkstat': 'default' });
-    await git(cameraOf(folder, repository), ['read-tree', '--reset', '-u', at]);
+    await git(hostGitOf(folder, repository), ['read-tree', '--reset', '-u', at]);
     writePosition(folder, { commit: at, isFresh: true });
   });
   const directory = cloneFolder(owner.clone).files;
@@ -104,7 +104,7 @@ export function makeWholeFolder(directory: string, fill: (draft: string) => Prom
   return making;
 }
 
-/** The name goes first, so that a removal that is cut short leaves no part of a folder under it. */
+/** The folder is renamed first, so that a removal that is cut short leaves no half of it under its name. */
 export async function removeWholeFolder(directory: string): Promise<void> {
   if (!existsSync(directory)) return;
   const draft = draftBeside(directory);
@@ -140,10 +140,5 @@ function draftBeside(directory: string): string {
 
 function isAbandoned(name: string): boolean {
   const pid = /^draft-(\d+)-/.exec(name)?.[1];
-  try {
-    if (pid) process.kill(Number(pid), 0);
-    return false;
-  } catch (error) {
-    return codeOf(error) === 'ESRCH';
-  }
+  return pid !== undefined && !isRunning(Number(pid));
 }

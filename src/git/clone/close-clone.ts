@@ -1,24 +1,23 @@
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
+import { ifReadable, namesIn } from '../../paths/look.ts';
 import type { Clone } from '../../schema/spec.ts';
 import { formatCount, nameSome, shellWord } from '../../text/wording.ts';
-import { gitSandbox } from '../agent-git.ts';
+import { type AgentGit, withCommitReader } from '../agent-git.ts';
 import { changedFilesOf, changesOf, modes } from '../changes.ts';
 import { type CodeTask, listedFiles, noteBranch, noteHooks, type SandboxParts } from '../code-task.ts';
 import { disarm } from '../disarm.ts';
-import { mayHaveCommits, type PrivateGit } from '../in-place/work-trees.ts';
-import { bytesOf, type RawPath, rawPath, splitList, textOf } from '../raw-path.ts';
+import { bytesOf, pathIn, type RawPath, textOf } from '../raw-path.ts';
 import { type Repository, readIndex } from '../repository.ts';
-import { commitTree, git, gitBytes, git as runGit } from '../run-git.ts';
-import { type Camera, takeSnapshot, updateIndex } from '../snapshot.ts';
+import { commitTree, git, gitBytes, gitList, git as runGit, updateIndex } from '../run-git.ts';
+import { type HostGit, takeSnapshot } from '../snapshot.ts';
 import { keepCommit } from '../source.ts';
-import { type Branch, placeBranches, receiveCommits, type Tip } from '../take-commits.ts';
-import { cameraOf, folderOf, writePosition } from './clone-folder.ts';
+import { type Branch, placeBranches, type Tip } from '../take-commits.ts';
+import { folderOf, hostGitOf, writePosition } from './clone-folder.ts';
 
 interface Loan {
   clone: Clone;
-  repository: Repository;
-  git: PrivateGit;
+  git: AgentGit;
   /** Where the clone stood when it was lent. */
   commit: string;
 }
@@ -29,19 +28,20 @@ export async function closeClone(
   sandboxParts: SandboxParts | undefined,
   loan: Loan,
 ): Promise<string[]> {
-  const { clone, repository, git } = loan;
+  const { clone, git } = loan;
+  const repository = git.original;
   const folder = folderOf(clone);
-  const camera = cameraOf(folder, repository);
-  const [receiving, storing] = [receive(owner, sandboxParts, loan), storeFiles(camera)];
+  const hostGit = hostGitOf(folder, repository);
+  const [receiving, storing] = [receive(owner, sandboxParts, loan), storeFiles(hostGit)];
   await Promise.allSettled([receiving, storing]);
   const { tip, tipTree, others } = await receiving;
   let stored = await storing;
   if (tip !== loan.commit && stored.tree !== tipTree) {
-    await followCommit(camera, loan.commit, tip);
-    stored = await storeFiles(camera);
+    await followCommit(hostGit, loan.commit, tip);
+    stored = await storeFiles(hostGit);
   }
   const message = automaticSubject(owner.task.id);
-  const commit = stored.tree === tipTree ? tip : await commitTree(camera, stored.tree, tip, message);
+  const commit = stored.tree === tipTree ? tip : await commitTree(hostGit, stored.tree, tip, message);
 
   await keepCommit(clone, `${folder.ownerId}/latest`, commit);
   const place = (tips: Tip[]): Promise<Branch[]> =>
@@ -52,7 +52,7 @@ export async function closeClone(
   const [[branch], files, lost, automatic] = await Promise.all([
     commit === clone.start ? [] : place([]),
     changedFilesOf(clone.repository, clone.start, commit),
-    lostInSubmodules(owner, camera),
+    lostInSubmodules(owner, hostGit),
     commit === clone.start ? [] : committedAutomatically(repository, clone.start, commit),
   ]);
   // A later step may have removed one again.
@@ -68,7 +68,7 @@ export async function closeClone(
     folder: clone.repository,
     branch: branch?.name,
     commits: branch?.commits ?? 0,
-    checkoutCommand: branch && checkoutCommand(clone, branch.name),
+    checkoutCommand: branch && `git -C ${shellWord(clone.repository)} checkout ${shellWord(branch.name)}`,
     ...listedFiles(files),
   });
   for (const side of sideBranches) noteBranch(owner, clone.repository, side);
@@ -85,16 +85,12 @@ async function committedAutomatically(repository: Repository, start: string, com
   const ours = ['--basic-regexp', `--grep=^${automaticSubject('.*')}$`];
   const commits = await gitBytes(repository, ['rev-list', ...ours, `${start}..${commit}`]);
   if (commits.length === 0) return [];
-  const names = await gitBytes(
+  const names = await gitList(
     repository,
     ['diff-tree', '--stdin', '--no-commit-id', '-r', '-z', '--name-only'],
     commits,
   );
-  return [...new Set(splitList(names).map(textOf))].sort();
-}
-
-export function checkoutCommand({ repository }: Pick<Clone, 'repository'>, branch: string): string {
-  return `git -C ${shellWord(repository)} checkout ${shellWord(branch)}`;
+  return [...new Set(names.map(textOf))].sort();
 }
 
 /** The commit that the agent ended at, and those that it has beside it. */
@@ -103,69 +99,54 @@ async function receive(
   sandboxParts: SandboxParts | undefined,
   { git, commit }: Loan,
 ): Promise<{ tip: string; tipTree: string; others: Tip[] }> {
-  const sandbox = gitSandbox(owner, sandboxParts, [git]);
-  try {
-    const tips = mayHaveCommits(git) ? await receiveCommits(git, await sandbox.runnerFor(git)) : [];
-    const tip = tips[0]?.object ?? commit;
-    const tipTree = await runGit(git.repository, ['rev-parse', `${tip}^{tree}`]);
-    return { tip, tipTree, others: tips.filter(({ object }) => object !== tip) };
-  } finally {
-    await sandbox.stop();
-  }
+  const tips = await withCommitReader(owner, sandboxParts, [git], (read) => read(git));
+  const tip = tips[0]?.object ?? commit;
+  const tipTree = await runGit(git.repository, ['rev-parse', `${tip}^{tree}`]);
+  return { tip, tipTree, others: tips.filter(({ object }) => object !== tip) };
 }
 
 /** Stores the clone's files as they are now. A repository that the agent made inside becomes plain files. */
-export async function storeFiles(camera: Camera): Promise<{ tree: string; problems: string[] }> {
-  let snapshot = await takeSnapshot(camera, false);
+async function storeFiles(hostGit: HostGit): Promise<{ tree: string; problems: string[] }> {
+  let snapshot = await takeSnapshot(hostGit, false);
   if (snapshot.nested.length > 0) {
-    const roots = snapshot.nested.map((path) => wholePath(camera, path));
+    const roots = snapshot.nested.map((path) => pathIn(hostGit.workTree, path));
     await disarm({ roots, skipped: [] }, { marks: [], unsearched: [] });
-    snapshot = await takeSnapshot(camera, false);
+    snapshot = await takeSnapshot(hostGit, false);
   }
   const lost = [...snapshot.omitted, ...snapshot.nested];
-  return { tree: snapshot.tree, problems: notKept(camera, lost, 'they are too large, too many or unreadable') };
+  return { tree: snapshot.tree, problems: notKept(hostGit, lost, 'they are too large, too many or unreadable') };
 }
 
 /** Tracks what the agent's commit tracks, ignored files too. */
-export async function followCommit(camera: Camera, base: string, tip: string): Promise<void> {
-  const [changes] = await Promise.all([changesOf(camera, base, tip), git(camera, ['read-tree', '--reset', tip])]);
+async function followCommit(hostGit: HostGit, base: string, tip: string): Promise<void> {
+  const [changes] = await Promise.all([changesOf(hostGit, base, tip), git(hostGit, ['read-tree', '--reset', tip])]);
   if (changes.some(({ path }) => path === '.gitmodules')) return;
   // `git add` takes a repository for a submodule, which would bring back none of its files.
   const links = changes.filter(({ mode, oldMode }) => mode === modes.submodule && oldMode !== mode);
-  await updateIndex(
-    camera,
-    ['--force-remove'],
-    links.map(({ path }) => path),
-  );
+  const paths = links.map(({ path }) => path);
+  await updateIndex(hostGit, ['--force-remove'], paths);
 }
 
-/** A commit holds nothing of what is in a submodule's folder. */
-export async function lostInSubmodules({ record }: CodeTask, camera: Camera): Promise<string[]> {
-  if (!existsSync(join(camera.workTree, '.gitmodules'))) return [];
+/** A commit has nothing of what is in a submodule's folder. */
+async function lostInSubmodules({ record }: CodeTask, hostGit: HostGit): Promise<string[]> {
+  if (!existsSync(join(hostGit.workTree, '.gitmodules'))) return [];
   const written: RawPath[] = [];
-  for (const path of (await readIndex(camera)).submodules) {
-    const names = namesIn(wholePath(camera, path));
+  for (const path of (await readIndex(hostGit)).submodules) {
+    const names = namesInReal(pathIn(hostGit.workTree, path));
     if (names.some((name) => /^\.git(\.disarmed.*)?$/.test(name)))
       record({ type: 'notice', text: `The submodule ${textOf(path)} was checked out. No change in it comes back.` });
     else if (names.length > 0) written.push(path);
   }
-  return notKept(camera, written, 'they are submodules');
+  return notKept(hostGit, written, 'they are submodules');
 }
 
-function notKept({ workTree }: Camera, paths: RawPath[], reason: string): string[] {
+function notKept({ workTree }: HostGit, paths: RawPath[], reason: string): string[] {
   if (paths.length === 0) return [];
   const cure = `They stay in ${workTree}. Continue, and have the agent commit, ignore or remove what it wrote there.`;
   return [`The commit lacks these, as ${reason}: ${nameSome(paths.map(textOf))}\n${cure}`];
 }
 
-function wholePath({ workTree }: Camera, path: RawPath): RawPath {
-  return join(rawPath(workTree), path);
-}
-
-function namesIn(folder: RawPath): string[] {
-  try {
-    return realpathSync.native(bytesOf(folder), 'latin1') === folder ? readdirSync(bytesOf(folder)) : [];
-  } catch {
-    return [];
-  }
+/** None if a link is on the way, which the agent could have put there. */
+function namesInReal(folder: RawPath): string[] {
+  return ifReadable(() => realpathSync.native(bytesOf(folder), 'latin1')) === folder ? namesIn(bytesOf(folder)) : [];
 }

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { type Entry, modes } from '../changes.ts';
-import { type RawPath, rawPath, splitList } from '../raw-path.ts';
-import { type GitPlace, gitBytes } from '../run-git.ts';
+import { type RawPath, rawPath } from '../raw-path.ts';
+import { type GitPlace, gitBytes, gitList } from '../run-git.ts';
 
 export interface FromBase {
   commit: string;
@@ -12,7 +12,7 @@ export interface FromBase {
 }
 
 /** The files by which work is judged, and which that work must therefore not be able to change. */
-export interface Gate {
+interface Gate {
   /** As the base has them. */
   entries: Entry[];
   baseEntries: Entry[];
@@ -23,7 +23,7 @@ const linkLimit = 40;
 
 /** Names are compared in lower case, as a Mac's disk does. */
 export async function gateOf(place: GitPlace, { commit, paths, agentConfig }: FromBase): Promise<Gate> {
-  const baseEntries = splitList(await gitBytes(place, ['ls-tree', '-r', '-z', commit])).map(parseEntry);
+  const baseEntries = (await gitList(place, ['ls-tree', '-r', '-z', commit])).map(parseEntry);
   const links = new Map(baseEntries.filter(({ mode }) => mode === modes.link).map((link) => [link.path, link]));
   const read = async ({ object }: Entry): Promise<string> =>
     (await gitBytes(place, ['cat-file', 'blob', object])).toString('latin1');
@@ -31,7 +31,7 @@ export async function gateOf(place: GitPlace, { commit, paths, agentConfig }: Fr
   const [files, folders, loaded] = [new Set<RawPath>(), new Set<RawPath>(), new Set<RawPath>()];
   const isIn = (set: Set<RawPath>, path: RawPath): boolean => set.size > 0 && wayTo(path).some((step) => set.has(step));
   const isConfig = (path: RawPath): boolean => agentConfig && (agentConfigPattern.test(path) || isIn(loaded, path));
-  const covers = (path: RawPath): boolean => isConfig(path) || files.has(path.toLowerCase()) || isIn(folders, path);
+  const isInGate = (path: RawPath): boolean => isConfig(path) || files.has(path.toLowerCase()) || isIn(folders, path);
 
   /** Adds the place that `path` leads to, and each link on the way. */
   const add = async (set: Set<RawPath>, path: RawPath, depth = 0): Promise<void> => {
@@ -51,7 +51,7 @@ export async function gateOf(place: GitPlace, { commit, paths, agentConfig }: Fr
   let entries: Entry[] = [];
   for (let size = -1; size !== files.size + folders.size + loaded.size; ) {
     size = files.size + folders.size + loaded.size;
-    entries = baseEntries.filter(({ path }) => covers(path));
+    entries = baseEntries.filter(({ path }) => isInGate(path));
     for (const entry of entries.filter((each) => !seen.has(each))) {
       const { path, mode } = entry;
       const isLoaded = isConfig(path);
@@ -65,13 +65,13 @@ export async function gateOf(place: GitPlace, { commit, paths, agentConfig }: Fr
       seen.add(entry);
     }
   }
-  const holders = new Set(entries.flatMap(({ path }) => wayTo(path).slice(0, -1)));
-  const held = new Set(entries.map(({ path }) => path.toLowerCase()));
+  const parents = new Set(entries.flatMap(({ path }) => wayTo(path).slice(0, -1)));
+  const gatePaths = new Set(entries.map(({ path }) => path.toLowerCase()));
   const approaches = new Set([...files, ...folders, ...loaded].flatMap(wayTo));
   const isTouchedBy = ({ path, mode }: Entry): boolean =>
-    covers(path) ||
-    isIn(held, path) ||
-    holders.has(path.toLowerCase()) ||
+    isInGate(path) ||
+    isIn(gatePaths, path) ||
+    parents.has(path.toLowerCase()) ||
     (mode === modes.link && approaches.has(path.toLowerCase()));
   return { entries, baseEntries, isTouchedBy };
 }
@@ -95,19 +95,19 @@ function hasFolder(entries: Entry[], name: RawPath): boolean {
 }
 
 /** Matches what Claude Code, Codex, OpenCode or dsh would load from a repository, at any depth. */
-export const agentConfigPattern =
+const agentConfigPattern =
   /(^|\/)((claude(\.local)?|agents(\.override|\.local)?|context)\.md|\.mcp\.json|opencode\.jsonc?|\.(claude|codex|agents|opencode|dsh))(\/|$)/i;
 
 const settingsPattern = /\.(jsonc?|toml|ya?ml)$/i;
 const ownFolder = /(^|\/)\.(claude|codex|agents|opencode|dsh)\/.*/i;
 
 /** Code is taken as it is. Any other file may be settings or instructions. */
-export function isReadForNames(path: RawPath): boolean {
+function isReadForNames(path: RawPath): boolean {
   return !/\.([cm]?[jt]sx?|py|sh|png|jpe?g|gif|svg|pdf|zip)$/i.test(path);
 }
 
 /** Where each name in a file of an agent's may lead, relative to the top. Most of them lead nowhere. */
-export function pathsNamedIn(path: RawPath, text: string): { imports: RawPath[]; programs: RawPath[] } {
+function pathsNamedIn(path: RawPath, text: string): { imports: RawPath[]; programs: RawPath[] } {
   const [folder, project] = [posix.dirname(path), path.replace(ownFolder, '')];
   const commandPlaces = ['.', folder, project === path ? '.' : project || '.'];
   const from = (places: RawPath[], names: string[]): RawPath[] =>

@@ -1,18 +1,18 @@
 import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { removeScratch } from '../../sandbox/scratch.ts';
 import type { Clone } from '../../schema/spec.ts';
+import { type AgentGit, showGits } from '../agent-git.ts';
 import type { CodeTask, OpenCode } from '../code-task.ts';
 import { notBroughtBack } from '../code-task.ts';
-import { alternatesFilesOf, objectMountsOf, type PrivateGit } from '../in-place/work-trees.ts';
-import { asCopied, createPrivateDirectory, trustIndex } from '../private-directory.ts';
+import { asCopied, createAgentDirectory, objectMountsOf, trustIndex } from '../private-directory.ts';
 import { repositoryAround } from '../source.ts';
 import { type CloneFolder, folderOf, readPosition, writePosition } from './clone-folder.ts';
 import { closeClone } from './close-clone.ts';
 
-/** A few thousand files. git reads fewer again in less time than the wait would take. */
+const key = 'clone';
+/** The index of a few thousand files. With fewer, git reads them again faster than the wait would pass. */
 const largeIndexBytes = 256 << 10;
 /** The kernel stamps files with a clock that lags by up to this. */
 const clockTickMs = 12;
@@ -21,31 +21,31 @@ const clockTickMs = 12;
 export async function openClone(owner: CodeTask, clone: Clone): Promise<OpenCode> {
   const repository = await repositoryAround(clone.repository);
   const folder = folderOf(clone);
-  const objectMounts = objectMountsOf(repository, 'clone');
   const { commit, isFresh, lentAt } = readPosition(folder);
   const startTips = lentAt ?? [...repository.references.values()];
   if (!lentAt) {
     await removeScratch(folder.agentGit);
-    const targets = objectMounts.map(({ target }) => target);
-    createPrivateDirectory(folder.agentGit, asCopied(repository, folder.hostGit, commit), clone.branch, targets);
+    const copy = asCopied(repository, folder.hostGit, commit);
+    createAgentDirectory(folder.agentGit, copy, clone.branch, objectMountsOf(repository, key));
     writePosition(folder, { commit, lentAt: startTips });
   }
-  const [directory, target] = [folder.agentGit, `${sandboxPaths.git}/clone/git`];
-  const git: PrivateGit = {
+  const git: AgentGit = {
+    original: repository,
     repository: { gitDirectory: repository.gitDirectory },
-    ...{ branch: clone.branch, base: commit, startTips, directory, target },
-    mounts: [...objectMounts, { source: directory, target, writable: true }],
-    standIn: { path: join(folder.files, '.git'), source: directory, writable: true },
-    alternatesFiles: alternatesFilesOf(repository),
+    directory: folder.agentGit,
+    key,
+    branch: clone.branch,
+    base: commit,
+    startTips,
+    standIn: { path: join(folder.files, '.git'), source: folder.agentGit, writable: true },
   };
   const kept = isFresh ? outlastCheckout(folder) : Promise.resolve();
   return {
-    mounts: git.mounts,
-    guards: { hidden: git.alternatesFiles, readOnly: [], standIns: [git.standIn] },
+    ...showGits([git]),
     kept,
     close: (sandboxParts) =>
       kept
-        .then(() => closeClone(owner, sandboxParts, { clone, repository, git, commit }))
+        .then(() => closeClone(owner, sandboxParts, { clone, git, commit }))
         .catch((error: unknown) => [notBroughtBack('changes in the clone', clone.directory, error)]),
     abandon: () => kept,
   };

@@ -3,13 +3,14 @@ import { isInside } from '../../paths/is-inside.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import type { NewEvent } from '../../schema/events.ts';
 import { messageOf } from '../../text/user-error.ts';
-import { gitSandbox } from '../agent-git.ts';
+import { withCommitReader } from '../agent-git.ts';
+import type { ChangedFile } from '../changes.ts';
 import type { CodeTask, SandboxParts } from '../code-task.ts';
-import { listedFiles, notBroughtBack, noteBranch, noteHooks, noteOmitted } from '../code-task.ts';
+import { listedFiles, notBroughtBack, noteBranch, noteHooks } from '../code-task.ts';
 import type { Repository } from '../repository.ts';
-import { changedFiles, keepFiles, restoreCommand } from '../restore-point.ts';
-import { type Branch, takeCommits } from '../take-commits.ts';
-import { mayHaveCommits, type WorkTree } from './work-trees.ts';
+import { changedFiles, restoreCommand } from '../restore-point.ts';
+import { type Branch, placeBranches } from '../take-commits.ts';
+import { keepWorkTree, type WorkTree } from './work-trees.ts';
 
 /** Brings the commits back, and records what has changed. Returns what keeps the task from being done. */
 export async function closeCode(
@@ -18,7 +19,20 @@ export async function closeCode(
   workTrees: WorkTree[],
   repositories: Repository[],
 ): Promise<string[]> {
-  const { branches, problems } = await bringBack(owner, sandboxParts, workTrees);
+  const branches = new Map<WorkTree, Branch[]>();
+  const problems: string[] = [];
+  const gits = workTrees.flatMap(({ agentGit }) => agentGit ?? []);
+  await withCommitReader(owner, sandboxParts, gits, async (receive) => {
+    for (const tree of workTrees) {
+      const git = tree.agentGit;
+      if (!git) continue;
+      try {
+        branches.set(tree, await placeBranches(git, await receive(git)));
+      } catch (error) {
+        problems.push(notBroughtBack(`commits in ${tree.path}`, git.directory, error));
+      }
+    }
+  });
   const folders = owner.spec.folders.filter(({ role }) => role === 'code').map(({ source }) => source);
   const innermostFirst = folders.toSorted((a, b) => b.length - a.length);
   for (const folder of folders) {
@@ -42,32 +56,6 @@ export async function closeCode(
   return problems;
 }
 
-async function bringBack(
-  owner: CodeTask,
-  sandboxParts: SandboxParts | undefined,
-  workTrees: WorkTree[],
-): Promise<{ branches: Map<WorkTree, Branch[]>; problems: string[] }> {
-  const used = workTrees.flatMap((tree) =>
-    tree.privateGit && mayHaveCommits(tree.privateGit) ? { tree, git: tree.privateGit } : [],
-  );
-  const sandbox = gitSandbox(
-    owner,
-    sandboxParts,
-    used.map(({ git }) => git),
-  );
-  const branches = new Map<WorkTree, Branch[]>();
-  const problems: string[] = [];
-  for (const { tree, git } of used) {
-    try {
-      branches.set(tree, await takeCommits(git, await sandbox.runnerFor(git)));
-    } catch (error) {
-      problems.push(notBroughtBack(`commits in ${tree.path}`, git.directory, error));
-    }
-  }
-  await sandbox.stop();
-  return { branches, problems };
-}
-
 async function resultOf(
   owner: CodeTask,
   folder: string,
@@ -75,15 +63,14 @@ async function resultOf(
   branches: Map<WorkTree, Branch[]>,
 ): Promise<NewEvent<'code_result'>> {
   for (const given of owner.spec.folders) if (given.source === folder) verifyFolder(given);
-  const changes = [];
-  for (const { point } of parts) {
-    noteOmitted(owner, point, await keepFiles(point, 'end'), 'list of changes');
-    changes.push({ point, files: await changedFiles(point) });
+  const files: ChangedFile[] = [];
+  const restores: string[] = [];
+  for (const part of parts) {
+    await keepWorkTree(owner, part, 'end');
+    const changed = await changedFiles(part.point);
+    if (changed.length > 0) restores.push(await restoreCommand(part.point, changed));
+    for (const file of changed) files.push({ ...file, path: relative(folder, file.path) });
   }
-  const files = changes.flatMap((change) => change.files);
-  const restores = await Promise.all(
-    changes.filter((change) => change.files.length > 0).map((change) => restoreCommand(change.point, change.files)),
-  );
   const [main] = parts.filter(({ path }) => path === folder).flatMap((part) => branches.get(part) ?? []);
   return {
     type: 'code_result',
@@ -91,6 +78,6 @@ async function resultOf(
     branch: main?.name,
     commits: main?.commits ?? 0,
     restoreCommand: restores.join(' && ') || undefined,
-    ...listedFiles(files.map((file) => ({ ...file, path: relative(folder, file.path) }))),
+    ...listedFiles(files),
   };
 }

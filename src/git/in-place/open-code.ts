@@ -3,16 +3,18 @@ import { dirname, join, relative } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
 import { liesIn } from '../../paths/place.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
-import { type CodeTask, noteDisarming, noteOmitted, noteRepository, type OpenCode } from '../code-task.ts';
+import { nameSome } from '../../text/wording.ts';
+import { showGits } from '../agent-git.ts';
+import type { CodeTask, OpenCode } from '../code-task.ts';
 import { findMarks, isDotGit } from '../disarm.ts';
 import { type RawPath, rawPath, textOf } from '../raw-path.ts';
-import { enclosingWorkTree, type ListedRepository, openListedRepository } from '../repository.ts';
-import { forget, keepFiles } from '../restore-point.ts';
+import { enclosingWorkTree, type ListedRepository, openListedRepository, type Repository } from '../repository.ts';
+import { forget } from '../restore-point.ts';
 import { NoGitError } from '../run-git.ts';
 import { protectedPaths } from '../trusted-paths.ts';
 import { closeCode } from './close-code.ts';
 import { endLeftWatches, startWatch } from './watch.ts';
-import { type Found, prepareWorkTree, type WorkTree } from './work-trees.ts';
+import { type Found, keepWorkTree, prepareWorkTree, type WorkTree } from './work-trees.ts';
 
 export function openCode(owner: CodeTask, hidden: string[]): Promise<OpenCode> {
   return open(owner, hidden).catch(refuse);
@@ -31,7 +33,7 @@ async function open(owner: CodeTask, hidden: string[]): Promise<OpenCode> {
   if (codeFolders.some((folder) => liesIn(task.project, folder)) && !existsSync(ignoreFile))
     writeFileSync(ignoreFile, '*\n');
 
-  const [problem] = noteDisarming(owner, await endLeftWatches(task.git));
+  const [problem] = await endLeftWatches(owner);
   if (problem) throw new UserError(problem);
   const search = {
     roots: writable.filter((path) => isInCode(path) && !isInside(path, task.directory)).map(rawPath),
@@ -44,11 +46,11 @@ async function open(owner: CodeTask, hidden: string[]): Promise<OpenCode> {
   let workTrees: WorkTree[] = [];
   for (const each of found) workTrees.push(await prepareWorkTree(task, each, unread));
   for (const repository of repositories) noteRepository(owner, repository, trusted);
-  const privateGits = workTrees.flatMap(({ privateGit }) => privateGit ?? []);
-  const endWatch = startWatch(task.git, search, known);
+  const agentGits = workTrees.flatMap(({ agentGit }) => agentGit ?? []);
+  const endWatch = startWatch(owner, search, known);
 
   const keep = async (): Promise<void> => {
-    for (const { point } of workTrees) noteOmitted(owner, point, await keepFiles(point, 'start'), 'restore point');
+    for (const tree of workTrees) await keepWorkTree(owner, tree, 'start');
   };
   const kept = keep().catch((error: unknown) => {
     if (!(error instanceof NoGitError)) refuse(error);
@@ -63,21 +65,16 @@ async function open(owner: CodeTask, hidden: string[]): Promise<OpenCode> {
     () => false,
   );
   return {
-    mounts: privateGits.flatMap(({ mounts }) => mounts),
-    guards: {
-      hidden: privateGits.flatMap(({ alternatesFiles }) => alternatesFiles),
-      readOnly: [...gitPaths, ...trusted],
-      standIns: privateGits.map(({ standIn }) => standIn),
-    },
+    ...showGits(agentGits, [...gitPaths, ...trusted]),
     kept,
     async close(sandboxParts) {
-      const problems = noteDisarming(owner, await endWatch());
+      const problems = await endWatch();
       if (!(await isKept)) return problems;
       return [...problems, ...(await closeCode(owner, sandboxParts, workTrees, repositories))];
     },
     async abandon() {
       await isKept;
-      noteDisarming(owner, await endWatch());
+      await endWatch();
       if (isNew) await Promise.allSettled(workTrees.map(({ point }) => forget(point)));
     },
   };
@@ -89,7 +86,7 @@ function refuse(error: unknown): never {
   throw new UserError(`--code cannot be made safe: ${messageOf(error)}\n${cure}`);
 }
 
-export interface Survey {
+interface Survey {
   /** Every repository that has files in a --code folder. */
   repositories: ListedRepository[];
   workTrees: Found[];
@@ -134,4 +131,21 @@ function gitPathOf(mark: RawPath, codeFolders: string[]): string {
       `${path} is a link, which the agent could redirect. Put a file in its place that says "gitdir: TARGET".`,
     );
   return path;
+}
+
+/** What the user would not expect of a repository in the sandbox. */
+function noteRepository({ record }: CodeTask, repository: Repository, trusted: string[]): void {
+  const { workTree, commonDirectory, isConfirmed, objectDirectories } = repository;
+  const readOnly = trusted.filter((path) => isInside(path, workTree) && !isInside(path, commonDirectory));
+  const borrowed = objectDirectories.filter((path) => !isInside(path, commonDirectory));
+  const texts = [
+    readOnly.length > 0 && `Read-only, as your git trusts them: ${nameSome(readOnly)}`,
+    isConfirmed &&
+      borrowed.length > 0 &&
+      `${workTree} borrows history, which the agent can read, from ${nameSome(borrowed)}`,
+    !isConfirmed &&
+      `The agent cannot use git in ${workTree}, as the repository that its .git names does not name it back. ` +
+        'Run "git worktree repair" there, or set core.worktree.',
+  ];
+  for (const text of texts) if (text) record({ type: 'notice', text });
 }

@@ -7,9 +7,10 @@ import * as z from 'zod/mini';
 import { packageRoot } from '../../paths/package-root.ts';
 import { storedFormat, type TaskSpec } from '../../schema/spec.ts';
 import { requireRecord, writeRecord } from '../../store/record.ts';
-import { type CodeTask, noteDisarming } from '../code-task.ts';
+import { nameSome } from '../../text/wording.ts';
+import type { CodeTask } from '../code-task.ts';
 import { type Disarming, disarm, type Findings, findMarks, type Search } from '../disarm.ts';
-import { rawPath } from '../raw-path.ts';
+import { rawPath, textOf } from '../raw-path.ts';
 
 const paths = z.array(z.string());
 /** Stored while an agent may have left a repository that nobody has been told of. */
@@ -21,17 +22,16 @@ const watchSchema = z.object({
   /** A repository that appears after this is the user's. */
   isOver: z.boolean(),
 });
-type Watch = z.infer<typeof watchSchema>;
 
 /** A sandbox outlives a killed supervisor by a moment. */
 const pausesMs = [0, 500, 2_500];
 
 /** Returns the call that disarms the new repositories. If this process is killed first, another does it. */
-export function startWatch(directory: string, search: Search, known: Findings): () => Promise<Disarming> {
-  const file = join(directory, `watch-${randomUUID()}.json`);
-  writeWatch(file, { format: storedFormat, search, known, disarmed: [], isOver: false });
+export function startWatch(owner: CodeTask, search: Search, known: Findings): () => Promise<string[]> {
+  const file = join(owner.task.git, `watch-${randomUUID()}.json`);
+  writeRecord(file, { search, known, disarmed: [], isOver: false });
   const command = [process.execPath, join(packageRoot, 'dist', 'disarm.cjs'), file];
-  // The shell's input ends when this process does. It costs far less to keep waiting than Node.
+  // The shell's input ends when this process does, and only then is a second Node started.
   const watcher = spawn('/bin/sh', ['-c', 'read -r _; exec "$@"', 'sh', ...command], {
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
@@ -43,12 +43,13 @@ export function startWatch(directory: string, search: Search, known: Findings): 
     const result = await disarm(search, known);
     if (result.failed.length === 0) rmSync(file, { force: true });
     watcher.kill();
-    return result;
+    return noteDisarming(owner, result);
   };
 }
 
 /** Finishes the watches of attempts that were killed. */
-export async function endLeftWatches(directory: string): Promise<Disarming> {
+export async function endLeftWatches(owner: CodeTask): Promise<string[]> {
+  const directory = owner.task.git;
   const all: Disarming = { disarmed: [], failed: [] };
   for (const name of readdirSync(directory).filter((entry) => entry.startsWith('watch-'))) {
     const { search, known, disarmed, isOver } = readWatch(join(directory, name));
@@ -57,10 +58,10 @@ export async function endLeftWatches(directory: string): Promise<Disarming> {
     all.failed.push(...now.failed);
     if (now.failed.length === 0) rmSync(join(directory, name));
   }
-  return all;
+  return noteDisarming(owner, all);
 }
 
-/** The file is gone once another attempt has taken over. */
+/** Runs in a process of its own. It stops once the file is gone, as another attempt has then taken over. */
 export async function disarmAfterKill(file: string): Promise<void> {
   for (const pause of pausesMs) {
     await sleep(pause);
@@ -68,16 +69,12 @@ export async function disarmAfterKill(file: string): Promise<void> {
     const watch = readWatch(file);
     const { disarmed, failed } = await disarm(watch.search, watch.known);
     const isOver = pause === pausesMs.at(-1) && failed.length === 0;
-    if (existsSync(file)) writeWatch(file, { ...watch, disarmed: [...watch.disarmed, ...disarmed], isOver });
+    if (existsSync(file)) writeRecord(file, { ...watch, disarmed: [...watch.disarmed, ...disarmed], isOver });
   }
 }
 
-function readWatch(file: string): Watch {
+function readWatch(file: string): z.infer<typeof watchSchema> {
   return requireRecord(file, watchSchema, 'remove it');
-}
-
-function writeWatch(file: string, watch: Watch): void {
-  writeRecord(file, watch);
 }
 
 /** The repositories that the user has put among a task's results since its last attempt. */
@@ -98,4 +95,16 @@ function searchOf({ folders }: TaskSpec): Search {
   const sources = (wasEmpty: boolean): string[] =>
     folders.filter((folder) => Boolean(folder.wasEmpty) === wasEmpty).map(({ source }) => rawPath(source));
   return { roots: sources(true), skipped: sources(false) };
+}
+
+/** Returns the problem, if any repository may be armed still. */
+function noteDisarming({ record }: CodeTask, { disarmed, failed }: Disarming): string[] {
+  if (disarmed.length > 0) {
+    const text = `New repositories were disarmed, as your git would obey their settings: ${nameSome(disarmed.map(textOf), 50)}`;
+    record({ type: 'notice', text: `${text}\nTheir .git and HEAD now end in .disarmed.` });
+  }
+  if (failed.length === 0) return [];
+  return [
+    `These may hold a repository of the agent's. Run no git in them, and remove them: ${nameSome(failed.map(textOf))}`,
+  ];
 }

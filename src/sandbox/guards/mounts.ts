@@ -10,8 +10,9 @@ import {
 } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
+import { look, namesIn } from '../../paths/look.ts';
 import { appearancesOf, pathsTo } from '../../paths/place.ts';
-import { look, namesIn, otherNamesOf, storedSpelling } from '../../paths/spelling.ts';
+import { otherNamesOf, storedSpelling } from '../../paths/spelling.ts';
 import type { Folder } from '../../schema/spec.ts';
 import { UserError } from '../../text/user-error.ts';
 import type { Mount } from '../engine.ts';

@@ -1,6 +1,7 @@
 import { join, relative } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { look, otherNamesOf } from '../../paths/spelling.ts';
+import { look } from '../../paths/look.ts';
+import { otherNamesOf } from '../../paths/spelling.ts';
 import { UserError } from '../../text/user-error.ts';
 import type { Channel } from '../channel.ts';
 import type { Mount } from '../engine.ts';

@@ -1,0 +1,48 @@
+// Looks at the disk that never throw. What is missing and what we may not open count alike.
+import { accessSync, lstatSync, type PathLike, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
+
+/** Of the entry itself, even if it is a link. */
+export function look(path: PathLike): Stats | undefined {
+  return ifReadable(() => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+/** Of what the path leads to. */
+export function lookThrough(path: PathLike): Stats | undefined {
+  return ifReadable(() => statSync(path, { throwIfNoEntry: false }));
+}
+
+export function namesIn(folder: PathLike): string[] {
+  return ifReadable(() => readdirSync(folder)) ?? [];
+}
+
+export function textIn(file: string | undefined): string {
+  return (file && ifReadable(() => readFileSync(file, 'utf8'))) ?? '';
+}
+
+/** `rights` are those of `fs.constants`, such as W_OK. */
+export function mayAccess(path: PathLike, rights: number): boolean {
+  return ifReadable(() => accessSync(path, rights) === undefined) ?? false;
+}
+
+export function ifReadable<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * `ask`, with its answers kept until the running synchronous code ends. A batch asks the same of the disk for thousands
+ * of rows, and a server must still see what has changed since its last request.
+ */
+export function cachedForTick<Answer>(ask: (path: string) => Answer): (path: string) => Answer {
+  const answers = new Map<string, Answer>();
+  return (path) => {
+    if (!answers.has(path)) {
+      if (answers.size === 0) queueMicrotask(() => answers.clear());
+      answers.set(path, ask(path));
+    }
+    return answers.get(path) as Answer;
+  };
+}

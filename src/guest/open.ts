@@ -3,45 +3,37 @@ import { messageOf } from '../text/user-error.ts';
 import { hideFromOtherProcesses } from './bun-only.ts';
 import { prepare } from './files.ts';
 import { holdCalls } from './outward/seccomp.ts';
-import { reapOrphans, signal, startProcess } from './processes.ts';
-import type { Hello, HelloRequest, NumberedProcess } from './protocol/channel.ts';
+import { reapOrphans, signal } from './processes.ts';
+import type { Hello, HelloRequest } from './protocol/channel.ts';
 import { ownNetwork } from './protocol/own-network.ts';
 
-/** What was read past the last line. */
-let unread: Buffer = Buffer.alloc(0);
-/** Put off until the first process has started. Calls that it makes sooner wait. */
-let answerHeldCalls: (() => Promise<void>) | undefined;
+/** It loads much, so it runs last. A `connect` that comes sooner waits for it. */
+let redirectConnections: (() => Promise<void>) | undefined;
 
-/** The guest's life: three lines of JSON, then HTTP/2. When its input closes, PID 1 ends, and all else with it. */
+/** The guest's life: a line of JSON each way, then HTTP/2. When its input closes, PID 1 ends, and all else with it. */
 export async function open(): Promise<void> {
   if (process.pid !== 1) {
     console.error('The guest must be the first process of its sandbox. Leave out --init and --pid in --engine-arg.');
     process.exit(1);
   }
-  // Before calls are held, as the filter turns this into nothing.
+  // This comes before the seccomp filter, which would turn it into a call that does nothing.
   hideFromOtherProcesses();
-  const reply = await hello(nextLine<HelloRequest>()).catch((error: unknown) => ({ error: messageOf(error) }));
+  const reply = await hello(readHello()).catch((error: unknown) => ({ error: messageOf(error) }));
   writeSync(1, `${JSON.stringify(reply)}\n`);
-  const first = nextLine<NumberedProcess | null>();
-  if (first) startProcess(first);
   setInterval(reapOrphans, 1_000);
   process.stdin.on('end', end);
-  if (unread.length > 0) process.stdin.unshift(unread);
   (await import('./serve.ts')).serve();
-  await answerHeldCalls?.();
+  await redirectConnections?.();
 }
 
-/** Without streams, since the agent is to start before they are loaded. */
-function nextLine<Message>(): Message {
-  const chunks = [unread];
-  for (let last = unread; !last.includes('\n'); chunks.push(last)) {
+/** The host sends nothing more until it has the answer. */
+function readHello(): HelloRequest {
+  const chunks: Buffer[] = [];
+  while (!chunks.at(-1)?.includes('\n')) {
     const room = Buffer.allocUnsafe(65_536);
-    last = room.subarray(0, readSync(0, room) || end());
+    chunks.push(room.subarray(0, readSync(0, room) || end()));
   }
-  const all = Buffer.concat(chunks);
-  const length = all.indexOf('\n');
-  unread = all.subarray(length + 1);
-  return JSON.parse(all.toString('utf8', 0, length));
+  return JSON.parse(Buffer.concat(chunks).toString());
 }
 
 async function hello({ umask, services, hostPorts, ...preparation }: HelloRequest): Promise<Hello> {
@@ -63,7 +55,7 @@ async function hello({ umask, services, hostPorts, ...preparation }: HelloReques
 async function openNetwork(hostPorts: number[]): Promise<string | undefined> {
   const listener = holdCalls();
   if (typeof listener === 'number') {
-    answerHeldCalls = async () => (await import('./outward/redirect.ts')).redirectCalls(listener, hostPorts);
+    redirectConnections = async () => (await import('./outward/redirect.ts')).redirectCalls(listener, hostPorts);
     return undefined;
   }
   const { forwardPort } = await import('./outward/dial.ts');

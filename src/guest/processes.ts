@@ -10,40 +10,35 @@ const drainMs = 200;
 const stderrLimit = 4_000;
 
 const streams = new Map<number, ServerHttp2Stream>();
-/** Started and not yet over, or the reason why it did not start. */
-const children = new Map<number, Child | string>();
+const children = new Set<Child>();
 let agent: Child | undefined;
-
-export function startProcess(request: NumberedProcess): Child | string {
-  let child: Child | string;
-  try {
-    child = spawnChild(request);
-    if (request.isAgent) {
-      agent = child;
-      noteAgent(child.pid);
-    }
-  } catch (error) {
-    child = `${request.command[0]}: ${messageOf(error)}`;
-  }
-  children.set(request.id, child);
-  return child;
-}
 
 export function offerStdio(id: number, stream: ServerHttp2Stream): void {
   streams.set(id, stream);
 }
 
-/** Joins a process to its stream, and waits for its end. The first process was started before there were streams. */
+/** Starts a process, joins it to its stream, and waits for its end. */
 export async function runProcess(request: NumberedProcess): Promise<ProcessExit> {
   const stream = streams.get(request.id);
   if (!stream) throw new Error(`process ${request.id} has no stream`);
+  streams.delete(request.id);
   stream.respond({ ':status': 200 });
-  const child = children.get(request.id) ?? startProcess(request);
+  let child: Child;
   try {
-    return typeof child === 'string' ? { code: 127, signal: null, stderr: child } : await carry(child, stream);
+    child = spawnChild(request);
+  } catch (error) {
+    stream.end();
+    return { code: 127, signal: null, stderr: `${request.command[0]}: ${messageOf(error)}` };
+  }
+  children.add(child);
+  if (request.isAgent) {
+    agent = child;
+    noteAgent(child.pid);
+  }
+  try {
+    return await carry(child, stream);
   } finally {
-    streams.delete(request.id);
-    children.delete(request.id);
+    children.delete(child);
     stream.end();
   }
 }
@@ -85,6 +80,6 @@ export function signal(target: number, name: NodeJS.Signals): void {
 
 /** PID 1 inherits every orphan. The runtime collects only the children that it started. */
 export function reapOrphans(): void {
-  const own = [...children.values()].map((child) => typeof child === 'object' && child.pid);
+  const own = [...children].map((child) => child.pid);
   for (const { pid, parent, isZombie } of processTable()) if (isZombie && parent === 1 && !own.includes(pid)) reap(pid);
 }

@@ -14,7 +14,6 @@ import {
   type HelloRequest,
   helloReplySchema,
   listingSchema,
-  type NumberedProcess,
   type Preparation,
   type ProcessExit,
   type ProcessRequest,
@@ -49,17 +48,20 @@ export class Channel {
     this.#pipes = pipes;
   }
 
-  /** Undefined if no guest answers. */
+  /** Undefined if no guest answers. It comes before every other request. */
   async hello(request: Omit<HelloRequest, 'umask'>): Promise<z.infer<typeof helloReplySchema> | undefined> {
-    this.#writeLine({ ...request, umask: process.umask() });
+    const { stdin, stdout } = this.#pipes;
+    if (stdin.writable) stdin.write(`${JSON.stringify({ ...request, umask: process.umask() })}\n`);
     let line = '';
     const decoder = new StringDecoder();
-    // The guest says no more until it has our next line.
-    for await (const chunk of this.#pipes.stdout.iterator({ destroyOnReturn: false })) {
+    // The guest says no more until we have begun HTTP/2.
+    for await (const chunk of stdout.iterator({ destroyOnReturn: false })) {
       line += decoder.write(chunk);
       if (line.endsWith('\n') || line.length > replyLimit) break;
     }
-    return helloReplySchema.safeParse(parseJson(line)).data;
+    const reply = helloReplySchema.safeParse(parseJson(line)).data;
+    if (reply) this.#begin();
+    return reply;
   }
 
   prepare(preparation: Preparation): Promise<void> {
@@ -93,7 +95,6 @@ export class Channel {
 
   spawn(request: ProcessRequest): GuestProcess {
     const id = ++this.#processCount;
-    this.#begin({ id, ...request });
     const stream = this.#open(`stdio/${id}`);
     const exited = this.#call('run', { id, ...request }, processExitSchema);
     exited.catch(ignore);
@@ -200,22 +201,14 @@ export class Channel {
   }
 
   #open(path: string): ClientHttp2Stream {
-    const session = this.#begin(null);
-    if (session.destroyed || this.#isClosed) throw new Error('the sandbox ended');
+    const session = this.#session;
+    if (!session || session.destroyed || this.#isClosed) throw new Error('the sandbox ended');
     return session.request({ ':method': 'POST', ':path': `/${path}` }).on('error', ignore);
   }
 
-  /** Ends the opening, if it has not ended. */
-  #begin(first: NumberedProcess | null): ClientHttp2Session {
-    if (this.#session) return this.#session;
-    this.#writeLine(first);
+  #begin(): void {
     this.#session = sessionOver(this.#pipes.stdin, this.#pipes.stdout);
     for (const offer of this.#onSession) offer();
-    return this.#session;
-  }
-
-  #writeLine(message: HelloRequest | NumberedProcess | null): void {
-    if (this.#pipes.stdin.writable) this.#pipes.stdin.write(`${JSON.stringify(message)}\n`);
   }
 }
 

@@ -1,8 +1,7 @@
 import * as z from 'zod/mini';
 
 /*
- * The channel opens with three lines of JSON: a HelloRequest, the guest's Hello, and the first process to start, or null.
- * The agent then starts up while both ends set up HTTP/2, which carries all that follows.
+ * The channel opens with two lines of JSON: a HelloRequest and the guest's Hello. HTTP/2 carries all that follows.
  * The host is trusted, so requests have types only; replies are parsed.
  */
 export interface HelloRequest extends Preparation {

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/config.ts';
 import type { TaskResult } from '../schema/task-state.ts';
+import type { Listener } from '../store/journal.ts';
 import { unwritableProject, writeSpec } from '../store/task-folder.ts';
 import { planContinuation } from '../task/plan/continued-task.ts';
 import { planNewTask } from '../task/plan/new-task.ts';
 import type { TaskPlan } from '../task/plan/plan.ts';
-import { type Listener, type RunningAttempt, runAttempt } from '../task/supervisor/run-attempt.ts';
+import { type RunningAttempt, runAttempt } from '../task/supervisor/run-attempt.ts';
 import { digestOf } from '../text/digest.ts';
 import { messageOf } from '../text/user-error.ts';
 import { formatDuration } from '../text/wording.ts';
@@ -131,13 +132,14 @@ export class RowRunner {
       told = Promise.all([told, tellLedger(batch, news).catch(fail)]);
     };
     const sharedBudget = hasBudget ? () => budgetOf(readLedger(batch), this.running.size) : undefined;
-    const attempt = runAttempt({ ...plan, sharedBudget }, (event, state) => {
+    const onEvent: Listener = (event, state) => {
       this.#audience.onEvent?.(event, state);
       if (event.type === 'cost' && hasBudget)
         tell({ type: 'spent', usd: event.usd, recentUse: state.recentUse, sharers: this.running.size });
       if (event.type === 'wait' && event.cause === 'usage_limit' && event.until)
         tell({ type: 'usage_limit', until: Date.parse(event.until) });
-    });
+    };
+    const attempt = runAttempt(plan, { mode: { kind: 'task' }, onEvent, sharedBudget });
     this.running.add(attempt);
     const guarded = (work: () => void) => (): void => {
       try {

@@ -3,6 +3,7 @@ import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:
 import type { Tokens } from '../schema/events.ts';
 import type { ServiceFault } from '../schema/service-fault.ts';
 import { awakeTimer } from '../streams/awake-timer.ts';
+import type { Clock } from '../streams/clock.ts';
 import { readLimited } from '../streams/read-limited.ts';
 import { codeOf, messageOf } from '../text/user-error.ts';
 import { formatDuration } from '../text/wording.ts';
@@ -25,6 +26,8 @@ export interface Relay {
   /** From the config, for each request. They may hold a second key. */
   headers?: Record<string, string> | undefined;
   stallMs: number;
+  /** Measures a stall on the supervisor's clock. */
+  timer?: Clock['timer'];
   /** Settles when a request for inference may go out. This is how the supervisor backs off and waits. */
   admit(body: Buffer, signal: AbortSignal): Promise<void>;
   /** `isWhole` is false for a reply that broke off or held an error. */
@@ -58,18 +61,19 @@ export function replyWithError(response: ServerResponse, status: number, message
 
 async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal, options: Relay): Promise<void> {
   const { isInference, method, path } = call;
+  const { timer = awakeTimer } = options;
   let secret = '';
   const cut = new AbortController();
   const abort = (): void => cut.abort();
   hungUp.addEventListener('abort', abort);
   // An agent that is held still does not read, and that is not the service's silence.
-  let silence = awakeTimer(options.stallMs, onSilence);
+  let silence = timer(options.stallMs, onSilence);
   function onSilence(): void {
-    if (response.writableNeedDrain) silence = awakeTimer(options.stallMs, onSilence);
+    if (response.writableNeedDrain) silence = timer(options.stallMs, onSilence);
     else abort();
   }
   // Pings are normal while a model thinks, but not for ever.
-  const idleness = awakeTimer(pingPatience * options.stallMs, onSilence);
+  const idleness = timer(pingPatience * options.stallMs, onSilence);
   const onData = (isNews: boolean): void => {
     silence.reset();
     if (isNews) idleness.reset();

@@ -1,9 +1,10 @@
 import type { NewEvent } from '../schema/events.ts';
 import type { Outcome } from '../schema/outcome.ts';
 import type { Usage } from '../schema/task-state.ts';
+import type { Mailbox } from '../store/inbox.ts';
+import type { TaskPlan } from '../task/plan/plan.ts';
 import type { RunningAttempt } from '../task/supervisor/run-attempt.ts';
 import type { Step } from './plan/steps.ts';
-import type { RunMailbox } from './run-mailbox.ts';
 import type { RunState } from './run-state.ts';
 import type { RunPlace } from './step-task.ts';
 
@@ -13,13 +14,22 @@ export interface RunningRun extends RunPlace {
   state(): RunState;
   usage(): Usage;
   record(event: NewEvent): void;
-  mailbox: RunMailbox;
-  running: Set<RunningAttempt>;
+  mailbox: Mailbox;
+  /** The calls' tasks that are at work. */
+  tasks: Map<TaskPlan, RunningAttempt>;
+  /** By their keys, the calls that wait for an answer. Each records its answer before it returns. */
+  awaited: Map<string, (text: string) => void>;
   /** Aborts, with a Halt, when no more calls may begin. */
   halted: AbortSignal;
-  /** Of the checks' checkouts, under way. */
+  /** The checks' checkouts that are being removed. */
   removals: Promise<void>[];
   callsTaken: number;
+}
+
+/** What every later step is told. */
+export function guidanceFor({ state }: RunningRun): { ids: string[]; texts: string[] } {
+  const guidance = state().guidance.filter(({ status }) => status !== 'undelivered');
+  return { ids: guidance.map(({ id }) => id), texts: guidance.map(({ text }) => text) };
 }
 
 /** Ends a run before its plan does. It can be resumed. */

@@ -34,7 +34,7 @@ export async function planNewStep(
   const choices = await choicesFor(spec, config, run.project, request, emptyState);
   const whole = { ...fields, agent: agentFor(spec, config, request.by), wantsReport: false, isolation: spec.isolation };
   const made = await makeTask(createTaskFolder(run.project, run), whole, [...own, ...spec.folders], config);
-  return { ...choices, ...made, isDetached: true };
+  return { ...choices, ...made };
 }
 
 /** Goes on in the conversation of an earlier call. */
@@ -47,7 +47,7 @@ export async function planStepAgain(
   const stateBefore = await readState(task);
   const choices = await choicesFor(spec, config, run.project, request, stateBefore);
   const kept = { task, spec: readSpec(task), stateBefore, followUp, lease: leaseTask(task) };
-  return { ...choices, ...kept, isNew: false, isDetached: true, undo: async () => undefined };
+  return { ...choices, ...kept, isNew: false, undo: async () => undefined };
 }
 
 /** Throws if the participant could not start: it is not signed in, or a budget cannot hold for it. */

@@ -6,22 +6,24 @@ import { outcomes } from '../schema/outcome.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { titleOf } from '../schema/status.ts';
 import { emptyState, fold } from '../schema/task-state.ts';
+import { dropStaleMessages, forward, Mailbox, post } from '../store/inbox.ts';
 import { Journal, readEvents } from '../store/journal.ts';
+import type { Lease } from '../store/lease.ts';
 import { leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { type PageWriter, ReportKeeper, withReport } from '../task/report/report-keeper.ts';
 import { withoutSecrets } from '../task/sandbox/secrets.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { makeCall } from './calls/make-call.ts';
 import { describeParticipant } from './describe-run.ts';
 import { type Conclusion, followPlan } from './flow.ts';
 import { stepsOf } from './plan/steps.ts';
-import { keepReport } from './report/keep-report.ts';
-import { RunMailbox } from './run-mailbox.ts';
 import { firstCommit, type RunSpec, readRunSpec } from './run-spec.ts';
 import { emptyRunState, foldRun } from './run-state.ts';
 import { Halt, type RunningRun } from './running-run.ts';
 import { endingOf } from './summary.ts';
 
 const pollMs = 100;
+const shownInReport: NewEvent['type'][] = ['attempt_started', 'call_started', 'call_ended', 'guidance'];
 
 /** One attempt at a run. `stopped` aborts with the reason, in words. */
 export async function superviseRun(run: TaskFolder, config: Config, stopped: AbortSignal): Promise<void> {
@@ -30,15 +32,16 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
   const lease = leaseTask(run);
   let [before, state] = [emptyState, emptyRunState];
   for await (const event of readEvents(run)) [before, state] = [fold(before, event), foldRun(state, event)];
-  const report = keepReport(run, lease.isHeld);
+  const report = keepReport(run, lease);
+  dropStaleMessages(run);
   const journal = new Journal(run, before, (event) => {
     state = foldRun(state, event);
-    report.note(event);
+    if (shownInReport.includes(event.type)) report.noteNews();
   });
   const halt = new AbortController();
   const stop = (outcome: 'interrupted' | 'failed', reason: string): void => {
     halt.abort(new Halt(outcome, reason));
-    for (const attempt of running.running) attempt.stop(outcome, reason);
+    for (const attempt of running.tasks.values()) attempt.stop(outcome, reason);
   };
   const guarded = (work: () => void): void => {
     try {
@@ -48,16 +51,37 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
     }
   };
   const record = (event: NewEvent): void => guarded(() => journal.record(withoutSecrets(event, spec.settings)));
-  const mailbox = new RunMailbox({
-    run,
-    state: () => state,
+  const mailbox = new Mailbox(run, {
     record,
-    cancel: () => stop('interrupted', 'The run was cancelled.'),
+    onGuidance(message) {
+      for (const plan of running.tasks.keys()) if (plan.spec.step !== 'check') forward(plan.task, message);
+    },
+    onPause(isPaused) {
+      if (state.isPaused === isPaused) return;
+      for (const { task } of running.tasks.keys()) post(task, isPaused ? 'pause' : 'resume');
+      record({ type: 'pause', isPaused });
+    },
+    onCancel: () => stop('interrupted', 'The run was cancelled.'),
+    onAnswer(key, text) {
+      running.awaited.get(key)?.(text);
+      // After a restart the answer stays, as its question is asked again in a moment.
+      return state.calls.some((call) => call.key === key && !call.result);
+    },
   });
   const running: RunningRun = {
-    ...{ run, spec, config, record, mailbox, steps: stepsOf(spec.plan), halted: halt.signal },
-    ...{ state: () => state, usage: () => journal.state.usage, callsTaken: state.callCount },
-    ...{ running: new Set(), removals: [] },
+    run,
+    spec,
+    config,
+    steps: stepsOf(spec.plan),
+    state: () => state,
+    usage: () => journal.state.usage,
+    record,
+    mailbox,
+    tasks: new Map(),
+    awaited: new Map(),
+    halted: halt.signal,
+    removals: [],
+    callsTaken: state.callCount,
   };
   stopped.addEventListener('abort', () => stop('interrupted', stopped.reason));
   lease.lost.addEventListener('abort', () => stop('interrupted', 'Another process has taken the run over.'));
@@ -65,19 +89,34 @@ export async function superviseRun(run: TaskFolder, config: Config, stopped: Abo
   if (spec.earlier?.commit && !before.commit && readSpec(run).clone)
     record({ type: 'commit', commit: spec.earlier.commit, branch: spec.earlier.branch });
 
-  const poll = setInterval(() => guarded(() => mailbox.check()), pollMs);
+  const checkMail = (): void => guarded(() => mailbox.check());
+  checkMail();
+  const poll = setInterval(checkMail, pollMs);
   const end = await follow(running, halt);
   clearInterval(poll);
   if (!lease.isHeld()) return;
   journal.releaseReserve();
   guarded(() => mailbox.giveUp());
-  const ending = await report.close(withoutSecrets(endingOf(running, end, journal.state.commit), spec.settings));
+  const reached = withoutSecrets(endingOf(running, end, journal.state.commit), spec.settings);
+  const ending = await withReport(
+    reached,
+    () => report.finish(reached),
+    (problem) => `The report could not be written: ${problem}. Mend that, and resume the run.\n\n${reached.summary}`,
+  );
   journal.record({ type: 'finished', ...ending, exitCode: outcomes[ending.outcome].exitCode, output: run.output });
   journal.close();
   lease.release();
   await Promise.all(running.removals);
   // A reader that was stopped goes on in its checkout.
   if (!(end instanceof Halt)) await removeScratch(run.checkouts);
+}
+
+function keepReport(run: TaskFolder, lease: Lease): ReportKeeper {
+  let writer: Promise<PageWriter> | undefined;
+  return new ReportKeeper(lease, async (ending) => {
+    writer ??= import('./report/report-writer.ts').then(({ reportWriter }) => reportWriter(run));
+    return (await writer)(ending);
+  });
 }
 
 /** After a failure no call begins, but those under way may finish. */
@@ -100,7 +139,12 @@ function startEvent({ id, directory }: TaskFolder, { plan, settings, isolation }
   const agent = Object.entries(plan.participants).map(([name, participant]) => describeParticipant(name, participant));
   return {
     type: 'attempt_started',
-    ...{ format: storedFormat, attempt, id, directory, settings, isRun: true },
+    format: storedFormat,
+    attempt,
+    id,
+    directory,
+    settings,
+    isRun: true,
     title: titleOf(withoutSecrets(plan.goal, settings)),
     agent: agent.join('; '),
     allowlist: isolation?.allowlist,

@@ -49,8 +49,7 @@ export async function reasonToSkip({ task, submission, id, previous }: Link): Pr
 export async function planLink({ task, submission, later }: Link, config: Config): Promise<TaskPlan> {
   const { timeoutMs: timeout, timeLimitMs: timeLimit } = submission.settings;
   const plan = await planContinuation(task.directory, undefined, { timeout, timeLimit }, config);
-  if (later.length > 0) plan.limits = { ...plan.limits, longestHoldMs: submission.longestHoldMs };
-  return plan;
+  return later.length > 0 ? { ...plan, limits: { ...plan.limits, longestHoldMs: submission.longestHoldMs } } : plan;
 }
 
 /** Lets the next job start, delays it until a usage limit is lifted, or takes the rest out of the queue. */

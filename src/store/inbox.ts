@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
+import type { NewEvent } from '../schema/events.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { parseJson } from '../text/json.ts';
 import { replaceFile } from './atomic-file.ts';
@@ -22,9 +23,14 @@ export interface InboxMessage extends z.infer<typeof messageSchema> {
 /** Leaves a file for the task's supervisor, which may be on another node. It removes the file once it has acted. */
 export function post(task: TaskFolder, kind: InboxMessage['kind'], text = '', to?: string): string {
   const id = `${Date.now()}-${randomBytes(3).toString('hex')}`;
-  mkdirSync(task.inbox, { recursive: true });
-  replaceFile(pathOf(task, id), JSON.stringify({ format: storedFormat, kind, text, to }));
+  forward(task, { format: storedFormat, id, kind, text, to });
   return id;
+}
+
+/** The message keeps its ID, so a run knows its own guidance when one of its steps has delivered it. */
+export function forward(task: TaskFolder, { id, ...message }: InboxMessage): void {
+  mkdirSync(task.inbox, { recursive: true });
+  replaceFile(pathOf(task, id), JSON.stringify(message));
 }
 
 /** Oldest first. */
@@ -40,6 +46,71 @@ export function readInbox(task: TaskFolder): InboxMessage[] {
 export function isWaiting(task: TaskFolder, id: string): boolean {
   // An NFS client checks its cache when a folder is opened, but not for a single name.
   return readdirSync(task.inbox).includes(`${id}.json`);
+}
+
+/** A pause or a cancel was meant for the attempt that is over. */
+export function dropStaleMessages(task: TaskFolder): void {
+  for (const { id, kind } of readInbox(task)) if (kind !== 'steer' && kind !== 'answer') removeMessage(task, id);
+}
+
+/** The supervisor of a task or a run. */
+export interface Recipient {
+  record(event: NewEvent): void;
+  onGuidance(message: InboxMessage): void;
+  /** Called when the number of messages in `waiting` has changed. */
+  onWaiting?(count: number): void;
+  onPause(isPaused: boolean): void;
+  onCancel(): void;
+  /** Returns whether the answer is to stay in the inbox for now. */
+  onAnswer?(key: string, text: string): boolean;
+}
+
+/** Acts on what `steer`, `pause`, `resume`, `cancel` and `answer` leave in the inbox of a task or a run. */
+export class Mailbox {
+  /** Guidance that no model has seen yet. It stays in the inbox until then, so a crash loses none. */
+  readonly waiting: InboxMessage[] = [];
+  readonly #task: TaskFolder;
+  readonly #recipient: Recipient;
+
+  constructor(task: TaskFolder, recipient: Recipient) {
+    this.#task = task;
+    this.#recipient = recipient;
+  }
+
+  check(): void {
+    const { record, onGuidance, onWaiting, onPause, onCancel, onAnswer } = this.#recipient;
+    for (const message of readInbox(this.#task)) {
+      const { id, kind, text, to = '' } = message;
+      if (this.waiting.some((known) => known.id === id)) continue;
+      if (kind === 'steer') {
+        this.waiting.push(message);
+        record({ type: 'guidance', id, text, status: 'queued' });
+        onGuidance(message);
+        onWaiting?.(this.waiting.length);
+        continue;
+      }
+      if (kind === 'answer' && onAnswer?.(to, text)) continue;
+      if (kind === 'cancel') onCancel();
+      if (kind === 'pause' || kind === 'resume') onPause(kind === 'pause');
+      removeMessage(this.#task, id);
+    }
+  }
+
+  noteDelivered(isMeant: (id: string) => boolean): void {
+    for (const message of this.waiting.filter(({ id }) => isMeant(id))) this.#close(message, 'delivered');
+  }
+
+  giveUp(): void {
+    this.check();
+    for (const message of [...this.waiting]) this.#close(message, 'undelivered');
+  }
+
+  #close(message: InboxMessage, status: 'delivered' | 'undelivered'): void {
+    this.waiting.splice(this.waiting.indexOf(message), 1);
+    this.#recipient.record({ type: 'guidance', id: message.id, text: message.text, status });
+    removeMessage(this.#task, message.id);
+    this.#recipient.onWaiting?.(this.waiting.length);
+  }
 }
 
 export function removeMessage(task: TaskFolder, id: string): void {

@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { NewEvent, TaskEvent } from '../schema/events.ts';
 import { emptyStatus, foldStatus, type Status } from '../schema/status.ts';
 import { emptyState, fold, resultOf, type TaskState } from '../schema/task-state.ts';
+import { type Clock, processClock } from '../streams/clock.ts';
 import { replaceFile } from './atomic-file.ts';
 import { attemptNumbers, eventsFrom, journalFile } from './journal-tail.ts';
 import { readSnapshot, writeSnapshot } from './status-file.ts';
@@ -12,20 +13,23 @@ import type { TaskFolder } from './task-folder.ts';
 
 const snapshotDelayMs = 1_000;
 
+export type Listener = (event: TaskEvent, state: TaskState) => void;
+
 /** One attempt's file of events, and the state that follows from it and from the attempts before. */
 export class Journal {
   readonly attempt: number;
   readonly #task: TaskFolder;
   readonly #file: string;
   readonly #descriptor: number;
-  readonly #listener: (event: TaskEvent, state: TaskState) => void;
+  readonly #listener: Listener;
+  readonly #clock: Clock;
   #state: TaskState;
   #size = 0;
   readonly #statusBefore: Status;
   #status: Status;
   #snapshotTimer: NodeJS.Timeout | undefined;
 
-  constructor(task: TaskFolder, state: TaskState, listener: (event: TaskEvent, state: TaskState) => void) {
+  constructor(task: TaskFolder, state: TaskState, listener: Listener, clock = processClock) {
     mkdirSync(task.journal, { recursive: true });
     // Random, so that a compressing file system keeps it too.
     writeFileSync(task.reserve, randomBytes(128 << 10));
@@ -34,6 +38,7 @@ export class Journal {
     this.#file = journalFile(task, this.attempt);
     this.#descriptor = openSync(this.#file, 'ax');
     this.#listener = listener;
+    this.#clock = clock;
     this.#state = state;
     this.#statusBefore = this.attempt > 1 ? readSnapshot(task) : emptyStatus;
     this.#status = { ...emptyStatus, rounds: state.rounds, usage: state.usage };
@@ -46,7 +51,7 @@ export class Journal {
   }
 
   record(newEvent: NewEvent): void {
-    const event = { at: new Date().toISOString(), ...newEvent };
+    const event = { at: new Date(this.#clock.now()).toISOString(), ...newEvent };
     this.#state = fold(this.#state, event);
     try {
       this.#append(Buffer.from(`${JSON.stringify(event)}\n`));

@@ -4,8 +4,7 @@ import type { LedTeam } from '../schema/spec.ts';
 import type { TaskPlan } from '../task/plan/plan.ts';
 import { abandonPlan } from '../task/plan/plan.ts';
 import { withoutSecrets } from '../task/sandbox/secrets.ts';
-import type { Leadership } from '../task/supervisor/attempt.ts';
-import type { Answer } from '../task/supervisor/tunnel.ts';
+import type { Answer, LeaderMode } from '../task/supervisor/attempt.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { nameSome, shorten } from '../text/wording.ts';
 import type { Board } from './api.ts';
@@ -16,27 +15,24 @@ import { subagentName } from './names.ts';
 
 const reportLimit = 100;
 
-export async function takeTheLead(plan: TaskPlan, team: LedTeam): Promise<void> {
-  try {
-    const absent = new Set(team.members);
-    for (const { member } of plan.stateBefore.history.memberResults ?? []) absent.delete(member);
-    plan.leadership = await lead(team, plan, absent);
-    plan.vetClaim = () =>
-      [absentMembers(team, absent), unfinishedWork(team, plan.spec.createdAt)].filter(Boolean).join('\n') || undefined;
-  } catch (error) {
+/** Starts the board. That comes before the sandbox, which can be kept from writing only to what exists. */
+export function leaderMode(plan: TaskPlan, team: LedTeam): Promise<LeaderMode> {
+  return lead(plan, team).catch(async (error: unknown) => {
     await abandonPlan(plan);
     throw error;
-  }
+  });
 }
 
-/**
- * Starts the board. That comes before the sandbox, which can be kept from writing only to what exists.
- * A member leaves `absent` when the agent reports that its subagent has ended, and by nothing that the leader says.
- */
-async function lead(team: LedTeam, { settings, task }: TaskPlan, absent: Set<string>): Promise<Leadership> {
+async function lead({ settings, task, spec, stateBefore }: TaskPlan, team: LedTeam): Promise<LeaderMode> {
+  // A member leaves this set when the agent reports that its subagent has ended, and by nothing that the leader says.
+  const absent = new Set(team.members);
+  for (const { member } of stateBefore.history.memberResults ?? []) absent.delete(member);
   const board = openBoard(team.name, team.stateDirectory);
   await board.init(withoutSecrets(team.goal, settings));
   return {
+    kind: 'leader',
+    vetClaim: () =>
+      [absentMembers(team, absent), unfinishedWork(team, spec.createdAt)].filter(Boolean).join('\n') || undefined,
     answer: (words) => answer(board, team.name, withoutSecrets(words, settings)),
     onSubagentEnded({ record }, type, lastMessage) {
       const member = team.members.find((name) => subagentName(team.name, name) === type);
@@ -83,7 +79,7 @@ export function resultIn(message: string): string | undefined {
   return line ? shorten(line, 1_000) : undefined;
 }
 
-/** The host's own commands, held to this one board. No word from the sandbox names a path. */
+/** The host's own commands, limited to this one board. No word from the sandbox names a path. */
 async function answer(board: Board, name: string, words: string[]): Promise<Answer> {
   let text = '';
   const write = (more: string): void => {

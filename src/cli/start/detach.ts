@@ -27,7 +27,7 @@ export async function detachedCommand(): Promise<void> {
   try {
     const plan = await planTask(text, flags, await loadConfig(flags.config));
     if (!process.connected) return await abandonPlan(plan);
-    const running = runPlan({ ...plan, isDetached: true }, 'json');
+    const running = runPlan(plan, 'json', { isDetached: true });
     await Promise.race([running, recordedStart(plan)]);
     await answer({ id: plan.task.id, directory: plan.task.directory, pid: process.pid });
     await running;

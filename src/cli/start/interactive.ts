@@ -6,6 +6,7 @@ import type { TaskState } from '../../schema/task-state.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import type { TaskPlan } from '../../task/plan/plan.ts';
 import { abandonPlan } from '../../task/plan/plan.ts';
+import type { PersonMode } from '../../task/supervisor/attempt.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import { downloadDisplay } from '../../terminal/download-display.ts';
 import { hasKeyboard } from '../../terminal/keyboard.ts';
@@ -44,18 +45,17 @@ export async function visitCommand(kind: keyof typeof requests, flags: TaskReque
     if (lines && !waitingLines) display.progress(lines);
     else if (lines && waitingLines && waitingLines.length < waitingLineLimit) waitingLines.push(lines);
   };
-  plan.measure = display.measure;
-  plan.visit = {
-    openInterface,
-    attend(channel, program) {
-      display.close?.();
-      waitingLines = [];
-      const exit = lendTerminal(channel, program);
-      left = exit.catch(() => undefined);
-      return exit;
-    },
+  const runAtTerminal: PersonMode['runAtTerminal'] = (channel, program) => {
+    display.close?.();
+    waitingLines = [];
+    const exit = lendTerminal(channel, program);
+    left = exit.catch(() => undefined);
+    return exit;
   };
-  const attempt = runAttempt(plan, show);
+  const mode: PersonMode = openInterface
+    ? { kind: 'interactive', openInterface, runAtTerminal }
+    : { kind: 'shell', runAtTerminal };
+  const attempt = runAttempt(plan, { mode, onEvent: show, measure: display.measure });
   obeySignals('session', { stop: attempt.stop });
   const result = await attempt.result.finally(display.close);
   const exit = await left;

@@ -16,5 +16,5 @@ export async function proposedTaskCommand(directory: string, given: { config?: s
   const flags = { ...taskFlagsOf(work.task), ...given, continue: started.directory };
   if (work.task.slurm) return submitCommand([], flags);
   const plan = await planTask(undefined, flags, await loadConfig(given.config));
-  await runPlan({ ...plan, isDetached: true }, 'json');
+  await runPlan(plan, 'json', { isDetached: true });
 }

@@ -1,6 +1,7 @@
 import type { TaskResult } from '../../schema/task-state.ts';
 import { post } from '../../store/inbox.ts';
 import type { TaskPlan } from '../../task/plan/plan.ts';
+import type { Mode } from '../../task/supervisor/attempt.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import type { Followed, View } from '../../terminal/attached.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
@@ -13,20 +14,27 @@ let exitTimer: NodeJS.Timeout | undefined;
 export async function runPlan(
   plan: TaskPlan,
   outputMode?: string,
-  onResult?: (result: TaskResult) => Promise<void>,
+  { onResult, isDetached }: { onResult?: (result: TaskResult) => Promise<void>; isDetached?: boolean } = {},
 ): Promise<TaskResult> {
   clearTimeout(exitTimer);
-  if (plan.spec.team) await (await import('../../teams/lead.ts')).takeTheLead(plan, plan.spec.team);
+  const { team } = plan.spec;
+  const mode: Mode = team ? await (await import('../../teams/lead.ts')).leaderMode(plan, team) : { kind: 'task' };
+  let deadline = (): number => plan.limits.deadline;
   const view = await viewOf(
     {
-      clock: () => ({ startedAt: plan.startedAt, deadline: plan.limits.deadline }),
+      clock: () => ({ startedAt: plan.startedAt, deadline: deadline() }),
       steer: (text) => post(plan.task, 'steer', text),
     },
     outputMode,
   );
-  plan.measure = view.measure;
-  plan.onLoaded = stopOptimizing;
-  const attempt = runAttempt(plan, (event, state) => view.show(event, state));
+  const attempt = runAttempt(plan, {
+    mode,
+    onEvent: (event, state) => view.show(event, state),
+    isDetached,
+    measure: view.measure,
+    onLoaded: stopOptimizing,
+  });
+  deadline = attempt.deadline;
   obeySignals('task', attempt);
   await keepAwake();
   const result = await attempt.result.finally(view.close);
@@ -35,7 +43,7 @@ export async function runPlan(
   await onResult?.(result);
   if (plan.settings.onFinish) await runOnFinish(plan.settings.onFinish, result);
   // A reader that has stopped reading keeps the command only as long as nothing says that it must end.
-  const leftMs = isHurried() ? 0 : plan.limits.deadline - Date.now();
+  const leftMs = isHurried() ? 0 : deadline() - plan.clock.now();
   if (leftMs < 2 ** 31) exitTimer = setTimeout(() => process.exit(), Math.max(leftMs, 1_000));
   return result;
 }

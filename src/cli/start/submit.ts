@@ -121,7 +121,7 @@ export async function jobCommand(directory: string, flags: { config?: string; js
     const reason = await reasonToSkip(link);
     if (!reason) {
       const plan = await planLink(link, await loadConfig(flags.config));
-      await runPlan(plan, flags.json ? 'json' : 'raw', passOn);
+      await runPlan(plan, flags.json ? 'json' : 'raw', { onResult: passOn });
       return;
     }
     printError(`Task ${link.task.id} does not go on: ${reason}.`);

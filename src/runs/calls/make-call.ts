@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { leftScratch, removeScratch } from '../../sandbox/scratch.ts';
+import type { TaskEvent } from '../../schema/events.ts';
 import { readState } from '../../store/journal.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import type { Assignment } from '../flow.ts';
@@ -8,7 +9,7 @@ import { isWriter } from '../plan/steps.ts';
 import { promptOf, replyOf } from '../prompts/prompts.ts';
 import { stepFolder } from '../run-spec.ts';
 import type { CallResult } from '../run-state.ts';
-import { Halt, type RunningRun } from '../running-run.ts';
+import { guidanceFor, Halt, type RunningRun } from '../running-run.ts';
 import { planStepAgain } from '../step-task.ts';
 import { readAnswer, resultIn } from './call-result.ts';
 import { callAgent, callChecks } from './task-call.ts';
@@ -21,12 +22,12 @@ export async function makeCall(running: RunningRun, assignment: Assignment): Pro
   running.halted.throwIfAborted();
   if (assignment.kind === 'ask') return callUser(running, assignment);
   if (assignment.kind === 'check') return callChecks(running, assignment);
-  const isHost = running.spec.plan.participants[assignment.by ?? '']?.agent === hostAgent;
-  return (isHost ? callHost : callAgent)(running, assignment);
+  const isClient = running.spec.plan.participants[assignment.by ?? '']?.agent === hostAgent;
+  return (isClient ? callClient : callAgent)(running, assignment);
 }
 
 /** What an earlier attempt got for this call, also if it died just after the call's task had ended. */
-export async function earlierResult(running: RunningRun, assignment: Assignment): Promise<CallResult | undefined> {
+async function earlierResult(running: RunningRun, assignment: Assignment): Promise<CallResult | undefined> {
   const { run, record, state } = running;
   const { key, subject, step, reply } = assignment;
   const call = state().calls.find((other) => other.key === key && other.subject === subject);
@@ -45,15 +46,14 @@ export async function earlierResult(running: RunningRun, assignment: Assignment)
   }
   if (!isWriter(step)) return undefined;
 
-  // An attempt with nobody in it, whose end brings the work back.
-  const flags = () => ({ setup: [], needsNoModel: true });
+  const flags = () => ({ needsNoModel: true });
   const plan = await planStepAgain(running, { by: assignment.by, flags }, task, undefined);
-  plan.visit = { attend: async () => ({ code: 0, signal: null, stderr: '' }) };
   let isSaved = false;
-  const { summary } = await runAttempt(plan, (event) => {
+  const onEvent = (event: TaskEvent): void => {
     if (event.type === 'commit') record(event);
     isSaved ||= event.type === 'commit';
-  }).result;
+  };
+  const { summary } = await runAttempt(plan, { mode: { kind: 'save' }, onEvent, isDetached: true }).result;
   if (!isSaved)
     throw new Halt('failed', `${key} was cut off while it wrote code, and its work could not be saved yet: ${summary}`);
   const text = `${key} was cut off while it wrote code. What it had written is saved, unchecked. Look at it before you resume.`;
@@ -61,36 +61,31 @@ export async function earlierResult(running: RunningRun, assignment: Assignment)
   throw new Halt('needs_inspection', text);
 }
 
-export function callUser(running: RunningRun, assignment: Assignment): Promise<CallResult> {
+function callUser(running: RunningRun, assignment: Assignment): Promise<CallResult> {
   return awaitAnswer(running, assignment, 'user', assignment.question ?? '', (text) => ({ status: 'done', text }));
 }
 
 /** For the conversation that proposed the run. It gets one repair, as an agent does. */
-export async function callHost(running: RunningRun, assignment: Assignment): Promise<CallResult> {
+async function callClient(running: RunningRun, assignment: Assignment): Promise<CallResult> {
   const { spec, steps, mailbox } = running;
-  const guidance = mailbox.guidance();
-  const prompt = promptOf(assignment, { spec, steps, guidance: guidance.map(({ text }) => text) });
+  const guidance = guidanceFor(running);
+  const prompt = promptOf(assignment, { spec, steps, guidance: guidance.texts });
   const request = assignment.reply ? `${prompt}\n\n${replyOf(assignment.reply.text)}` : prompt;
   const read = (text: string): CallResult => {
-    mailbox.noteDelivered(guidance.map(({ id }) => id));
+    mailbox.noteDelivered((id) => guidance.ids.includes(id));
     const answer = readAnswer(assignment, text);
     return 'flaw' in answer ? { status: 'stopped', text: answer.flaw } : answer;
   };
   const first = await awaitAnswer(running, assignment, 'host', request, read);
   if (first.status !== 'stopped') return first;
-  const second = await awaitAnswer(
-    running,
-    assignment,
-    'host',
-    `Your answer was not accepted. ${first.text}\n\n${request}`,
-    read,
-  );
+  const again = `Your answer was not accepted. ${first.text}\n\n${request}`;
+  const second = await awaitAnswer(running, assignment, 'host', again, read);
   if (second.status !== 'stopped') return second;
   throw new Halt('failed', `${assignment.key}: the verdict was still malformed after one repair. ${second.text}`);
 }
 
 function awaitAnswer(
-  { record, mailbox, halted }: RunningRun,
+  { record, awaited, halted }: RunningRun,
   { key, step, kind, by, subject }: Assignment,
   waitsFor: 'user' | 'host',
   request: string,
@@ -100,12 +95,13 @@ function awaitAnswer(
   record({ type: 'call_started', key, step: step.id, kind, by, subject, waitsFor, request });
   return new Promise((resolve, reject) => {
     const giveUp = (): void => {
-      mailbox.await(key, undefined);
+      awaited.delete(key);
       record({ type: 'call_ended', key, status: 'stopped', text: 'The run stopped before an answer came.' });
       reject(halted.reason);
     };
     halted.addEventListener('abort', giveUp);
-    mailbox.await(key, (text) => {
+    awaited.set(key, (text) => {
+      awaited.delete(key);
       halted.removeEventListener('abort', giveUp);
       const result = read(text);
       record({ type: 'call_ended', key, ...result });

@@ -5,9 +5,11 @@ import type { PlannedFolder } from '../../request/folders.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import type { TaskEvent } from '../../schema/events.ts';
 import { formatUsage, type TaskState, totalTokens } from '../../schema/task-state.ts';
+import { forward, post } from '../../store/inbox.ts';
 import { readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { type Budget, isNearlySpent } from '../../task/plan/budget.ts';
 import type { TaskPlan } from '../../task/plan/plan.ts';
+import type { Mode } from '../../task/supervisor/attempt.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { formatCount, formatDuration } from '../../text/wording.ts';
@@ -18,7 +20,7 @@ import { isWriter } from '../plan/steps.ts';
 import { attachmentsTarget, hasVerdict, promptOf, replyOf } from '../prompts/prompts.ts';
 import { attachmentsFolder, firstCommit, stepFolder } from '../run-spec.ts';
 import { type CallResult, workedUntil } from '../run-state.ts';
-import { Halt, type RunningRun } from '../running-run.ts';
+import { guidanceFor, Halt, type RunningRun } from '../running-run.ts';
 import { planNewStep, planStepAgain, type StepRequest } from '../step-task.ts';
 import { concludeCall, readAnswer } from './call-result.ts';
 
@@ -38,29 +40,16 @@ export async function callAgent(running: RunningRun, assignment: Assignment): Pr
     }),
   };
   const earlier = earlierTask(running, assignment);
-  const guidance = earlier ? [] : running.mailbox.guidance();
+  const guidance = guidanceFor(running);
   const plan = earlier
     ? await planStepAgain(running, request, earlier, reply && replyOf(reply.text))
-    : await planNew(
-        running,
-        assignment,
-        request,
-        guidance.map(({ text }) => text),
-      );
-  plan.vetClaim = (text) => {
+    : await planNew(running, assignment, request, guidance.texts);
+  const vetClaim = (text: string): string | undefined => {
     const answer = readAnswer(assignment, text);
     return 'flaw' in answer ? answer.flaw : undefined;
   };
-  return concludeCall(
-    running,
-    assignment,
-    await attend(
-      running,
-      assignment,
-      plan,
-      guidance.map(({ id }) => id),
-    ),
-  );
+  const state = await runTask(running, assignment, plan, { kind: 'step', vetClaim }, earlier ? [] : guidance.ids);
+  return concludeCall(running, assignment, state);
 }
 
 /** The one that was stopped, or that asked the question, while its folders are still there. */
@@ -111,7 +100,7 @@ export async function callChecks(running: RunningRun, assignment: Assignment): P
     const flags = () => ({ ...timeLeft(running), check: checks });
     const fields = { prompt: `Check commit ${assignment.commit}.`, step: 'check' } as const;
     const plan = await planNewStep(running, { by: undefined, flags }, fields, folders);
-    return concludeCall(running, assignment, await attend(running, assignment, plan), {
+    return concludeCall(running, assignment, await runTask(running, assignment, plan, { kind: 'checks' }), {
       shownFromBase: [...shownFromBase, ...scripts].slice(0, 200),
     });
   } finally {
@@ -120,46 +109,46 @@ export async function callChecks(running: RunningRun, assignment: Assignment): P
   }
 }
 
-/** Runs a call's task, and copies to the run's journal what it spends and what a watcher wants to see. */
-export async function attend(
+/** Runs a call's task. `told` are the IDs of the guidance that its prompt has. */
+async function runTask(
   running: RunningRun,
   assignment: Assignment,
   plan: TaskPlan,
+  mode: Mode,
   told: string[] = [],
 ): Promise<TaskState> {
   const { key, step, kind, by, subject } = assignment;
-  const { record, mailbox, halted } = running;
+  const { record, mailbox, tasks, halted } = running;
   record({ type: 'call_started', key, step: step.id, kind, by, subject, task: plan.task.id });
   let last = plan.stateBefore;
   // A call's own budget is what was left when it began, and others may have spent since.
-  const sharedBudget = (): Budget => ({
-    ...running.spec.settings,
-    usage: running.usage(),
-    sharers: running.running.size,
-  });
-  const attempt = runAttempt({ ...plan, sharedBudget }, (event, state) => {
+  const sharedBudget = (): Budget => ({ ...running.spec.settings, usage: running.usage(), sharers: tasks.size });
+  const onEvent = (event: TaskEvent, state: TaskState): void => {
     last = state;
-    if (event.type === 'tokens' || event.type === 'said') mailbox.noteDelivered(told);
-    if (event.type === 'guidance' && event.status === 'delivered') mailbox.noteDelivered([event.id]);
+    if (event.type === 'tokens' || event.type === 'said') mailbox.noteDelivered((id) => told.includes(id));
+    if (event.type === 'guidance' && event.status === 'delivered') mailbox.noteDelivered((id) => id === event.id);
     passOn(running, key, event);
-  });
-  const exclude = mailbox.include(plan.task, kind !== 'check', told);
-  running.running.add(attempt);
+  };
+  const attempt = runAttempt(plan, { mode, onEvent, sharedBudget, isDetached: true });
+  tasks.set(plan, attempt);
+  if (running.state().isPaused) post(plan.task, 'pause');
+  for (const message of mode.kind === 'step' ? mailbox.waiting : [])
+    if (!told.includes(message.id)) forward(plan.task, message);
   if (halted.aborted && halted.reason.outcome === 'interrupted') attempt.stop('interrupted', messageOf(halted.reason));
   try {
     await attempt.result;
     return last;
   } finally {
-    exclude();
-    running.running.delete(attempt);
+    tasks.delete(plan);
   }
 }
 
-function passOn({ record, running }: RunningRun, key: string, event: TaskEvent): void {
-  const named = (text: string): string => (running.size > 1 ? `[${key}] ${text}` : text);
+/** Copies to the run's journal what a task spends, and what a watcher wants to see. */
+function passOn({ record, tasks }: RunningRun, key: string, event: TaskEvent): void {
+  const named = (text: string): string => (tasks.size > 1 ? `[${key}] ${text}` : text);
   switch (event.type) {
     case 'wrap_up':
-      if (event.reason === 'out_of_budget') for (const attempt of running) attempt.endBudget();
+      if (event.reason === 'out_of_budget') for (const attempt of tasks.values()) attempt.endBudget();
       break;
     case 'said':
     case 'notice':
@@ -183,7 +172,7 @@ function passOn({ record, running }: RunningRun, key: string, event: TaskEvent):
 }
 
 /** The time that is left for a task of the run. Throws when there is none. */
-export function timeLeft({ spec, state }: RunningRun): Pick<TaskRequest, 'timeout'> {
+function timeLeft({ spec, state }: RunningRun): Pick<TaskRequest, 'timeout'> {
   const { timeoutMs } = spec.settings;
   if (timeoutMs === undefined) return {};
   const timeout = timeoutMs - workedUntil(state(), Date.now());
@@ -192,7 +181,7 @@ export function timeLeft({ spec, state }: RunningRun): Pick<TaskRequest, 'timeou
 }
 
 /** A task's budget counts its earlier attempts too. Throws when the run has none left. */
-export function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick<TaskRequest, 'maxCost' | 'maxTokens'> {
+function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick<TaskRequest, 'maxCost' | 'maxTokens'> {
   const { maxCostUsd, maxTokens } = spec.settings;
   if (isNearlySpent({ ...spec.settings, usage: usage() }, before.recentUse))
     throw new Halt('out_of_budget', `The run has used its budget: ${formatUsage(usage())}.`);
@@ -203,7 +192,7 @@ export function budgetLeft({ spec, usage }: RunningRun, before: TaskState): Pick
 }
 
 /** Calls that begin side by side are counted before either is on record. */
-export function takeCall(running: RunningRun): void {
+function takeCall(running: RunningRun): void {
   const { maxCalls } = running.spec;
   if (running.callsTaken >= maxCalls)
     throw new Halt('out_of_budget', `The run has made its ${formatCount(maxCalls, 'call')}.`);

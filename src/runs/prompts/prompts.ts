@@ -7,7 +7,7 @@ import replyTemplate from './reply.hbs';
 
 export const attachmentsTarget = '/data/input/attachments';
 
-export interface Briefing {
+interface Context {
   spec: RunSpec;
   steps: Step[];
   guidance: string[];
@@ -18,12 +18,17 @@ export function hasVerdict({ kind }: Pick<Assignment, 'kind'>): boolean {
   return kind === 'review' || kind === 'vote';
 }
 
-export function promptOf(assignment: Assignment, { spec, steps, guidance, shownFromBase = [] }: Briefing): string {
+export function promptOf(assignment: Assignment, { spec, steps, guidance, shownFromBase = [] }: Context): string {
   const { step, kind, by = '', commit, document, inputs } = assignment;
   const { plan, earlier, base, source } = spec;
   const isHost = plan.participants[by]?.agent === hostAgent;
   return assignmentTemplate({
-    ...{ commit, base, document, inputs, guidance, isHost },
+    commit,
+    base,
+    document,
+    inputs,
+    guidance,
+    isHost,
     is: { [kind]: true },
     goal: plan.goal,
     instructions: step.instructions,

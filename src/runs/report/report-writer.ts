@@ -6,6 +6,7 @@ import { outcomes } from '../../schema/outcome.ts';
 import { formatUsage } from '../../schema/task-state.ts';
 import { replaceFile } from '../../store/atomic-file.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import type { PageWriter } from '../../task/report/report-keeper.ts';
 import { canMask, unmaskableNote, withoutSecrets } from '../../task/sandbox/secrets.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { formatCount, formatDuration, shellWord, shorten } from '../../text/wording.ts';
@@ -18,7 +19,7 @@ import template from './report.html.hbs';
 import { callsHtml, documentHtml, groundsOf, judgementsHtml } from './sections.ts';
 
 /** Each call writes the run's report.html from its journal. `ending` is absent while it runs. */
-export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) => Promise<void> {
+export function reportWriter(run: TaskFolder): PageWriter {
   const read = runReader(run);
   let changes: { commit: string; content: Promise<object | undefined> } | undefined;
   return async (ending) => {
@@ -40,7 +41,10 @@ export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) 
       calls: callsHtml(run, view),
       changes: await changes.content,
       participants: Object.entries(spec.plan.participants).map(([name, each]) => describeParticipant(name, each)),
-      ...{ source: spec.source, commit, branch: view.branch, allowlist: spec.isolation?.allowlist },
+      source: spec.source,
+      commit,
+      branch: view.branch,
+      allowlist: spec.isolation?.allowlist,
       hasHostNetwork: spec.settings.hasHostNetwork,
       used: usageOf(view),
       policy: pagePolicy([script], false),
@@ -48,6 +52,7 @@ export function reportWriter(run: TaskFolder): (ending: PageEnding | undefined) 
       script: script.toString(),
     });
     replaceFile(run.report, page);
+    return { path: run.report };
   };
 }
 

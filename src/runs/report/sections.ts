@@ -15,6 +15,36 @@ import judgementsTemplate from './judgements.html.hbs';
 
 const findingLimit = 200;
 
+interface Evidence {
+  call: Call;
+  passed: boolean;
+  /** What it judged, in words. */
+  subject: string;
+  /** Why it does not count. Absent when it does. */
+  lapse: string | undefined;
+}
+
+/** Each check, review and vote that has a verdict, and the steps that have given none. */
+function evidenceOf({ spec, calls, commit }: RunView): { evidence: Evidence[]; missing: Step[] } {
+  const steps = stepsOf(spec.plan);
+  const documentOf = (call: Call): string | undefined => steps.find(({ id }) => id === call.step)?.document;
+  const judged = calls.filter(({ result }) => result?.status === 'passed' || result?.status === 'failed');
+  const evidence = judged.map((call, index): Evidence => {
+    const document = documentOf(call);
+    const text = document && documentCall(calls.filter((other) => documentOf(other) === document))?.result?.text;
+    const isCurrent = call.subject === (text === undefined ? commit : digestOf(text));
+    const isRepeated = judged.slice(index + 1).some(({ step, by }) => step === call.step && by === call.by);
+    const older = document ? 'it is of an older text' : 'it is of an older commit';
+    return {
+      call,
+      passed: call.result?.status === 'passed',
+      subject: `${document ? 'text' : 'commit'} ${call.subject?.slice(0, 12)}`,
+      lapse: !isCurrent ? older : isRepeated ? 'it was repeated' : undefined,
+    };
+  });
+  return { evidence, missing: steps.filter((step) => isJudge(step) && !judged.some((call) => call.step === step.id)) };
+}
+
 /** The checks that the supervisor ran, and apart from them what the reviewers say. */
 export function judgementsHtml(view: RunView): string {
   const { evidence, missing } = evidenceOf(view);
@@ -71,8 +101,16 @@ export function documentHtml(calls: Call[]): string {
 
 const outputLimits = { each: 100_000, all: 5_000_000 };
 const deeds: Record<Call['kind'], string> = {
-  ...{ draft: 'Draft', propose: 'Proposal', synthesize: 'Synthesis', vote: 'Vote', revise: 'Revision' },
-  ...{ implement: 'Implementation', check: 'Checks', review: 'Review', fix: 'Fix', ask: 'Question' },
+  draft: 'Draft',
+  propose: 'Proposal',
+  synthesize: 'Synthesis',
+  vote: 'Vote',
+  revise: 'Revision',
+  implement: 'Implementation',
+  check: 'Checks',
+  review: 'Review',
+  fix: 'Fix',
+  ask: 'Question',
 };
 const marks = {
   done: { word: 'Finished', tone: 'quiet' },
@@ -95,8 +133,14 @@ export function callsHtml(run: TaskFolder, view: RunView, linkTo?: (task: string
       const lapse = evidence.find((each) => each.call.key === key)?.lapse;
       const mark = marks[result?.status ?? (!isActive ? 'cutOff' : waitsFor ? 'waiting' : 'working')];
       return {
-        ...{ key, lapse, deed: deeds[kind], who: whoMade(call, view), at: momentOf(startedAt) },
-        ...{ word: mark.word, tone: lapse ? 'quiet' : mark.tone, commit: result?.commit?.slice(0, 12) },
+        key,
+        lapse,
+        deed: deeds[kind],
+        who: whoMade(call, view),
+        at: momentOf(startedAt),
+        word: mark.word,
+        tone: lapse ? 'quiet' : mark.tone,
+        commit: result?.commit?.slice(0, 12),
         took: endedAt && formatDuration(Date.parse(endedAt) - Date.parse(startedAt)),
         request: kind === 'ask' && shorten(request ?? '', limit),
         label: kind === 'check' ? 'Recorded by codeflower' : kind === 'ask' ? 'Your answer' : 'In the agent’s words',
@@ -124,34 +168,4 @@ function checkOutput(run: TaskFolder, { kind, task }: Call): string {
   return [...eventsFrom(stepFolder(run, task), { attempt: 0, bytes: 0 })]
     .flatMap(({ event }) => (event.type === 'check_ended' ? `$ ${event.name}\n${event.output}`.trimEnd() : []))
     .join('\n\n');
-}
-
-export interface Evidence {
-  call: Call;
-  passed: boolean;
-  /** What it judged, in words. */
-  subject: string;
-  /** Why it does not count. Absent when it does. */
-  lapse: string | undefined;
-}
-
-/** Each check, review and vote that has a verdict, and the steps that have given none. */
-export function evidenceOf({ spec, calls, commit }: RunView): { evidence: Evidence[]; missing: Step[] } {
-  const steps = stepsOf(spec.plan);
-  const documentOf = (call: Call): string | undefined => steps.find(({ id }) => id === call.step)?.document;
-  const judged = calls.filter(({ result }) => result?.status === 'passed' || result?.status === 'failed');
-  const evidence = judged.map((call, index): Evidence => {
-    const document = documentOf(call);
-    const text = document && documentCall(calls.filter((other) => documentOf(other) === document))?.result?.text;
-    const isCurrent = call.subject === (text === undefined ? commit : digestOf(text));
-    const isRepeated = judged.slice(index + 1).some(({ step, by }) => step === call.step && by === call.by);
-    const older = document ? 'it is of an older text' : 'it is of an older commit';
-    return {
-      call,
-      passed: call.result?.status === 'passed',
-      subject: `${document ? 'text' : 'commit'} ${call.subject?.slice(0, 12)}`,
-      lapse: !isCurrent ? older : isRepeated ? 'it was repeated' : undefined,
-    };
-  });
-  return { evidence, missing: steps.filter((step) => isJudge(step) && !judged.some((call) => call.step === step.id)) };
 }

@@ -15,7 +15,7 @@ import { isOutOfSpace, UserError } from '../../text/user-error.ts';
 import type { Environment } from '../sandbox/environment.ts';
 import type { Layout } from '../sandbox/workplace.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
-import { FolderCopy, type Item, planCopy } from './folder-copy.ts';
+import { chooseItems, FolderCopy, type Item } from './folder-copy.ts';
 import { isBinary, statsOf } from './sandbox-files.ts';
 
 /** What the checks work on in place of the results. No check can write the originals, however it ends. Paths are the sandbox's. */
@@ -39,12 +39,13 @@ interface Original extends Mount {
 export async function copyForChecks(
   attempt: Attempt,
   layout: Layout,
-  tracking: Tracking,
+  agent: { channel: Channel; environment: Environment },
   signal: AbortSignal,
 ): Promise<CheckCopy> {
+  const tracking = await trackingOf(attempt.plan.spec.folders, agent.channel, agent.environment);
   const originals = await originalsOf(attempt);
   const { hidden, readOnly, standIns } = layout.guards;
-  const covered = [
+  const mounted = [
     ...hidden,
     ...readOnly,
     ...standIns.map(({ path }) => path),
@@ -59,11 +60,11 @@ export async function copyForChecks(
   try {
     for (const [index, original] of originals.entries()) {
       const { bavail, bsize } = statfsSync(directory);
-      const top = await planCopy({
+      const top = await chooseItems({
         folder: rawPath(original.source),
         worth: original.kind === 'output' || original.kind === 'code' ? 'result' : 'scratch',
         readsGitignore: original.kind === 'code',
-        covered: new Set(covered.map(rawPath)),
+        mounted: new Set(mounted.map(rawPath)),
         named,
         room: (bavail * bsize) / 2,
         signal,
@@ -86,7 +87,7 @@ export async function copyForChecks(
   return {
     layout: () => layoutWith(copies, layout),
     uncopied: [...copies].flatMap(([original, { mounted }]) =>
-      mounted.flatMap(({ path, mount }) => (mount === 'covered' ? [] : inSandbox(original, path))),
+      mounted.flatMap(({ path, mount }) => (mount === 'existing' ? [] : inSandbox(original, path))),
     ),
     async inspect() {
       const [changed, dropped]: [string[], string[][]] = [[], []];
@@ -107,7 +108,7 @@ export async function copyForChecks(
   };
 }
 
-async function originalsOf({ plan, code }: Attempt): Promise<Original[]> {
+async function originalsOf({ plan, repositories }: Attempt): Promise<Original[]> {
   const { task, spec } = plan;
   const work = join(realpathSync(sharedFolders(task, spec).workspace), spec.id);
   const all: Original[] = [
@@ -115,7 +116,7 @@ async function originalsOf({ plan, code }: Attempt): Promise<Original[]> {
       const kind = folder.role === 'checkout' ? 'code' : folder.role;
       return kind === 'output' || kind === 'code' ? [{ ...folder, kind }] : [];
     }),
-    ...((await code)?.mounts ?? []).map(
+    ...((await repositories.openCode())?.mounts ?? []).map(
       (mount): Original => ({ ...mount, source: realpathSync(mount.source), kind: 'git' }),
     ),
     { source: work, target: workDirectory(spec.id), writable: true, kind: 'work' },
@@ -125,7 +126,7 @@ async function originalsOf({ plan, code }: Attempt): Promise<Original[]> {
 
 /** The host's paths of the report's Markdown, and of the files that it shows. */
 async function shownByReport(attempt: Attempt, originals: Original[]): Promise<RawPath[]> {
-  const { sections = [], parts = [] } = (await attempt.report())?.keeper.stored ?? {};
+  const { sections = [], parts = [] } = (await attempt.report())?.parts.stored ?? {};
   const paths = [...sections, ...parts].flatMap(({ path }) =>
     originals.flatMap(({ source, target }) => (isInside(path, target) ? source + path.slice(target.length) : [])),
   );
@@ -153,7 +154,7 @@ function layoutWith(copies: Map<Original, FolderCopy>, { mounts, guards }: Layou
     // An engine would follow a link that a sandbox has put on this path.
     if (realpathSync(source) !== source) throw new Error(`${source} was replaced while the checks ran`);
     const isWritable =
-      mount === 'covered' ? mounts.some((other) => other.source === source && other.writable) : mount === 'writable';
+      mount === 'existing' ? mounts.some((other) => other.source === source && other.writable) : mount === 'writable';
     return { source, writable: isWritable && !guards.readOnly.includes(source) };
   };
   const work = [...copies.keys()].filter(({ kind }) => kind === 'work');
@@ -178,14 +179,14 @@ const patienceMs = 60_000;
 const listLimit = 16 << 20;
 
 /** The host's paths of files in code. */
-export interface Tracking {
+interface Tracking {
   /** Git tracks them although a .gitignore matches them. */
   trackedButIgnored: RawPath[];
   untracked: RawPath[];
 }
 
 /** The agent's sandbox is asked, as the host runs no git in the agent's git directory. */
-export async function trackingOf(folders: Folder[], channel: Channel, environment: Environment): Promise<Tracking> {
+async function trackingOf(folders: Folder[], channel: Channel, environment: Environment): Promise<Tracking> {
   const code = folders.filter(({ role }) => role === 'code' || role === 'checkout');
   async function list(listing: string): Promise<RawPath[]> {
     const lists = code.map(async ({ source, target }) => {

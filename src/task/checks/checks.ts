@@ -11,7 +11,7 @@ import { checkText, describeExit, isShellText, startScript } from '../sandbox/sc
 import { secretValues, withoutSecrets } from '../sandbox/secrets.ts';
 import { layoutOf, openTaskSandbox, type Workplace } from '../sandbox/workplace.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
-import { type CheckCopy, trackingOf } from './check-copy.ts';
+import type { CheckCopy } from './check-copy.ts';
 
 type CheckResult = Omit<NewEvent<'check_ended'>, 'type' | 'name'>;
 
@@ -25,8 +25,8 @@ export async function runChecks(
 ): Promise<Failure | undefined> {
   const makeCopy = async (): Promise<CheckCopy> => {
     const { copyForChecks } = await import('./check-copy.ts');
-    const tracking = await trackingOf(attempt.plan.spec.folders, agentChannel, checkEnvironment(environment));
-    return copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), tracking, signal);
+    const agent = { channel: agentChannel, environment: checkEnvironment(environment) };
+    return copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), agent, signal);
   };
   const failures: string[] = [];
   // The checks share one, so that a later check finds what an earlier one has built.
@@ -129,7 +129,7 @@ const userBase = `${sandboxPaths.localState}/python`;
  * Python runs code from the user's site folder at every start, and prefers its packages, and the agent writes that folder.
  * A check gets another, which only adds the agent's packages at the end of the path.
  */
-export async function tamePython(channel: Channel): Promise<Environment> {
+async function tamePython(channel: Channel): Promise<Environment> {
   const versions = (await channel.list(installed)).filter((name) => /^python3\.\d+t?$/.test(name)).slice(0, 20);
   const files = versions.map((version) => [
     `${userBase}/lib/${version}/site-packages/usercustomize.py`,

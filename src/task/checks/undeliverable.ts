@@ -37,7 +37,7 @@ export async function noteUsersFlaws({ plan, policy }: Attempt): Promise<void> {
 
 /** What keeps the report and the results from being handed over, each with its cure. */
 export async function deliveryProblems(attempt: Attempt, channel: Channel): Promise<string[]> {
-  const ofReport = (await (await attempt.report())?.keeper.gather(channel)) ?? [];
+  const ofReport = (await (await attempt.report())?.parts.gather(channel)) ?? [];
   return [...ofReport, ...withoutSecrets(await findUndeliverable(attempt.plan), attempt.plan.settings)];
 }
 
@@ -64,7 +64,7 @@ async function findFlaws(plan: TaskPlan): Promise<string[]> {
   const endOf = (link: RawPath): LinkEnd => traceLink(link, isOpenToLinks, [...sources, ...systemPaths]);
   const flaws: string[] = [];
 
-  async function visit(folder: Folder, directory: RawPath, above: IgnoreRules): Promise<void> {
+  async function search(folder: Folder, directory: RawPath, above: IgnoreRules): Promise<void> {
     await pace();
     const entries = entriesOf(directory) ?? [];
     const isCode = folder.role === 'code';
@@ -76,12 +76,12 @@ async function findFlaws(plan: TaskPlan): Promise<string[]> {
         ? flawOfLink(entry.path, endOf(entry.path), isCode)
         : !isCode && flawOfFile(entry);
       if (flaw) flaws.push(`${folder.target}${textOf(entry.path).slice(folder.source.length)} ${flaw}`);
-      else if (entry.kind.isDirectory()) await visit(folder, entry.path, rules);
+      else if (entry.kind.isDirectory()) await search(folder, entry.path, rules);
     }
   }
 
   for (const folder of folders)
-    if (folder.role === 'output' || folder.role === 'code') await visit(folder, rawPath(folder.source), []);
+    if (folder.role === 'output' || folder.role === 'code') await search(folder, rawPath(folder.source), []);
   return flaws;
 }
 

@@ -15,7 +15,7 @@ import { freeName, type PlannedFolder, safeName } from '../../request/folders.ts
 import type { TaskRequest } from '../../request/request.ts';
 import { resolveSettings } from '../../request/settings.ts';
 import { type Allocation, currentAllocation } from '../../sandbox/allocation.ts';
-import type { Measure, Mount, SandboxSpec } from '../../sandbox/engine.ts';
+import type { Image, Mount, SandboxSpec } from '../../sandbox/engine.ts';
 import { chooseGpus } from '../../sandbox/gpus.ts';
 import { refuseExposed } from '../../sandbox/guards/allowlists.ts';
 import type { NewEvent } from '../../schema/events.ts';
@@ -24,55 +24,41 @@ import { titleOf } from '../../schema/status.ts';
 import type { TaskState } from '../../schema/task-state.ts';
 import { formatUsage } from '../../schema/task-state.ts';
 import type { Lease } from '../../store/lease.ts';
-import type { TaskFolder } from '../../store/task-folder.ts';
+import { sharedFolders, type TaskFolder } from '../../store/task-folder.ts';
+import { type Clock, processClock } from '../../streams/clock.ts';
 import { UserError } from '../../text/user-error.ts';
 import type { Limits } from '../policy/state.ts';
 import { timeLimits } from '../policy/wrap-up.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
-import type { Leadership } from '../supervisor/attempt.ts';
-import type { Visit } from '../supervisor/person.ts';
-import { type Budget, isNearlySpent } from './budget.ts';
+import { isNearlySpent } from './budget.ts';
 
-/** One attempt, checked and ready to run. */
+/** What one attempt at a task is to do, checked and ready to run. Nothing changes it afterwards. */
 export interface TaskPlan extends Choices {
-  task: TaskFolder;
-  spec: TaskSpec;
-  lease: Lease;
-  isNew: boolean;
-  followUp: string | undefined;
-  stateBefore: TaskState;
-  /** Called while a sandbox starts, when nearly all the code that the attempt needs has been loaded. */
-  onLoaded?(): unknown;
-  /** Nobody is there to read a refusal, so it is recorded as a failure. */
-  isDetached?: boolean;
-  /** Present when a person has the sandbox, in place of rounds. */
-  visit?: Visit;
-  /** Present when the agent leads a team. */
-  leadership?: Leadership;
-  /** Why a claim of done is refused, such as for a malformed verdict. */
-  vetClaim?: ((answer: string) => string | undefined) | undefined;
-  /** That of the run or the batch, as it stands now. */
-  sharedBudget?: (() => Budget) | undefined;
-  /** Draws the bars of downloads and builds. */
-  measure?: Measure | undefined;
+  readonly task: TaskFolder;
+  readonly spec: TaskSpec;
+  readonly lease: Lease;
+  readonly isNew: boolean;
+  readonly followUp: string | undefined;
+  readonly stateBefore: TaskState;
   /** Removes what was made for an attempt that is then refused. */
   undo(): Promise<void>;
 }
 
 export interface Choices {
-  config: Config;
-  settings: Settings;
-  startedAt: number;
-  /** Replaced when the job's time limit changes. */
-  limits: Limits;
-  allocation: Allocation | undefined;
-  /** The flags', or else the job's. The job's are no settings, since the next job may have others. */
-  resources: Pick<SandboxSpec, 'cpus' | 'memoryBytes' | 'gpus'>;
-  agent: Agent;
-  credential: Credential | undefined;
-  skills: Skills;
+  readonly config: Config;
+  readonly settings: Settings;
+  readonly clock: Clock;
+  readonly startedAt: number;
+  /** As they are at the start. The policy has the current ones, since a job's time limit may change. */
+  readonly limits: Readonly<Limits>;
+  readonly allocation: Allocation | undefined;
+  /** What the request asks for, or else what the job has. A job's are not stored, since the next job may have others. */
+  readonly resources: Pick<SandboxSpec, 'cpus' | 'memoryBytes' | 'gpus'>;
+  readonly agent: Agent;
+  readonly credential: Credential | undefined;
+  readonly skills: Skills;
   /** Absent when the network is open. */
-  allowlist: Allowlist | undefined;
+  readonly allowlist: Allowlist | undefined;
 }
 
 /** What a new task and a continued one check alike. Changes nothing on disk. */
@@ -85,7 +71,8 @@ export async function makeChoices(
   project: string,
   lastSettings = state.attempt?.settings,
 ): Promise<Choices> {
-  const startedAt = Date.now();
+  const clock = processClock;
+  const startedAt = clock.now();
   const vet = (file: string): void => refuseExposed(file, config, project);
   const allowlist = isolation && (await (await import('../../network/allowlist.ts')).openAllowlist(isolation, vet));
   const settings = await resolveSettings(flags, config, agentId, lastSettings);
@@ -119,7 +106,7 @@ export async function makeChoices(
     memoryBytes: settings.memoryBytes ?? allocation?.memoryBytes,
     gpus: chooseGpus(settings.gpus, allocation),
   };
-  return { config, settings, startedAt, limits, allocation, resources, agent, credential, skills, allowlist };
+  return { config, settings, clock, startedAt, limits, allocation, resources, agent, credential, skills, allowlist };
 }
 
 /** Ends a plan that nothing will run, and removes what was made for it. */
@@ -131,6 +118,30 @@ export async function releasePlan({ lease, credential }: TaskPlan): Promise<void
   lease.release();
   // A login whose refresh is cut off would be lost for every task.
   await credential?.secrets.close?.();
+}
+
+export function startEvent(plan: TaskPlan, attempt: number): NewEvent<'attempt_started'> {
+  const { task, spec, credential, followUp, settings } = plan;
+  return {
+    type: 'attempt_started',
+    format: storedFormat,
+    attempt,
+    id: spec.id,
+    directory: task.directory,
+    title: titleOf(withoutSecrets(spec.prompt, settings)),
+    job: plan.allocation?.job,
+    agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
+    credential: credential?.source,
+    service: credential?.url.origin,
+    allowlist: spec.isolation?.allowlist,
+    followUp,
+    settings,
+  };
+}
+
+/** Where the agent installs software for this image. */
+export function softwareFolder({ task, spec }: TaskPlan, image: Pick<Image, 'id'>): string {
+  return join(sharedFolders(task, spec).software, spec.software?.name ?? '', image.id);
 }
 
 /** Elsewhere a script is hidden behind an empty file. In a repository, git would show it or commit the empty one. */
@@ -154,15 +165,15 @@ function refuseCredentialInVariables({ variables }: Settings, credential: Creden
     );
 }
 
-export interface Skills {
+interface Skills {
   /** Beyond the task's own folders. */
   mounts: Mount[];
-  /** From where the agent looks, to each skill. */
+  /** Each link lies where the agent looks for skills, and leads to one. */
   links: Record<string, string>;
 }
 
 /** A skill's name goes to the first that has it: from --skills, from the config, then ours. */
-export function planSkills(folders: PlannedFolder[], config: Config, agent: Agent): Skills {
+function planSkills(folders: PlannedFolder[], config: Config, agent: Agent): Skills {
   const mounts: Mount[] = [];
   const targets = new Set(folders.map(({ target }) => target));
   const mount = (path: string): string => {
@@ -194,24 +205,4 @@ export function planSkills(folders: PlannedFolder[], config: Config, agent: Agen
     path,
   ];
   return { mounts, links: Object.fromEntries([...given, ...configured, ...own].map(linkTo)) };
-}
-
-export function startEvent(plan: TaskPlan, attempt: number): NewEvent {
-  const { task, spec, credential, followUp, settings } = plan;
-  return {
-    type: 'attempt_started',
-    format: storedFormat,
-    attempt,
-    id: spec.id,
-    directory: task.directory,
-    title: titleOf(withoutSecrets(spec.prompt, settings)),
-    job: plan.allocation?.job,
-    agent: [plan.agent.title, plan.agent.package?.version].join(' ').trim(),
-    credential: credential?.source,
-    service: credential?.url.origin,
-    allowlist: spec.isolation?.allowlist,
-    followUp,
-    isVisit: plan.visit && true,
-    settings,
-  };
 }

@@ -2,11 +2,11 @@ import { onAgentLost, onFailedTurn, onServiceReply, renewConversation } from './
 import {
   type Action,
   type Background,
-  type Clock,
   type Failure,
   finish,
   goOn,
   type Input,
+  type Moment,
   type News,
   record,
   type State,
@@ -18,7 +18,7 @@ import { askForWrapUp, watchClock } from './wrap-up.ts';
 const freeTurnLimit = 50;
 
 /** All that the supervisor decides. It reads no clock and does nothing: the caller carries out the actions. */
-export function decide(state: State, input: Input, clock: Clock): { state: State; actions: Action[] } {
+export function decide(state: State, input: Input, clock: Moment): { state: State; actions: Action[] } {
   const step: Step = { state: { ...state }, clock, actions: [] };
   const isStale = 'turn' in input && input.turn !== state.turn;
   if (!isStale && !isFinished(step)) react(step, input);

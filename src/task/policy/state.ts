@@ -15,7 +15,8 @@ export interface TimeLimits {
   deadline: number;
 }
 
-export interface Clock {
+/** A reading of the attempt's clock. */
+export interface Moment {
   now: number;
   /** Stands still while the machine sleeps or the task is paused. Patience is measured on it. */
   awake: number;
@@ -95,7 +96,7 @@ export interface TurnNotes {
 export interface State {
   limits: Limits;
   agent: 'down' | 'starting' | 'up';
-  /** When idle, a turn is due as soon as the agent is up and nothing holds it. */
+  /** When idle, a turn is due as soon as the agent is up and no request is held. */
   activity: 'idle' | 'turn' | 'compacting' | 'interrupting' | 'settling' | 'verifying' | 'finished';
   turn: number;
   round: number;
@@ -134,7 +135,7 @@ export interface State {
 /** One decision in the making: a copy of the state, and the actions so far. */
 export interface Step {
   state: State;
-  clock: Clock;
+  clock: Moment;
   actions: Action[];
 }
 

@@ -18,7 +18,7 @@ import requestsTemplate from './requests.hbs';
 import situationTemplate from './situation.hbs';
 import turnTemplate from './turn.hbs';
 
-/** Holds the task and its follow-ups, for an agent whose conversation has been compacted. */
+/** Has the task and its follow-ups, for an agent whose conversation has been compacted. */
 export const taskFile = `${sandboxPaths.handover}/task.md`;
 
 /** After a fault, a longer task is left to its file: its length may have been the fault. */
@@ -126,7 +126,7 @@ export function turnOf(plan: TaskPlan, state: TaskState, notes: TurnNotes, guida
     guidance: guidance.map(guidanceOf),
     wrapUp: wrapUp && wrapUpWords[wrapUp],
     wantsReport: plan.spec.wantsReport,
-    timeLeft: Number.isFinite(plan.limits.deadline) && formatDuration(plan.limits.deadline - Date.now()),
+    timeLeft: Number.isFinite(plan.limits.deadline) && formatDuration(plan.limits.deadline - plan.clock.now()),
     isBudgetLow: wrapUp === 'out_of_budget',
     isLaterRound: notes.isNewRound && round > 1,
     isReminded: hasPast || news !== undefined,
@@ -136,7 +136,8 @@ export function turnOf(plan: TaskPlan, state: TaskState, notes: TurnNotes, guida
   return { goal: wrapUp ? undefined : isInGoal ? wholeGoal : goalTemplate({ taskFile }).trim(), message };
 }
 
-export function situationOf({ spec, settings, limits, resources, visit }: TaskPlan): string {
+/** A person in the sandbox has no rounds and no checks. */
+export function situationOf({ spec, settings, limits, resources, clock }: TaskPlan, hasRounds = true): string {
   const { timeLimitMs, maxCostUsd, maxTokens, checks } = settings;
   const { cpus, memoryBytes, gpus } = resources;
   const hasDeadline = Number.isFinite(limits.wrapUpAt);
@@ -154,8 +155,8 @@ export function situationOf({ spec, settings, limits, resources, visit }: TaskPl
     cpus: formatCount(cpus ?? availableParallelism(), 'CPU'),
     memory: memoryBytes && formatBytes(memoryBytes),
     gpus: gpus && describeGpus(gpus),
-    rounds: !visit && formatCount(settings.maxRounds, 'round'),
-    timeout: hasDeadline && formatDuration(limits.wrapUpAt - Date.now()),
+    rounds: hasRounds && formatCount(settings.maxRounds, 'round'),
+    timeout: hasDeadline && formatDuration(limits.wrapUpAt - clock.now()),
     wrapUpAt: hasDeadline && new Date(limits.wrapUpAt).toISOString().replace(/\.\d+/, ''),
     timeLimit: timeLimitMs && formatDuration(timeLimitMs),
     budget: [maxCostUsd && `$${maxCostUsd}`, maxTokens && formatCount(maxTokens, 'token')]
@@ -165,7 +166,7 @@ export function situationOf({ spec, settings, limits, resources, visit }: TaskPl
     isOpen: networkOf(spec, settings) === 'open',
     isOnHostNetwork: networkOf(spec, settings) === 'host',
     secrets: settings.secrets.join(', '),
-    hasChecks: !visit && checks.length > 0,
+    hasChecks: hasRounds && checks.length > 0,
     checks: checks.map((check) =>
       'command' in check ? `\`${check.command}\` must exit 0.` : 'A script that you cannot see must pass.',
     ),

@@ -5,17 +5,17 @@ import { type Copying, copyParts, type ReportSource } from '../../report/copy-pa
 import { RenderError, renderBody, renderJob } from '../../report/renderer.ts';
 import { type Need, type Part, readStored, reportLimit, type StoredReport, writeStored } from '../../report/stored.ts';
 import type { TaskState } from '../../schema/task-state.ts';
+import type { TaskPlan } from '../plan/plan.ts';
 import { withoutSecrets, withoutSecretsIn } from '../sandbox/secrets.ts';
-import type { Attempt } from '../supervisor/attempt.ts';
 
 const limits = { sections: 500, markdownBytes: 2e6 };
 /** A file that never stops changing, such as a training log, may take this share of the time after a first burst. */
 const churn = { share: 0.1, burstMs: 3_000 };
 
-/** Keeps the task's folder up with the agent's report: copies what has changed, and has it rendered. */
+/** The task's own copy of the agent's report. It copies what has changed, and has it rendered. */
 export class ReportParts {
   stored: StoredReport;
-  readonly #attempt: Attempt;
+  readonly #plan: TaskPlan;
   readonly #stopped = new AbortController();
   #queue: Promise<unknown> = Promise.resolve();
   /** What a failed rendering was given, so that it is not tried again and again. */
@@ -23,13 +23,13 @@ export class ReportParts {
   /** When the time spent on changed files alone will have been made up for. */
   #paidAt = 0;
 
-  constructor(attempt: Attempt) {
-    this.#attempt = attempt;
-    const stored = readStored(attempt.plan.task);
-    const followUps = attempt.state().followUps.length;
-    const isOutdated = followUps > stored.before.followUps || wasWrittenUp(attempt.plan.stateBefore);
+  constructor({ plan, state }: { plan: TaskPlan; state(): TaskState }) {
+    this.#plan = plan;
+    const stored = readStored(plan.task);
+    const followUps = state().followUps.length;
+    const isOutdated = followUps > stored.before.followUps || wasWrittenUp(plan.stateBefore);
     this.stored = isOutdated ? { ...stored, before: { followUps, body: stored.body?.copy } } : stored;
-    mkdirSync(attempt.plan.task.reportParts, { recursive: true });
+    mkdirSync(plan.task.reportParts, { recursive: true });
   }
 
   /** Reads the report as it is now, and returns its problems. */
@@ -50,7 +50,7 @@ export class ReportParts {
 
   listDelivered(source: ReportSource): Promise<void> {
     return this.#inTurn(async () => {
-      const { spec, settings } = this.#attempt.plan;
+      const { spec, settings } = this.#plan;
       const outputs = spec.folders.flatMap(({ role, target }) => (role === 'output' ? target : []));
       const delivered = withoutSecrets(await source.tree(outputs), settings);
       if (!isSame(delivered, this.stored.delivered)) this.#store({ delivered });
@@ -69,7 +69,7 @@ export class ReportParts {
   }
 
   async #gather(source: ReportSource, needsNewText = false): Promise<string[]> {
-    const { task, spec, settings } = this.#attempt.plan;
+    const { task, spec, settings } = this.#plan;
     const base = reportDirectory(spec.id);
     const names = (await source.list(base)).filter((name) => /^[^.].*\.md$/i.test(name)).sort(byName);
     // The page keeps the last report, which is worth more than none.
@@ -101,7 +101,7 @@ export class ReportParts {
       if (body !== this.stored.body || !isSame([sections, parts], [known.sections, known.parts]))
         this.#store({ sections, parts, body });
       const isOld = body.copy === this.stored.before.body;
-      const old = wasWrittenUp(this.#attempt.plan.stateBefore)
+      const old = wasWrittenUp(this.#plan.stateBefore)
         ? `${names[0]}:1: the report is as it was when the task stopped unfinished. Bring all of it up to date.`
         : `${names[0]}:1: nothing in the report is new since the follow-up. Add what you did for it.`;
       return isOld ? [old, ...body.problems] : body.problems;
@@ -116,7 +116,7 @@ export class ReportParts {
 
   #store(changes: Partial<StoredReport>): void {
     this.#stopped.signal.throwIfAborted();
-    const { task, lease } = this.#attempt.plan;
+    const { task, lease } = this.#plan;
     lease.lost.throwIfAborted();
     const stored = { ...this.stored, ...changes };
     writeStored(task, stored);

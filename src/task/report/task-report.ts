@@ -4,87 +4,86 @@ import type { ReportSource } from '../../report/copy-parts.ts';
 import { writePage } from '../../report/page.ts';
 import { publishPage } from '../../report/publish.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
+import type { NewEvent } from '../../schema/events.ts';
 import { firstOutput } from '../../schema/spec.ts';
+import type { TaskState } from '../../schema/task-state.ts';
+import type { Log } from '../../store/diagnostic-log.ts';
 import { within } from '../../streams/awake-timer.ts';
 import type { TaskPlan } from '../plan/plan.ts';
-import type { Attempt } from '../supervisor/attempt.ts';
+import { ReportKeeper } from './report-keeper.ts';
 import { ReportParts } from './report-parts.ts';
 
 const pollMs = 400;
-/** A page that is older than a few of these tells its reader that the task may have been cut off. */
-const heartbeatMs = 5 * 60_000;
-/** What is written for the run record's sake alone, on average. */
-const recordBytesPerMs = 100;
 
-/** Keeps report.html current while the task runs, and writes it a last time. */
-export class LiveReport {
-  readonly keeper: ReportParts;
-  readonly #attempt: Attempt;
-  #written: { at: number; size: number; body: unknown; record: unknown[] } | undefined;
-  #writing: Promise<unknown> = Promise.resolve();
+/** The part of an attempt that its report needs. */
+interface Owner {
+  plan: TaskPlan;
+  signal: AbortSignal;
+  state(): TaskState;
+  record(event: NewEvent): void;
+  log: Log;
+}
+
+/** Follows the agent's report in the sandbox, and tells the keeper when the page is out of date. */
+export class TaskReport {
+  readonly parts: ReportParts;
+  readonly #owner: Owner;
+  readonly #keeper: ReportKeeper;
+  #source: ReportSource | undefined;
+  /** What the latest page was made from. */
+  #written: { body: unknown; record: unknown[] } | undefined;
   #nextPollAt = 0;
 
-  constructor(attempt: Attempt) {
-    this.#attempt = attempt;
-    this.keeper = new ReportParts(attempt);
+  constructor(owner: Owner) {
+    this.#owner = owner;
+    this.parts = new ReportParts(owner);
+    this.#keeper = new ReportKeeper(owner.plan.lease, (ending) => this.#write(ending), this.#onError);
   }
 
   /** Polling works on every file system, and slows down for a report that takes long. */
   async poll(source: ReportSource | undefined): Promise<void> {
+    this.#source = source;
     const began = performance.now();
     if (began < this.#nextPollAt) return;
     this.#nextPollAt = Number.POSITIVE_INFINITY;
     // A sandbox that has died is the supervisor's business.
-    if (source) await this.keeper.follow(source).catch(() => undefined);
+    if (source) await this.parts.follow(source).catch(() => undefined);
     const tookMs = performance.now() - began;
-    if (this.#isDue())
-      await this.update(source).catch((error: unknown) =>
-        this.#attempt.log('report.html was not updated', { err: error }),
-      );
+    const written = this.#written;
+    if (!written || written.body !== this.parts.stored.body?.copy) await this.update(source).catch(this.#onError);
+    else if (this.#record().some((item, index) => item !== written.record[index])) this.#keeper.noteNews();
     this.#nextPollAt = performance.now() + Math.max(pollMs, Math.min(tookMs / 2, 10_000));
   }
 
   /** Writes the page now, as that of a running task. */
   async update(source: ReportSource | undefined): Promise<void> {
-    if (source) await within(500, this.keeper.listDelivered(source)).catch(() => undefined);
-    if (!this.#attempt.signal.aborted) await this.#write(undefined);
+    this.#source = source;
+    if (!this.#owner.signal.aborted) await this.#keeper.update();
   }
 
   /** Returns the path of the page in the output folder. */
   finish(ending: PageEnding): Promise<string> {
-    this.keeper.stop();
-    return this.#write(ending);
+    this.parts.stop();
+    return this.#keeper.finish(ending);
   }
 
-  #isDue(): boolean {
-    const written = this.#written;
-    if (!written || written.body !== this.keeper.stored.body?.copy) return true;
-    const ageMs = performance.now() - written.at;
-    const hasNews = this.#record().some((item, index) => item !== written.record[index]);
-    return ageMs > heartbeatMs || (hasNews && ageMs > Math.max(1_000, written.size / recordBytesPerMs));
-  }
+  #onError = (error: unknown): void => this.#owner.log('report.html was not updated', { err: error });
 
   #record(): unknown[] {
-    const { history, usage, denied, lastWords } = this.#attempt.state();
+    const { history, usage, denied, lastWords } = this.#owner.state();
     return [history, usage, denied, lastWords];
   }
 
-  #write(ending: PageEnding | undefined): Promise<string> {
-    const writing = this.#writing.then(async () => {
-      const { plan, state, record } = this.#attempt;
-      plan.lease.lost.throwIfAborted();
-      const { stored } = this.keeper;
-      // Two tasks that share an output folder must not push each other's page aside at every update.
-      const mayDisplace = ending !== undefined || this.#written === undefined;
-      const written = { at: performance.now(), size: 0, body: stored.body?.copy, record: this.#record() };
-      this.#written = written;
-      const { path, size, notice } = await publishReport(plan, { state: state(), stored, ending }, mayDisplace);
-      written.size = size;
-      if (notice) record({ type: 'notice', text: notice });
-      return path;
-    });
-    this.#writing = writing.catch(() => undefined);
-    return writing;
+  async #write(ending: PageEnding | undefined): Promise<{ path: string; size: number }> {
+    const { plan, state, record } = this.#owner;
+    if (!ending && this.#source) await within(500, this.parts.listDelivered(this.#source)).catch(() => undefined);
+    const { stored } = this.parts;
+    // Two tasks that share an output folder must not push each other's page aside at every update.
+    const mayDisplace = ending !== undefined || this.#written === undefined;
+    this.#written = { body: stored.body?.copy, record: this.#record() };
+    const page = await publishReport(plan, { state: state(), stored, ending }, mayDisplace);
+    if (page.notice) record({ type: 'notice', text: page.notice });
+    return page;
   }
 }
 

@@ -20,8 +20,8 @@ import { describeExit, refuseBrokenShell, startScript } from './script.ts';
 import { secretValues } from './secrets.ts';
 import type { Workplace } from './workplace.ts';
 
-/** A sandbox that is ready for the agent. */
-export interface Site {
+/** What a sandbox has once it is ready for the agent. */
+export interface Furnishing {
   gatewayUrl: string;
   agentEnvironment: Environment;
   /** As --setup left it, without the placeholder. */
@@ -41,12 +41,13 @@ export function preparationOf({ plan, state }: Attempt): Preparation {
   };
 }
 
+/** Makes a new sandbox ready for the agent: opens the tunnel, and runs --setup. */
 export async function furnish(
   attempt: Attempt,
   sandbox: Sandbox,
   { image }: Workplace,
   traffic: ModelTraffic,
-): Promise<Site> {
+): Promise<Furnishing> {
   const { plan } = attempt;
   const { channel } = sandbox;
   if (attempt.policy().restarts.total === 0 && plan.spec.folders.some(({ source }) => source !== plan.task.output)) {
@@ -54,13 +55,9 @@ export async function furnish(
       .then(({ noteMissingParts }) => noteMissingParts(attempt))
       .catch((error: unknown) => attempt.log('the folders could not be looked through', { err: error }));
   }
-  if (plan.stateBefore.finished)
-    attempt.usersRepositories ??= import('../../git/in-place/watch.ts').then(({ usersRepositories }) =>
-      usersRepositories(plan.spec),
-    );
-  await attempt.usersRepositories;
+  await attempt.repositories.noteOutputs();
   const tunnel = await serveTunnel(attempt, sandbox, traffic);
-  const code = await attempt.code;
+  const code = await attempt.repositories.openCode();
   await code?.kept;
   const hasGit = code?.mounts.length || plan.spec.folders.some(({ role }) => role === 'checkout');
   const base = {
@@ -87,7 +84,7 @@ const environmentFile = `${sandboxPaths.localState}/environment`;
 const recordedOutputLimit = 256_000;
 
 /** Activates --conda-env and runs each --setup in one shell. Returns the environment that they leave. */
-export async function runSetup(
+async function runSetup(
   attempt: Attempt,
   channel: Channel,
   run: { shell: string; directory: string; environment: Environment },

@@ -43,7 +43,7 @@ export function refuseHostWords(texts: FlaggedText[], folders: PlannedFolder[]):
     );
   }
 
-  function visit(node: SyntaxNode, flagged: FlaggedText, plainText: readonly SyntaxNode[]): void {
+  function walk(node: SyntaxNode, flagged: FlaggedText, plainText: readonly SyntaxNode[]): void {
     if (node.type === 'Redirect' && node.operator.includes('>')) isInWorkFolder = false;
     if (node.type === 'Command') {
       const name = node.name?.value ?? '';
@@ -52,10 +52,10 @@ export function refuseHostWords(texts: FlaggedText[], folders: PlannedFolder[]):
       if (name === 'ln') present.push(...node.args.map(({ text }) => text.replace(/["']/g, '')).filter(isAbsolute));
     }
     if (node.type === 'Word' && !plainText.includes(node)) vet(node.value, flagged);
-    forEachChild(node, (child) => visit(child, flagged, node.type === 'Command' ? textArgumentsOf(node) : []));
+    forEachChild(node, (child) => walk(child, flagged, node.type === 'Command' ? textArgumentsOf(node) : []));
   }
 
-  for (const flagged of texts) visit(parse(flagged.text), flagged, []);
+  for (const flagged of texts) walk(parse(flagged.text), flagged, []);
 }
 
 /** The arguments that are printed or looked for, and never opened. */

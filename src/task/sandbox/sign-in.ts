@@ -43,7 +43,7 @@ export async function signIn(request: SignInRequest): Promise<string> {
     const { close, ...display } = request.display;
     const context = { cacheDirectory: config.cacheDirectory, ...display, signal };
     const { engine, image, kit } = await prepareWorkplace(request.engine, config, agent, context).finally(close);
-    // Only the agent's own sign-in runs here, with no model, and the site's proxy may be on the host's loopback.
+    // Only the agent's own sign-in runs here, with no model, and the institute's proxy may be on the host's loopback.
     const spec = { owner: config.directory, image, mounts: kit, engineArguments: [], hasHostNetwork: true };
     const sandbox = await openSandbox(engine, spec, signal);
     signal.addEventListener('abort', () => void sandbox.stop());

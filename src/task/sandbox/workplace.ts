@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import type { Agent } from '../../agents/agent.ts';
 import { prepareKit } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
-import type { CodeTask } from '../../git/code-task.ts';
 import type { Target } from '../../network/allowlist.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { EngineSettings } from '../../request/settings.ts';
@@ -16,7 +15,7 @@ import { createScratch, removeScratch } from '../../sandbox/scratch.ts';
 import { selectEngine } from '../../sandbox/select-engine.ts';
 import { mayInstall } from '../../schema/spec.ts';
 import { sharedFolders } from '../../store/task-folder.ts';
-import type { TaskPlan } from '../plan/plan.ts';
+import { softwareFolder, type TaskPlan } from '../plan/plan.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
 
 /** What every sandbox of an attempt is made from. */
@@ -66,11 +65,7 @@ export async function layoutOf(
     mkdirSync(folder, { recursive: true });
   for (const folder of spec.folders) verifyFolder(folder);
   const guards = guardsOf(plan);
-  if (!cloneOf(attempt) && spec.folders.some(({ role }) => role === 'code'))
-    attempt.code ??= import('../../git/in-place/open-code.ts').then(({ openCode }) =>
-      openCode(codeTaskOf(attempt), guards.hidden),
-    );
-  const code = await attempt.code;
+  const code = await attempt.repositories.openCode();
   const mounts: Mount[] = [
     ...kit,
     ...ownMounts(plan, image, purpose),
@@ -93,7 +88,7 @@ export async function openTaskSandbox(
   const { engine, image } = workplace;
   const { mounts, guards } = shown === 'agent' ? await layoutOf(attempt, workplace, shown) : shown;
   const { engineArguments } = settings;
-  // The scheduler itself holds a sandbox that stays in its job.
+  // The scheduler itself limits a sandbox that stays in its job.
   const { cpus, memoryBytes } = engine.staysInJob ? settings : plan.resources;
   const exposures = guardedAllowlists(plan).map((file) => noteExposure(task, file));
   const endExposures = (): void => {
@@ -132,27 +127,8 @@ export function ownMounts(plan: TaskPlan, image: Pick<Image, 'id'>, purpose: 'ag
   ];
 }
 
-/** Opens the private clone of a task that works in one. */
-export function cloneOf(attempt: Attempt): Attempt['code'] {
-  const { clone, folders } = attempt.plan.spec;
-  if (!clone || !folders.some(({ source }) => source === clone.directory)) return undefined;
-  attempt.code ??= import('../../git/clone/open-clone.ts').then(({ openClone }) =>
-    openClone(codeTaskOf(attempt), clone),
-  );
-  return attempt.code;
-}
-
-export function codeTaskOf({ plan, record }: Attempt): CodeTask {
-  const { task, spec, settings, isNew } = plan;
-  return { task, spec, settings, isNew, record, softwareFolder: (image) => softwareFolder(plan, image) };
-}
-
-export function softwareFolder({ task, spec }: TaskPlan, image: Pick<Image, 'id'>): string {
-  return join(sharedFolders(task, spec).software, spec.software?.name ?? '', image.id);
-}
-
 /** The MCP servers, proxies and base URLs that the user named. A sandbox on the open network reaches them even on this machine. */
-export function configuredServices({ config, settings }: TaskPlan): Target[] {
+function configuredServices({ config, settings }: TaskPlan): Target[] {
   const servers = Object.values(config.mcp_servers ?? {}).flatMap((server) =>
     // A command is often only a bridge to a server, whose address it is given.
     server.type === 'http' ? [server.url] : [...server.args, ...Object.values(server.env)].filter(isWebAddress),

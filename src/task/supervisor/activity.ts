@@ -2,25 +2,25 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent } from '../../agents/agent.ts';
 import type { Claim, Tokens } from '../../schema/events.ts';
 import type { ServiceFault } from '../../schema/service-fault.ts';
+import type { Mailbox } from '../../store/inbox.ts';
 import { within } from '../../streams/awake-timer.ts';
 import { formatDuration, shorten } from '../../text/wording.ts';
 import { admitsRequests } from '../policy/policy.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
-import type { AgentHost } from './agent-sandbox.ts';
+import type { AgentSandbox } from './agent-sandbox.ts';
 import type { Attempt } from './attempt.ts';
 import { signOfFullDisk, stopIfFull } from './disk-space.ts';
-import type { Mailbox } from './mailbox.ts';
 import { Spending } from './spending.ts';
 import type { ModelTraffic } from './tunnel.ts';
 
 const textLimits = { said: 16_000, tool: 4_000, name: 200 };
-const upkeepMs = 1_000;
+const saveMs = 1_000;
 
 /** Follows what the agent does, in its own events and at the gateway, and tells the policy what that means. */
 export class Activity implements ModelTraffic {
   readonly #attempt: Attempt;
   readonly #mailbox: Mailbox;
-  readonly #host: () => AgentHost;
+  readonly #box: () => AgentSandbox;
   readonly #spending: Spending;
   readonly #openTools = new Set<string>();
   /** The first tool call that began or ended after a claim, which is the one that made it. */
@@ -28,35 +28,36 @@ export class Activity implements ModelTraffic {
   #openRequests = 0;
   /** Those of the open requests that the gateway has not let out yet. */
   #heldRequests = 0;
-  #quietMs = 0;
+  /** When the agent last showed a sign of life, in the attempt's time awake. */
+  #quietSince = 0;
   #isProbing = false;
-  /** An agent writes its records a moment after it speaks, so each event earns two upkeeps. */
-  #upkeepsDue = 0;
-  #nextUpkeepMs = upkeepMs;
+  /** How many more times to save the agent's records. It writes them a moment after it speaks, so once is too few. */
+  #savesDue = 0;
+  #nextSaveAt = performance.now() + saveMs;
 
-  constructor(attempt: Attempt, mailbox: Mailbox, host: () => AgentHost) {
+  constructor(attempt: Attempt, mailbox: Mailbox, box: () => AgentSandbox) {
     this.#attempt = attempt;
     this.#mailbox = mailbox;
-    this.#host = host;
+    this.#box = box;
     this.#spending = new Spending(attempt);
   }
 
   onEvent = (event: AgentEvent): void => {
     const { record, tell } = this.#attempt;
-    this.#quietMs = 0;
+    this.#quietSince = this.#attempt.awake();
     if (event.type === 'cost') {
       this.#spending.countAgentsCost(event);
       return;
     }
-    this.#upkeepsDue = 2;
-    if (event.type === 'tool_started' || event.type === 'tool_ended') this.#holdToClaim(event.id);
-    // Masked first, or a cut could leave half of one.
+    this.#savesDue = 2;
+    if (event.type === 'tool_started' || event.type === 'tool_ended') this.#watchClaim(event.id);
+    // Secrets are masked first, or shortening could leave half of one.
     record(shortened(withoutSecrets(event, this.#attempt.plan.settings)));
     if (event.type === 'tool_started') this.#openTools.add(event.id);
     if (event.type !== 'tool_ended') return;
     this.#openTools.delete(event.id);
     if (!event.failed) tell({ type: 'progress' });
-    const channel = this.#host().sandbox?.channel;
+    const channel = this.#box().sandbox?.channel;
     if (channel && signOfFullDisk.test(event.output)) stopIfFull(this.#attempt, channel).catch(() => undefined);
   };
 
@@ -66,28 +67,29 @@ export class Activity implements ModelTraffic {
 
   onOpen = (change: number): void => {
     this.#openRequests += change;
-    this.#quietMs = 0;
+    this.#quietSince = this.#attempt.awake();
   };
 
   admit = async (body: Buffer, signal: AbortSignal): Promise<void> => {
-    const { policy, tell } = this.#attempt;
+    const { plan, policy, tell } = this.#attempt;
     this.#heldRequests++;
     try {
-      const ready = this.#host().session?.beforeRequest?.();
+      const ready = this.#box().session?.beforeRequest?.();
       if (ready) await within(5_000, ready).catch(() => undefined);
       for (;;) {
         if (this.#spending.needsAgentsCost) await this.#awaitCost();
-        while (!admitsRequests(policy(), Date.now())) await sleep(100, undefined, { signal });
+        while (!admitsRequests(policy(), plan.clock.now())) await sleep(100, undefined, { signal });
         const underWay = this.#openRequests - this.#heldRequests;
         if (this.#spending.admits(underWay)) break;
-        // One that is under way may yet take less than was kept for it.
+        // A request that is under way may yet cost less than was set aside for it.
         if (underWay === 0) tell({ type: 'budget_spent' });
         await sleep(100, undefined, { signal });
       }
     } finally {
       this.#heldRequests--;
     }
-    this.#mailbox.noteRequest(body);
+    // Guidance is delivered when its ID is in a request to the model, whatever the agent says.
+    this.#mailbox.noteDelivered((id) => body.includes(`(${id})`));
   };
 
   onTokens = (tokens: Tokens, isWhole: boolean): void => this.#spending.countReply(tokens, isWhole);
@@ -95,28 +97,30 @@ export class Activity implements ModelTraffic {
   onReply = (fault: ServiceFault | undefined): void => this.#attempt.tell({ type: 'service_reply', fault });
 
   async updateCost(patienceMs = 500): Promise<void> {
-    await within(patienceMs, this.#host().session?.updateCost() ?? Promise.resolve()).catch(() => undefined);
+    await within(patienceMs, this.#box().session?.updateCost() ?? Promise.resolve()).catch(() => undefined);
   }
 
   async save(): Promise<void> {
-    await this.#host()
+    await this.#box()
       .session?.save()
       .catch((error: unknown) => this.#attempt.log("the agent's state was not copied", { err: error }));
   }
 
-  /** `awakeMs` is the time since the last tick, without sleep and pauses. */
-  tick(awakeMs: number): void {
-    const { policy, plan } = this.#attempt;
+  tick(): void {
+    const { policy, awake } = this.#attempt;
     const isWorking = policy().activity === 'turn' || policy().activity === 'compacting';
-    this.#quietMs = isWorking && this.#openRequests === 0 ? this.#quietMs + awakeMs : 0;
-    if (this.#quietMs >= plan.settings.stallTimeoutMs && !this.#isProbing) void this.#probe();
-    this.#nextUpkeepMs -= awakeMs;
-    if (this.#upkeepsDue > 0 && this.#nextUpkeepMs <= 0) void this.#upkeep();
+    if (!isWorking || this.#openRequests > 0) this.#quietSince = awake();
+    if (this.#isStalled() && !this.#isProbing) void this.#probe();
+    if (this.#savesDue > 0 && !policy().isPaused && performance.now() >= this.#nextSaveAt) void this.#saveRecords();
+  }
+
+  #isStalled(): boolean {
+    return this.#attempt.awake() - this.#quietSince >= this.#attempt.plan.settings.stallTimeoutMs;
   }
 
   /** A quiet command is work. So is any other tool, as long as the agent still answers. */
   async #probe(): Promise<void> {
-    const { session, sandbox } = this.#host();
+    const { session, sandbox } = this.#box();
     const { stallTimeoutMs } = this.#attempt.plan.settings;
     const isUnwatched = !this.#attempt.plan.credential;
     if (!session || !sandbox) return;
@@ -129,10 +133,9 @@ export class Activity implements ModelTraffic {
     const isAtWork = async (): Promise<unknown> =>
       (this.#openTools.size > 0 || isUnwatched) &&
       ((await answers()) || (await within(30_000, sandbox.channel.commands()))?.count);
-    const isHung =
-      !(await isAtWork().catch(() => true)) && this.#quietMs >= stallTimeoutMs && !this.#attempt.policy().isPaused;
+    const isHung = !(await isAtWork().catch(() => true)) && this.#isStalled() && !this.#attempt.policy().isPaused;
     this.#isProbing = false;
-    this.#quietMs = 0;
+    this.#quietSince = this.#attempt.awake();
     if (isHung)
       this.#attempt.tell({
         type: 'agent_lost',
@@ -141,16 +144,16 @@ export class Activity implements ModelTraffic {
   }
 
   /** Takes at most a tenth of the time, however large the agent's database grows. */
-  async #upkeep(): Promise<void> {
-    this.#upkeepsDue--;
-    this.#nextUpkeepMs = Number.POSITIVE_INFINITY;
+  async #saveRecords(): Promise<void> {
+    this.#savesDue--;
+    this.#nextSaveAt = Number.POSITIVE_INFINITY;
     const began = performance.now();
     await Promise.all([this.updateCost(), this.save()]);
-    this.#nextUpkeepMs = Math.max(upkeepMs, Math.min(60_000, 10 * (performance.now() - began)));
+    this.#nextSaveAt = performance.now() + Math.max(saveMs, Math.min(60_000, 10 * (performance.now() - began)));
   }
 
-  /** A claim is the last act. Calls are told apart by ID, as word of the claim's own may arrive after the claim. */
-  #holdToClaim(call: string): void {
+  /** A later tool call voids a claim. Calls are told apart by ID, as the claim's own may be reported after the claim. */
+  #watchClaim(call: string): void {
     const { claim } = this.#attempt.policy();
     if (!claim) return;
     if (this.#claiming?.claim !== claim) this.#claiming = { claim, call };

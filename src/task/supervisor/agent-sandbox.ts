@@ -4,18 +4,18 @@ import { startDirectory } from '../../schema/spec.ts';
 import { within } from '../../streams/awake-timer.ts';
 import { formatDuration } from '../../text/wording.ts';
 import { instructionsOf, reminderOf } from '../prompts/prompts.ts';
-import type { Site } from '../sandbox/furnish.ts';
+import type { Furnishing } from '../sandbox/furnish.ts';
 import { openTaskSandbox, prepareWorkplace, type Workplace } from '../sandbox/workplace.ts';
-import type { Attempt } from './attempt.ts';
+import { type Attempt, currentPlan } from './attempt.ts';
 import type { ModelTraffic } from './tunnel.ts';
 
 const startPatienceMs = 120_000;
 
 /** Keeps one sandbox and one agent process for as long as they live, and brings back whichever has died. */
-export class AgentHost {
+export class AgentSandbox {
   workplace: Workplace | undefined;
   sandbox: Sandbox | undefined;
-  site: Site | undefined;
+  furnishing: Furnishing | undefined;
   session: AgentSession | undefined;
   readonly #attempt: Attempt;
   readonly #traffic: ModelTraffic;
@@ -37,38 +37,42 @@ export class AgentHost {
     return this.session;
   }
 
-  /** Everything but the agent itself. */
-  async prepare(): Promise<AgentLaunch> {
-    const { plan, signal, log } = this.#attempt;
-    const start = ++this.#starts;
-    await this.#clearAway();
+  /** Finds the engine, the image and the kit. */
+  async prepareWorkplace(): Promise<Workplace> {
+    const { plan, signal, record, measure } = this.#attempt;
     this.workplace ??= await prepareWorkplace(plan.settings, plan.config, plan.agent, {
       cacheDirectory: plan.config.cacheDirectory,
-      progress: (text) => this.#attempt.record({ type: 'notice', text }),
-      measure: plan.measure,
+      progress: (text) => record({ type: 'notice', text }),
+      measure,
       signal,
     });
-    this.sandbox ??= await this.#openSandbox(this.workplace, start === 1);
+    return this.workplace;
+  }
+
+  /** Everything but the agent itself. */
+  async prepare(): Promise<AgentLaunch> {
+    const { plan, mode, signal, log } = this.#attempt;
+    const start = ++this.#starts;
+    await this.#clearAway();
+    const workplace = await this.prepareWorkplace();
+    this.sandbox ??= await this.#openSandbox(workplace, start === 1);
     signal.throwIfAborted();
-    this.site ??= await (await import('../sandbox/furnish.ts')).furnish(
-      this.#attempt,
-      this.sandbox,
-      this.workplace,
-      this.#traffic,
-    );
+    const { furnish } = await import('../sandbox/furnish.ts');
+    this.furnishing ??= await furnish(this.#attempt, this.sandbox, workplace, this.#traffic);
     return {
       ...plan.settings,
       channel: this.sandbox.channel,
-      platform: this.workplace.image.platform,
-      environment: this.site.agentEnvironment,
+      platform: workplace.image.platform,
+      environment: this.furnishing.agentEnvironment,
       directory: startDirectory(plan.spec),
-      gatewayUrl: this.site.gatewayUrl,
-      instructions: [instructionsOf(plan), this.sandbox.networkNotice].filter(Boolean).join('\n'),
+      gatewayUrl: this.furnishing.gatewayUrl,
+      instructions: [instructionsOf(currentPlan(this.#attempt)), this.sandbox.networkNotice].filter(Boolean).join('\n'),
       isIsolated: plan.allowlist !== undefined,
       mcpServers: plan.config.mcp_servers ?? {},
       conversation: this.#attempt.state().conversation,
       onEvent: (event) => start === this.#starts && this.#onEvent(event),
-      onSubagentEnded: (type, lastMessage) => plan.leadership?.onSubagentEnded(this.#attempt, type, lastMessage),
+      onSubagentEnded: (type, lastMessage) =>
+        mode.kind === 'leader' && mode.onSubagentEnded(this.#attempt, type, lastMessage),
       onCompacted: () => this.#remind(),
       log,
     };
@@ -87,8 +91,8 @@ export class AgentHost {
     if (!sandbox) return;
     const killed = sandbox.channel.killAgent().then(() => true);
     const isAlive = await within(5_000, killed).catch(() => false);
-    if (isAlive && this.site) return void (await session?.save().catch(() => undefined));
-    this.sandbox = this.site = undefined;
+    if (isAlive && this.furnishing) return void (await session?.save().catch(() => undefined));
+    this.sandbox = this.furnishing = undefined;
     await sandbox.stop();
   }
 
@@ -98,7 +102,7 @@ export class AgentHost {
     const sandbox = await openTaskSandbox(this.#attempt, workplace, 'agent', signal, async () => {
       const { preparationOf } = await import('../sandbox/furnish.ts');
       await this.#attempt.plan.agent.preload?.();
-      await this.#attempt.plan.onLoaded?.();
+      await this.#attempt.onLoaded?.();
       return preparationOf(this.#attempt);
     });
     const [, digest] = /^(?:sha256:)?([0-9a-f]{64})$/.exec(image.reference) ?? [];

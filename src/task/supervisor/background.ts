@@ -10,7 +10,7 @@ const sampleMs = 500;
 const lingerMs = 1_000;
 /** How long commands may do nothing before they count as an idle server: at first, and once they were seen to work. */
 const quietMs = { unseen: 10_000, seen: 60_000 };
-/** An idle server stays below both, a second. */
+/** An idle server uses less than each of these in a second. */
 const busy = { cpuTicks: 2, ioBytes: 2_048 };
 
 /** Waits while the subagents that the agent left running work, and while its commands use CPU or I/O. */
@@ -31,17 +31,18 @@ export async function awaitBackground(attempt: Attempt, channel: Channel, signal
   // An agent that says it is done may just have forgotten a busy server, so it is asked sooner.
   const longestMs = attempt.policy().claim ? Math.min(maxWaitMs, stallTimeoutMs) : maxWaitMs;
   let wasBusy = false;
-  for (let waited = 0, quiet = 0; waited < longestMs; ) {
+  const began = attempt.awake();
+  let quietSince = began;
+  while (attempt.awake() - began < longestMs) {
     await sleep(sampleMs, undefined, { signal });
     if (attempt.policy().isPaused) continue;
     const next = await channel.commands();
     if (next.count === 0) return 'finished';
     if (attempt.policy().waitingGuidance > 0) break;
-    waited += sampleMs;
-    quiet += sampleMs;
+    const quiet = attempt.awake() - quietSince;
     if (hasWorked(last, next, quiet)) {
       wasBusy = true;
-      quiet = 0;
+      quietSince += quiet;
       last = next;
     } else if (quiet >= Math.min(wasBusy ? quietMs.seen : quietMs.unseen, stallTimeoutMs))
       return wasBusy ? 'finished' : 'idle';
@@ -51,10 +52,10 @@ export async function awaitBackground(attempt: Attempt, channel: Channel, signal
 
 async function awaitSubagents(attempt: Attempt, signal: AbortSignal): Promise<Background> {
   attempt.record({ type: 'wait', cause: 'background', detail: 'the agent left a subagent at work' });
-  for (let waited = 0; waited < attempt.plan.settings.maxWaitMs && attempt.policy().waitingGuidance === 0; ) {
+  const until = attempt.awake() + attempt.plan.settings.maxWaitMs;
+  while (attempt.awake() < until && attempt.policy().waitingGuidance === 0) {
     await sleep(sampleMs, undefined, { signal });
     if (!attempt.hasSubagents()) return 'finished';
-    if (!attempt.policy().isPaused) waited += sampleMs;
   }
   return 'running';
 }

@@ -10,18 +10,20 @@ import type { Attempt } from './attempt.ts';
 const leastChangeMs = 60_000;
 
 /** Says what the job gives, and then keeps the attempt's deadline in step with the job's time limit. */
-export async function followJob({ plan, record, tell, signal }: Attempt, allocation: Allocation): Promise<void> {
+export async function followJob(
+  { plan, policy, record, tell, signal }: Attempt,
+  allocation: Allocation,
+): Promise<void> {
   const { scheduler, id } = allocation.job;
   let end = allocation.endsAt ?? allocation.plannedEnd;
   record({ type: 'notice', text: `Job: ${scheduler} ${id}, with ${[...resourcesOf(plan), timeLeft(end)].join(', ')}` });
   for (;;) {
-    await sleep(pauseMs(end, plan.limits.wrapUpAt), undefined, { signal });
+    await sleep(pauseMs(end, policy().limits.wrapUpAt), undefined, { signal });
     const latest = (await currentAllocation())?.endsAt;
     signal.throwIfAborted();
     if (latest === undefined || latest === end || Math.abs(latest - (end ?? 0)) < leastChangeMs) continue;
     end = latest;
     const times = timeLimits(plan.startedAt, plan.settings.timeoutMs, end);
-    plan.limits = { ...plan.limits, ...times };
     record({ type: 'notice', text: `The job's time limit has changed: ${timeLeft(end)}.` });
     tell({ type: 'time_limits', ...times });
   }

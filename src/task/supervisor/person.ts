@@ -1,35 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent, AgentLaunch } from '../../agents/agent.ts';
-import type { TerminalInterface } from '../../agents/terminal-interface.ts';
-import type { ProcessExit, ProcessRequest } from '../../guest/protocol/channel.ts';
-import type { Channel } from '../../sandbox/channel.ts';
 import { within } from '../../streams/awake-timer.ts';
 import interactiveTemplate from '../prompts/interactive.hbs';
 import { situationOf } from '../prompts/prompts.ts';
-import type { AgentHost } from './agent-sandbox.ts';
-import type { Attempt } from './attempt.ts';
+import type { AgentSandbox } from './agent-sandbox.ts';
+import { type Attempt, currentPlan, type PersonMode } from './attempt.ts';
 
 const keepMs = 3_000;
 const patienceMs = 120_000;
 
-/** An attempt in which a person has the sandbox. No round begins in it, so it cannot end as done. */
-export interface Visit {
-  /** Absent for a shell. */
-  openInterface?: ((launch: AgentLaunch) => Promise<TerminalInterface>) | undefined;
-  /** Runs a program at the person's terminal. */
-  attend(channel: Channel, request: ProcessRequest): Promise<ProcessExit>;
-}
-
-/** Settles when the person has left. */
-export async function runVisit(attempt: Attempt, host: AgentHost, { openInterface, attend }: Visit): Promise<void> {
+/** Gives a person the sandbox, with a shell or the agent's own interface. Settles when they have left. */
+export async function lendSandbox(attempt: Attempt, box: AgentSandbox, mode: PersonMode): Promise<void> {
   const { plan, record, state, log } = attempt;
-  const launch = await host.prepare();
+  const launch = await box.prepare();
   const { channel, directory, environment } = launch;
-  const shell = host.workplace?.image.shell ?? '/bin/sh';
-  if (!openInterface) return void (await attend(channel, { command: [shell, '-i'], directory, environment }));
+  const shell = box.workplace?.image.shell ?? '/bin/sh';
+  if (mode.kind === 'shell')
+    return void (await mode.runAtTerminal(channel, { command: [shell, '-i'], directory, environment }));
 
-  const told = { ...launch, instructions: interactiveTemplate({ situation: situationOf(plan) }) };
-  const program = await openInterface(await withCheckedChoices(plan.agent, told));
+  const told = {
+    ...launch,
+    instructions: interactiveTemplate({ situation: situationOf(currentPlan(attempt), false) }),
+  };
+  const program = await mode.openInterface(await withCheckedChoices(plan.agent, told));
   const keep = async (): Promise<void> => {
     const [id] = await Promise.all([program.latestConversation(), program.save?.()]);
     if (id && id !== state().conversation && !attempt.signal.aborted) record({ type: 'conversation', id });
@@ -38,13 +31,13 @@ export async function runVisit(attempt: Attempt, host: AgentHost, { openInterfac
     keep().catch(
       (error: unknown) => void (attempt.signal.aborted || log('the conversation was not kept', { err: error })),
     );
-  // As it goes, since a connection that drops gives no time for it.
+  // The conversation is kept as it goes on, since a connection that drops leaves no time for that.
   const left = new AbortController();
   const keeping = (async () => {
     while (!left.signal.aborted) await sleep(keepMs, undefined, { signal: left.signal }).then(tryKeep, () => undefined);
   })();
   const request = { command: program.command, directory, environment: { ...environment, ...program.variables } };
-  await attend(channel, { ...request, isAgent: true }).finally(() => left.abort());
+  await mode.runAtTerminal(channel, { ...request, isAgent: true }).finally(() => left.abort());
   await within(10_000, keeping.then(tryKeep));
 }
 

@@ -75,8 +75,8 @@ export class Spending {
   }
 
   #budgets(): Budget[] {
-    const { plan, state } = this.#attempt;
-    return [{ ...plan.settings, usage: state().usage }, ...(plan.sharedBudget ? [plan.sharedBudget()] : [])];
+    const { plan, state, sharedBudget } = this.#attempt;
+    return [{ ...plan.settings, usage: state().usage }, ...(sharedBudget ? [sharedBudget()] : [])];
   }
 
   #prices(): Prices | undefined {

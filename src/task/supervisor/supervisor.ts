@@ -3,20 +3,20 @@ import { AgentEndedError } from '../../agents/agent-process.ts';
 import { workDirectory } from '../../paths/sandbox-paths.ts';
 import type { Channel } from '../../sandbox/channel.ts';
 import type { Outcome } from '../../schema/outcome.ts';
+import { Mailbox } from '../../store/inbox.ts';
 import { within } from '../../streams/awake-timer.ts';
 import { isOutOfSpace, messageOf, UserError } from '../../text/user-error.ts';
 import { runChecks } from '../checks/checks.ts';
 import { deliveryProblems } from '../checks/undeliverable.ts';
 import type { Action, Failure, Input, TurnNotes } from '../policy/state.ts';
-import { turnOf } from '../prompts/prompts.ts';
+import { guidanceOf, turnOf } from '../prompts/prompts.ts';
 import { Activity } from './activity.ts';
-import { AgentHost } from './agent-sandbox.ts';
-import type { Attempt } from './attempt.ts';
+import { AgentSandbox } from './agent-sandbox.ts';
+import { type Attempt, currentPlan, isPerson } from './attempt.ts';
 import { awaitBackground } from './background.ts';
 import { projectIsFull, stopIfFull } from './disk-space.ts';
-import { Mailbox } from './mailbox.ts';
 
-const firstPageMs = 750;
+const firstPageMs = 500;
 
 /** Carries out what the policy decides, and tells it what came of that. It decides nothing itself. */
 export class Supervisor {
@@ -25,29 +25,36 @@ export class Supervisor {
   readonly #attempt: Attempt;
   readonly #mailbox: Mailbox;
   readonly #activity: Activity;
-  readonly #host: AgentHost;
+  readonly #box: AgentSandbox;
   /** The one action under way. The next one ends it. */
   #job = { stop: new AbortController(), done: Promise.resolve() };
-  #workedMs = 0;
+  #firstPageAt: number | undefined;
   #freeze = { isFrozen: false, done: Promise.resolve() };
 
   constructor(attempt: Attempt) {
     this.#attempt = attempt;
-    this.#mailbox = new Mailbox(attempt);
-    this.#activity = new Activity(attempt, this.#mailbox, () => this.#host);
-    this.#host = new AgentHost(attempt, this.#activity, this.#activity.onEvent);
+    const { plan, record, tell, policy } = attempt;
+    this.#mailbox = new Mailbox(plan.task, {
+      record,
+      onGuidance: (message) => policy().activity === 'turn' && this.#box.session?.steer(guidanceOf(message)),
+      onWaiting: (waiting) => tell({ type: 'guidance', waiting }),
+      onPause: (isPaused) => tell({ type: 'pause', isPaused }),
+      onCancel: () => tell({ type: 'stop', outcome: 'interrupted', summary: 'The task was cancelled.' }),
+    });
+    this.#activity = new Activity(attempt, this.#mailbox, () => this.#box);
+    this.#box = new AgentSandbox(attempt, this.#activity, this.#activity.onEvent);
   }
 
-  get workplace(): AgentHost['workplace'] {
-    return this.#host.workplace;
+  get workplace(): AgentSandbox['workplace'] {
+    return this.#box.workplace;
   }
 
   get hasSubagents(): boolean {
-    return this.#host.session?.hasSubagents() ?? false;
+    return this.#box.session?.hasSubagents() ?? false;
   }
 
   perform(action: Exclude<Action, { type: 'record' | 'finish' }>): void {
-    if (action.type === 'interrupt') return void this.#host.session?.interrupt().catch(() => undefined);
+    if (action.type === 'interrupt') return void this.#box.session?.interrupt().catch(() => undefined);
     this.#job.stop.abort();
     const stop = new AbortController();
     const done = this.#carryOut(action, stop.signal, this.#job.done).catch((error: unknown) => {
@@ -56,33 +63,34 @@ export class Supervisor {
     this.#job = { stop, done };
   }
 
-  /** The agent is held still during a pause, and while its work is checked. */
-  holdStill(): void {
+  /** The agent is frozen during a pause, and while its work is checked. */
+  updateFreeze(): void {
     const { isPaused, activity, agent } = this.#attempt.policy();
     const isChecked = activity === 'verifying' && this.#attempt.plan.settings.checks.length > 0;
     const isFrozen = agent === 'up' && (isPaused || isChecked);
-    const channel = this.#host.sandbox?.channel;
+    const channel = this.#box.sandbox?.channel;
     if (isFrozen === this.#freeze.isFrozen || !channel || activity === 'finished') return;
     this.#freeze = { isFrozen, done: channel.freeze(isFrozen) };
     this.#freeze.done.catch(() => undefined);
   }
 
-  tick(awakeMs: number): void {
-    this.#mailbox.check(this.#host.session);
-    this.#activity.tick(awakeMs);
-    const { policy, plan, report, log } = this.#attempt;
-    // Not sooner, so that a start is no slower, and a refused one leaves nothing.
-    if (plan.spec.wantsReport && policy().round > 0) this.#workedMs += awakeMs;
-    if (this.#workedMs < firstPageMs) return;
+  tick(): void {
+    this.#mailbox.check();
+    this.#activity.tick();
+    const { policy, report, log } = this.#attempt;
+    // The first page waits for a round, so that a start is no slower, and a refused one leaves nothing.
+    if (policy().round === 0) return;
+    this.#firstPageAt ??= performance.now() + firstPageMs;
+    if (performance.now() < this.#firstPageAt) return;
     report()
-      .then((live) => live?.poll(policy().activity === 'verifying' ? undefined : this.#host.sandbox?.channel))
+      .then((live) => live?.poll(policy().activity === 'verifying' ? undefined : this.#box.sandbox?.channel))
       .catch((error: unknown) => log('the report was not read', { err: error }));
   }
 
   /** Takes what is worth keeping out of the sandbox, and ends it. Every step has a limit, as it may be dead. */
   async close(outcome: Outcome): Promise<void> {
     this.#job.stop.abort();
-    const { sandbox, site } = this.#host;
+    const { sandbox, furnishing } = this.#box;
     const { plan, log } = this.#attempt;
     if (sandbox) {
       const steps = this.refusal
@@ -91,12 +99,12 @@ export class Supervisor {
       const isHurried = outcome === 'interrupted' || outcome === 'timed_out';
       await Promise.allSettled([
         within(2_000, Promise.allSettled(steps)),
-        site && !this.refusal && within(isHurried ? 2_000 : 6_000, this.#takeReport(sandbox.channel, outcome)),
+        furnishing && !this.refusal && within(isHurried ? 2_000 : 6_000, this.#takeReport(sandbox.channel, outcome)),
       ]);
     }
     await Promise.all([sandbox?.stop(), within(2_500, this.#job.done)]);
     // A start that was under way may have made one since.
-    await this.#host.sandbox?.stop();
+    await this.#box.sandbox?.stop();
     if (this.refusal) return;
     try {
       this.#mailbox.giveUp();
@@ -107,8 +115,8 @@ export class Supervisor {
 
   /** A report that has passed its check stays as it was then. */
   async #takeReport(channel: Channel, outcome: Outcome): Promise<void> {
-    const keeper = (await this.#attempt.report())?.keeper;
-    await Promise.all([outcome !== 'done' && keeper?.gather(channel), keeper?.listDelivered(channel)]);
+    const parts = (await this.#attempt.report())?.parts;
+    await Promise.all([outcome !== 'done' && parts?.gather(channel), parts?.listDelivered(channel)]);
   }
 
   async #carryOut(
@@ -117,9 +125,9 @@ export class Supervisor {
     previous: Promise<void>,
   ): Promise<void> {
     const { tell } = this.#attempt;
-    if (action.type === 'start_agent') return this.#startAgent(signal, previous);
+    if (action.type === 'start_agent') return this.#start(signal, previous);
     const { turn } = action;
-    const { session, sandbox } = this.#host;
+    const { session, sandbox } = this.#box;
     if (!session || !sandbox) throw new Error('the agent is not running');
     switch (action.type) {
       case 'run_turn':
@@ -139,33 +147,42 @@ export class Supervisor {
       }
       case 'verify': {
         const failure = await this.#verify(signal);
-        this.#mailbox.check(undefined);
+        this.#mailbox.check();
         return tell({ type: 'verified', turn, failure });
       }
     }
   }
 
+  /** What the start of an attempt means depends on its mode. */
+  async #start(signal: AbortSignal, previous: Promise<void>): Promise<void> {
+    const { tell, mode } = this.#attempt;
+    const stop = (summary: string): void => tell({ type: 'stop', outcome: 'interrupted', summary });
+    switch (mode.kind) {
+      case 'shell':
+      case 'interactive':
+        await (await import('./person.ts')).lendSandbox(this.#attempt, this.#box, mode);
+        return stop('The user worked in the sandbox. Nothing has been checked since.');
+      case 'save':
+        // The commits are read in a sandbox of their own when the attempt ends.
+        await this.#box.prepareWorkplace();
+        return stop('What the agent had written was saved. Nothing has been checked since.');
+      case 'checks':
+        await this.#box.prepare();
+        return tell({ type: 'checked', failure: await this.#verify(signal) });
+      default:
+        return this.#startAgent(signal, previous);
+    }
+  }
+
   async #startAgent(signal: AbortSignal, previous: Promise<void>): Promise<void> {
-    const { tell, plan } = this.#attempt;
-    if (plan.visit) {
-      await (await import('./person.ts')).runVisit(this.#attempt, this.#host, plan.visit);
-      return tell({
-        type: 'stop',
-        outcome: 'interrupted',
-        summary: 'The user worked in the sandbox. Nothing has been checked since.',
-      });
-    }
-    if (plan.spec.step === 'check') {
-      await this.#host.prepare();
-      return tell({ type: 'checked', failure: await this.#verify(signal) });
-    }
-    const channel = this.#host.sandbox?.channel;
+    const { tell } = this.#attempt;
+    const channel = this.#box.sandbox?.channel;
     if (channel) await within(2_000, Promise.allSettled([previous, stopIfFull(this.#attempt, channel)]));
     signal.throwIfAborted();
     this.#activity.onTurnEnded();
-    const session = await this.#host.start();
+    const session = await this.#box.start();
     void session.ended.then((reason) => {
-      if (this.#host.session === session && this.#attempt.policy().agent === 'up') tell({ type: 'agent_lost', reason });
+      if (this.#box.session === session && this.#attempt.policy().agent === 'up') tell({ type: 'agent_lost', reason });
     });
     tell({ type: 'agent_ready' });
   }
@@ -173,34 +190,36 @@ export class Supervisor {
   async #runTurn(session: AgentSession, notes: TurnNotes): Promise<TurnEnd> {
     const { plan, state } = this.#attempt;
     const guidance = [...this.#mailbox.waiting];
-    if (!plan.credential) this.#mailbox.noteCarried(guidance);
-    return session.runTurn(turnOf(plan, state(), notes, guidance));
+    // For an agent that has no gateway, it has to be enough that a turn carries the guidance.
+    if (!plan.credential) this.#mailbox.noteDelivered(() => true);
+    return session.runTurn(turnOf(currentPlan(this.#attempt), state(), notes, guidance));
   }
 
   async #verify(signal: AbortSignal): Promise<Failure | undefined> {
-    const { sandbox, site, workplace } = this.#host;
-    if (!sandbox || !site || !workplace) throw new Error('the sandbox ended');
-    this.holdStill();
+    const { sandbox, furnishing, workplace } = this.#box;
+    if (!sandbox || !furnishing || !workplace) throw new Error('the sandbox ended');
+    this.updateFreeze();
     await this.#freeze.done;
     const problems = await deliveryProblems(this.#attempt, sandbox.channel);
-    if (problems.length === 0) return runChecks(this.#attempt, workplace, sandbox.channel, site.environment, signal);
+    if (problems.length === 0)
+      return runChecks(this.#attempt, workplace, sandbox.channel, furnishing.environment, signal);
     this.#attempt.record({ type: 'claim_refused', problems });
     return { reason: 'report_failed', text: problems.join('\n') };
   }
 
   #meaningOf(error: unknown): Input {
-    const { policy, plan, log } = this.#attempt;
+    const { policy, plan, mode, log } = this.#attempt;
     const { round, restarts, agent } = policy();
     const isFirstStart = round === 0 && restarts.total === 0;
     if (error instanceof HistoryLostError) return { type: 'history_lost', reason: error.message };
     if (isOutOfSpace(error)) return { type: 'stop', outcome: 'failed', summary: projectIsFull(plan) };
-    if (isFirstStart && (error instanceof UserError || !this.#host.site)) {
+    if (isFirstStart && (error instanceof UserError || !this.#box.furnishing)) {
       this.refusal =
         error instanceof UserError ? error : new UserError(`The sandbox could not be started: ${messageOf(error)}`);
       return { type: 'stop', outcome: 'failed', summary: this.refusal.message };
     }
-    if (plan.visit) return { type: 'stop', outcome: 'failed', summary: `The session ended: ${messageOf(error)}` };
+    if (isPerson(mode)) return { type: 'stop', outcome: 'failed', summary: `The session ended: ${messageOf(error)}` };
     if (!(error instanceof AgentEndedError)) log('an action failed', { err: error });
-    return { type: 'agent_lost', reason: messageOf(error), isEngineDown: agent === 'starting' && !this.#host.sandbox };
+    return { type: 'agent_lost', reason: messageOf(error), isEngineDown: agent === 'starting' && !this.#box.sandbox };
   }
 }

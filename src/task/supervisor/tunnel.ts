@@ -21,14 +21,9 @@ import { acceptsClaims } from '../policy/policy.ts';
 import { claimCommand } from '../prompts/prompts.ts';
 import type { Environment } from '../sandbox/environment.ts';
 import { withoutSecrets } from '../sandbox/secrets.ts';
-import type { Attempt } from './attempt.ts';
+import type { Answer, Attempt } from './attempt.ts';
 
-export const agentCommandSchema = z.object({ command: z.string(), words: z.array(z.string()) });
-
-export interface Answer {
-  isOk: boolean;
-  text: string;
-}
+const agentCommandSchema = z.object({ command: z.string(), words: z.array(z.string()) });
 
 export const answerLimit = 100_000;
 
@@ -43,90 +38,12 @@ ${claimCommand('done', 'The findings, in a few sentences.')}`;
 const subagentRefusal = `Refused: only the main agent can end the task, and only when no subagent is at work.
 If you are a subagent, give your result in your last message instead. If you are the main agent, wait for your subagents or end them, then run this again.`;
 
-/** Answers the `codeflower` command inside the sandbox. */
-export async function answerAgent(
-  attempt: Attempt,
-  channel: Channel,
-  request: z.infer<typeof agentCommandSchema>,
-): Promise<Answer> {
-  const { command } = request;
-  if (command === 'team' && attempt.plan.leadership) return attempt.plan.leadership.answer(request.words);
-  const whole = withoutSecrets(request.words.join(' ').trim(), attempt.plan.settings);
-  const isAnswer = command === 'done' && attempt.plan.spec.step !== undefined;
-  if (isAnswer && whole.length > answerLimit)
-    return { isOk: false, text: `Refused. Keep the answer within ${answerLimit} characters, then run this again.` };
-  const text = isAnswer ? whole : shorten(whole, 4_000);
-  // Asking how to claim must not be a claim.
-  if (/^(help|-h|--help)$/.test(command) || /^(-h|--help)$/.test(text)) return { isOk: true, text: usage };
-  if (command === 'status') return { isOk: true, text: await statusOf(attempt) };
-  if (command === 'report') return buildReport(attempt, channel);
-  if ((command === 'done' || command === 'impossible') && text) return claim(attempt, channel, command, text);
-  return { isOk: false, text: `Usage:\n${usage}` };
-}
-
-async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossible', text: string): Promise<Answer> {
-  if (attempt.hasSubagents()) return { isOk: false, text: subagentRefusal };
-  const { turn } = attempt.policy();
-  const isJudged = kind === 'done' && acceptsClaims(attempt.policy());
-  const flaw = isJudged && attempt.plan.vetClaim?.(text);
-  const problems = flaw ? [flaw] : isJudged ? await deliveryProblems(attempt, channel) : [];
-  if (!acceptsClaims(attempt.policy()) || attempt.policy().turn !== turn) {
-    return {
-      isOk: false,
-      text: 'The round is over, so this no longer counts. If you were told to wrap up, do that and end your turn.',
-    };
-  }
-  if (problems.length > 0) {
-    attempt.record({ type: 'claim_refused', problems });
-    attempt.tell({ type: 'claim_refused', turn, reason: flaw ? 'check_failed' : 'report_failed' });
-    return { isOk: false, text: `Refused. Mend these, then run this again:\n${problems.join('\n')}` };
-  }
-  attempt.tell({ type: 'claim', turn, claim: { kind, text } });
-  return { isOk: true, text: 'Noted. End your turn now: any further tool call takes this back.' };
-}
-
-async function buildReport(attempt: Attempt, channel: Channel): Promise<Answer> {
-  const report = await attempt.report();
-  if (!report) return { isOk: true, text: 'This task needs no report.' };
-  const problems = await report.keeper.gather(channel);
-  await report.update(channel);
-  return { isOk: problems.length === 0, text: problems.join('\n') || 'report.html is built, and has no problems.' };
-}
-
-async function statusOf(attempt: Attempt): Promise<string> {
-  const { settings, limits, resources } = attempt.plan;
-  const { round, ending } = attempt.policy();
-  const until = (time: number): string => (Number.isFinite(time) ? formatDuration(time - Date.now()) : 'no limit');
-  return [
-    `Round: ${round} of ${settings.maxRounds}`,
-    ending?.hasBegun
-      ? `Wrapping up. Time left: ${until(limits.deadline)}`
-      : `Time left before the wrap-up: ${until(limits.wrapUpAt)}`,
-    `CPUs: ${resources.cpus ?? availableParallelism()}`,
-    `Memory: ${resources.memoryBytes ? formatBytes(resources.memoryBytes) : 'no limit set'}`,
-    `GPUs: ${resources.gpus ? describeGpus(resources.gpus) : 'none'}`,
-    `Used: ${formatUsage(attempt.state().usage)}`,
-    ...(await networkOf(attempt)),
-  ].join('\n');
-}
-
-async function networkOf({ plan, state }: Attempt): Promise<string[]> {
-  if (!plan.allowlist) return [`Network: ${plan.settings.hasHostNetwork ? 'host' : 'open'}`];
-  const { describeEntry } = await import('../../network/allowlist.ts');
-  const allowed = (await plan.allowlist.entries()).map(describeEntry).join(' ');
-  const refused = [...state().denied.keys()].join(' ');
-  return [
-    `Network: isolated. Allowed hosts: ${allowed || 'none'}`,
-    ...(refused ? [`Refused, until the user allows them: ${refused}`] : []),
-  ];
-}
-
 export interface ModelTraffic extends Pick<Relay, 'admit' | 'onTokens' | 'onReply'> {
   /** Called with 1 when a request begins, and with -1 when it is over. */
   onOpen(change: number): void;
 }
 
-export interface Tunnel {
+interface Tunnel {
   gatewayUrl: string;
   /** The placeholder, and the address for the `codeflower` command. */
   variables: Environment;
@@ -151,6 +68,7 @@ export async function serveTunnel(attempt: Attempt, sandbox: Sandbox, traffic: M
       isIsolated: attempt.plan.allowlist !== undefined,
       routes: agent.service.routes,
       stallMs: settings.stallTimeoutMs,
+      timer: attempt.plan.clock.timer,
       onRefused: (request) => attempt.log('the gateway refused a request', { request }),
     });
 
@@ -186,4 +104,82 @@ async function offer(server: Server, { accept, ports: { supervisor: port }, exit
   await once(server.listen(0, '127.0.0.1'), 'listening');
   void exited.then(() => server.close().closeAllConnections());
   return (server.address() as AddressInfo).port;
+}
+
+/** Answers the `codeflower` command inside the sandbox. */
+async function answerAgent(
+  attempt: Attempt,
+  channel: Channel,
+  request: z.infer<typeof agentCommandSchema>,
+): Promise<Answer> {
+  const { command } = request;
+  if (command === 'team' && attempt.mode.kind === 'leader') return attempt.mode.answer(request.words);
+  const whole = withoutSecrets(request.words.join(' ').trim(), attempt.plan.settings);
+  const isAnswer = command === 'done' && attempt.mode.kind === 'step';
+  if (isAnswer && whole.length > answerLimit)
+    return { isOk: false, text: `Refused. Keep the answer within ${answerLimit} characters, then run this again.` };
+  const text = isAnswer ? whole : shorten(whole, 4_000);
+  // Asking how to claim must not be a claim.
+  if (/^(help|-h|--help)$/.test(command) || /^(-h|--help)$/.test(text)) return { isOk: true, text: usage };
+  if (command === 'status') return { isOk: true, text: await statusOf(attempt) };
+  if (command === 'report') return buildReport(attempt, channel);
+  if ((command === 'done' || command === 'impossible') && text) return claim(attempt, channel, command, text);
+  return { isOk: false, text: `Usage:\n${usage}` };
+}
+
+async function claim(attempt: Attempt, channel: Channel, kind: 'done' | 'impossible', text: string): Promise<Answer> {
+  if (attempt.hasSubagents()) return { isOk: false, text: subagentRefusal };
+  const { turn } = attempt.policy();
+  const isJudged = kind === 'done' && acceptsClaims(attempt.policy());
+  const flaw = isJudged && 'vetClaim' in attempt.mode && attempt.mode.vetClaim(text);
+  const problems = flaw ? [flaw] : isJudged ? await deliveryProblems(attempt, channel) : [];
+  if (!acceptsClaims(attempt.policy()) || attempt.policy().turn !== turn) {
+    return {
+      isOk: false,
+      text: 'The round is over, so this no longer counts. If you were told to wrap up, do that and end your turn.',
+    };
+  }
+  if (problems.length > 0) {
+    attempt.record({ type: 'claim_refused', problems });
+    attempt.tell({ type: 'claim_refused', turn, reason: flaw ? 'check_failed' : 'report_failed' });
+    return { isOk: false, text: `Refused. Mend these, then run this again:\n${problems.join('\n')}` };
+  }
+  attempt.tell({ type: 'claim', turn, claim: { kind, text } });
+  return { isOk: true, text: 'Noted. End your turn now: any further tool call takes this back.' };
+}
+
+async function buildReport(attempt: Attempt, channel: Channel): Promise<Answer> {
+  const report = await attempt.report();
+  if (!report) return { isOk: true, text: 'This task needs no report.' };
+  const problems = await report.parts.gather(channel);
+  await report.update(channel);
+  return { isOk: problems.length === 0, text: problems.join('\n') || 'report.html is built, and has no problems.' };
+}
+
+async function statusOf(attempt: Attempt): Promise<string> {
+  const { settings, clock, resources } = attempt.plan;
+  const { round, ending, limits } = attempt.policy();
+  const until = (time: number): string => (Number.isFinite(time) ? formatDuration(time - clock.now()) : 'no limit');
+  return [
+    `Round: ${round} of ${settings.maxRounds}`,
+    ending?.hasBegun
+      ? `Wrapping up. Time left: ${until(limits.deadline)}`
+      : `Time left before the wrap-up: ${until(limits.wrapUpAt)}`,
+    `CPUs: ${resources.cpus ?? availableParallelism()}`,
+    `Memory: ${resources.memoryBytes ? formatBytes(resources.memoryBytes) : 'no limit set'}`,
+    `GPUs: ${resources.gpus ? describeGpus(resources.gpus) : 'none'}`,
+    `Used: ${formatUsage(attempt.state().usage)}`,
+    ...(await networkOf(attempt)),
+  ].join('\n');
+}
+
+async function networkOf({ plan, state }: Attempt): Promise<string[]> {
+  if (!plan.allowlist) return [`Network: ${plan.settings.hasHostNetwork ? 'host' : 'open'}`];
+  const { describeEntry } = await import('../../network/allowlist.ts');
+  const allowed = (await plan.allowlist.entries()).map(describeEntry).join(' ');
+  const refused = [...state().denied.keys()].join(' ');
+  return [
+    `Network: isolated. Allowed hosts: ${allowed || 'none'}`,
+    ...(refused ? [`Refused, until the user allows them: ${refused}`] : []),
+  ];
 }

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import type { BuildOptions } from 'esbuild';
 import { compile, type JSONSchema } from 'json-schema-to-typescript';
 import * as z from 'zod/mini';
-import { configSchema } from '../src/config/config-schema.ts';
+import { configSchema, looseDefaultsSchema } from '../src/config/config-schema.ts';
 import { requestSchema } from '../src/library/request.ts';
+import { defaultsSchema, taskFileSchema } from '../src/request/task-file.ts';
 import { eventSchema } from '../src/schema/events.ts';
 import { resultSchema } from '../src/schema/result.ts';
 import { boardNoteSchema, boardStateSchema, boardTaskSchema } from '../src/teams/board/records.ts';
@@ -25,6 +26,7 @@ const typedSchemas = {
 export async function buildLibraryEntry(common: BuildOptions, directory: string): Promise<void> {
   mkdirSync(join(directory, 'schemas'), { recursive: true });
   for (const [name, schema] of Object.entries({
+    task: taskFileSchema,
     config: configSchema,
     event: eventSchema,
     result: resultSchema,
@@ -42,13 +44,15 @@ export async function buildLibraryEntry(common: BuildOptions, directory: string)
 
 /** As input, so that a field which a later version adds does not make an event invalid. */
 function jsonSchemaOf(schema: z.ZodMiniType): object {
-  return z.toJSONSchema(schema, { io: 'input', target: 'draft-7', override: showChoices });
+  return z.toJSONSchema(schema, { io: 'input', target: 'draft-7', override: showWhatIsParsedLater });
 }
 
-/** In the config they lie behind a transform. */
-function showChoices({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: object }): void {
+/** The config's choices lie behind a transform, and its defaults have a schema of their own. */
+function showWhatIsParsedLater({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: object }): void {
   const { def } = zodSchema._zod;
   if (def.type === 'pipe' && def.out instanceof z.ZodMiniEnum) Object.assign(jsonSchema, { enum: def.out.options });
+  if (zodSchema === (looseDefaultsSchema as unknown))
+    Object.assign(jsonSchema, jsonSchemaOf(defaultsSchema), { $schema: undefined });
 }
 
 /** With no import, so that they need no zod. */

@@ -6,6 +6,7 @@ import { realLocation } from '../paths/real-location.ts';
 import { userPath } from '../paths/user-path.ts';
 import { type PlannedFolder, planFolders } from '../request/folders.ts';
 import { planIsolation } from '../request/isolation.ts';
+import { respelled, spellingOf } from '../request/layers.ts';
 import { resolveSettings } from '../request/settings.ts';
 import { distrustWritablePath, refuseUnsafeFolders } from '../sandbox/guards/unsafe-folders.ts';
 import { emptyState } from '../schema/task-state.ts';
@@ -32,7 +33,7 @@ export async function checkRows(
       planned.push({ row, folders });
       await refuseHostPaths(await resolveSettings(row.flags, config, agent), folders);
     } catch (error) {
-      throw rowError(order.sheet, row, error);
+      throw rowError(order.sheet, row, respelled(error, spellingOf(row.flags)));
     }
   }
   const all = planned.flatMap(({ folders }) => folders);

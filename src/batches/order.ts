@@ -1,19 +1,32 @@
 import * as z from 'zod/mini';
-import type { TaskRequest } from '../request/request.ts';
+import type { Config } from '../config/config.ts';
+import { workTreeAround } from '../git/repository.ts';
+import { userPath } from '../paths/user-path.ts';
+import { parseLayer, type Written } from '../request/layers.ts';
+import { flagOf, type SettingKey, settingKeys, settingsOf, type TaskRequest } from '../request/request.ts';
+import { loadSources } from '../request/sources.ts';
+import { fileLayer, readTaskFile } from '../request/task-file.ts';
+import { readTextFile } from '../text/text-file.ts';
 import { UserError } from '../text/user-error.ts';
-import { compileFlag } from './flag-template.ts';
-import { rowError, type SheetRow, sheetSchema } from './sheet.ts';
-import { compileTemplate } from './template.ts';
+import { rowError, type Sheet, type SheetRow, sheetSchema } from './sheet.ts';
+import { compileFlag, compileTemplate } from './template.ts';
 
 const givenFlagSchema = z.object({ flag: z.string(), value: z.optional(z.string()) });
 /** A flag of `task` as it was typed. A switch has no value. */
 export type GivenFlag = z.infer<typeof givenFlagSchema>;
-export type ParseFlags = (given: GivenFlag[]) => TaskRequest;
+
+const fileSchema = z.object({
+  name: z.string(),
+  folder: z.string(),
+  path: z.optional(z.string()),
+  written: z.array(z.object({ key: z.enum(settingKeys), texts: z.array(z.string()) })),
+});
 
 export const orderSchema = z.object({
   sheet: sheetSchema,
   prompt: z.string(),
   flags: z.array(givenFlagSchema),
+  file: z.optional(fileSchema),
   jobs: z.int(),
   isArray: z.boolean(),
   maxTotalCostUsd: z.optional(z.number()),
@@ -31,29 +44,69 @@ export interface Row extends Omit<SheetRow, 'cells'> {
   cellFlags: string[];
 }
 
-/** Returns the function that fills a row's cells into the prompt and the flags. */
-export function compileOrder({ sheet, prompt, flags, isArray }: Order, parse: ParseFlags): (row: SheetRow) => Row {
-  const promptOf = compileTemplate(prompt, '--prompt', sheet);
-  const templates = flags.map(({ flag, value }) => ({
-    flag,
-    source: value,
-    fill: value === undefined ? undefined : compileFlag(flag, value, sheet, isArray),
-  }));
-  const cellFlags = flags.flatMap(({ flag, value }) => (value?.includes('{{') ? flag : []));
-  return ({ cells, ...row }) => {
+/** Fills the cells of `wanted` into the prompt, the flags and the task file, and adds what the other sources say. */
+export async function rowsOf(order: Order, wanted = order.sheet.rows): Promise<{ rows: Row[]; config: Config }> {
+  const { sheet, file, isArray } = order;
+  const typed = order.flags.flatMap(({ flag, value = 'true' }) =>
+    settingKeys.filter((key) => flagOf(key) === flag).map((key) => ({ key, texts: [value] })),
+  );
+  const written = file?.written.filter(({ key }) => settingsOf.batch.includes(key)) ?? [];
+  const promptOf = compileTemplate(order.prompt, '--prompt', sheet);
+  const fillFlags = compileSettings(typed, sheet, isArray);
+  const fillFile = compileSettings(written, sheet, isArray);
+  const cellFlags = [...typed, ...written].filter(({ texts }) => texts.some(hasColumn)).map(({ key }) => flagOf(key));
+  const variables = new Set(textsFor('env', [...typed, ...written]));
+  const filled = wanted.map(({ cells, ...row }) => {
     try {
-      const filled = templates
-        .map(({ flag, source, fill }) => ({ flag, source, value: fill?.(cells) }))
-        // An {{#if}} has left this one out.
-        .filter(({ source, value }) => value !== '' || source === '');
-      const text = promptOf(cells).trim();
-      if (!text) throw new UserError('its prompt is empty. Say in plain words what the agent should do.');
-      const cellVariables = filled.flatMap(({ flag, source, value = '' }) =>
-        flag === '--env' && value !== source ? value : [],
-      );
-      return { ...row, prompt: text, flags: parse(filled), cellVariables, cellFlags };
+      const prompt = promptOf(cells).trim();
+      if (!prompt) throw new UserError('its prompt is empty. Say in plain words what the agent should do.');
+      const [ofFlags, ofFile] = [fillFlags(cells), fillFile(cells)];
+      const cellVariables = textsFor('env', [...ofFlags, ...ofFile]).filter((text) => !variables.has(text));
+      const layer = file && fileLayer({ ...file, written: ofFile });
+      return { ...row, prompt, flags: parseLayer(ofFlags, flagOf).request, layer, cellVariables, cellFlags };
     } catch (error) {
       throw rowError(sheet, row, error);
     }
-  };
+  });
+  // What picks the config and the agent is the same for all rows.
+  const [first] = filled;
+  const { config, complete } = await loadSources(
+    settingsOf.batch,
+    first?.flags ?? {},
+    first?.layer,
+    workTreeAround('.'),
+  );
+  return { rows: filled.map(({ layer, ...row }) => ({ ...row, flags: complete(row.flags, layer) })), config };
+}
+
+function compileSettings(written: Written[], sheet: Sheet, isArray: boolean): (cells: string[]) => Written[] {
+  const compiled = written.map(({ key, texts }) => ({
+    key,
+    templates: texts.map((text) => ({ text, fill: compileFlag(flagOf(key), text, sheet, isArray) })),
+  }));
+  return (cells) =>
+    compiled.flatMap(({ key, templates }) => {
+      // An {{#if}} may leave a value out.
+      const texts = templates.flatMap(({ text, fill }) => (hasColumn(text) ? fill(cells) || [] : text));
+      return texts.length === 0 && templates.length > 0 ? [] : { key, texts };
+    });
+}
+
+function hasColumn(text: string): boolean {
+  return text.includes('{{');
+}
+
+function textsFor(wanted: SettingKey, written: Written[]): string[] {
+  return written.flatMap(({ key, texts }) => (key === wanted ? texts : []));
+}
+
+/** The prompt comes from --prompt, or else from the task file. */
+export async function readTemplates(flags: {
+  prompt?: string;
+  file?: string;
+}): Promise<Pick<Order, 'prompt' | 'file'>> {
+  const { prompt: ofFile, ...file } = flags.file ? await readTaskFile(flags.file) : { prompt: undefined };
+  const prompt = flags.prompt ? await readTextFile(userPath(flags.prompt), '--prompt') : ofFile;
+  if (prompt === undefined) throw new UserError('There is no task. Give --prompt FILE, or a --file that has "prompt".');
+  return { prompt, file: 'written' in file ? file : undefined };
 }

@@ -1,20 +1,22 @@
 import * as z from 'zod/mini';
 import { engineChoiceSchema, networks } from '../schema/spec.ts';
 import { mapError } from '../text/map-error.ts';
+import { UserError } from '../text/user-error.ts';
+import { parseYaml } from '../text/yaml-text.ts';
 
 /** Sections of the original tool's other commands. */
 const foreignKey = /^(client|tunnel|icons|images|jobs|plugins|(?!projects_dir$|cache_dir$).*_dir)$/;
 
 // The loader reads every value as text. An editor, which has the JSON Schema, sees numbers and booleans.
-const text = z.string('must be text').register(z.globalRegistry, { type: ['string', 'number', 'boolean'] });
-const yesOrNo = z
+export const text = z.string('must be text').register(z.globalRegistry, { type: ['string', 'number', 'boolean'] });
+export const yesOrNo = z
   .stringbool({ truthy: ['true'], falsy: ['false'], error: 'must be true or false' })
   .register(z.globalRegistry, { type: 'boolean' });
 const name = z.pipe(
   text,
   z.transform((value) => value.toLowerCase()),
 );
-const texts = z.union(
+export const texts = z.union(
   [
     z.array(text),
     z.pipe(
@@ -78,11 +80,24 @@ const mcpServerSchema = z.pipe(
 );
 export type McpServer = z.infer<typeof mcpServerSchema>;
 
+const engine = z.pipe(
+  name,
+  z.enum(engineChoiceSchema.options, `must be one of ${engineChoiceSchema.options.join(', ')}`),
+);
+
+/** Commands that start no task follow these keys too. request/task-file.ts parses all of them. */
+export const looseDefaultsSchema = z.pipe(
+  z.transform((value: unknown) => withoutKeys(value, (_, entry) => entry === null)),
+  z.partial(
+    z.looseObject({ agent: name, engine, image: text, project: text, state: text }, 'must be a map of settings'),
+  ),
+);
+
 export const configSchema = z.pipe(
   z.transform((value: unknown) => withoutKeys(value ?? {}, (key) => foreignKey.test(key))),
   section({
     agent: name,
-    engine: z.pipe(name, z.enum(engineChoiceSchema.options, `must be one of ${engineChoiceSchema.options.join(', ')}`)),
+    engine,
     image: text,
     image_repository: text,
     image_base: text,
@@ -92,6 +107,7 @@ export const configSchema = z.pipe(
     binds: texts,
     projects_dir: text,
     cache_dir: text,
+    defaults: looseDefaultsSchema,
     slurm: section({ time: text, partition: text, account: text, gpus: text, sbatch_args: texts, setup: texts }),
     agents: z.record(z.string(), agentSchema, 'must be a map of agents to their settings'),
     mcp_servers: z.record(z.string(), mcpServerSchema, 'must be a map of names to servers'),
@@ -99,8 +115,35 @@ export const configSchema = z.pipe(
 );
 export type ConfigFile = z.infer<typeof configSchema>;
 
+/** The failsafe schema keeps `1.10`, `007` and `True` as written. */
+export function readSettings<Value>(
+  shape: z.ZodMiniType<Value>,
+  yaml: string,
+  file: string,
+  holdsSecrets = false,
+): Value {
+  return parseSettings(
+    shape,
+    parseYaml(yaml, file, { schema: 'failsafe', customTags: ['null'], shape, holdsSecrets }),
+    file,
+  );
+}
+
+/** `place` is where in the file the value lies. */
+export function parseSettings<Value>(
+  schema: z.ZodMiniType<Value>,
+  value: unknown,
+  file: string,
+  ...place: string[]
+): Value {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const [{ path = [], message = '' } = {}] = parsed.error.issues;
+  throw new UserError(`${file}: ${[...place, ...path].join('.') || 'the file'} ${message}`);
+}
+
 /** Every key is optional, a key with no value is left out, and an unknown key is told its nearest neighbour. */
-function section<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
+export function section<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
   const error = mapError(shape, 'must be a map of settings, such as "agent: claude"');
   return z.pipe(
     z.transform((value: unknown) => withoutKeys(value ?? {}, (_, entry) => entry === null)),

@@ -25,8 +25,12 @@ export async function loadConfig(flag: string | undefined): Promise<Config> {
   }
   const file = join(directory, 'config.yaml');
   const settings = existsSync(file) ? await parseConfig(await readTextFile(file, 'The config'), file) : {};
+  const { agent = settings.agent, engine = settings.engine, image = settings.image } = settings.defaults ?? {};
   return {
     ...settings,
+    agent,
+    engine,
+    image,
     directory,
     file,
     cacheDirectory: CODEFLOWER_CACHE
@@ -37,19 +41,6 @@ export async function loadConfig(flag: string | undefined): Promise<Config> {
 }
 
 export async function parseConfig(text: string, file: string): Promise<ConfigFile> {
-  const [{ parseYaml }, { configSchema }] = await Promise.all([
-    import('../text/yaml-text.ts'),
-    import('./config-schema.ts'),
-  ]);
-  // The failsafe schema keeps `1.10`, `007` and `True` as written.
-  const value = parseYaml(text, file, {
-    schema: 'failsafe',
-    customTags: ['null'],
-    shape: configSchema,
-    holdsSecrets: true,
-  });
-  const parsed = configSchema.safeParse(value);
-  if (parsed.success) return parsed.data;
-  const [issue] = parsed.error.issues;
-  throw new UserError(`${file}: ${issue?.path.join('.') || 'the file'} ${issue?.message}`);
+  const { configSchema, readSettings } = await import('./config-schema.ts');
+  return readSettings(configSchema, text, file, true);
 }

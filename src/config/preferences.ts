@@ -2,7 +2,6 @@ import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { realLocation } from '../paths/real-location.ts';
-import { parseJsoncWithUniqueKeys } from '../text/jsonc.ts';
 import { mapError } from '../text/map-error.ts';
 import { readTextFile } from '../text/text-file.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
@@ -19,7 +18,7 @@ const fileSchema = map({
 });
 export type Preferences = Omit<z.infer<typeof fileSchema>, 'format'>;
 
-/** Defaults for proposals. The project's win over the personal ones, field by field. */
+/** Defaults for tasks and proposals. The project's win over the personal ones, field by field. */
 export async function readPreferences(repository: string | undefined, config: Config): Promise<Preferences> {
   const personal = await readPreferencesFile(personalFile(config), config);
   if (repository === undefined) return personal;
@@ -41,7 +40,9 @@ export function projectFile(repository: string): string {
 }
 
 export async function readPreferencesFile(file: string, config: Config): Promise<Preferences> {
-  const text = lstatSync(file, { throwIfNoEntry: false }) ? await readTextFile(file, 'The preferences file') : '';
+  if (!lstatSync(file, { throwIfNoEntry: false })) return { providers: {} };
+  const text = await readTextFile(file, 'The preferences file');
+  const { parseJsoncWithUniqueKeys } = await import('../text/jsonc.ts');
   try {
     const { preferredProvider, providers } = checked(parseJsoncWithUniqueKeys(text) ?? { format: 1 });
     return {

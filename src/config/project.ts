@@ -33,5 +33,10 @@ export function searchScope(flags: ProjectFlags, config: Config) {
 
 /** Where a new task goes. */
 export function projectOrDefault(flags: ProjectFlags, config: Config): string {
-  return projectDirectory(flags, config) ?? join(config.projectsDirectory, 'default');
+  const { project, state } = config.defaults ?? {};
+  return (
+    projectDirectory(flags, config) ??
+    projectDirectory({ project, state: state && userPath(state, config.directory) }, config) ??
+    join(config.projectsDirectory, 'default')
+  );
 }

@@ -1,68 +1,32 @@
 import * as z from 'zod/mini';
-import { engineChoiceSchema, networks } from '../schema/spec.ts';
+import { type Entry, textsOf } from '../request/forms.ts';
+import { flagOf, type SettingKey, settingsOf, settingTable } from '../request/request.ts';
 
 const text = z.string();
-const texts = z.array(text);
-const textMap = z.record(text, text);
+const schemas = {
+  switch: z.boolean(),
+  text,
+  number: z.number(),
+  list: z.array(text),
+  map: z.union([z.record(text, text), z.array(text)]),
+};
 
 /** Each key but `prompt` is a flag of `codeflower task`, which judges the values. */
-export const requestSchema = z.partial(
-  z.strictObject({
-    prompt: text,
-    continue: text,
-    skipReport: z.boolean(),
-    check: texts,
-    checkScript: texts,
-    onFinish: text,
-    agent: text,
-    model: text,
-    effort: text,
-    option: textMap,
-    input: texts,
-    output: texts,
-    code: texts,
-    clone: z.boolean(),
-    include: texts,
-    skills: texts,
-    bind: texts,
-    project: text,
-    state: text,
-    config: text,
-    maxRounds: z.number(),
-    timeout: text,
-    timeLimit: text,
-    maxCost: z.number(),
-    maxTokens: z.number(),
-    maxWait: text,
-    checkTimeout: text,
-    stallTimeout: text,
-    retryTimeout: text,
-    engine: engineChoiceSchema,
-    image: text,
-    imageTag: text,
-    cpus: z.number(),
-    memory: text,
-    gpus: text,
-    env: texts,
-    secret: texts,
-    setup: texts,
-    condaEnv: text,
-    engineArg: texts,
-    network: z.enum(networks),
-    isolateNetwork: z.boolean(),
-    allowlist: text,
-    allow: texts,
-  }),
+export const requestSchema = z.strictObject(
+  Object.fromEntries(
+    settingsOf.task.map((key) => {
+      const { shape, choices } = settingTable[key].form;
+      return [key, z.optional(choices ? z.enum(choices) : schemas[shape])];
+    }),
+  ),
 );
-export type TaskRequest = z.infer<typeof requestSchema>;
+/** The build writes it out for users, from the schema. */
+export type TaskRequest = Partial<Record<SettingKey, Entry>>;
 
 /** With `=`, so that no value can pass for a flag. */
-export function flagsOf(request: Record<string, TaskRequest[keyof TaskRequest]>): string[] {
+export function flagsOf(request: Record<string, Entry | undefined>): string[] {
   return Object.entries(request).flatMap(([key, value]) => {
-    const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-    if (value === undefined || typeof value === 'boolean') return value ? [flag] : [];
-    const isMap = typeof value === 'object' && !Array.isArray(value);
-    const values = isMap ? Object.entries(value).map((pair) => pair.join('=')) : [value].flat();
-    return values.map((each) => `${flag}=${each}`);
+    if (value === undefined || typeof value === 'boolean') return value ? flagOf(key) : [];
+    return textsOf(value).map((each) => `${flagOf(key)}=${each}`);
   });
 }

@@ -1,10 +1,10 @@
 import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/server';
 import * as z from 'zod/mini';
 import { loadConfig } from '../config/config.ts';
-import { withKeysForFlags } from '../proposals/keys-for-flags.ts';
+import { proposalMessage } from '../runs/plan/plan-request.ts';
 import { printError } from '../terminal/output.ts';
 import { printable } from '../text/printable.ts';
-import { messageOf, UserError } from '../text/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { type CallContext, linesOf, quoted, type Tool } from './tool.ts';
 import { claimStep, controlRun, steerRun, submitStep } from './tools/control.ts';
 import { listModels, listProviders } from './tools/discover.ts';
@@ -60,6 +60,6 @@ export async function callTool(
   } catch (error) {
     if (!(error instanceof UserError) && !call.signal.aborted)
       printError(`unexpected error: ${error instanceof Error ? error.stack : error}`);
-    return { isError: true, content: [{ type: 'text', text: printable(withKeysForFlags(messageOf(error))) }] };
+    return { isError: true, content: [{ type: 'text', text: printable(proposalMessage(error)) }] };
   }
 }

@@ -2,6 +2,8 @@ import type { Config } from '../config/config.ts';
 import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import { planFolders } from '../request/folders.ts';
 import { isAlwaysIsolated } from '../request/isolation.ts';
+import { inWordsOf } from '../request/layers.ts';
+import type { TaskRequest } from '../request/request.ts';
 import {
   describeParticipant,
   describeRun,
@@ -22,8 +24,7 @@ import { checkNewTask } from '../task/plan/new-task.ts';
 import type { Choices } from '../task/plan/plan.ts';
 import { formatCount } from '../text/wording.ts';
 import type { Work } from './read-proposal.ts';
-import type { ProposedTask } from './request.ts';
-import { localFlagsOf, taskFlagsOf } from './task-flags.ts';
+import { onThisMachine, type ProposedTask, requestOf } from './request.ts';
 
 interface Description {
   sections: Section[];
@@ -51,15 +52,17 @@ async function describeTask(
   project: string,
   config: Config,
 ): Promise<Description> {
-  const { agent, asked, isolation, choices } = await checkNewTask(localFlagsOf(task, project), config, {
-    isOnlyProposed: true,
-  });
+  const request = await requestOf(task, project, config);
+  const { agent, asked, isolation, choices } = await inWordsOf(request, () =>
+    checkNewTask(onThisMachine(request, task), config, { isOnlyProposed: true }),
+  );
   const { settings } = choices;
   const setUp = await describeSetUp([choices], project, config);
+  const checks = settings.checks.map((check) => `must exit 0: ${'command' in check ? check.command : check.path}`);
   const sections = sectionsOf({
     Task: [task.prompt],
     Agent: [describeParticipant(choices.agent.title, { agent, model: settings.model, effort: settings.effort })],
-    Checks: task.checks?.map((check) => `must exit 0: ${check}`) ?? ['None.'],
+    Checks: checks.length > 0 ? checks : ['None.'],
     Source: source ? snapshotLines(source) : [],
     Mounts: [
       ...asked.map((folder) =>
@@ -69,10 +72,10 @@ async function describeTask(
       ),
       `The project's workspace at ${sandboxPaths.workspace}, with its earlier tasks' folders, writable`,
     ],
-    Sandbox: [...sandboxLines(settings, config), task.gpus && `GPUs: ${task.gpus}`],
+    Sandbox: [...sandboxLines(settings, config), request.gpus && `GPUs: ${request.gpus}`],
     Network: await networkLines({ isolation, settings }),
     Limits: [formatCount(settings.maxRounds, 'round'), ...limitLines(settings)],
-    Slurm: task.slurm ? slurmLines(task, config) : [],
+    Slurm: task.slurm ? slurmLines(request, config) : [],
   });
   return { sections: [...sections, ...setUp], hostVariables: hostVariablesOf(settings, [choices]) };
 }
@@ -82,10 +85,10 @@ function hostVariablesOf({ variables }: Settings, agents: Choices[]): string[] {
   return [...new Set([...Object.keys(variables).filter((name) => variables[name] === null), ...keys])];
 }
 
-function slurmLines(task: ProposedTask, config: Config): string[] {
-  const { options } = jobScript({ name: 'codeflower-ID', logDirectory: 'TASK', words: [] }, taskFlagsOf(task), config);
+function slurmLines(request: TaskRequest, config: Config): string[] {
+  const { options } = jobScript({ name: 'codeflower-ID', logDirectory: 'TASK', words: [] }, request, config);
   return [
-    `At most ${formatCount(task.slurm?.jobs ?? 1, 'job')}: sbatch ${options.join(' ')}`,
+    `At most ${formatCount(request.maxJobs ?? 1, 'job')}: sbatch ${options.join(' ')}`,
     ...(config.slurm?.setup ?? []).map((line) => `First, from config.yaml: ${line}`),
   ];
 }

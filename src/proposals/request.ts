@@ -1,6 +1,10 @@
 import * as z from 'zod/mini';
+import type { Config } from '../config/config.ts';
 import { userPath } from '../paths/user-path.ts';
-import { imageName } from '../request/settings.ts';
+import { flagLayer, limitedTo, merge } from '../request/layers.ts';
+import { imageName, settingsOf, type TaskRequest } from '../request/request.ts';
+import { defaultsOf } from '../request/sources.ts';
+import { planLayer, proposedKeys } from '../runs/plan/plan-request.ts';
 import {
   count,
   map,
@@ -85,4 +89,19 @@ export function withAbsolutePaths(request: ProposalRequest, base: string): Propo
       sandbox: placed(sandbox),
     },
   };
+}
+
+/** A proposed task with the user's defaults. The proposal alone decides whether the code is cloned. */
+export async function requestOf(task: ProposedTask, project: string, config: Config): Promise<TaskRequest> {
+  const taken = settingsOf.submit.filter((key) => key !== 'clone' && key !== 'include');
+  return merge([
+    flagLayer({ state: project }),
+    planLayer(task, proposedKeys),
+    limitedTo(taken, await defaultsOf(config)),
+  ]);
+}
+
+/** For checks on this machine: a job's GPUs are the compute node's. */
+export function onThisMachine(request: TaskRequest, { slurm }: ProposedTask): TaskRequest {
+  return slurm ? { ...request, gpus: '0' } : request;
 }

@@ -20,7 +20,7 @@ export async function settleWork(
   const { code: [folder, second] = [], clone, include, sandbox } = request.task;
   const agent = chooseAgent(request.task.agent ?? preferred.agent, config);
   const { model, effort } = preferred.agents?.[agent] ?? {};
-  const { engine, image } = resolveEngine({ ...sandbox }, config);
+  const { engine, image } = resolveEngine({ engine: sandbox?.engine, image: sandbox?.image }, config);
   const task = {
     ...request.task,
     agent,

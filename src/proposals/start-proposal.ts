@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
 import { attachClient } from '../runs/client-role.ts';
+import { proposalMessage } from '../runs/plan/plan-request.ts';
 import { createRun } from '../runs/start-run.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
@@ -8,13 +9,12 @@ import { writeRecord } from '../store/record.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { startDetached } from '../task/detach.ts';
 import { planNewTask } from '../task/plan/new-task.ts';
-import { messageOf, UserError } from '../text/user-error.ts';
+import { UserError } from '../text/user-error.ts';
 import { describeWork } from './describe-work.ts';
 import { refuseOtherValues } from './host-values.ts';
-import { withKeysForFlags } from './keys-for-flags.ts';
 import { holdingProposal, type ProposalFolder } from './proposal-folder.ts';
 import { type Proposal, readProposal } from './read-proposal.ts';
-import { localFlagsOf } from './task-flags.ts';
+import { onThisMachine, requestOf } from './request.ts';
 
 /**
  * Starts the accepted revision, and returns its task or run. The folder is recorded before anything runs in it, so
@@ -48,7 +48,7 @@ export function startProposal(folder: ProposalFolder, config: Config): Promise<T
 /** For a terminal or the page, which may not have the variables of the conversation. It stays accepted. */
 export function startElsewhere(folder: ProposalFolder, config: Config): Promise<TaskFolder> {
   return startProposal(folder, config).catch((error: unknown) => {
-    const problem = withKeysForFlags(messageOf(error));
+    const problem = proposalMessage(error);
     throw new UserError(`It did not start from here. If your conversation cannot start it either: ${problem}`);
   });
 }
@@ -82,8 +82,8 @@ async function createFolder({ work, folder, connection }: Proposal, config: Conf
     if (connection) attachClient(run, connection);
     return run;
   }
-  const flags = { ...localFlagsOf(work.task, folder.project), pinned: work.source };
-  const { task, lease, credential } = await planNewTask(work.task.prompt, flags, config);
+  const request = onThisMachine(await requestOf(work.task, folder.project, config), work.task);
+  const { task, lease, credential } = await planNewTask(work.task.prompt, { ...request, pinned: work.source }, config);
   lease.release();
   await credential?.secrets.close?.();
   return task;

@@ -1,7 +1,6 @@
-import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, posix } from 'node:path';
 import type { Config } from '../config/config.ts';
-import { findSkills } from '../config/skills.ts';
 import { isInside } from '../paths/is-inside.ts';
 import { isSamePlace, placeOf } from '../paths/place.ts';
 import { realLocation } from '../paths/real-location.ts';
@@ -9,22 +8,24 @@ import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import { userPath } from '../paths/user-path.ts';
 import type { Folder } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
+import { SettingError, type Spelling } from './layers.ts';
 import type { TaskRequest } from './request.ts';
 
 /** An output folder may not exist yet, so it has no inode. */
 export type PlannedFolder = Omit<Folder, 'inode'>;
 type Request = Omit<PlannedFolder, 'target'> & { name: string; target?: string | undefined };
 
-export const folderFlags = {
-  input: '--input',
-  output: '--output',
-  code: '--code',
-  readOnlyCode: '--code',
-  skills: '--skills',
-  bind: '--bind',
-  conda: '--conda-env',
-  checkout: '--code',
-  objects: '--code',
+/** The setting that asks for each kind of folder. */
+export const folderSettings = {
+  input: 'input',
+  output: 'output',
+  code: 'code',
+  readOnlyCode: 'code',
+  skills: 'skills',
+  bind: 'bind',
+  conda: 'condaEnv',
+  checkout: 'code',
+  objects: 'code',
 } as const;
 
 const parents: Partial<Record<Folder['role'], string>> = { bind: 'input', readOnlyCode: 'code' };
@@ -72,23 +73,25 @@ export function freeName(name: string, taken: Set<string>): string {
   return free;
 }
 
+/** The message starts with the setting that gave the folder. */
+export function folderError(role: Folder['role'], problem: string): SettingError {
+  return new SettingError((name) => `${name(folderSettings[role])} ${problem}`);
+}
+
 function request(role: Folder['role'], text: string, writable: boolean, base?: string): Request {
-  const flag = folderFlags[role];
-  if (text === '') throw new UserError(`${flag} is empty. Give it a folder; is a shell variable unset?`);
+  if (text === '') throw folderError(role, 'is empty. Give it a folder; is a shell variable unset?');
   const path = userPath(text, base);
   let existing = path;
   while (role === 'output' && !existsSync(existing)) existing = dirname(existing);
-  if (!existsSync(existing))
-    throw new UserError(`${flag} ${path} does not exist, or you may not open it. Check the path.`);
+  if (!existsSync(existing)) throw folderError(role, `${path} does not exist, or you may not open it. Check the path.`);
   const mayBeFile = role === 'input' || role === 'bind';
-  if (!mayBeFile && !statSync(existing).isDirectory())
-    throw new UserError(`${flag} ${existing} is a file. Name a folder.`);
+  if (!mayBeFile && !statSync(existing).isDirectory()) throw folderError(role, `${existing} is a file. Name a folder.`);
   try {
     accessSync(existing, writable ? constants.W_OK : constants.R_OK);
   } catch {
-    throw new UserError(`${flag} ${path}: you may not ${writable ? 'write to' : 'read'} ${existing}. Choose another.`);
+    throw folderError(role, `${path}: you may not ${writable ? 'write to' : 'read'} ${existing}. Choose another.`);
   }
-  if (role === 'skills') findSkills(path, flag);
+  if (role === 'skills' && findSkills(path).length === 0) throw folderError(role, `${path} ${noSkill}`);
   return { role, source: join(realLocation(existing), path.slice(existing.length)), writable, name: basename(path) };
 }
 
@@ -97,8 +100,9 @@ function bindRequest(text: string, base?: string): Request {
   const parts = existsSync(userPath(text, base)) ? undefined : /^(.+?)(?::(\/[^:]*|))?(?::(ro|rw))?$/s.exec(text);
   const [, source = text, target, mode] = parts ?? [];
   if (source.includes(':') && !existsSync(userPath(source, base))) {
-    throw new UserError(
-      `--bind "${text}" is not SOURCE[:TARGET[:ro|rw]], with a source that exists and an absolute target.`,
+    throw folderError(
+      'bind',
+      `"${text}" is not SOURCE[:TARGET[:ro|rw]], with a source that exists and an absolute target.`,
     );
   }
   return { ...request('bind', source, mode === 'rw', base), target: target ? posix.resolve(target) : undefined };
@@ -108,30 +112,39 @@ function bindRequest(text: string, base?: string): Request {
 function condaRequest(text: string): Request {
   const folder = request('conda', text, false);
   if (!existsSync(join(folder.source, 'conda-meta'))) {
-    throw new UserError(`--conda-env ${folder.source} is not a conda environment. "conda env list" shows their paths.`);
+    throw folderError('conda', `${folder.source} is not a conda environment. "conda env list" shows their paths.`);
   }
   return { ...folder, target: userPath(text) };
 }
 
 function checkAgainstOthers(folder: PlannedFolder, all: PlannedFolder[]): void {
-  const named = ({ role, source }: PlannedFolder): string => `${folderFlags[role]} ${source}`;
-  const reserved = reservedTargets.find((path) => isInside(folder.target, path) || isInside(path, folder.target));
-  if (reserved) {
-    throw new UserError(
-      `${named(folder)} cannot be mounted at ${folder.target}: the sandbox needs ${reserved}. Choose another target.`,
-    );
-  }
+  const { source, target } = folder;
+  const refusal = (problem: (name: Spelling) => string): SettingError =>
+    new SettingError((name) => `${name(folderSettings[folder.role])} ${source} ${problem(name)}`);
+  const reserved = reservedTargets.find((path) => isInside(target, path) || isInside(path, target));
+  if (reserved)
+    throw refusal(() => `cannot be mounted at ${target}: the sandbox needs ${reserved}. Choose another target.`);
   for (const other of all.filter((candidate) => candidate !== folder)) {
-    if (other.target === folder.target) {
-      throw new UserError(
-        `${named(folder)} and ${named(other)} would both be at ${folder.target}. Give one another target.`,
-      );
-    }
-    if (other.writable && !folder.writable && isSamePlace(placeOf(other.source), placeOf(folder.source))) {
-      throw new UserError(
-        `${named(folder)} must stay read-only, but ${folderFlags[other.role]} makes it writable. ` +
-          `Write to a folder inside it, such as ${join(other.source, 'results')}.`,
-      );
+    const key = folderSettings[other.role];
+    if (other.target === target)
+      throw refusal((name) => `and ${name(key)} ${other.source} would both be at ${target}. Give one another target.`);
+    if (other.writable && !folder.writable && isSamePlace(placeOf(other.source), placeOf(source))) {
+      const cure = `Write to a folder inside it, such as ${join(other.source, 'results')}.`;
+      throw refusal((name) => `must stay read-only, but ${name(key)} makes it writable. ${cure}`);
     }
   }
+}
+
+const noSkill = 'holds no skill. Name a folder with a SKILL.md, or with folders that have one.';
+
+/**
+ * The skills in a folder, as relative paths: itself if it has a SKILL.md, else each folder in it that does.
+ * With a `label`, finding none is an error.
+ */
+export function findSkills(folder: string, label?: string): string[] {
+  const isFolder = statSync(folder, { throwIfNoEntry: false })?.isDirectory();
+  const isSkill = (name: string): boolean => existsSync(join(folder, name, 'SKILL.md'));
+  const skills = isSkill('.') ? ['.'] : (isFolder ? readdirSync(folder) : []).filter(isSkill);
+  if (label && skills.length === 0) throw new UserError(`${label} ${folder} ${noSkill}`);
+  return skills;
 }

@@ -1,4 +1,3 @@
-import { engineChoices } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
 
 const unitMs = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1_000 };
@@ -65,10 +64,4 @@ function slurmMs(text: string): number {
 function checked(flag: string, text: string, ms: number, wanted: string): number {
   if (ms >= 1 && ms <= longestMs) return Math.round(ms);
   throw new UserError(`${flag} "${text}" is not valid. Give ${wanted}.`);
-}
-
-export function parseEngine(source: string, text: string): (typeof engineChoices)[number] {
-  const choice = engineChoices.find((name) => name === text.toLowerCase());
-  if (choice) return choice;
-  throw new UserError(`${source} "${text}" is not an engine. Choose from: ${engineChoices.join(', ')}.`);
 }

@@ -1,57 +1,257 @@
-import type { ProjectFlags } from '../config/project.ts';
-import type { LedTeam, Network, Settings, Source } from '../schema/spec.ts';
+import { existsSync } from 'node:fs';
+import { userPath } from '../paths/user-path.ts';
+import { engineChoices, type LedTeam, networks, type Settings, type Source } from '../schema/spec.ts';
+import {
+  type Form,
+  list,
+  number,
+  oneOf,
+  options,
+  parsed,
+  path,
+  secretName,
+  text,
+  variables,
+  yesOrNo,
+} from './forms.ts';
+import {
+  parseCount,
+  parseDollars,
+  parseDuration,
+  parseGpus,
+  parseMemory,
+  parseTimeLimit,
+  parseTokens,
+} from './quantities.ts';
 
-/** The flags of `codeflower task`, with their values parsed. What was not given is absent. */
-export interface TaskRequest extends EngineFlags, ProjectFlags {
-  agent?: string;
-  allow?: string[];
-  allowlist?: string;
-  bind?: string[];
-  check?: string[];
-  checkScript?: string[];
-  checkTimeout?: number;
-  clone?: boolean;
-  code?: string[];
-  condaEnv?: string;
-  config?: string;
-  continue?: string;
-  cpus?: number;
-  effort?: string;
-  engineArg?: string[];
-  env?: Settings['variables'];
-  gpus?: string;
-  include?: string[];
-  input?: string[];
-  isolateNetwork?: boolean;
-  maxCost?: number;
-  maxRounds?: number;
-  maxTokens?: number;
-  maxWait?: number;
-  memory?: number;
-  model?: string;
-  /** No flag: `shell` needs no credential. */
-  needsNoModel?: boolean;
-  network?: Network;
-  onFinish?: string;
-  option?: Settings['options'];
-  output?: string[];
-  /** No flag: a proposal has fixed what --clone starts from. */
-  pinned?: Source;
-  prompt?: string;
-  retryTimeout?: number;
-  secret?: string[];
-  setup?: string[];
-  skills?: string[];
-  skipReport?: boolean;
-  stallTimeout?: number;
-  /** No flag: `team run` sets it. */
-  team?: LedTeam;
-  timeLimit?: number;
-  timeout?: number;
+/** One thing that a person can ask of a task. Its key gives its flag, and its name in YAML and in the library. */
+export interface Setting<Value = unknown> {
+  form: Form<Value>;
+  help: string;
+  short?: string;
+  variable?: string;
+  /** As a person would type it. */
+  default?: string;
+  /** Where an attempt records it. A continued task takes it from there. */
+  stored?: keyof Settings;
+  /** A continued task does not keep it, and takes it from the defaults again. */
+  isPerAttempt?: true;
+  /** The values of all sources count, and not only those of the first that has some. */
+  addsUp?: true;
 }
 
-export interface EngineFlags {
-  engine?: Settings['engine'];
-  image?: string;
-  imageTag?: string;
+function setting<Value>(form: Form<Value>, help: string, more?: Omit<Setting, 'form' | 'help'>): Setting<Value> {
+  return { form, help, ...more };
+}
+
+const count = number('n', parseCount);
+const duration = parsed('duration', parseDuration);
+const time = parsed('time', parseTimeLimit);
+const commands = list(text('command'));
+const folders = list(path('folder'));
+const taskName = path('task', (name) => name.includes('/'));
+
+const common = {
+  prompt: setting(text('file'), 'read the task, or the follow-up, from this file'),
+  continue: setting(taskName, 'go on with a task in its conversation: its folder, its ID, or "last"'),
+  input: setting(folders, 'data, read-only at /data/input/NAME', { short: 'i', addsUp: true }),
+  output: setting(folders, 'for results, made if needed, at /data/output/NAME', { short: 'o' }),
+  code: setting(folders, 'code to work on, writable at /data/code/NAME', { short: 'c' }),
+  check: setting(commands, 'must exit 0 in a fresh sandbox before the task is done', { addsUp: true }),
+  agent: setting(text('id'), 'claude, codex, dsh, opencode, or one from config.yaml', { variable: 'CODEFLOWER_AGENT' }),
+  model: setting(text('name'), "the model, such as opus (default: the agent's)", { stored: 'model' }),
+  timeout: setting(duration, 'wrap up and stop within this time, such as 90m or 7h30m (default: no limit)', {
+    stored: 'timeoutMs',
+    isPerAttempt: true,
+  }),
+  maxCost: setting(number('usd', parseDollars), 'wrap up at this cost, summed over all attempts', {
+    stored: 'maxCostUsd',
+  }),
+};
+
+const work = {
+  checkScript: setting(list(path('file')), 'a check that the agent can neither read nor change', { addsUp: true }),
+  skipReport: setting(yesOrNo, 'ask for no report'),
+  onFinish: setting(text('command'), 'run on the host at the end, with result.json on its standard input', {
+    stored: 'onFinish',
+  }),
+  clone: setting(yesOrNo, 'work in a private clone of --code, with its uncommitted changes, and get a branch back'),
+  include: setting(list(path('path')), 'an untracked file or folder that the clone is to have', { addsUp: true }),
+};
+
+const agent = {
+  effort: setting(text('level'), "how hard the model thinks, such as low or high (default: the agent's)", {
+    stored: 'effort',
+  }),
+  option: setting(options, 'another setting of the agent, such as fast=on', { stored: 'options', addsUp: true }),
+};
+
+const limits = {
+  maxRounds: setting(count, 'how often the agent is set to work, the first time included', {
+    default: '3',
+    stored: 'maxRounds',
+  }),
+  timeLimit: setting(time, 'time that the agent is told it has, such as 8h or 1-12:00:00; not enforced', {
+    stored: 'timeLimitMs',
+    isPerAttempt: true,
+  }),
+  maxTokens: setting(number('n', parseTokens), 'wrap up at this many tokens, such as 500k, summed over all attempts', {
+    stored: 'maxTokens',
+  }),
+  maxWait: setting(duration, 'the longest wait for a usage limit or background commands', {
+    default: '6h',
+    stored: 'maxWaitMs',
+  }),
+  checkTimeout: setting(duration, 'the time that each check has', { default: '30m', stored: 'checkTimeoutMs' }),
+  stallTimeout: setting(duration, 'silence after which a reply is retried or the agent restarted', {
+    default: '5m',
+    stored: 'stallTimeoutMs',
+  }),
+  retryTimeout: setting(duration, 'how long a failing model service is retried', {
+    default: '30m',
+    stored: 'retryTimeoutMs',
+  }),
+};
+
+const sandbox = {
+  setup: setting(commands, 'run in the sandbox before the agent', { stored: 'setup' }),
+  condaEnv: setting(path('path'), 'mount this conda environment read-only, and activate it'),
+  env: setting(variables, 'a variable for the sandbox; without a value, the one it has here', {
+    stored: 'variables',
+    addsUp: true,
+  }),
+  secret: setting(list(secretName), 'as --env, for a token: never stored, and masked in journal and report', {
+    stored: 'secrets',
+    addsUp: true,
+  }),
+  skills: setting(folders, 'a skill or a folder of skills, read-only at /data/skills/NAME', {
+    short: 's',
+    addsUp: true,
+  }),
+  bind: setting(list(path('source[:target[:ro|rw]]')), 'another mount; with no target, read-only at /data/input/NAME', {
+    addsUp: true,
+  }),
+  cpus: setting(count, 'CPUs that the agent may use', { stored: 'cpus' }),
+  memory: setting(parsed('size', parseMemory), 'memory that the agent may use, such as 32G', { stored: 'memoryBytes' }),
+  gpus: setting(parsed('[type:]n', parseGpus), "GPUs that the agent may use, or all (default: the job's, else none)", {
+    stored: 'gpus',
+  }),
+  engine: setting(oneOf('name', 'an engine', engineChoices), 'auto, docker, podman, apptainer or bubblewrap', {
+    variable: 'CODEFLOWER_ENGINE',
+    default: 'auto',
+    stored: 'engine',
+  }),
+  image: setting(
+    path('name', isImagePath),
+    "an image's name, a .sif file or a directory; else one is built on first use",
+    {
+      variable: 'CODEFLOWER_IMAGE',
+      stored: 'image',
+    },
+  ),
+  imageTag: setting(text('tag'), 'a tag of image_repository', { variable: 'CODEFLOWER_IMAGE_TAG', stored: 'imageTag' }),
+  engineArg: setting(list(text('argument')), 'pass one more argument to the engine', { stored: 'engineArguments' }),
+};
+
+const network = {
+  network: setting(
+    oneOf('kind', 'a network', networks),
+    "open (other machines), isolated, or host (this machine's own services too) (default: open)",
+  ),
+  isolateNetwork: setting(yesOrNo, "--network isolated: only the model and the allowlist's hosts"),
+  allowlist: setting(
+    path('file'),
+    'hosts that it may reach, one a line; implies isolation (default: PROJECT.allowed-hosts.txt)',
+  ),
+  allow: setting(list(text('host')), 'one more entry, such as pypi.org or @conda; implies isolation', { addsUp: true }),
+};
+
+const project = {
+  project: setting(text('name'), 'the project, in ~/codeflower/projects (default for a new task: default)', {
+    short: 'p',
+  }),
+  state: setting(path('folder'), "the project's folder, in place of --project"),
+  config: setting(path('folder'), 'has config.yaml and skills; else ~/.codeflower', { variable: 'CODEFLOWER_CONFIG' }),
+};
+
+const job = {
+  time: setting(time, "the job's time limit, such as 8h or 1-12:00:00"),
+  partition: setting(text('name'), 'the partition to run in'),
+  account: setting(text('name'), 'the account to charge'),
+  sbatchArg: setting(list(text('option')), 'one more option of sbatch, such as --qos=long', { isPerAttempt: true }),
+  maxJobs: setting(count, 'go on in up to this many jobs, when time runs out (default: 1)', { isPerAttempt: true }),
+};
+
+export const commonGroup = 'Common:';
+export const jobGroup = 'The Slurm job (defaults: "slurm" in config.yaml):';
+
+/** In the order of the help. */
+export const settingGroups = {
+  [commonGroup]: common,
+  'The work:': work,
+  'The agent:': agent,
+  'Limits:': limits,
+  'The sandbox:': sandbox,
+  'The network:': network,
+  'The project:': project,
+  [jobGroup]: job,
+};
+
+const table = { ...common, ...work, ...agent, ...limits, ...sandbox, ...network, ...project, ...job };
+export type SettingKey = keyof typeof table;
+export const settingTable: Record<SettingKey, Setting> = table;
+export const settingKeys = keysOf(table);
+
+const ofAnySandbox = [...keysOf({ ...sandbox, ...network, ...project }), 'input'] as const;
+const ofShell = [...ofAnySandbox, 'continue', 'agent', 'output', 'code'] as const;
+const ofRun = [...ofAnySandbox, ...keysOf(limits), 'timeout', 'maxCost'] as const;
+
+/** The settings that each kind of command takes. It passes over the others in a task file and in the defaults. */
+export const settingsOf = {
+  task: settingKeys.filter((key) => !(key in job)),
+  submit: settingKeys,
+  batch: settingKeys.filter((key) => !['prompt', 'continue', 'maxJobs'].includes(key)),
+  shell: ofShell,
+  interactive: [...ofShell, ...keysOf(agent), 'model'],
+  run: ofRun.filter((key) => key !== 'maxRounds' && key !== 'timeLimit'),
+} satisfies Record<string, readonly SettingKey[]>;
+
+type Values = { [Key in SettingKey]?: (typeof table)[Key] extends Setting<infer Value> ? Value : never };
+
+/** All that a person asks of a task, with the values parsed. What was not given is absent. */
+export interface TaskRequest extends Values {
+  /** What its sources call each setting, such as `--input` or `study.yaml's input`. */
+  origins?: Partial<Record<SettingKey, string[]>>;
+  /** The task file. */
+  file?: string;
+  /** `shell` needs no credential. */
+  needsNoModel?: boolean;
+  /** A proposal has fixed what --clone starts from. */
+  pinned?: Source;
+  team?: LedTeam;
+}
+
+export function flagOf(key: string): string {
+  return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+export function yamlKeyOf(key: SettingKey): string {
+  return flagOf(key).slice(2).replaceAll('-', '_');
+}
+
+export function isSetting(key: string): key is SettingKey {
+  return Object.hasOwn(table, key);
+}
+
+/** A path is made absolute, so that the task can be continued from another folder. */
+export function imageName(name: string | undefined, folder?: string): string | undefined {
+  return name && isImagePath(name, folder) ? userPath(name, folder) : name;
+}
+
+function isImagePath(name: string, folder?: string): boolean {
+  return /^[~./]|^[^:]*\.sif$/.test(name) || existsSync(`${userPath(name, folder)}/.singularity.d`);
+}
+
+function keysOf<Table extends object>(settings: Table): (keyof Table)[] {
+  return Object.keys(settings) as (keyof Table)[];
 }

@@ -1,112 +1,104 @@
-import { existsSync, realpathSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { type Config, usualConfig } from '../config/config.ts';
 import { userPath } from '../paths/user-path.ts';
-import type { Check, Settings } from '../schema/spec.ts';
+import { type Check, type Settings, settingsSchema } from '../schema/spec.ts';
 import { readTextFile } from '../text/text-file.ts';
 import { UserError } from '../text/user-error.ts';
 import { wantsHostNetwork } from './isolation.ts';
-import { parseEngine } from './quantities.ts';
-import type { EngineFlags, TaskRequest } from './request.ts';
-
-const minuteMs = 60_000;
+import {
+  emptyValues,
+  flagLayer,
+  type Layer,
+  merge,
+  parseLayer,
+  SettingError,
+  spellingOf,
+  variableLayer,
+  writtenIn,
+} from './layers.ts';
+import { flagOf, imageName, settingKeys, settingTable, type TaskRequest } from './request.ts';
+import { configLayer } from './sources.ts';
 
 export type EngineSettings = Pick<Settings, 'engine' | 'image' | 'imageTag'>;
 
-/** A flag wins. Then comes the last attempt of a continued task, or else the environment and then the config. */
+const storedKeys = settingKeys.flatMap((key) => {
+  const { stored, isPerAttempt } = settingTable[key];
+  return stored ? { key, stored, isPerAttempt } : [];
+});
+
+/** What an attempt records. The request wins, then comes the last attempt of a continued task, or else the config. */
 export async function resolveSettings(
-  flags: TaskRequest,
+  request: TaskRequest,
   config: Config,
   agent: string,
   last?: Settings,
 ): Promise<Settings> {
-  const defaults = last ?? config.agents?.[agent];
-  const engine = resolveEngine(flags, config, last);
-  const secrets = [...new Set([...(last?.secrets ?? []), ...(flags.secret ?? [])])];
+  const { model, effort, options } = config.agents?.[agent] ?? {};
+  const earlier = last ? layerOf(last) : flagLayer({ model, effort, option: options });
+  const builtIn = parseLayer(
+    writtenIn(settingKeys, (key) => settingTable[key].default),
+    flagOf,
+  );
+  const engine = resolveEngine(request, config, last);
+  const merged = { ...merge([flagLayer(request), earlier, builtIn]), ...engine };
+  const { secret: secrets = [], env } = merged;
+  const variables = { ...env, ...Object.fromEntries(secrets.map((name) => [name, null])) };
+  refuseUnset(variables, secrets);
+  const values = storedKeys.map(({ key, stored }) => [
+    stored,
+    merged[key] ?? emptyValues[settingTable[key].form.shape],
+  ]);
+  return settingsSchema.parse({
+    ...Object.fromEntries(values),
+    variables,
+    hasHostNetwork: wantsHostNetwork(request, config, last) || undefined,
+    checks: await checksOf(request, last),
+    taskFiles: request.file ? [...new Set([...(last?.taskFiles ?? []), request.file])] : last?.taskFiles,
+    configDirectory: config.directory === userPath(usualConfig) ? undefined : config.directory,
+  });
+}
+
+export function resolveEngine(request: TaskRequest, config: Config, last?: EngineSettings): EngineSettings {
+  const weaker = last ? [layerOf(last)] : [variableLayer(['engine', 'image', 'imageTag']), configLayer(config)];
+  const { engine = 'auto', image, imageTag } = merge([flagLayer(request), ...weaker]);
+  if (image && imageTag)
+    throw new SettingError(
+      (name) => `Both an image and an image tag are set. Keep ${name('image')} or ${name('imageTag')}.`,
+    );
+  return { engine, image: imageName(image), imageTag };
+}
+
+function layerOf(last: Partial<Settings>): Layer {
+  const kept = storedKeys.filter(({ isPerAttempt }) => !isPerAttempt);
+  return flagLayer(Object.fromEntries(kept.map(({ key, stored }) => [key, last[stored]])));
+}
+
+function refuseUnset(variables: Settings['variables'], secrets: string[]): void {
   const weak = secrets.find((name) => (process.env[name]?.trim().length ?? 0) < 8);
   if (weak)
-    throw new UserError(
-      `--secret ${weak}: that variable is not set here, or is too short to mask. Export one of 8 characters or more.`,
+    throw new SettingError(
+      (name) =>
+        `${name('secret')} ${weak}: that variable is not set here, or is too short to mask. Export one of 8 characters or more.`,
     );
-  const settings: Settings = {
-    model: flags.model ?? defaults?.model,
-    effort: flags.effort ?? defaults?.effort,
-    options: { ...defaults?.options, ...flags.option },
-    ...engine,
-    engineArguments: flags.engineArg ?? (last?.engine === engine.engine ? last.engineArguments : []),
-    hasHostNetwork: wantsHostNetwork(flags, config, last) || undefined,
-    cpus: flags.cpus ?? last?.cpus,
-    memoryBytes: flags.memory ?? last?.memoryBytes,
-    gpus: flags.gpus ?? last?.gpus,
-    variables: { ...last?.variables, ...flags.env, ...Object.fromEntries(secrets.map((name) => [name, null])) },
-    secrets,
-    setup: flags.setup ?? last?.setup ?? [],
-    maxRounds: flags.maxRounds ?? last?.maxRounds ?? 3,
-    timeoutMs: flags.timeout,
-    timeLimitMs: flags.timeLimit,
-    checks: await checksOf(flags, last),
-    checkTimeoutMs: flags.checkTimeout ?? last?.checkTimeoutMs ?? 30 * minuteMs,
-    maxCostUsd: flags.maxCost ?? last?.maxCostUsd,
-    maxTokens: flags.maxTokens ?? last?.maxTokens,
-    maxWaitMs: flags.maxWait ?? last?.maxWaitMs ?? 360 * minuteMs,
-    stallTimeoutMs: flags.stallTimeout ?? last?.stallTimeoutMs ?? 5 * minuteMs,
-    retryTimeoutMs: flags.retryTimeout ?? last?.retryTimeoutMs ?? 30 * minuteMs,
-    onFinish: flags.onFinish ?? last?.onFinish,
-    configDirectory: config.directory === userPath(usualConfig) ? undefined : config.directory,
-  };
-  const unset = Object.keys(settings.variables).find(
-    (name) => (settings.variables[name] ?? process.env[name]) === undefined,
-  );
-  if (unset) throw new UserError(`--env ${unset}: that variable is not set here. Export it, or give ${unset}=VALUE.`);
-  return settings;
+  const unset = Object.keys(variables).find((name) => (variables[name] ?? process.env[name]) === undefined);
+  if (unset)
+    throw new SettingError(
+      (name) => `${name('env')} ${unset}: that variable is not set here. Export it, or give ${unset}=VALUE.`,
+    );
 }
 
-export function resolveEngine(flags: EngineFlags, config: Config, last?: EngineSettings): EngineSettings {
-  const given: EngineFlags = { ...flags, image: imageName(flags.image) };
-  const layers = last
-    ? [given, last]
-    : [given, environmentLayer(), { ...config, image: imageName(config.image, config.directory) }];
-  const engineLayer = layers.findIndex((layer) => layer.engine);
-  const imageLayer = layers.findIndex((layer: EngineFlags) => layer.image ?? layer.imageTag);
-  const { engine = 'auto' } = layers[engineLayer] ?? {};
-  const { image, imageTag }: EngineFlags = layers[imageLayer] ?? {};
-  if (image && imageTag) throw new UserError('Both an image and an image tag are set. Keep --image or --image-tag.');
-  // bubblewrap takes no image, so the one that was asked for more directly wins.
-  if (engine === 'bubblewrap' && engineLayer < imageLayer) return { engine };
-  return {
-    engine: engine === 'bubblewrap' && imageLayer >= 0 && imageLayer < engineLayer ? 'auto' : engine,
-    image,
-    imageTag,
-  };
-}
-
-/** Each of the two flags replaces only the checks that it gave before. */
-async function checksOf({ check, checkScript }: TaskRequest, last: Settings | undefined): Promise<Check[]> {
+/** Each of the two settings replaces only the checks that it gave before. */
+async function checksOf(request: TaskRequest, last: Settings | undefined): Promise<Check[]> {
   const before = last?.checks ?? [];
-  const scripts = checkScript?.map(async (name) => {
-    const script = await readTextFile(userPath(name), '--check-script');
+  const label = spellingOf(request)('checkScript');
+  const scripts = request.checkScript?.map(async (file) => {
+    const script = await readTextFile(userPath(file), label);
     if (!script.trim())
-      throw new UserError(`--check-script ${name} is empty, so it would pass any work. Put the check in it.`);
-    return { path: realpathSync(userPath(name)), script };
+      throw new UserError(`${label} ${file} is empty, so it would pass any work. Put the check in it.`);
+    return { path: realpathSync(userPath(file)), script };
   });
   return [
-    ...(check?.map((command) => ({ command })) ?? before.filter((old) => 'command' in old)),
+    ...(request.check?.map((command) => ({ command })) ?? before.filter((old) => 'command' in old)),
     ...(scripts ? await Promise.all(scripts) : before.filter((old) => 'script' in old)),
   ];
-}
-
-function environmentLayer(): EngineFlags {
-  const { CODEFLOWER_ENGINE, CODEFLOWER_IMAGE, CODEFLOWER_IMAGE_TAG } = process.env;
-  return {
-    engine: CODEFLOWER_ENGINE ? parseEngine('$CODEFLOWER_ENGINE', CODEFLOWER_ENGINE) : undefined,
-    image: imageName(CODEFLOWER_IMAGE),
-    imageTag: CODEFLOWER_IMAGE_TAG || undefined,
-  };
-}
-
-/** A path is made absolute, so that the task can be continued from another folder. */
-export function imageName(name: string | undefined, base?: string): string | undefined {
-  if (!name) return undefined;
-  const path = userPath(name, base);
-  const isPath = /^[~./]|^[^:]*\.sif$/.test(name) || existsSync(`${path}/.singularity.d`);
-  return isPath ? path : name;
 }

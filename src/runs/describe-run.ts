@@ -144,6 +144,8 @@ export function sandboxLines(settings: Settings, config: Config): Lines {
   return [
     `Engine: ${settings.engine}. Image: ${settings.image ?? settings.imageTag ?? 'the default'}.`,
     ...settings.setup.map((command) => `Set-up: ${command}`),
+    ...settings.engineArguments.map((argument) => `For the engine: ${argument}`),
+    settings.onFinish && `At the end, on the host: ${settings.onFinish}`,
     ...Object.entries(settings.variables).map(
       ([name, value]) => `Variable: ${name}${value === null ? ", with this machine's value" : `=${value}`}`,
     ),

@@ -5,10 +5,11 @@ import { codeTarget } from '../git/clone/clone-folder.ts';
 import { pinSource, takeSource } from '../git/source.ts';
 import { userPath } from '../paths/user-path.ts';
 import { planFolders } from '../request/folders.ts';
-import { isolatingFlag, planIsolation } from '../request/isolation.ts';
-import { parseDuration, parseMemory } from '../request/quantities.ts';
-import type { TaskRequest } from '../request/request.ts';
+import { planIsolation } from '../request/isolation.ts';
+import { flagLayer, inWordsOf, limitedTo, merge, variableLayer } from '../request/layers.ts';
+import { settingsOf, type TaskRequest } from '../request/request.ts';
 import { resolveSettings } from '../request/settings.ts';
+import { defaultsOf } from '../request/sources.ts';
 import { inodeOf } from '../sandbox/guards/mounts.ts';
 import { refuseUnsafeFolders } from '../sandbox/guards/unsafe-folders.ts';
 import { storedFormat } from '../schema/spec.ts';
@@ -17,42 +18,47 @@ import { refuseBrokenShell, refuseHostPaths } from '../task/sandbox/script.ts';
 import { UserError } from '../text/user-error.ts';
 import { formatBytes } from '../text/wording.ts';
 import { type EarlierWork, earlierWork } from './earlier-work.ts';
+import { planLayer } from './plan/plan-request.ts';
 import { hostAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
 import { type Step, stepsOf } from './plan/steps.ts';
 import { describeRange, forkOf, reviewsGivenCode } from './review-range.ts';
 import type { RunSpec } from './run-spec.ts';
 import { choicesFor } from './step-task.ts';
 
+type RunFlags = TaskRequest & { dryRun?: boolean };
+
 const attachmentLimits = { each: 1 << 20, all: 4 << 20 };
 
 /**
  * Checks all that can be checked before the start, and pins the source. It starts nothing.
- * `flags` win over the plan's sandbox and limits. Relative paths start at the current folder.
+ * `flags` win over the plan, and that over the defaults. Relative paths start at the current folder.
  */
-export async function prepareRun(
-  given: RunPlan,
-  flags: TaskRequest & { dryRun?: boolean },
-  config: Config,
-): Promise<RunSpec> {
+export async function prepareRun(given: RunPlan, flags: RunFlags, config: Config): Promise<RunSpec> {
+  const defaults = limitedTo(settingsOf.run, await defaultsOf(config));
+  const weaker = [variableLayer(['engine', 'image', 'imageTag']), defaults];
+  const request = merge([flagLayer(flags), planLayer(given), ...weaker]);
+  return inWordsOf(request, () => settleRun(given, request, flags, config));
+}
+
+async function settleRun(given: RunPlan, request: TaskRequest, flags: RunFlags, config: Config): Promise<RunSpec> {
   const steps = stepsOf(given);
   refuseLargeAttachments(given);
-  const project = projectOrDefault(flags, config);
-  const all = merged(flagsOf(given), flags);
+  const project = projectOrDefault(request, config);
   const checks = steps.flatMap((step) => step.checks.map((command) => ({ command })));
-  await refuseBrokenShell({ checks, setup: all.setup ?? [] });
+  await refuseBrokenShell({ checks, setup: request.setup ?? [] });
   const earlier = given.continue_from ? await earlierWork(given.continue_from, flags, config) : undefined;
   const participants = Object.entries(given.participants).map(
     ([name, participant]) => [name, settle(name, participant, earlier, config)] as const,
   );
   const plan = { ...given, participants: Object.fromEntries(participants) };
-  if (earlier?.isIsolated && all.network && all.network !== 'isolated')
+  if (earlier?.isIsolated && request.network && request.network !== 'isolated')
     throw new UserError(`${earlier.id} was isolated, and so is a run that continues from it. Leave out the network.`);
   const isolation = planIsolation(
-    { ...all, isolateNetwork: all.isolateNetwork || earlier?.isIsolated },
+    { ...request, isolateNetwork: request.isolateNetwork || earlier?.isIsolated },
     config,
     project,
   );
-  const folders = planFolders(all, config);
+  const folders = planFolders(request, config);
   refuseUnsafeFolders(folders, config, project, isolation);
   const code = plan.keep_code === false ? undefined : earlier?.code;
   if (code && Object.keys(plan.source ?? {}).some((key) => key !== 'path'))
@@ -61,9 +67,14 @@ export async function prepareRun(
   const take = flags.dryRun ? takeSource : pinSource;
   const { source, base, reviewed } = code ? await takeOver(code, steps) : await pin(plan, steps, earlier, take);
   const checkout = { role: 'checkout', source: source.repository, target: codeTarget(source), writable: true } as const;
-  await refuseHostPaths({ checks, setup: all.setup ?? [] }, [...folders, checkout]);
+  await refuseHostPaths({ checks, setup: request.setup ?? [] }, [...folders, checkout]);
   const spec: RunSpec = {
-    ...{ format: storedFormat, plan, source, base, reviewed, isolation },
+    format: storedFormat,
+    plan,
+    source,
+    base,
+    reviewed,
+    isolation,
     earlier: earlier && {
       id: earlier.id,
       commit: code?.commit,
@@ -71,7 +82,7 @@ export async function prepareRun(
       document: earlier.document,
       isStale: !code && earlier.start !== source.start,
     },
-    settings: await resolveSettings(all, config, ''),
+    settings: await resolveSettings(request, config, ''),
     maxCalls: plan.limits?.calls ?? 50,
     folders: folders.map((folder) => ({ ...folder, inode: inodeOf(folder.source) })),
   };
@@ -80,27 +91,6 @@ export async function prepareRun(
     await credential?.secrets.close?.();
   }
   return spec;
-}
-
-export function flagsOf({ sandbox = {}, limits = {} }: Pick<RunPlan, 'sandbox' | 'limits'>): TaskRequest {
-  const { engine, image, setup, network, allow, env, cpus, memory } = sandbox;
-  return {
-    ...{ engine, image, setup, network, allow, env, cpus },
-    ...{ isolateNetwork: sandbox.isolate_network, input: sandbox.inputs, secret: sandbox.secrets },
-    memory: memory === undefined ? undefined : parseMemory('sandbox.memory', memory),
-    timeout: limits.time === undefined ? undefined : parseDuration('limits.time', limits.time),
-    maxCost: limits.cost,
-    maxTokens: limits.tokens,
-  };
-}
-
-/** Variables and lists add up: a second --secret must not unmask the plan's. */
-function merged(planned: TaskRequest, flags: TaskRequest): TaskRequest {
-  const both = (key: 'allow' | 'input' | 'secret'): string[] | undefined =>
-    planned[key] && flags[key] ? [...planned[key], ...flags[key]] : (flags[key] ?? planned[key]);
-  const lists = { allow: both('allow'), input: both('input'), secret: both('secret') };
-  const network = flags.network ?? (isolatingFlag(flags) ? undefined : planned.network);
-  return { ...planned, ...flags, ...lists, network, env: { ...planned.env, ...flags.env } };
 }
 
 /** The plan's choice, then the earlier run's, then the config's. */

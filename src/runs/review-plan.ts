@@ -12,11 +12,10 @@ export interface ReviewRequest {
   include: string[] | undefined;
   focus: string | undefined;
   reviewers: Participant[];
-  checks: string[] | undefined;
 }
 
 /** Of all since the branch left its base. For the user's checkout, that includes uncommitted changes. */
-export function planReview({ repository, branch, base, include, focus, reviewers, checks }: ReviewRequest): RunPlan {
+export function planReview({ repository, branch, base, include, focus, reviewers }: ReviewRequest): RunPlan {
   const { workTree: path } = repository;
   const revision = branch && localFirst(repository, branch);
   const taken = new Set<string>();
@@ -32,9 +31,6 @@ export function planReview({ repository, branch, base, include, focus, reviewers
       .join('\n\n'),
     participants,
     source: { path, revision, include, base },
-    steps: [
-      { kind: 'review', by: Object.keys(participants) },
-      ...(checks ? [{ kind: 'check' as const, needs: [], checks }] : []),
-    ],
+    steps: [{ kind: 'review', by: Object.keys(participants) }],
   };
 }

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import type { HostConfig } from 'dockerode';
-import { UserError } from '../text/user-error.ts';
+import { SettingError } from '../request/layers.ts';
 import { formatCount } from '../text/wording.ts';
 import type { Allocation } from './allocation.ts';
 
@@ -24,13 +24,17 @@ export function chooseGpus(
   if (wanted === '0' || (!wanted && !allocation?.gpus.length)) return undefined;
   const count = Number(wanted?.split(':').at(-1)) || undefined;
   if (allocation && allocation.gpus.length < (count ?? 1)) {
-    throw new UserError(
-      `--gpus ${wanted}: this job has ${formatCount(allocation.gpus.length, 'GPU')}. Ask the scheduler for more, or give --gpus ${allocation.gpus.length}.`,
+    throw new SettingError(
+      (nameOf) =>
+        `${nameOf('gpus')} ${wanted}: this job has ${formatCount(allocation.gpus.length, 'GPU')}. Ask the scheduler for more, or give ${nameOf('gpus')} ${allocation.gpus.length}.`,
     );
   }
   const [, found] = Object.entries(driverFiles).find(([file]) => host.has(file)) ?? [];
   if (!found && !allocation)
-    throw new UserError(`--gpus ${wanted}: this machine has no NVIDIA or AMD driver. Install one, or give --gpus 0.`);
+    throw new SettingError(
+      (nameOf) =>
+        `${nameOf('gpus')} ${wanted}: this machine has no NVIDIA or AMD driver. Install one, or give ${nameOf('gpus')} 0.`,
+    );
   const maker = found ?? 'nvidia';
   const name = maker === 'amd' ? 'ROCR_VISIBLE_DEVICES' : 'CUDA_VISIBLE_DEVICES';
   const visible = host.environment[name] ? host.environment[name].split(',') : undefined;

@@ -133,6 +133,8 @@ export const settingsSchema = z.object({
   stallTimeoutMs: z.number(),
   retryTimeoutMs: z.number(),
   onFinish: z.optional(z.string()),
+  /** The task files that it was given. The host obeys them, so a sandbox may not change them. */
+  taskFiles: z.optional(z.array(z.string())),
   /** Absent for the usual one. The command for going on has to name any other. */
   configDirectory: z.optional(z.string()),
 });

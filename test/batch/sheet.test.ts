@@ -2,11 +2,10 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import Papa from 'papaparse';
 import { expect, test } from 'vitest';
-import { compileFlag } from '../../src/batches/flag-template.ts';
 import { note } from '../../src/batches/ledger.ts';
 import { parseSheet } from '../../src/batches/sheet.ts';
 import { arrayLimitIn } from '../../src/batches/slurm-array.ts';
-import { compileTemplate } from '../../src/batches/template.ts';
+import { compileFlag, compileTemplate } from '../../src/batches/template.ts';
 import { UserError } from '../../src/text/user-error.ts';
 
 const seeded = { seed: 6, numRuns: 200 };

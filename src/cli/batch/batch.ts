@@ -1,7 +1,7 @@
 import { type BatchFolder, findBatch, makeBatchFolder } from '../../batches/batch-folder.ts';
 import { checkRows, refuseSharedFolders } from '../../batches/check-rows.ts';
 import { openLedger } from '../../batches/ledger.ts';
-import { compileOrder, type GivenFlag, type Order, type Row } from '../../batches/order.ts';
+import { type GivenFlag, type Order, type Row, readTemplates, rowsOf } from '../../batches/order.ts';
 import { writePilotKeys } from '../../batches/pilot.ts';
 import { Progress } from '../../batches/progress.ts';
 import { readRowStates, totalCost, writeRowRecord } from '../../batches/row-state.ts';
@@ -14,7 +14,7 @@ import {
   readSubmission,
   type Submission,
 } from '../../batches/slurm-array.ts';
-import { type Config, loadConfig } from '../../config/config.ts';
+import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
 import { userPath } from '../../paths/user-path.ts';
 import { applySetup } from '../../slurm/sbatch.ts';
@@ -26,7 +26,7 @@ import { readTextFile } from '../../text/text-file.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount, indented, nameSome } from '../../text/wording.ts';
 import { interruptible } from '../signals.ts';
-import { type BatchFlags, parseRowFlags } from './flags.ts';
+import type { BatchFlags } from './flags.ts';
 import { followJobs, submitArrays } from './on-slurm.ts';
 import { rowRunner } from './signals.ts';
 import { conclude } from './verdict.ts';
@@ -42,13 +42,12 @@ const slurmOnly = {
 
 export async function batchCommand(sheetFile: string, flags: BatchFlags, given: GivenFlag[]): Promise<void> {
   const order = await readOrder(sheetFile, flags, given);
-  const rows = order.sheet.rows.map(compileOrder(order, parseRowFlags));
+  const { rows, config } = await rowsOf(order);
   refuseSharedFolders(order, rows);
   const shared = rows[0]?.flags ?? {};
-  const config = await loadConfig(shared.config);
   if (flags.slurm) await applySetup(config);
   const project = projectOrDefault(shared, config);
-  const batch = findBatch(project, userPath(sheetFile), userPath(flags.prompt), flags.name);
+  const batch = findBatch(project, userPath(sheetFile), userPath(flags.prompt ?? flags.file ?? ''), flags.name);
   if (await hasJobs(batch)) {
     print(`The batch ${batch.name} has jobs on Slurm, so nothing new is started.`);
     const isRunning = await followJobs(batch, readSubmission(batch), flags);
@@ -113,7 +112,7 @@ async function readOrder(sheetFile: string, flags: BatchFlags, given: GivenFlag[
   if (stray && !flags.slurm) throw new UserError(`${stray[1]} is for a job array. Add --slurm, or leave it out.`);
   return {
     sheet: parseSheet(await readTextFile(userPath(sheetFile), 'The sheet'), sheetFile),
-    prompt: await readTextFile(userPath(flags.prompt), '--prompt'),
+    ...(await readTemplates(flags)),
     flags: given,
     jobs: flags.jobs ?? (flags.slurm ? 20 : 1),
     isArray: flags.slurm === true,

@@ -1,15 +1,16 @@
-import { Command, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { GivenFlag } from '../../batches/order.ts';
 import type { Wishes } from '../../batches/schedule.ts';
 import type { ArrayFlags } from '../../batches/slurm-array.ts';
 import { parseCount, parseDollars } from '../../request/quantities.ts';
-import type { TaskRequest } from '../../request/request.ts';
-import { addJobFlags, addTaskFlags, flag } from '../flags.ts';
+import { flagOf, jobGroup, settingGroups, settingsOf } from '../../request/request.ts';
+import { addSettingFlags, flag, settingFlag } from '../flags.ts';
 
 export interface BatchFlags
   extends Wishes,
     Pick<ArrayFlags, 'time' | 'partition' | 'account' | 'sbatchArg' | 'arraySize'> {
-  prompt: string;
+  prompt?: string;
+  file?: string;
   jobs?: number;
   maxTotalCost?: number;
   name?: string;
@@ -17,9 +18,6 @@ export interface BatchFlags
   slurm?: boolean;
   detach?: boolean;
 }
-
-const notForRows = ['--prompt', '--continue', '--output-mode'];
-const taskOptions = new Map(addTaskFlags(new Command()).options.map((option) => [option.long, option]));
 
 const help = `
 The prompt and the values of the task's flags are templates: {{NAME}} stands for the row's cell in that column.
@@ -36,7 +34,8 @@ export function addBatchFlags(command: Command): GivenFlag[] {
     .argument('<sheet>', "a CSV or TSV table with a header; its first column is each row's key")
     .addHelpText('after', help)
     .optionsGroup('The batch:')
-    .addOption(flag('--prompt <file>', 'the template of the task').makeOptionMandatory())
+    .addOption(flag('--prompt <file>', 'the template of the task'))
+    .addOption(flag('--file <file>', 'a task file, whose prompt and values are templates too'))
     .addOption(flag('-j, --jobs <n>', 'how many rows run at once (default: 1, or 20 with --slurm)', parseCount))
     .addOption(flag('--first <n>', 'run only the first rows, as a pilot that later rows follow', parseCount))
     .addOption(flag('--max-total-cost <usd>', 'wrap up at this cost, summed over all rows and runs', parseDollars))
@@ -47,26 +46,14 @@ export function addBatchFlags(command: Command): GivenFlag[] {
     .option('--dry-run', 'check every row, and show what would run')
     .option('--slurm', 'run the rows as a job array');
   const given: GivenFlag[] = [];
-  for (const option of taskOptions.values()) {
-    const { long = '', flags, description, helpGroupHeading = '' } = option;
-    if (notForRows.includes(long)) continue;
-    command
-      .addOption(new Option(flags, description).helpGroup(helpGroupHeading))
-      .on(`option:${option.name()}`, (value?: string) => given.push({ flag: long, value }));
-  }
-  addJobFlags(command)
+  addSettingFlags(command, settingsOf.batch, (key) => {
+    const option = settingFlag(key);
+    if (key in settingGroups[jobGroup]) return option;
+    command.on(`option:${option.name()}`, (value?: string) => given.push({ flag: flagOf(key), value }));
+    return new Option(option.flags, option.description);
+  })
+    .optionsGroup(jobGroup)
     .addOption(flag('--array-size <n>', 'the most rows that are queued at once (default: 1000)', parseCount))
     .option('--detach', 'end once the rows are submitted');
   return given;
-}
-
-export function parseRowFlags(given: GivenFlag[]): TaskRequest {
-  const flags: Record<string, unknown> = {};
-  for (const { flag: long, value } of given) {
-    const option = taskOptions.get(long);
-    if (!option) throw new Error(`${long} is not a flag of a task`);
-    const name = option.attributeName();
-    flags[name] = value === undefined ? true : option.parseArg?.(value, flags[name]);
-  }
-  return flags;
 }

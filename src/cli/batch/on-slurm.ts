@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type BatchFolder, batchFolder } from '../../batches/batch-folder.ts';
 import { readLedger, tellLedger } from '../../batches/ledger.ts';
-import { compileOrder } from '../../batches/order.ts';
+import { rowsOf } from '../../batches/order.ts';
 import { Progress } from '../../batches/progress.ts';
 import { readRowState, readRowStates } from '../../batches/row-state.ts';
 import {
@@ -12,14 +12,13 @@ import {
   storeSubmission,
   submitWave,
 } from '../../batches/slurm-array.ts';
-import { loadConfig } from '../../config/config.ts';
 import { runSlurm } from '../../slurm/sbatch.ts';
 import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount, shellWord } from '../../text/wording.ts';
 import { interruption } from '../signals.ts';
 import { rawView } from '../start/run-plan.ts';
-import { type BatchFlags, parseRowFlags } from './flags.ts';
+import type { BatchFlags } from './flags.ts';
 import { rowRunner } from './signals.ts';
 
 const queueQuestionMs = 60_000;
@@ -74,12 +73,13 @@ export async function batchJobCommand(directory: string, step: string, wave: num
 async function runElement(batch: BatchFolder, { order, waves }: Submission, wave: number): Promise<void> {
   const { SLURM_ARRAY_TASK_ID, SLURM_ARRAY_JOB_ID } = process.env;
   const number = waves[wave]?.rows[Number(SLURM_ARRAY_TASK_ID)];
-  const written = order.sheet.rows.find((row) => row.number === number);
-  if (!written || !SLURM_ARRAY_JOB_ID)
+  const written = order.sheet.rows.filter((row) => row.number === number);
+  const { rows, config } = await rowsOf(order, written);
+  const [row] = rows;
+  if (!row || !SLURM_ARRAY_JOB_ID)
     throw new UserError('This job has no row. Start it with "codeflower batch --slurm".');
-  const row = compileOrder(order, parseRowFlags)(written);
   print(`Row: ${row.key}`);
-  await rowRunner(batch, await loadConfig(row.flags.config), { onEvent: rawView.show }).runAll([row], 1);
+  await rowRunner(batch, config, { onEvent: rawView.show }).runAll([row], 1);
   const { status, record } = await readRowState(batch, row.key);
   if (record.problem) print(record.problem);
   process.exitCode = status === 'done' ? 0 : 2;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { commonGroup, settingsOf } from '../../request/request.ts';
 import { addBatchFlags } from '../batch/flags.ts';
-import { addSubmitFlags, addTaskFlags, configFlag } from '../flags.ts';
-import { addVisitFlags } from '../visit-flags.ts';
+import { addSettingFlags, addSubmitFlags, addTaskFlags, configFlag, fileFlag } from '../flags.ts';
 import { addTeamCommands } from './team.ts';
 
 export function addStartCommands(program: Command): void {
@@ -17,7 +17,7 @@ export function addStartCommands(program: Command): void {
   };
   for (const kind of ['interactive', 'shell'] as const) {
     const session = program.command(kind).description(sessions[kind]);
-    addVisitFlags(session);
+    addSettingFlags(session, settingsOf[kind]);
     session.action(async (flags) => (await import('../start/interactive.ts')).visitCommand(kind, flags));
   }
 
@@ -25,7 +25,7 @@ export function addStartCommands(program: Command): void {
     .command('submit')
     .description('check a task here, and queue it as a Slurm job')
     .argument('[task...]', 'as for "codeflower task"');
-  addSubmitFlags(submit).action(async (words, flags) =>
+  addSubmitFlags(submit.addOption(fileFlag())).action(async (words, flags) =>
     (await import('../start/submit.ts')).submitCommand(words, flags),
   );
   program
@@ -51,11 +51,11 @@ function addTask(program: Command): void {
     .command('task')
     .description('let an agent work on a task until it is done')
     .argument('[task...]', 'the request in plain words, or - for standard input; with --continue, a follow-up')
-    .usage('[flags] (TASK | - | --prompt FILE | --continue TASK [FOLLOW_UP])');
-  addTaskFlags(task)
-    .optionsGroup('The task:')
+    .usage('[flags] (TASK | - | --prompt FILE | --file FILE | --continue TASK [FOLLOW_UP])');
+  addTaskFlags(task.addOption(fileFlag()))
+    .optionsGroup(commonGroup)
     .option('--detach', 'run it in the background, and return at once')
-    .option('--dry-run', 'print mounts, network, limits and the prompt, and start nothing')
+    .option('--dry-run', 'print the settings, their sources and the prompt, and start nothing')
     .action(async (words, flags) => {
       if (flags.dryRun) return (await import('../start/dry-run.ts')).dryRunCommand(words, flags);
       if (flags.detach) return (await import('../start/detach.ts')).detachCommand(words, flags);

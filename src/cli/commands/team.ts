@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { commonGroup } from '../../request/request.ts';
 import { addBoardCommands } from '../../teams/board/commands.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { columns } from '../../text/columns.ts';
@@ -86,7 +87,7 @@ function addRunFlags(command: Command, kind: 'run' | 'submit'): void {
   if (kind === 'submit') addSubmitFlags(command);
   else
     addTaskFlags(command)
-      .optionsGroup('The task:')
+      .optionsGroup(commonGroup)
       .option('--detach', 'run it in the background, and return at once')
       .option('--dry-run', 'start nothing, even with --execute');
 }

@@ -1,17 +1,21 @@
 import type { Command } from 'commander';
+import { commonGroup, settingsOf } from '../../request/request.ts';
 import type { Participant } from '../../runs/plan/plan-schema.ts';
 import { UserError } from '../../text/user-error.ts';
-import { each, flag } from '../flags.ts';
-import { borrowTaskFlags } from '../visit-flags.ts';
-
-const ofTask = `output-mode input skills bind project state config timeout max-cost max-tokens max-wait check-timeout
-  stall-timeout retry-timeout engine image image-tag cpus memory gpus env secret setup conda-env engine-arg
-  network isolate-network allowlist allow`.split(/\s+/);
+import { addSettingFlags, each, flag, outputModeFlag } from '../flags.ts';
 
 const who = '<agent[:model][@effort]>';
-const byDefault = '(default: the chosen agent, else codex)';
+const byDefault = '(default: --agent)';
 
 export function addRunFlags(command: Command): void {
+  const agentHelp =
+    command.name() === 'run'
+      ? "who plays every participant, in place of the plan's"
+      : 'who plays every role that no other flag fills (default: the chosen agent, else codex)';
+  command
+    .optionsGroup(commonGroup)
+    .addOption(flag(`--agent ${who}`, agentHelp, participant))
+    .addOption(flag('--check <command>', 'must exit 0 on a fresh checkout of the change (repeatable)', each));
   if (command.name() === 'story') {
     command
       .addOption(
@@ -33,11 +37,10 @@ export function addRunFlags(command: Command): void {
         ),
       )
       .addOption(flag('--include <path>', 'an untracked file or folder to review too (repeatable)', each))
-      .addOption(flag('--focus <text>', 'what the change is for, or what to look at'))
-      .addOption(flag('--check <command>', 'must exit 0 on a fresh checkout of the change (repeatable)', each));
+      .addOption(flag('--focus <text>', 'what the change is for, or what to look at'));
   }
   command.option('--detach', 'return at once').option('--dry-run', 'print what would be done, and start nothing');
-  borrowTaskFlags(command, ofTask);
+  addSettingFlags(command, settingsOf.run).addOption(outputModeFlag());
 }
 
 function participant(name: string, value: string): Participant {

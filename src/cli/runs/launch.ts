@@ -2,6 +2,7 @@ import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { hostAgent, type Participant, type RunPlan } from '../../runs/plan/plan-schema.ts';
+import { withChecks } from '../../runs/plan/steps.ts';
 import { prepareRun } from '../../runs/prepare-run.ts';
 import type { RunSpec } from '../../runs/run-spec.ts';
 import { createRun, startRun } from '../../runs/start-run.ts';
@@ -11,7 +12,8 @@ import { UserError } from '../../text/user-error.ts';
 import { backgroundLines } from '../../work/event-lines.ts';
 import { watchRun } from './watch.ts';
 
-export interface RunFlags extends TaskRequest {
+export interface RunFlags extends Omit<TaskRequest, 'agent'> {
+  agent?: Participant;
   detach?: boolean;
   dryRun?: boolean;
   outputMode?: string;
@@ -19,7 +21,8 @@ export interface RunFlags extends TaskRequest {
 
 /** What `run`, `story` and `review` do with their plan. */
 export async function launch(plan: RunPlan, flags: RunFlags, config: Config, story?: RunSpec['story']): Promise<void> {
-  const spec = { ...(await prepareRun(plan, flags, config)), story };
+  const { agent: _, check, ...request } = flags;
+  const spec = { ...(await prepareRun(withChecks(plan, check), request, config)), story };
   if (Object.values(spec.plan.participants).some(({ agent }) => agent === hostAgent))
     throw new UserError(`"${hostAgent}" is for a run that a conversation proposes. Name an agent in its place.`);
   const isJson = flags.outputMode === 'json';
@@ -42,6 +45,6 @@ export async function launch(plan: RunPlan, flags: RunFlags, config: Config, sto
   print(backgroundLines('Run', run.directory));
 }
 
-export function usualParticipant(config: Config): Participant {
-  return { agent: process.env.CODEFLOWER_AGENT || config.agent || 'codex' };
+export function usualParticipant({ agent }: RunFlags, config: Config): Participant {
+  return agent ?? { agent: process.env.CODEFLOWER_AGENT || config.agent || 'codex' };
 }

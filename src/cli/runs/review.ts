@@ -12,13 +12,10 @@ interface ReviewFlags extends RunFlags {
   focus?: string;
 }
 
-export async function reviewCommand(
-  branch: string | undefined,
-  { check: checks, ...flags }: ReviewFlags,
-): Promise<void> {
+export async function reviewCommand(branch: string | undefined, flags: ReviewFlags): Promise<void> {
   const [config, repository] = await Promise.all([loadConfig(flags.config), repositoryAround(process.cwd())]);
-  const { base, focus, reviewer: reviewers = [usualParticipant(config)] } = flags;
+  const { base, focus, reviewer: reviewers = [usualParticipant(flags, config)] } = flags;
   const include = flags.include?.map((path) => userPath(path));
-  const plan = planReview({ repository, branch, base, include, focus, reviewers, checks });
+  const plan = planReview({ repository, branch, base, include, focus, reviewers });
   await launch(plan, flags, config);
 }

@@ -21,7 +21,7 @@ interface StoryFlags extends RunFlags {
 
 export async function storyCommand(id: string, baseBranch: string | undefined, flags: StoryFlags): Promise<void> {
   const [config, repository] = await Promise.all([loadConfig(flags.config), repositoryAround(process.cwd())]);
-  const { implementer = usualParticipant(config), reviewer = usualParticipant(config) } = flags;
+  const { implementer = usualParticipant(flags, config), reviewer = usualParticipant(flags, config) } = flags;
   const { plan, story, bind } = await planStory({
     repository,
     id,

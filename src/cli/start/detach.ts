@@ -9,13 +9,13 @@ import { abandonPlan } from '../../task/plan/plan.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { backgroundLines } from '../../work/event-lines.ts';
-import { planTask } from './plan-task.ts';
-import { readRequest } from './read-request.ts';
+import { planTask, readRequest } from './plan-task.ts';
 import { runPlan } from './run-plan.ts';
 
 /** `task --detach`. */
 export async function detachCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
-  const started = await detachTask({ text: await readRequest(words, flags), flags });
+  const { text, request } = await readRequest('task', words, flags);
+  const started = await detachTask({ text, flags: request });
   if (flags.outputMode === 'json') printJson(started);
   else print(backgroundLines('Task', started.directory));
 }

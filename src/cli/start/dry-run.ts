@@ -1,16 +1,14 @@
-import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { abandonPlan } from '../../task/plan/plan.ts';
 import { type Preview, previewOf } from '../../task/plan/preview.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { columns } from '../../text/columns.ts';
 import { formatBytes, formatDuration, nameSome } from '../../text/wording.ts';
-import { planTask } from './plan-task.ts';
-import { readRequest } from './read-request.ts';
+import { planTask, readRequest } from './plan-task.ts';
 
 export async function dryRunCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
-  const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
-  const plan = await planTask(text, flags, config);
+  const { text, request, config } = await readRequest('task', words, flags);
+  const plan = await planTask(text, request, config);
   try {
     const preview = await previewOf(plan);
     if (flags.outputMode === 'json') printJson(preview);

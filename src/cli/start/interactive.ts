@@ -1,4 +1,3 @@
-import { loadConfig } from '../../config/config.ts';
 import type { ProcessExit } from '../../guest/protocol/channel.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import type { TaskEvent } from '../../schema/events.ts';
@@ -15,7 +14,7 @@ import { print, printError } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { codeLines, deniedAdvice, rawLines } from '../../work/event-lines.ts';
 import { obeySignals } from '../signals.ts';
-import { planAsking } from './plan-task.ts';
+import { planAsking, readRequest } from './plan-task.ts';
 import { refuseQueued } from './refuse-queued.ts';
 
 const requests = {
@@ -25,8 +24,8 @@ const requests = {
 const waitingLineLimit = 100;
 
 /** `interactive` and `shell`. Each is an attempt of a task, so it has the same sandbox, gateway and guards. */
-export async function visitCommand(kind: keyof typeof requests, flags: TaskRequest): Promise<void> {
-  const config = await loadConfig(flags.config);
+export async function visitCommand(kind: keyof typeof requests, given: TaskRequest): Promise<void> {
+  const { request: flags, config } = await readRequest(kind, [], given);
   // Its job would find the task taken, and end.
   await refuseQueued(flags, config);
   if (!hasKeyboard())

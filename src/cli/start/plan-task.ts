@@ -1,25 +1,72 @@
 import type { Config } from '../../config/config.ts';
-import type { TaskRequest } from '../../request/request.ts';
+import { workTreeAround } from '../../git/repository.ts';
+import { userPath } from '../../paths/user-path.ts';
+import { checkedPrompt } from '../../request/forms.ts';
+import { inWordsOf } from '../../request/layers.ts';
+import { settingsOf, type TaskRequest } from '../../request/request.ts';
+import { loadSources } from '../../request/sources.ts';
 import { planContinuation } from '../../task/plan/continued-task.ts';
 import { planNewTask } from '../../task/plan/new-task.ts';
 import type { TaskPlan } from '../../task/plan/plan.ts';
+import { readText, readTextFile } from '../../text/text-file.ts';
 import { UserError } from '../../text/user-error.ts';
 
-export async function planTask(text: string | undefined, flags: TaskRequest, config: Config): Promise<TaskPlan> {
-  if (!flags.continue) return planNewTask(required(text), flags, config);
-  await (await import('./refuse-queued.ts')).refuseSuspended(flags.continue, flags, config);
-  return planContinuation(flags.continue, text, flags, config);
+export interface Asked {
+  /** The task in plain words, or the follow-up. */
+  text: string | undefined;
+  request: TaskRequest;
+  config: Config;
+}
+
+/** Gathers what is asked of `command`: from its arguments and flags, and from every other source. */
+export async function readRequest(
+  command: keyof typeof settingsOf,
+  words: string[],
+  flags: TaskRequest,
+): Promise<Asked> {
+  const files = flags.file === undefined ? undefined : await import('../../request/task-file.ts');
+  const file = await files?.readTaskFile(flags.file ?? '');
+  const layer = file && files?.fileLayer(file);
+  const [{ config, complete }, typed] = await Promise.all([
+    loadSources(settingsOf[command], flags, layer, workTreeAround('.')),
+    readPrompt(words, flags),
+  ]);
+  // With --continue, the file's prompt is the task that the agent has already.
+  const text = typed ?? (flags.continue ? undefined : file?.prompt);
+  return { text, request: complete(flags, layer), config };
+}
+
+export async function readPrompt(words: string[], { prompt }: TaskRequest): Promise<string | undefined> {
+  const [word, ...more] = words;
+  if (more.length > 0)
+    throw new UserError(
+      `The task is ${words.length} arguments, the second "${more[0]}". Put it in quotes, and give each folder its own flag.`,
+    );
+  if (word !== undefined && prompt !== undefined)
+    throw new UserError('Give the task as an argument or with --prompt, not both.');
+  if ((word ?? prompt) === '-') return checkedPrompt(await readText(process.stdin, 'Standard input'), 'Standard input');
+  if (prompt) return checkedPrompt(await readTextFile(userPath(prompt), '--prompt'), `--prompt ${prompt}`);
+  return word === undefined ? undefined : checkedPrompt(word, 'The task');
+}
+
+export function planTask(text: string | undefined, request: TaskRequest, config: Config): Promise<TaskPlan> {
+  return inWordsOf(request, async () => {
+    if (request.continue) {
+      await (await import('./refuse-queued.ts')).refuseSuspended(request.continue, request, config);
+      return planContinuation(request.continue, text, request, config);
+    }
+    if (text !== undefined) return planNewTask(text, request, config);
+    throw new UserError(
+      request.file
+        ? `There is no task. Give it in quotes, or as "prompt" in ${request.file}.`
+        : 'There is no task. Give it in quotes, with --prompt FILE, or as - for standard input.',
+    );
+  });
 }
 
 /** In a terminal, a missing agent is asked for, and a missing login is made. */
-export function planAsking(text: string | undefined, flags: TaskRequest, config: Config): Promise<TaskPlan> {
-  return planTask(text, flags, config).catch(async (error: unknown) =>
-    (await import('./first-use.ts')).planWithHelp(error, flags, config, (given) => planTask(text, given, config)),
+export function planAsking(text: string | undefined, request: TaskRequest, config: Config): Promise<TaskPlan> {
+  return planTask(text, request, config).catch(async (error: unknown) =>
+    (await import('./first-use.ts')).planWithHelp(error, request, config, (given) => planTask(text, given, config)),
   );
-}
-
-function required(text: string | undefined): string {
-  if (text === undefined)
-    throw new UserError('There is no task. Give it in quotes, with --prompt FILE, or as - for standard input.');
-  return text;
 }

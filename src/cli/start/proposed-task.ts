@@ -1,8 +1,8 @@
 import { loadConfig } from '../../config/config.ts';
 import { proposalFolder } from '../../proposals/proposal-folder.ts';
 import { readProposal } from '../../proposals/read-proposal.ts';
+import { requestOf } from '../../proposals/request.ts';
 import { hasBegun, refuseUnaccepted } from '../../proposals/start-proposal.ts';
-import { taskFlagsOf } from '../../proposals/task-flags.ts';
 import { planTask } from './plan-task.ts';
 import { runPlan } from './run-plan.ts';
 import { submitCommand } from './submit.ts';
@@ -13,8 +13,9 @@ export async function proposedTaskCommand(directory: string, given: { config?: s
   refuseUnaccepted(proposal);
   const { work, started } = proposal;
   if (!('task' in work) || !started || hasBegun(started)) return;
-  const flags = { ...taskFlagsOf(work.task), ...given, continue: started.directory };
+  const config = await loadConfig(given.config);
+  const flags = { ...(await requestOf(work.task, started.project, config)), ...given, continue: started.directory };
   if (work.task.slurm) return submitCommand([], flags);
-  const plan = await planTask(undefined, flags, await loadConfig(given.config));
+  const plan = await planTask(undefined, flags, config);
   await runPlan(plan, 'json', { isDetached: true });
 }

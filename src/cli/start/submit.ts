@@ -1,9 +1,10 @@
 import { loadConfig } from '../../config/config.ts';
+import { spellingOf } from '../../request/layers.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import type { TaskResult } from '../../schema/task-state.ts';
 import { findLink, handOver, planLink, reasonToSkip, submitChain } from '../../slurm/chain.ts';
 import { jobLog } from '../../slurm/job-state.ts';
-import { applySetup, type JobFlags, type JobScript, jobScript } from '../../slurm/sbatch.ts';
+import { applySetup, type JobScript, jobScript } from '../../slurm/sbatch.ts';
 import { readSubmission, type Submission } from '../../store/submission.ts';
 import { taskFolder } from '../../store/task-folder.ts';
 import { abandonPlan, releasePlan, type TaskPlan } from '../../task/plan/plan.ts';
@@ -12,13 +13,11 @@ import { print, printError, printJson } from '../../terminal/output.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { shellWord } from '../../text/wording.ts';
 import { interruptible } from '../signals.ts';
-import { planTask } from './plan-task.ts';
-import { readRequest } from './read-request.ts';
+import { planTask, readRequest } from './plan-task.ts';
 import { refuseQueued } from './refuse-queued.ts';
 import { runPlan } from './run-plan.ts';
 
-interface SubmitFlags extends TaskRequest, JobFlags {
-  maxJobs?: number;
+interface SubmitFlags extends TaskRequest {
   dryRun?: boolean;
   outputMode?: string;
 }
@@ -27,10 +26,13 @@ const mostJobs = 100;
 /** A shorter wait for a usage limit is cheaper than a new turn in the queue. */
 const usualHoldMs = 15 * 60_000;
 
-export async function submitCommand(words: string[], flags: SubmitFlags): Promise<void> {
+export async function submitCommand(words: string[], given: SubmitFlags): Promise<void> {
+  const { text, request, config } = await readRequest('submit', words, given);
+  const flags: SubmitFlags = request;
   if ((flags.maxJobs ?? 1) > mostJobs)
-    throw new UserError(`--max-jobs ${flags.maxJobs}: all are queued at once, so give at most ${mostJobs}.`);
-  const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
+    throw new UserError(
+      `${spellingOf(flags)('maxJobs')} ${flags.maxJobs}: all are queued at once, so give at most ${mostJobs}.`,
+    );
   await applySetup(config);
   await refuseQueued(flags, config);
   await interruptible('Interrupted. Nothing was submitted.', async (signal) => {
@@ -58,14 +60,14 @@ function scriptOf(plan: TaskPlan, flags: SubmitFlags): JobScript {
   const { task, config } = plan;
   const words = [
     ...['job', task.directory],
-    ...((flags.config ?? process.env.CODEFLOWER_CONFIG) ? ['--config', config.directory] : []),
+    ...(flags.config ? ['--config', config.directory] : []),
     ...(flags.outputMode === 'json' ? ['--json'] : []),
   ];
   const request = { name: `codeflower-${task.id}`, logDirectory: task.directory, words };
   return jobScript(request, { ...flags, ...askedOf(plan, flags) }, config);
 }
 
-/** A continued task keeps what it asked for, as a site's defaults are often too small for an agent. */
+/** A continued task keeps what it asked for, as a cluster's defaults are often too small for an agent. */
 function askedOf({ task, settings }: TaskPlan, flags: SubmitFlags): Submission['asked'] {
   const last = readSubmission(task)?.asked;
   return {

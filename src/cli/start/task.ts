@@ -1,25 +1,23 @@
-import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { currentAllocation } from '../../sandbox/allocation.ts';
 import type { TaskPlan } from '../../task/plan/plan.ts';
 import { printError } from '../../terminal/output.ts';
-import { planAsking, planTask } from './plan-task.ts';
-import { readRequest } from './read-request.ts';
+import { planAsking, planTask, readRequest } from './plan-task.ts';
 import { runPlan } from './run-plan.ts';
 
 export async function taskCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
-  const [config, text] = await Promise.all([loadConfig(flags.config), readRequest(words, flags)]);
+  const { text, request, config } = await readRequest('task', words, flags);
   const mayAsk = (words[0] ?? flags.prompt) !== '-' && flags.outputMode !== 'json';
-  const planAnew = (): Promise<TaskPlan> => (mayAsk ? planAsking : planTask)(text, flags, config);
+  const planAnew = (): Promise<TaskPlan> => (mayAsk ? planAsking : planTask)(text, request, config);
   const allocation = await currentAllocation();
   const plan = allocation
-    ? await (await import('../../slurm/requeue.ts')).planInJob(allocation, { text, flags, config }, planAnew)
+    ? await (await import('../../slurm/requeue.ts')).planInJob(allocation, { text, flags: request, config }, planAnew)
     : await planAnew();
   if ('alreadyDone' in plan) printError(`An earlier run of this job has done the task: ${plan.alreadyDone.directory}`);
   else {
     const result = await runPlan(plan, flags.outputMode);
     if (mayAsk && result.outcome === 'not_signed_in') {
-      const renewed = await (await import('./first-use.ts')).planWithNewLogin(plan, result, flags);
+      const renewed = await (await import('./first-use.ts')).planWithNewLogin(plan, result, request);
       if (renewed) await runPlan(renewed, flags.outputMode);
     }
   }

@@ -14,7 +14,7 @@ import { modelWarnings } from '../../teams/members.ts';
 import { planRun } from '../../teams/plan-run.ts';
 import { printError } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
-import { readRequest } from '../start/read-request.ts';
+import { readPrompt } from '../start/plan-task.ts';
 import { taskCommand } from '../start/task.ts';
 import { loadTeam } from './files.ts';
 
@@ -39,7 +39,7 @@ interface Request {
 export async function runCommand(kind: 'run' | 'submit', file: string | undefined, given: RunFlags): Promise<void> {
   const [config, goal] = await Promise.all([
     loadConfig(given.config),
-    readRequest(given.goal ? [given.goal] : [], given),
+    readPrompt(given.goal ? [given.goal] : [], given),
   ]);
   const { prompt: _, ...rest } = given;
   const { agent, text, flags } = given.continue

@@ -131,3 +131,15 @@ function problemOf(
     return 'writes code, which the host conversation may not. Give it to an agent.';
   return undefined;
 }
+
+/** Every check step gets these too. A plan that has none gets one at its end. */
+export function withChecks(plan: RunPlan, checks: string[] = []): RunPlan {
+  if (checks.length === 0) return plan;
+  if (plan.steps.some(({ kind }) => kind === 'check')) {
+    const steps = plan.steps.map((step) => (step.checks ? { ...step, checks: [...step.checks, ...checks] } : step));
+    return { ...plan, steps, checks: [...(plan.checks ?? []), ...checks] };
+  }
+  // Where the steps only read the code, the checks need not wait for them.
+  const isReview = plan.steps.every(({ kind }) => kind === 'review');
+  return { ...plan, steps: [...plan.steps, { kind: 'check', checks, ...(isReview && { needs: [] }) }] };
+}

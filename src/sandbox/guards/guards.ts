@@ -7,11 +7,10 @@ import { packageRoot } from '../../paths/package-root.ts';
 import { appearancesOf, liesIn } from '../../paths/place.ts';
 import { realLocation } from '../../paths/real-location.ts';
 import { filesNamedBy, userPath } from '../../paths/user-path.ts';
-import { folderFlags, type PlannedFolder } from '../../request/folders.ts';
+import { folderError, type PlannedFolder } from '../../request/folders.ts';
 import { defaultAllowlist } from '../../request/isolation.ts';
 import type { Folder, Isolation, Settings, TaskSpec } from '../../schema/spec.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { UserError } from '../../text/user-error.ts';
 import type { Mount } from '../engine.ts';
 import { scratchParent } from '../scratch.ts';
 import type { Guards } from './mounts.ts';
@@ -20,7 +19,7 @@ import type { Guards } from './mounts.ts';
 export interface GuardedTask {
   task: Pick<TaskFolder, 'project' | 'output'>;
   spec: Pick<TaskSpec, 'folders' | 'isolation' | 'team'>;
-  settings: Pick<Settings, 'checks' | 'onFinish'>;
+  settings: Pick<Settings, 'checks' | 'onFinish' | 'taskFiles'>;
   config: Config;
   skills: { mounts: Mount[] };
 }
@@ -37,9 +36,10 @@ export function guardsOf({ task, config, settings, spec, skills }: GuardedTask, 
     guarded.filter((guard) => guard.shown === shown).map(({ path }) => path);
   const scripts = settings.checks.flatMap((check) => ('path' in check ? check.path : []));
   const gitDirectories = writable.filter(({ role }) => role !== 'code').map(({ source }) => join(source, '.git'));
-  // The host runs these after the agent has begun.
+  // The host runs or obeys these after the agent has begun.
   const keyCommands = Object.values(config.agents ?? {}).flatMap(({ api_key_command }) => api_key_command ?? []);
   const programs = [
+    ...(settings.taskFiles ?? []),
     ...filesNamedBy(settings.onFinish ?? ''),
     ...keyCommands.flatMap((command) => filesNamedBy(command, config.directory)),
   ];
@@ -68,8 +68,9 @@ export function guardedAllowlists({ task, config, spec }: GuardedTask): string[]
 export function refuseWritableHome(folders: Pick<PlannedFolder, 'role' | 'source' | 'writable'>[]): void {
   const holder = folders.find(({ source, writable }) => writable && liesIn(realLocation(homedir()), source));
   if (!holder) return;
-  throw new UserError(
-    `${folderFlags[holder.role]} ${holder.source} would let the agent write your home, where your keys and your shell's ` +
+  throw folderError(
+    holder.role,
+    `${holder.source} would let the agent write your home, where your keys and your shell's ` +
       'start-up files cannot be kept from it. Name a folder inside your home, and add --input ~ if it must read the rest.',
   );
 }

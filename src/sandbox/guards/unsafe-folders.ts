@@ -4,14 +4,13 @@ import type { Config } from '../../config/config.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import { isSamePlace, isWithin, liesIn, type Place, placeOf } from '../../paths/place.ts';
 import { linksOnTheWay, realLocation } from '../../paths/real-location.ts';
-import { folderFlags, type PlannedFolder } from '../../request/folders.ts';
+import { folderError, type PlannedFolder } from '../../request/folders.ts';
 import { defaultAllowlist } from '../../request/isolation.ts';
 import type { Isolation } from '../../schema/spec.ts';
-import { UserError } from '../../text/user-error.ts';
 import { type GuardedPath, guardedPaths, keyFilesOf, refuseWritableHome } from './guards.ts';
 
 const nameLess = 'Name only the folders that the work needs.';
-const readOnly = 'Give it as --input, or work on a copy.';
+const readOnly = 'Give it as an input, or work on a copy.';
 
 interface Guard extends GuardedPath {
   place: Place;
@@ -42,7 +41,7 @@ export function refuseUnsafeFolders(
       guardProblem(place, folder.writable, guards) ??
       keyFileProblem(place, keyFiles, guarded) ??
       byEachPath.map((each) => projectProblem(each, isolation !== undefined, isProject)).find(Boolean);
-    if (problem) throw new UserError(`${folderFlags[folder.role]} ${folder.source} ${problem}`);
+    if (problem) throw folderError(folder.role, `${folder.source} ${problem}`);
   }
   // Whether --code is mounted or cloned is settled later, and its guards ask then.
   refuseWritableHome(folders.filter(({ role }) => role !== 'code'));

@@ -2,9 +2,10 @@ import { existsSync, realpathSync } from 'node:fs';
 import type { Config } from '../../config/config.ts';
 import { type ProjectFlags, searchScope } from '../../config/project.ts';
 import { userPath } from '../../paths/user-path.ts';
-import { folderFlags, planFolders } from '../../request/folders.ts';
+import { folderSettings, planFolders } from '../../request/folders.ts';
 import { networkChange } from '../../request/isolation.ts';
-import type { TaskRequest } from '../../request/request.ts';
+import { SettingError } from '../../request/layers.ts';
+import type { SettingKey, TaskRequest } from '../../request/request.ts';
 import { verifyFolder } from '../../sandbox/guards/mounts.ts';
 import { distrustWritablePath, refuseUnsafeFolders } from '../../sandbox/guards/unsafe-folders.ts';
 import { firstOutput, type TaskSpec } from '../../schema/spec.ts';
@@ -75,13 +76,11 @@ export function locateTask(name: string, flags: ProjectFlags, config: Config): T
 
 /** A flag that only repeats what the task has is no change. */
 function refuseChanges(spec: TaskSpec, flags: TaskRequest): void {
-  const networkFlag = networkChange(flags, spec.isolation);
-  if (networkFlag) {
+  const networkKey = networkChange(flags, spec.isolation);
+  if (networkKey) {
     const cure =
-      spec.isolation && networkFlag !== '--network'
-        ? `add the host to ${spec.isolation.allowlist}`
-        : 'start a new task';
-    throw new UserError(`A continued task keeps its network. Leave out ${networkFlag}, and ${cure}.`);
+      spec.isolation && networkKey !== 'network' ? `add the host to ${spec.isolation.allowlist}` : 'start a new task';
+    throw new SettingError((name) => `A continued task keeps its network. Leave out ${name(networkKey)}, and ${cure}.`);
   }
   const newFolder = planFolders({ ...flags, team: spec.team }).find(
     ({ role, source, target, writable }) =>
@@ -93,15 +92,17 @@ function refuseChanges(spec: TaskSpec, flags: TaskRequest): void {
           (role !== 'bind' || old.target === target),
       ),
   );
-  const changed = [
-    flags.agent !== undefined && flags.agent.toLowerCase() !== spec.agent.toLowerCase() && '--agent',
-    flags.skipReport && spec.wantsReport && '--skip-report',
-    flags.clone && !spec.clone && '--clone',
-    flags.include?.some((path) => !spec.clone?.included?.includes(path)) && '--include',
-    newFolder && folderFlags[newFolder.role],
-  ].find(Boolean);
+  const changes: (SettingKey | false | undefined)[] = [
+    flags.agent !== undefined && flags.agent.toLowerCase() !== spec.agent.toLowerCase() && 'agent',
+    flags.skipReport && spec.wantsReport && 'skipReport',
+    flags.clone && !spec.clone && 'clone',
+    flags.include?.some((path) => !spec.clone?.included?.includes(path)) && 'include',
+    newFolder && folderSettings[newFolder.role],
+  ];
+  const changed = changes.find(Boolean);
   if (changed)
-    throw new UserError(
-      `A continued task keeps its agent, folders and report. Leave out ${changed}, or start a new task.`,
+    throw new SettingError(
+      (name) =>
+        `A continued task keeps its agent, folders and report. Leave out ${name(changed)}, or start a new task.`,
     );
 }

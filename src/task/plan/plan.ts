@@ -5,13 +5,13 @@ import { agentOf } from '../../agents/catalog.ts';
 import { type Credential, findCredential } from '../../agents/credential.ts';
 import { guestSource } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
-import { findSkills } from '../../config/skills.ts';
 import type { Allowlist } from '../../network/allowlist.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import { liesIn } from '../../paths/place.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import { userPath } from '../../paths/user-path.ts';
-import { freeName, type PlannedFolder, safeName } from '../../request/folders.ts';
+import { findSkills, freeName, type PlannedFolder, safeName } from '../../request/folders.ts';
+import { SettingError } from '../../request/layers.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { resolveSettings } from '../../request/settings.ts';
 import { type Allocation, currentAllocation } from '../../sandbox/allocation.ts';
@@ -78,18 +78,21 @@ export async function makeChoices(
   const settings = await resolveSettings(flags, config, agentId, lastSettings);
   const agent = agentOf(agentId, config, settings.model);
   if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {
-    throw new UserError(
-      `${agent.title} does not use the gateway, so no budget can hold. Give agents.${agentId} a base_url, or use --timeout.`,
+    throw new SettingError(
+      (nameOf) =>
+        `${agent.title} does not use the gateway, so no budget can hold. Give agents.${agentId} a base_url, or use ${nameOf('timeout')}.`,
     );
   }
   if (settings.maxCostUsd !== undefined && !agent.reportsCost && !config.agents?.[agentId]?.prices) {
-    throw new UserError(
-      `${agent.title} reports no cost, so --max-cost cannot hold. Use --max-tokens, or set agents.${agentId}.prices in ${config.file}.`,
+    throw new SettingError(
+      (nameOf) =>
+        `${agent.title} reports no cost, so ${nameOf('maxCost')} cannot hold. Use ${nameOf('maxTokens')}, or set agents.${agentId}.prices in ${config.file}.`,
     );
   }
   if (!flags.needsNoModel && isNearlySpent({ ...settings, usage: state.usage }, state.recentUse)) {
-    throw new UserError(
-      `The task has used its budget (${formatUsage(state.usage)}). Give a higher --max-cost or --max-tokens; both count all attempts.`,
+    throw new SettingError(
+      (nameOf) =>
+        `The task has used its budget (${formatUsage(state.usage)}). Give a higher ${nameOf('maxCost')} or ${nameOf('maxTokens')}; both count all attempts.`,
     );
   }
   refuseScriptsInCode(settings, folders);
@@ -149,8 +152,9 @@ function refuseScriptsInCode({ checks }: Settings, folders: PlannedFolder[]): vo
   for (const { path } of checks.filter((check) => 'path' in check)) {
     const code = folders.find(({ role, source }) => role === 'code' && liesIn(path, source));
     if (code && existsSync(path)) {
-      throw new UserError(
-        `--check-script ${path} is inside --code ${code.source}, where the agent can read it. Move it out, or use --check.`,
+      throw new SettingError(
+        (nameOf) =>
+          `${nameOf('checkScript')} ${path} is inside ${nameOf('code')} ${code.source}, where the agent can read it. Move it out, or use ${nameOf('check')}.`,
       );
     }
   }
@@ -160,8 +164,9 @@ function refuseCredentialInVariables({ variables }: Settings, credential: Creden
   if (!credential || credential.secret.length < 8) return;
   const name = Object.keys(variables).find((key) => (variables[key] ?? process.env[key])?.includes(credential.secret));
   if (name)
-    throw new UserError(
-      `--env ${name} would put the model's credential in the sandbox. Leave it out: the agent gets by without.`,
+    throw new SettingError(
+      (nameOf) =>
+        `${nameOf('env')} ${name} would put the model's credential in the sandbox. Leave it out: the agent gets by without.`,
     );
 }
 

@@ -3,7 +3,8 @@ import { type Command, forEachChild, parse, type SyntaxNode } from 'unbash';
 import { isInside } from '../../paths/is-inside.ts';
 import { realLocation } from '../../paths/real-location.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
-import { folderFlags, type PlannedFolder } from '../../request/folders.ts';
+import { folderSettings, type PlannedFolder } from '../../request/folders.ts';
+import { flagOf } from '../../request/request.ts';
 import { UserError } from '../../text/user-error.ts';
 import { shorten } from '../../text/wording.ts';
 
@@ -38,7 +39,7 @@ export function refuseHostWords(texts: FlaggedText[], folders: PlannedFolder[]):
     // Every relative path is inside a folder that holds the current one.
     if (!folder || (!isAbsolute(path) && isInside(process.cwd(), folder.source))) return;
     throw new UserError(
-      `${label} names ${path}, the host's path in ${folderFlags[folder.role]} ${folder.source}, which the sandbox does not have: ${shorten(text, 200)}\n` +
+      `${label} names ${path}, the host's path in ${flagOf(folderSettings[folder.role])} ${folder.source}, which the sandbox does not have: ${shorten(text, 200)}\n` +
         `Write ${join(folder.target, relative(folder.source, real))} in its place.`,
     );
   }

@@ -1,6 +1,7 @@
 import { isInside } from '../../paths/is-inside.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
-import { folderFlags } from '../../request/folders.ts';
+import { folderSettings } from '../../request/folders.ts';
+import { flagOf } from '../../request/request.ts';
 import type { Channel } from '../../sandbox/channel.ts';
 import { scratchParent } from '../../sandbox/scratch.ts';
 import type { TaskPlan } from '../plan/plan.ts';
@@ -17,7 +18,7 @@ export async function stopIfFull(attempt: Attempt, channel: Channel): Promise<vo
       .filter(({ writable }) => writable)
       .map(({ role, source, target }): [string, string] => [
         target,
-        isInside(source, plan.task.project) ? projectIsFull(plan) : noRoom(source, folderFlags[role]),
+        isInside(source, plan.task.project) ? projectIsFull(plan) : noRoom(source, flagOf(folderSettings[role])),
       ]),
     ['/tmp', noRoom(`the sandbox's /tmp`, `$TMPDIR (now ${scratchParent()}), or the data folder of Docker or Podman`)],
   ]);

@@ -6,11 +6,11 @@ import { pipeline } from 'node:stream/promises';
 import * as z from 'zod/mini';
 import type { Config } from '../../config/config.ts';
 import { packageRoot } from '../../paths/package-root.ts';
-import { withKeysForFlags } from '../../proposals/keys-for-flags.ts';
+import { proposalMessage } from '../../runs/plan/plan-request.ts';
 import { readLimited } from '../../streams/read-limited.ts';
 import { digestOf } from '../../text/digest.ts';
 import { parseJson } from '../../text/json.ts';
-import { messageOf, UserError } from '../../text/user-error.ts';
+import { UserError } from '../../text/user-error.ts';
 import { type Address, redeemCode, type ServerFolder } from '../../work/page-address.ts';
 import { proofHeader, type Session } from '../protocol.ts';
 import { act, actionSchema } from './act.ts';
@@ -91,7 +91,7 @@ export function requestHandler({ folder, address, config, onUse }: Site): Reques
   return (request, response) =>
     void respond(request, response).catch((error: unknown) => {
       if (response.headersSent) response.destroy();
-      else refuse(response, error instanceof UserError ? 400 : 500, withKeysForFlags(messageOf(error)));
+      else refuse(response, error instanceof UserError ? 400 : 500, proposalMessage(error));
     });
 }
 

@@ -1,0 +1,58 @@
+import { type Config, loadConfig } from '../config/config.ts';
+import { readPreferences } from '../config/preferences.ts';
+import { flagLayer, type Layer, limitedTo, merge, variableLayer } from './layers.ts';
+import { imageName, type SettingKey, settingTable, type TaskRequest } from './request.ts';
+
+export interface Sources {
+  config: Config;
+  /** Adds what the other sources say. Each row of a batch has flags and a task file of its own. */
+  complete(flags: TaskRequest, file?: Layer): TaskRequest;
+}
+
+/**
+ * The order is flag, variable, task file, preferences, config. `keys` are the settings that the command takes, and
+ * `repository` is where it was started.
+ */
+export async function loadSources(
+  keys: readonly SettingKey[],
+  flags: TaskRequest,
+  file: Layer | undefined,
+  repository: string | undefined,
+): Promise<Sources> {
+  const isContinued = keys.includes('continue') && (flags.continue ?? file?.request.continue) !== undefined;
+  // What a task has already must not change with today's variables and defaults.
+  const open = isContinued ? keys.filter((key) => settingTable[key].isPerAttempt || key === 'config') : keys;
+  const variables = variableLayer(open);
+  const askedFor = (given: TaskRequest, written?: Layer): Layer[] =>
+    written
+      ? [flagLayer({ ...given, file: undefined }), variables, limitedTo(keys, written)]
+      : [flagLayer(given), variables];
+  const asked = merge(askedFor(flags, file));
+  const config = await loadConfig(asked.config);
+  const defaults = await defaultsOf(config);
+  const fallbacks = isContinued ? [] : await agentLayers(asked.agent, config, repository);
+  const weaker = [...fallbacks, defaults, configLayer(config)].map((layer) => limitedTo(open, layer));
+  return { config, complete: (given, written) => merge([...askedFor(given, written), ...weaker]) };
+}
+
+export async function defaultsOf(config: Config): Promise<Layer> {
+  return config.defaults ? (await import('./task-file.ts')).defaultsLayer(config) : flagLayer({});
+}
+
+/** The settings that have a key at the top of config.yaml. */
+export function configLayer({ agent, engine, image, directory }: Config): Layer {
+  return { request: { agent, engine, image: imageName(image, directory) }, nameOf: (key) => `config.yaml's ${key}` };
+}
+
+/** The preferred agent, and the choices that are stored for the one that will work. */
+async function agentLayers(asked: string | undefined, config: Config, repository?: string): Promise<Layer[]> {
+  const { preferredProvider, providers } = await readPreferences(repository, config);
+  const name = (asked ?? preferredProvider ?? config.agent ?? '').toLowerCase();
+  const entryIn = <Entry>(byAgent: Record<string, Entry> = {}): Entry | undefined =>
+    Object.entries(byAgent).find(([id]) => id.toLowerCase() === name)?.[1];
+  const { model, effort, options } = entryIn(config.agents) ?? {};
+  return [
+    { request: { agent: preferredProvider, ...entryIn(providers) }, nameOf: (key) => `the preferred ${key}` },
+    { request: { model, effort, option: options }, nameOf: () => `config.yaml's agents.${name}` },
+  ];
+}

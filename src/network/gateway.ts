@@ -97,7 +97,7 @@ function isAmong(routes: Route[], text: string): boolean {
   return routes.some((route) => (typeof route === 'string' ? route === text : route.test(text)));
 }
 
-export class OutreachError extends Error {}
+class OutreachError extends Error {}
 
 /** Tools that the agent runs itself, in the sandbox. Any other kind runs at the service, which has the internet. */
 const ownTools =
@@ -107,7 +107,7 @@ const outreachKeys =
 const addressKeys = /(^|_)ur[li]$|^fileuri$|^file_data$/;
 /** A lab may well call its deployment "research-gpt". */
 const searchingModels = /:online|(?<!re)search|deep.?research|sonar|compound/i;
-/** Where a request holds the agent's own data, which the service only reads. */
+/** Where a request has the agent's own data, which the service only reads. */
 const inertKeys = ['input_schema', 'parameters', 'schema'];
 
 /**

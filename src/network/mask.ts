@@ -6,14 +6,14 @@ export function masked(text: string, secret: string, label = mark): string {
   return secret.length < shortest ? text : text.replaceAll(secret, label);
 }
 
-/** Masks a stream. It holds back only an end that could be the start of the secret; a call without a chunk lets that go. */
+/** Masks a stream. It keeps back only an end that could be the start of the secret; a call without a chunk lets that go. */
 export function streamMask(secret: string, label = mark): (chunk?: Buffer) => Buffer {
-  let held = '';
+  let pending = '';
   return (chunk) => {
-    const text = masked(held + (chunk?.toString('latin1') ?? ''), secret, label);
+    const text = masked(pending + (chunk?.toString('latin1') ?? ''), secret, label);
     let length = chunk && secret.length >= shortest ? Math.min(secret.length - 1, text.length) : 0;
     while (length > 0 && !secret.startsWith(text.slice(-length))) length--;
-    held = text.slice(text.length - length);
+    pending = text.slice(text.length - length);
     return Buffer.from(text.slice(0, text.length - length), 'latin1');
   };
 }

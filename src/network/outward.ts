@@ -1,4 +1,5 @@
 import { createSocket } from 'node:dgram';
+import { Resolver } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, isIP } from 'node:net';
@@ -6,16 +7,27 @@ import { networkInterfaces } from 'node:os';
 import type { Duplex } from 'node:stream';
 import ipaddr from 'ipaddr.js';
 import * as z from 'zod/mini';
-import { connectResults, type Destination, isLoopback, isNameService } from '../guest/protocol/outward.ts';
+import {
+  connectResults,
+  type Destination,
+  framed,
+  isLoopback,
+  isNameService,
+  unframed,
+} from '../guest/protocol/outward.ts';
 import { joinStreams } from '../streams/join-streams.ts';
 import { parseJson } from '../text/json.ts';
 import { codeOf } from '../text/user-error.ts';
 import type { Target } from './allowlist.ts';
-import { serveNames } from './name-service.ts';
 
 const lineLimit = 200;
 /** A program's own keep-alives end at the guest, and a firewall would forget a connection during a long query. */
 const keepAlive = { keepAlive: true, keepAliveInitialDelay: 60_000 };
+const nameServerPatienceMs = 3_000;
+const dnsHeaderLength = 12;
+const truncatedFlag = 0x02;
+/** SERVFAIL, NOTIMP and REFUSED, after which a resolver tries its next server. */
+const serverFaults = [2, 4, 5];
 const destinationSchema = z.object({
   address: z.string().check(z.refine((address) => isIP(address) !== 0)),
   port: z.int().check(z.gte(1), z.lte(65_535)),
@@ -72,7 +84,7 @@ function firstLine(connection: Duplex): Promise<string> {
 }
 
 /** Whether an IP address leads to this machine. A service that listens on all addresses answers on each of them. */
-export async function isOwnAddress(given: string): Promise<boolean> {
+async function isOwnAddress(given: string): Promise<boolean> {
   const address = shortest(given);
   if (isLoopback(address)) return true;
   const listed = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
@@ -96,4 +108,47 @@ async function sourceFor(address: string): Promise<string | undefined> {
   } finally {
     socket.close();
   }
+}
+
+/** Answers a sandbox's DNS queries from the host's own name servers, which may be on its loopback. */
+async function serveNames(connection: Duplex): Promise<void> {
+  for await (const query of unframed(connection)) {
+    if (query.length < dnsHeaderLength) break;
+    connection.write(framed(await answerQuery(query)));
+  }
+}
+
+async function answerQuery(query: Buffer): Promise<Buffer> {
+  for (const server of nameServers()) {
+    const reply = await ask(server, query).catch(() => undefined);
+    if (reply && reply.length >= dnsHeaderLength && !serverFaults.includes(reply.readUInt8(3) & 0x0f)) return reply;
+  }
+  const failure = Buffer.from(query);
+  failure.writeUInt16BE((query.readUInt16BE(2) & 0x7900) | 0x8082, 2);
+  return failure;
+}
+
+/** Read for each query, as a laptop changes networks during a task. */
+function nameServers(): Destination[] {
+  return new Resolver().getServers().map((server) => {
+    const [, address = server, port = 53] = (isIP(server) ? null : /^\[?(.*?)\]?:(\d+)$/.exec(server)) ?? [];
+    return { address, port: Number(port) };
+  });
+}
+
+/** Over UDP first, since some servers have no TCP. */
+async function ask({ address, port }: Destination, query: Buffer): Promise<Buffer | undefined> {
+  const signal = AbortSignal.timeout(nameServerPatienceMs);
+  const socket = createSocket(address.includes(':') ? 'udp6' : 'udp4');
+  try {
+    socket.once('connect', () => socket.send(query)).connect(port, address);
+    const [reply] = (await once(socket, 'message', { signal })) as [Buffer];
+    if (!(reply.readUInt8(2) & truncatedFlag)) return reply;
+  } finally {
+    socket.close();
+  }
+  const stream = connect({ host: address, port, signal });
+  stream.write(framed(query));
+  for await (const reply of unframed(stream)) return reply;
+  return undefined;
 }

@@ -87,7 +87,7 @@ async function admit(
   const addresses = found.filter((_, index) => verdicts[index]);
   if (addresses.length < found.length && (upstreamProxyUrl || addresses.length === 0)) throw rule.refusal();
   rule.onAllowed?.();
-  // Behind a site's proxy there is often no DNS, and that proxy looks the name up itself.
+  // Behind an institution's proxy there is often no DNS, and that proxy looks the name up itself.
   if (upstreamProxyUrl) return { upstreamProxyUrl, ...(await agentToProxy(upstreamProxyUrl)) };
   if (addresses.length === 0) throw new RequestError(`codeflower: ${host} is allowed, but has no address.\n`, 502);
   return { httpAgent, dnsLookup: answering(addresses) };

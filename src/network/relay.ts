@@ -23,14 +23,14 @@ export interface Relay {
   secrets: SecretSource;
   /** What the user can do when the service refuses the secret. */
   cure?: string | undefined;
-  /** From the config, for each request. They may hold a second key. */
+  /** From the config, for each request. They may contain a second key. */
   headers?: Record<string, string> | undefined;
   stallMs: number;
   /** Measures a stall on the supervisor's clock. */
   timer?: Clock['timer'];
   /** Settles when a request for inference may go out. This is how the supervisor backs off and waits. */
   admit(body: Buffer, signal: AbortSignal): Promise<void>;
-  /** `isWhole` is false for a reply that broke off or held an error. */
+  /** `isWhole` is false for a reply that broke off or contained an error. */
   onTokens(tokens: Tokens, isWhole: boolean): void;
   /** Once for each try: with what went wrong, or with nothing after a good reply. */
   onReply(fault: ServiceFault | undefined): void;
@@ -66,7 +66,7 @@ async function tryOnce(call: Call, response: ServerResponse, hungUp: AbortSignal
   const cut = new AbortController();
   const abort = (): void => cut.abort();
   hungUp.addEventListener('abort', abort);
-  // An agent that is held still does not read, and that is not the service's silence.
+  // A frozen agent does not read, and that is not the service's silence.
   let silence = timer(options.stallMs, onSilence);
   function onSilence(): void {
     if (response.writableNeedDrain) silence = timer(options.stallMs, onSilence);
@@ -163,13 +163,7 @@ async function streamReply(
   try {
     for await (const chunk of reply as AsyncIterable<Buffer>) {
       const events = eventsIn?.(chunk) ?? chunk;
-      onData(
-        events.length > 200 ||
-          events
-            .toString()
-            .split('\n')
-            .some((line) => !ping.test(line.trim())),
-      );
+      onData(!isOnlyPings(events));
       meter.write(events);
       // The supervisor hears of the reply before the agent can act on it.
       if (meter.hasEnded) settle();
@@ -185,13 +179,19 @@ async function streamReply(
   }
 }
 
+function isOnlyPings(events: Buffer): boolean {
+  if (events.length > 200) return false;
+  const lines = events.toString().split('\n');
+  return lines.every((line) => ping.test(line.trim()));
+}
+
 function keptHeaders(reply: IncomingMessage, secret: string): OutgoingHttpHeaders {
   const kept = Object.entries(reply.headers).filter(([name]) => !droppedHeaders.test(name));
   return Object.fromEntries(kept.map(([name, value]) => [name, masked(String(value), secret)]));
 }
 
 function describe(error: unknown): string {
-  if (isUntrusted(error)) return `${messageOf(error)} (if your site inspects TLS, name its bundle in SSL_CERT_FILE)`;
+  if (isUntrusted(error)) return `${messageOf(error)} (if your network inspects TLS, name its bundle in SSL_CERT_FILE)`;
   return codeOf(error) === 'ECONNRESET'
     ? 'the connection was reset'
     : messageOf(error) || (codeOf(error) ?? 'no connection');

@@ -42,7 +42,7 @@ const partSchema = z.object({
   choices: maybe(z.array(z.object({ finish_reason: text, delta: maybe(z.object({ content: text, refusal: text })) }))),
 });
 
-/** Reads a reply as it streams past, for its tokens and for whether it came whole. It holds nothing back. */
+/** Reads a reply as it streams past, for its tokens and for whether it came whole. It delays nothing. */
 export class ReplyMeter {
   readonly tokens: Tokens = { inputTokens: 0, cachedTokens: 0, outputTokens: 0 };
   readonly #isStream: boolean;
@@ -87,7 +87,7 @@ export class ReplyMeter {
   #readLine(line: string): void {
     if (!line.startsWith('data:')) return;
     const data = line.slice(5).trim();
-    // An event too long to hold still begins with its type.
+    // An event too long to keep still begins with its type.
     const type = line.length >= lineLimit ? /"type":\s*"([^"]*)"/.exec(data)?.[1] : undefined;
     if (data === '[DONE]' || lastEvents.includes(type)) this.#isComplete = this.#hasEnded = true;
     this.#read(data);

@@ -19,11 +19,11 @@ export interface UpstreamRequest {
 
 export type Upstream = (request: UpstreamRequest) => Promise<IncomingMessage>;
 
-/** Sends requests to one service, over connections that are kept, and through the site's proxy if there is one. */
+/** Sends requests to one service, over connections that are kept, and through the user's proxy if there is one. */
 export async function connectUpstream(service: URL): Promise<Upstream> {
   const usual = await connect(service, {});
   let trusting: Promise<Upstream> | undefined;
-  // Loading the host's authorities takes time and memory, so it waits for a certificate that Node's own do not cover.
+  // Loading the host's authorities takes time and memory, so it waits for a certificate that Node's own do not vouch for.
   return async (request) => {
     if (trusting) return (await trusting)(request);
     return usual(request).catch(async (error: unknown) => {
@@ -47,7 +47,7 @@ export function isUntrusted(error: unknown): boolean {
 
 let proxyAgent: Promise<HttpsAgent> | undefined;
 
-/** A site's proxy that itself speaks TLS mostly has a certificate from the site's own authority. */
+/** A proxy that itself speaks TLS mostly has a certificate from its institution's own authority. */
 export async function agentToProxy(proxy: string): Promise<{ httpsAgent?: HttpsAgent }> {
   if (!/^https:/i.test(proxy)) return {};
   const { Agent } = await import('node:https');

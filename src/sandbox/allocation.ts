@@ -1,6 +1,6 @@
-import { readFileSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import * as z from 'zod/mini';
+import { lookThrough, textIn } from '../paths/look.ts';
 import type { Job } from '../schema/events.ts';
 import { askProgram } from './engines/ask-program.ts';
 
@@ -132,7 +132,7 @@ async function readGridEngine(env: NodeJS.ProcessEnv): Promise<Allocation> {
 }
 
 async function readHtCondor(env: NodeJS.ProcessEnv): Promise<Allocation> {
-  const [job, slot] = [textOf(env._CONDOR_JOB_AD), textOf(env._CONDOR_MACHINE_AD)];
+  const [job, slot] = [textIn(env._CONDOR_JOB_AD), textIn(env._CONDOR_MACHINE_AD)];
   const start = amount(attribute(job, 'JobCurrentStartDate'), 1_000);
   const ends = ['AllowedJobDuration', 'AllowedExecuteDuration', 'MaxRuntime'].flatMap(
     (name) => endOf(start, amount(attribute(job, name), 1_000)) ?? [],
@@ -150,60 +150,49 @@ async function readHtCondor(env: NodeJS.ProcessEnv): Promise<Allocation> {
 const amountSchema = z.coerce.number().check(z.positive());
 
 /** A scheduler's value that makes no sense counts as absent: it must not keep a task from running. */
-export function amount(text: string | undefined, unit = 1): number | undefined {
+function amount(text: string | undefined, unit = 1): number | undefined {
   const { data } = amountSchema.safeParse(text);
   return data && data * unit <= Number.MAX_SAFE_INTEGER ? Math.ceil(data * unit) : undefined;
 }
 
 /** Such as `4gb` or `1.5G`. */
-export function bytesOf(text = ''): number | undefined {
+function bytesOf(text = ''): number | undefined {
   const [, number, unit = ''] = /^([\d.]+)([kmgt]?)b?$/i.exec(text) ?? [];
   return amount(number, 1024 ** ['', 'k', 'm', 'g', 't'].indexOf(unit.toLowerCase()));
 }
 
 /** Seconds, or `H:M:S`. */
-export function clockMs(text = ''): number | undefined {
+function clockMs(text = ''): number | undefined {
   return amount(String(text.split(':').reduce((sum, field) => sum * 60 + Number(field), 0)), 1_000);
 }
 
-export function deviceList(text = ''): string[] {
+function deviceList(text = ''): string[] {
   return text.split(/[\s,]+/).filter((id) => /^(\d+|(GPU|MIG)-[\w/-]+)$/.test(id));
 }
 
 /** The value in a line `NAME = VALUE`, as PBS and HTCondor write them. */
-export function attribute(text: string | undefined, name: string): string | undefined {
+function attribute(text: string | undefined, name: string): string | undefined {
   const prefix = `${name.toLowerCase()} = `;
   const line = text?.split('\n').find((candidate) => candidate.trim().toLowerCase().startsWith(prefix));
   return line?.trim().slice(prefix.length).replaceAll('"', '');
 }
 
-export function endOf(start: number | undefined, limitMs: number | undefined): number | undefined {
+function endOf(start: number | undefined, limitMs: number | undefined): number | undefined {
   return start && limitMs ? start + limitMs : undefined;
 }
 
 /** Undefined when the scheduler gives no answer. */
-export function ask(program: string, words: string[], env: NodeJS.ProcessEnv): Promise<string | undefined> {
+function ask(program: string, words: string[], env: NodeJS.ProcessEnv): Promise<string | undefined> {
   return askProgram(program, words, { env, timeout: 15_000 }).catch(() => undefined);
 }
 
-export function textOf(file = ''): string | undefined {
-  try {
-    return readFileSync(file, 'utf8');
-  } catch {
-    return undefined;
-  }
-}
-
 /** A file that the scheduler writes for a job tells when the job began. */
-export function writtenAt(file = ''): number | undefined {
-  try {
-    return Math.floor(statSync(file).mtimeMs);
-  } catch {
-    return undefined;
-  }
+function writtenAt(file = ''): number | undefined {
+  const stats = lookThrough(file);
+  return stats && Math.floor(stats.mtimeMs);
 }
 
 /** Each start of a job is a new session of processes. */
-export function sessionName(): string {
-  return `${hostname()} ${textOf('/proc/self/stat')?.split(') ').at(-1)?.split(' ')[3]}`;
+function sessionName(): string {
+  return `${hostname()} ${textIn('/proc/self/stat').split(') ').at(-1)?.split(' ')[3]}`;
 }

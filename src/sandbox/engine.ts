@@ -6,14 +6,14 @@ export interface Engine {
   name: EngineName;
   /** For people, such as "Podman 4.3.1 (rootless)". */
   description: string;
-  /** What it calls the host's network is ours, and not that of a virtual machine or a rootless daemon. */
+  /** With `--network host` a sandbox is on this machine's network, and not on a virtual machine's or a daemon's. */
   sharesNetwork?: boolean;
   /** Its sandboxes are our child processes, and so within a batch job's limits. */
   staysInJob?: boolean;
   /** Finds the image, fetching or building it if it is missing. */
   prepareImage(request: ImageRequest, context: PrepareContext): Promise<Image>;
   start(spec: SandboxSpec): Promise<RunningSandbox>;
-  /** For an engine that was taken untried. Rejects with the reason and the cure if it cannot work here. */
+  /** For an engine that was chosen without a trial. Rejects with the reason and the cure if it cannot work here. */
   diagnose?(): Promise<void>;
   /** For `doctor`: tries something that the engine uses where it works, and can do without. */
   examine?(context: PrepareContext): Promise<EngineNote>;
@@ -101,10 +101,6 @@ export interface SandboxSpec {
   engineArguments: string[];
 }
 
-export function hasOnlyLoopback({ network }: Pick<SandboxSpec, 'network'>): boolean {
-  return network === 'isolated' || network === 'open';
-}
-
 export interface RunningSandbox {
   stdin: Writable;
   stdout: Readable;
@@ -122,14 +118,19 @@ export interface SandboxExit {
   stderr: string;
 }
 
-export interface Enforceable {
-  cpus: boolean;
-  memory: boolean;
-}
-
 /** One line, if a limit was asked for that `engine` cannot enforce. */
-export function limitNotices(engine: string, spec: SandboxSpec, can: Enforceable): string[] {
+export function limitNotices(engine: string, spec: SandboxSpec, can: { cpus: boolean; memory: boolean }): string[] {
   const flags = [spec.cpus && !can.cpus && '--cpus', spec.memoryBytes && !can.memory && '--memory'].filter(Boolean);
   if (flags.length === 0) return [];
   return [`${engine} cannot enforce ${flags.join(' or ')} here: the agent is only asked to keep to it.`];
+}
+
+export function hasOnlyLoopback({ network }: Pick<SandboxSpec, 'network'>): boolean {
+  return network === 'isolated' || network === 'open';
+}
+
+/** Docker, Podman and Apptainer spell these alike. */
+export function limitOptions({ cpus, memoryBytes }: Pick<SandboxSpec, 'cpus' | 'memoryBytes'>): string[] {
+  const memory = memoryBytes ? [`--memory=${memoryBytes}`, `--memory-swap=${memoryBytes}`] : [];
+  return cpus ? [`--cpus=${cpus}`, ...memory] : memory;
 }

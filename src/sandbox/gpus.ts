@@ -14,6 +14,7 @@ export interface Gpus {
 
 /** /dev/dxg is how WSL shows NVIDIA's. */
 const driverFiles = { '/dev/nvidiactl': 'nvidia', '/dev/dxg': 'nvidia', '/dev/kfd': 'amd' } as const;
+const amdDevices = ['/dev/kfd', '/dev/dri'];
 
 /** `wanted` is the value of --gpus. Without it a task gets its job's, and outside a job none. */
 export function chooseGpus(
@@ -50,8 +51,6 @@ export function describeGpus(gpus: Gpus): string {
   return gpus.ids ? formatCount(gpus.ids.length, 'GPU') : "all of the machine's GPUs";
 }
 
-const amdDevices = ['/dev/kfd', '/dev/dri'];
-
 /** NVIDIA's need its Container Toolkit: Docker calls it, and Podman reads the CDI file that it makes. */
 export function containerGpuArguments(program: string, gpus: Gpus | undefined): string[] {
   if (!gpus) return [];
@@ -72,7 +71,7 @@ export function dockerGpuOptions(gpus: Gpus | undefined): { Env?: string[]; Host
   return { HostConfig: { DeviceRequests: [{ ...which, Capabilities: [['gpu']] }] } };
 }
 
-/** Both ways are spelled out, since a site's apptainer.conf can turn either on. */
+/** Both ways are spelled out, since a machine's apptainer.conf can turn either on. */
 export function apptainerGpuArguments(gpus: Gpus | undefined): string[] {
   return [gpus?.maker === 'nvidia' ? '--nv' : '--no-nv', gpus?.maker === 'amd' ? '--rocm' : '--no-rocm'];
 }

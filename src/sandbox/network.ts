@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -7,27 +7,23 @@ import type { Duplex } from 'node:stream';
 import type { Service } from '../guest/protocol/channel.ts';
 import { isLoopback, nameService } from '../guest/protocol/outward.ts';
 import type { Target } from '../network/allowlist.ts';
-import { hostAuthorities, isBundleNamed, trustVariables } from '../network/authorities.ts';
+import { hostAuthorities, trustVariables } from '../network/authorities.ts';
+import { textIn } from '../paths/look.ts';
 import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import type { Channel } from './channel.ts';
 import type { Mount } from './engine.ts';
+import { etcFiles } from './scratch.ts';
 
 /** A container's name for itself. Java and MPI look it up, so it is in /etc/hosts. */
 export const containerHostname = 'sandbox';
 
 /** /etc/resolv.conf and /etc/hosts for a sandbox whose connections the host makes. */
 export function nameFiles(scratch: string): Mount[] {
-  const ofHost = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
-  const searches = ofHost('/etc/resolv.conf').match(/^(search|domain|options)\s.*/gm) ?? [];
-  const files = {
+  const searches = textIn('/etc/resolv.conf').match(/^(search|domain|options)\s.*/gm) ?? [];
+  return etcFiles(scratch, {
     // Older glibc drops a reply over UDP that does not come from port 53, so use-vc has it ask over TCP.
     'resolv.conf': [`nameserver ${nameService.address}`, ...searches, 'options use-vc'],
-    hosts: ['127.0.0.1 localhost', `127.0.0.1 ${hostname()} ${containerHostname}`, ofHost('/etc/hosts')],
-  };
-  return Object.entries(files).map(([name, lines]) => {
-    const source = join(scratch, name);
-    writeFileSync(source, `${lines.join('\n')}\n`);
-    return { source, target: `/etc/${name}`, writable: false };
+    hosts: ['127.0.0.1 localhost', `127.0.0.1 ${hostname()} ${containerHostname}`, textIn('/etc/hosts')],
   });
 }
 
@@ -84,13 +80,8 @@ export function serviceSockets(scratch: string): ServiceSockets | undefined {
 
 const bundle = `${sandboxPaths.localState}/authorities.pem`;
 
-/** An image does not know the authority of a site that inspects TLS. Returns the variables that make programs trust it. */
+/** An image does not know the authority of an institution that inspects TLS. Returns the variables that make programs trust it. */
 export async function shareAuthorities(channel: Channel): Promise<Record<string, string>> {
   await channel.prepare({ directories: [sandboxPaths.localState], files: { [bundle]: await hostAuthorities() } });
   return trustVariables(bundle);
-}
-
-/** Where the site names no bundle, the image's own authorities stay in force. */
-export async function shareIfNamed(channel: Channel): Promise<Record<string, string>> {
-  return isBundleNamed() ? shareAuthorities(channel) : {};
 }

@@ -4,13 +4,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Hello, HelloRequest, Preparation, Service } from '../guest/protocol/channel.ts';
 import { ownNetwork } from '../guest/protocol/own-network.ts';
 import type { Target } from '../network/allowlist.ts';
+import { isBundleNamed } from '../network/authorities.ts';
 import { guestCommand } from '../paths/sandbox-paths.ts';
 import type { Network } from '../schema/spec.ts';
 import { within } from '../streams/awake-timer.ts';
 import { UserError } from '../text/user-error.ts';
 import type { Channel } from './channel.ts';
 import { type Engine, hasOnlyLoopback, type RunningSandbox, type SandboxExit, type SandboxSpec } from './engine.ts';
-import { arrangeMounts, type Guards, withFreshFolders } from './guards/mounts.ts';
+import { type Guards, guardMounts } from './guards/mounts.ts';
 import { refuseDetours, withEverySpelling } from './guards/spellings.ts';
 import {
   loopbackPorts,
@@ -19,7 +20,7 @@ import {
   proxyOnlyNotice,
   type ServiceSockets,
   serviceSockets,
-  shareIfNamed,
+  shareAuthorities,
 } from './network.ts';
 import { createScratch, removeScratch } from './scratch.ts';
 
@@ -65,7 +66,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
   };
   const abort = (): void => void (running && stop());
   signal.addEventListener('abort', abort);
-  // After the engine has been asked, and before it has answered.
+  // The pause lets the engine be asked first, so that this code loads while the engine works.
   const loading = sleep(1).then(() => Promise.all([import('./channel.ts'), request.whileStarting?.()]));
   loading.catch(() => undefined);
   try {
@@ -74,8 +75,7 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
     const isOpen = network === 'open';
     if (hasOnlyLoopback({ network })) sockets = serviceSockets(scratch.directory);
     const { mounts, guards = {} } = request;
-    const covered = { given: mounts, arranged: arrangeMounts(mounts, guards, scratch) };
-    const arrangement = withFreshFolders(covered, guards, scratch.directory);
+    const arrangement = guardMounts(mounts, guards, scratch);
     const arranged = withEverySpelling(arrangement);
     running = await engine.start({
       ...request,
@@ -103,19 +103,20 @@ export async function openSandbox(engine: Engine, request: SandboxRequest, signa
       () => undefined,
     );
     signal.throwIfAborted();
-    if (hello && 'error' in hello)
-      throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
-    if (hello && hasOnlyLoopback({ network })) refuseOtherNetwork(hello, network);
-    if (hello) await refuseDetours(channel, arrangement);
-    if (hello?.proxyOnly) await accept('proxy', (await import('../network/proxy.ts')).openProxy(configuredServices));
-    if (hello && proxy) Object.assign(hello.environment, await shareIfNamed(channel));
-    if (hello) {
-      const networkNotice = network ? hello.proxyOnly && proxyOnlyNotice(hello.proxyOnly) : engineNetworkNotice;
-      const notices = [...running.notices, ...(networkNotice ? [networkNotice] : [])];
-      return { ...hello, channel, notices, networkNotice, exited, accept, stop };
+    if (!hello) {
+      await stop();
+      throw startFailure(engine, request, await within(1_000, exited));
     }
-    await stop();
-    throw startFailure(engine, request, await within(1_000, exited));
+    if ('error' in hello)
+      throw new UserError(`The sandbox's folders cannot be set up: ${hello.error}. Check their room and permissions.`);
+    if (hasOnlyLoopback({ network })) refuseOtherNetwork(hello, network);
+    await refuseDetours(channel, arrangement);
+    if (hello.proxyOnly) await accept('proxy', (await import('../network/proxy.ts')).openProxy(configuredServices));
+    // Unless this machine names a bundle, the image's own authorities stay in force.
+    if (proxy && isBundleNamed()) Object.assign(hello.environment, await shareAuthorities(channel));
+    const networkNotice = network ? hello.proxyOnly && proxyOnlyNotice(hello.proxyOnly) : engineNetworkNotice;
+    const notices = [...running.notices, ...(networkNotice ? [networkNotice] : [])];
+    return { ...hello, channel, notices, networkNotice, exited, accept, stop };
   } catch (error) {
     await stop();
     if (!signal.aborted) await engine.diagnose?.();
@@ -139,7 +140,7 @@ async function end(running: RunningSandbox | undefined): Promise<void> {
   if (!(await within(1_000, running.exited))) await within(1_500, running.kill()).catch(() => undefined);
 }
 
-/** Nothing but the guest has run yet, so its word holds. */
+/** Nothing but the guest has run yet, so what it reports can be trusted. */
 function refuseOtherNetwork({ network }: Hello, asked: Network | undefined): void {
   const isOurs = process.platform === 'linux' && network?.namespace === ownNetwork().namespace;
   if (!network || network.hasRoutes || isOurs) {

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { look, namesIn } from '../paths/look.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
+import type { Mount } from './engine.ts';
 
 export interface Scratch {
   directory: string;
@@ -39,6 +41,15 @@ export function createScratch(owner: string): Scratch {
   }
 }
 
+/** Writes the lines of each file into `scratch`, and shows it in /etc. */
+export function etcFiles(scratch: string, files: Record<string, string[]>): Mount[] {
+  return Object.entries(files).map(([name, lines]) => {
+    const source = join(scratch, name);
+    writeFileSync(source, `${lines.join('\n')}\n`);
+    return { source, target: `/etc/${name}`, writable: false };
+  });
+}
+
 export async function removeScratch(directory: string): Promise<void> {
   try {
     rmSync(directory, { recursive: true, force: true });
@@ -52,14 +63,8 @@ export async function removeScratch(directory: string): Promise<void> {
 
 /** What a killed supervisor of this task left on this machine. */
 export function leftScratch(owner: string): string[] {
-  try {
-    const entries = readdirSync(scratchParent(), { withFileTypes: true });
-    const left = entries.filter((entry) => entry.isDirectory() && entry.name.startsWith(scratchPrefix(owner)));
-    return left.map(({ name }) => join(scratchParent(), name));
-  } catch {
-    // Some sites let nobody list it.
-    return [];
-  }
+  const names = namesIn(scratchParent()).filter((name) => name.startsWith(scratchPrefix(owner)));
+  return names.map((name) => join(scratchParent(), name)).filter((path) => look(path)?.isDirectory());
 }
 
 export function scratchPrefix(owner: string): string {

@@ -4,11 +4,10 @@ import { messageOf, UserError } from '../text/user-error.ts';
 import type { Engine, ImageRequest } from './engine.ts';
 import { isApptainerOnly, requestedName } from './images/image-name.ts';
 
-/** `connect` rejects with the reason why the engine does not work, and the cure. */
-const modules: Record<
-  EngineName,
-  () => Promise<{ connect(signal: AbortSignal, isOnlyChoice: boolean): Promise<Engine> }>
-> = {
+/** Rejects with the reason why the engine does not work, and the cure. */
+type Connect = (signal: AbortSignal, isOnlyChoice: boolean) => Promise<Engine>;
+
+const modules: Record<EngineName, () => Promise<{ connect: Connect }>> = {
   docker: () => import('./engines/docker/connect.ts'),
   podman: () => import('./engines/podman/connect.ts'),
   apptainer: () => import('./engines/apptainer/connect.ts'),

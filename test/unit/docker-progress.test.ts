@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
-import { followProgress } from '../../src/sandbox/engines/docker/follow-progress.ts';
+import { followProgress } from '../../src/sandbox/engines/docker/images.ts';
 
 test('a pull is read without the fields that Docker has deprecated', async () => {
   const events = [

@@ -6,7 +6,7 @@ import { keepTail } from '../../streams/text-tail.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import type { RunningSandbox, SandboxExit } from '../engine.ts';
 
-export interface Launch {
+interface Launch {
   program: string;
   arguments: string[];
   environment: NodeJS.ProcessEnv;
@@ -34,7 +34,7 @@ export async function launch(options: Launch): Promise<RunningSandbox & { pid: n
   // A write to a sandbox that has ended shows in `exited`.
   child.stdin.on('error', () => {});
   const stderr = keepTail(child.stderr);
-  // The sandbox holds this pipe too, so it closes only when both are gone.
+  // The sandbox has this pipe open too, so it closes only when both are gone.
   const released = new Promise((resolve) => child.stderr.once('close', resolve));
   const ended = new Promise<number | null>((resolve) => child.once('exit', resolve));
   const exited = ended.then(async (code): Promise<SandboxExit> => {
@@ -71,7 +71,7 @@ function killGroup(leader: number): void {
 }
 
 /** Once its input closes, kills the session that process $0 leads. In a stat file, the session is fourth after the name. */
-const script = `read -r _
+const killSession = `read -r _
 kill -KILL "-$0"
 for file in /proc/[0-9]*/stat; do
   read -r line <"$file" || continue
@@ -85,7 +85,7 @@ done`;
  * waits for one of them survives even SIGKILL until the helper has gone.
  */
 export function watchSession(leader: number): () => Promise<unknown> {
-  const watcher = spawn('/bin/sh', ['-c', script, String(leader)], {
+  const watcher = spawn('/bin/sh', ['-c', killSession, String(leader)], {
     env: {},
     cwd: '/',
     detached: true,

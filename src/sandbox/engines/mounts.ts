@@ -1,10 +1,11 @@
-import { closeSync, existsSync, lstatSync, mkdirSync, openSync, statSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, lstatSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
 import { hostMounts } from '../../paths/place.ts';
 import { codeOf, UserError } from '../../text/user-error.ts';
 import type { Mount, SandboxSpec } from '../engine.ts';
 import { parentsFirst } from '../guards/mounts.ts';
+import { etcFiles } from '../scratch.ts';
 
 /** The engine's own mounts and the task's, which win on the same target: outer ones first, with mount points made. */
 export function prepareMounts(own: Mount[], asked: Mount[]): Mount[] {
@@ -56,7 +57,7 @@ export function withInnerFileSystems(mounts: Mount[]): Mount[] {
   return [...mounts, ...inner];
 }
 
-export interface User {
+interface User {
   uid: number;
   gid: number;
   /** Supplementary groups. */
@@ -77,12 +78,8 @@ export function userFiles(spec: SandboxSpec, { uid, gid, groups }: User): Mount[
     [0, 'root'],
     [65534, 'nogroup'],
   ]);
-  const files = { passwd: [...users.values()], group: [...groupNames].map(([id, group]) => `${group}:x:${id}:`) };
-  return Object.entries(files).map(([file, lines]) => {
-    const source = join(spec.scratchDirectory, file);
-    writeFileSync(source, `${lines.join('\n')}\n`);
-    return { source, target: `/etc/${file}`, writable: false };
-  });
+  const groupLines = [...groupNames].map(([id, group]) => `${group}:x:${id}:`);
+  return etcFiles(spec.scratchDirectory, { passwd: [...users.values()], group: groupLines });
 }
 
 export function callingUser(): User {

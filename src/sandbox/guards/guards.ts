@@ -24,6 +24,53 @@ export interface GuardedTask {
   skills: { mounts: Mount[] };
 }
 
+/** Something of the host's that a sandbox must not have, though a folder that it is given may contain it. */
+export interface GuardedPath {
+  /** As codeflower opens it, perhaps through links. It need not exist. */
+  path: string;
+  /** For people. */
+  title: string;
+  /** How it appears in a folder that contains it. */
+  shown: 'empty' | 'read-only';
+  /** The mounts of it that are refused. `inside` also refuses those of its parts. */
+  refused?: { when: 'always' | 'writable'; inside: boolean };
+  /** For one that must be guarded even if it does not exist yet. */
+  madeAs?: 'folder' | 'file';
+  cure?: string;
+}
+
+/** Other programs' keys and logins, below the home folder. One that the user names as a folder is their own choice. */
+const homeSecrets = Object.values({
+  keys: ['.ssh', '.gnupg', '.password-store', '.vault-token', '.local/share/keyrings', 'Library/Keychains'],
+  clouds: ['.aws', '.azure', '.kube', '.config/gcloud', '.config/rclone', '.globus'],
+  servers: ['.netrc', '.pgpass', '.git-credentials', '.config/git/credentials', '.config/gh'],
+  packages: ['.npmrc', '.pypirc', '.Renviron', '.cache/huggingface/token'],
+  browsers: ['.mozilla', '.config/google-chrome'],
+  agents: ['.claude', '.claude.json', '.codex', '.local/share/opencode', '.config/opencode'],
+  registries: ['.docker', '.config/containers', '.apptainer', '.singularity'],
+  // Engines keep their sockets, or other sandboxes' files, in these.
+  engines: ['.colima', '.lima', '.orbstack', '.rd', '.local/share/containers', '.local/share/docker'],
+}).flat();
+/** Each names such a file or folder, in a place of the user's choice. */
+const secretVariables = Object.values({
+  programs: ['SSH_AUTH_SOCK', 'GNUPGHOME', 'KUBECONFIG', 'DOCKER_CONFIG', 'CLAUDE_CONFIG_DIR', 'CODEX_HOME'],
+  aws: ['AWS_SHARED_CREDENTIALS_FILE', 'AWS_WEB_IDENTITY_TOKEN_FILE'],
+  otherClouds: ['AZURE_CONFIG_DIR', 'GOOGLE_APPLICATION_CREDENTIALS', 'CLOUDSDK_CONFIG'],
+}).flat();
+const agentLogins = ['.claude/.credentials.json', '.codex/auth.json', '.local/share/opencode/auth.json'];
+const startupFiles = Object.values({
+  shells: ['.profile', '.bashrc', '.bash_profile', '.bash_login', '.zshrc', '.zshenv', '.zprofile', '.config/fish'],
+  git: ['.gitconfig', '.config/git'],
+  programs: ['.config/systemd', '.config/autostart', 'Library/LaunchAgents', 'bin', '.local/bin'],
+}).flat();
+
+/** Whoever can read or write there can sign in to the web page. */
+export const webSecrets = '~/.codeflower/web';
+
+const itself = { when: 'always', inside: false } as const;
+const wholly = { when: 'always', inside: true } as const;
+const writing = { when: 'writable', inside: true } as const;
+
 /** What a folder of the task may happen to contain, and must not show or must not let the agent change. */
 export function guardsOf({ task, config, settings, spec, skills }: GuardedTask, isDryRun = false): Guards {
   if (skills.mounts.length === 0 && spec.folders.every(({ source }) => source === task.output))
@@ -64,25 +111,25 @@ export function guardedAllowlists({ task, config, spec }: GuardedTask): string[]
   return files.filter((file) => writable.some(({ source }) => liesIn(file, source)));
 }
 
-/** There, no guard outlasts the replacing of a key file, and the agent could make a start-up file that the user lacks. */
+/** In a writable home, no guard outlasts the replacing of a key file, and the agent could make a start-up file that the user lacks. */
 export function refuseWritableHome(folders: Pick<PlannedFolder, 'role' | 'source' | 'writable'>[]): void {
-  const holder = folders.find(({ source, writable }) => writable && liesIn(realLocation(homedir()), source));
-  if (!holder) return;
+  const outer = folders.find(({ source, writable }) => writable && liesIn(realLocation(homedir()), source));
+  if (!outer) return;
   throw folderError(
-    holder.role,
-    `${holder.source} would let the agent write your home, where your keys and your shell's ` +
+    outer.role,
+    `${outer.source} would let the agent write your home, where your keys and your shell's ` +
       'start-up files cannot be kept from it. Name a folder inside your home, and add --input ~ if it must read the rest.',
   );
 }
 
-/** Only what exists can be covered. The agent could make it first, or read it once a first sign-in or task has. */
+/** Only what exists can be guarded. Else the agent could make it first, or read it once a sign-in or a task has made it. */
 function makeIfMissing({ path, madeAs, shown }: GuardedPath, folders: Folder[]): void {
   if (!madeAs || existsSync(path)) return;
   const place = realLocation(path);
-  const holders = folders.filter(({ source }) => liesIn(place, source));
-  const isWritable = holders.some(({ writable }) => writable);
+  const outer = folders.filter(({ source }) => liesIn(place, source));
+  const isWritable = outer.some(({ writable }) => writable);
   try {
-    if (isWritable || (shown === 'empty' && holders.length > 0)) occupy(place, madeAs);
+    if (isWritable || (shown === 'empty' && outer.length > 0)) occupy(place, madeAs);
   } catch (error) {
     // A home that is read-only on this node must still do as an input.
     if (isWritable) throw error;
@@ -98,62 +145,6 @@ export function occupy(path: string, kind: GuardedPath['madeAs']): void {
 function existing(paths: string[]): string[] {
   return [...new Set(paths.filter(existsSync).map((path) => realLocation(path)))];
 }
-
-/** Something of the host's that a sandbox must not have, though a folder that it is given may contain it. */
-export interface GuardedPath {
-  /** As codeflower opens it, perhaps through links. It need not exist. */
-  path: string;
-  /** For people. */
-  title: string;
-  /** How it appears in a folder that contains it. */
-  shown: 'empty' | 'read-only';
-  /** The mounts of it that are refused. `inside` also refuses those of its parts. */
-  refused?: { when: 'always' | 'writable'; inside: boolean };
-  /** For one that must be covered even if it does not exist yet. */
-  madeAs?: 'folder' | 'file';
-  cure?: string;
-}
-
-/** Other programs' keys and logins, below the home folder. One that the user names as a folder is their own choice. */
-const homeSecrets = [
-  ...['.ssh', '.gnupg', '.aws', '.azure', '.kube', '.docker', '.netrc', '.pgpass', '.git-credentials', '.npmrc'],
-  ...['.pypirc', '.Renviron', '.password-store', '.globus', '.vault-token', '.cache/huggingface/token'],
-  ...['.config/gcloud', '.config/gh', '.config/rclone', '.config/git/credentials', '.config/containers'],
-  ...['.local/share/keyrings', 'Library/Keychains', '.apptainer', '.singularity', '.mozilla', '.config/google-chrome'],
-  ...['.claude', '.claude.json', '.codex', '.local/share/opencode', '.config/opencode'],
-  // Engines keep their sockets, or other sandboxes' files, in these.
-  ...['.colima', '.lima', '.orbstack', '.rd', '.local/share/containers', '.local/share/docker'],
-];
-/** Each names such a file or folder, in a place of the user's choice. */
-const secretVariables = [
-  ...[
-    'SSH_AUTH_SOCK',
-    'GNUPGHOME',
-    'KUBECONFIG',
-    'DOCKER_CONFIG',
-    'CLAUDE_CONFIG_DIR',
-    'CODEX_HOME',
-    'AZURE_CONFIG_DIR',
-  ],
-  ...[
-    'AWS_SHARED_CREDENTIALS_FILE',
-    'AWS_WEB_IDENTITY_TOKEN_FILE',
-    'GOOGLE_APPLICATION_CREDENTIALS',
-    'CLOUDSDK_CONFIG',
-  ],
-];
-const agentLogins = ['.claude/.credentials.json', '.codex/auth.json', '.local/share/opencode/auth.json'];
-const startupFiles = [
-  ...['.profile', '.bashrc', '.bash_profile', '.bash_login', '.zshrc', '.zshenv', '.zprofile', '.config/fish'],
-  ...['.gitconfig', '.config/git', '.config/systemd', '.config/autostart', 'Library/LaunchAgents', 'bin', '.local/bin'],
-];
-
-/** Whoever can read or write there can sign in to the web page. */
-export const webSecrets = '~/.codeflower/web';
-
-const itself = { when: 'always', inside: false } as const;
-const wholly = { when: 'always', inside: true } as const;
-const writing = { when: 'writable', inside: true } as const;
 
 export function guardedPaths(config: Config, project: string, isolation: Isolation | undefined): GuardedPath[] {
   const configs = [...new Set([config.directory, userPath('~/.codeflower')])];
@@ -194,7 +185,7 @@ export function keyFilesOf({ agents = {}, directory }: Config): string[] {
   return Object.values(agents).flatMap(({ api_key_file }) => (api_key_file ? userPath(api_key_file, directory) : []));
 }
 
-export function allowlistsOf(config: Config, project: string, isolation: Isolation | undefined): string[] {
+function allowlistsOf(config: Config, project: string, isolation: Isolation | undefined): string[] {
   const defaults = [project, ...knownProjects(config.directory)].map(defaultAllowlist);
   return isolation ? [...defaults, isolation.allowlist] : defaults;
 }

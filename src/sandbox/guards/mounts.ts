@@ -18,7 +18,7 @@ import { UserError } from '../../text/user-error.ts';
 import type { Mount } from '../engine.ts';
 import type { Scratch } from '../scratch.ts';
 
-/** What is put over a real path of the host's, in every mount that contains it. */
+/** A guard is a mount that is put over a real path of the host's, in every mount that contains that path. */
 export interface Guards {
   /** Shown as an empty folder or file. */
   hidden: string[];
@@ -30,7 +30,7 @@ export interface Guards {
 }
 
 export interface Arrangement {
-  /** Those that show a folder in its own right. The rest of `arranged` are guards, which a second name could pass. */
+  /** The mounts that show a folder for its own sake. The rest of `arranged` are guards. */
   given: Mount[];
   arranged: Mount[];
 }
@@ -38,7 +38,16 @@ export interface Arrangement {
 /** How many mounts one protection may add. Each costs an engine some milliseconds, and its command line is finite. */
 export const extraMountLimit = 1_000;
 
-/** Adds the guards, and what keeps a mount's promise when it lies inside another on the host. Sorts parents first. */
+/** The mounts with their guards. `withEverySpelling` completes them on a disk that ignores case. */
+export function guardMounts(mounts: Mount[], guards: Partial<Guards>, scratch: Scratch): Arrangement {
+  return withFreshFolders(
+    { given: mounts, arranged: arrangeMounts(mounts, guards, scratch) },
+    guards,
+    scratch.directory,
+  );
+}
+
+/** Adds the guards. A folder that lies inside a writable one on the host is mounted there too, with its own rights. */
 export function arrangeMounts(
   mounts: Mount[],
   { hidden = [], readOnly = [], standIns = [] }: Partial<Guards>,
@@ -46,7 +55,7 @@ export function arrangeMounts(
 ): Mount[] {
   const arranged = new Map(mounts.map((mount) => [mount.target, mount]));
   const spelled = mounts.map((mount) => ({ ...mount, source: storedSpelling(mount.source) }));
-  // A rule holds wherever the host shows its folder, as it may again through a bind mount.
+  // A rule applies wherever the host shows its folder, as it may again through a bind mount.
   const deepestFirst = [...readOnly.map((source) => ({ source, writable: false })), ...spelled]
     .flatMap(({ source, writable }) =>
       (writable ? pathsTo(source) : appearancesOf(source)).map((path) => ({ source: path, writable })),
@@ -61,14 +70,14 @@ export function arrangeMounts(
   };
   for (const outer of spelled) {
     const contains = (path: string): boolean => path !== outer.source && isInside(path, outer.source);
-    const covered = [...hidden, ...standIns.map(({ path }) => path)].filter(contains);
+    const replaced = [...hidden, ...standIns.map(({ path }) => path)].filter(contains);
     // Through a writable mount, the agent could change an inner one's files, or put a link in its place.
     const inner = outer.writable ? deepestFirst.map(({ source }) => source).filter(contains) : [];
-    for (const path of [...covered, ...inner]) {
+    for (const path of [...replaced, ...inner]) {
       let place = outer.source;
       for (const step of outer.writable ? relative(place, path).split('/') : [relative(place, path)]) {
         place = join(place, step);
-        if (covered.some((folder) => folder !== place && isInside(place, folder))) break;
+        if (replaced.some((folder) => folder !== place && isInside(place, folder))) break;
         const target = join(outer.target, relative(outer.source, place));
         if (!arranged.has(target)) arranged.set(target, { ...shownAt(place, outer), target });
       }
@@ -77,61 +86,12 @@ export function arrangeMounts(
   return parentsFirst([...arranged.values()]);
 }
 
-export function parentsFirst(mounts: Mount[]): Mount[] {
-  return mounts.toSorted((a, b) => (a.target < b.target ? -1 : 1));
-}
-
-/** The innermost mount that the sandbox's path `target` lies in. */
-export function holderOf(target: string, mounts: Mount[]): Mount | undefined {
-  return parentsFirst(mounts.filter((mount) => isInside(target, mount.target))).at(-1);
-}
-
-export function joinGuards(first: Guards, second: Guards): Guards {
-  return {
-    hidden: [...first.hidden, ...second.hidden],
-    secrets: [...(first.secrets ?? []), ...(second.secrets ?? [])],
-    readOnly: [...first.readOnly, ...second.readOnly],
-    standIns: [...first.standIns, ...second.standIns],
-  };
-}
-
-export function inodeOf(path: string): string {
-  return String(lstatSync(path, { bigint: true }).ino);
-}
-
-/** It reads one name, however many there are. A folder that cannot be read counts as full. */
-export function isEmptyFolder(path: string): boolean {
-  try {
-    const folder = opendirSync(path, { bufferSize: 1 });
-    const first = folder.readSync();
-    folder.closeSync();
-    return first === null;
-  } catch {
-    return false;
-  }
-}
-
-/** A sandbox that could write the folder's parent may have put a link to somewhere else in its place. */
-export function verifyFolder({ source, inode }: Folder): void {
-  let problem = 'is no longer the folder that this task was given';
-  try {
-    // An editor saves a file by replacing it, so only a folder is held to its inode.
-    if (realpathSync(source) === source && (!inode || inodeOf(source) === inode || lstatSync(source).isFile())) return;
-  } catch {
-    problem = 'is gone';
-  }
-  throw new UserError(`${source} ${problem}. Put it back, or start a new task.`);
-}
-
 /**
- * A guard falls off a file that the host replaces, cannot be put on what does not exist yet, and holds for one spelling.
- * So inside a read-only mount, a folder with any of these is shown as a fresh one, into which its other entries are mounted.
+ * A guard is lost when the host replaces its file, cannot be put on a path that does not exist yet, and guards only one
+ * spelling. In a read-only mount, the folder around such a path is therefore rebuilt: an empty one is shown in its place,
+ * and its other entries are mounted into that.
  */
-export function withFreshFolders(
-  { given, arranged }: Arrangement,
-  guards: Partial<Guards>,
-  scratch: string,
-): Arrangement {
+function withFreshFolders({ given, arranged }: Arrangement, guards: Partial<Guards>, scratch: string): Arrangement {
   const { hidden = [], secrets = [] } = guards;
   const byTarget = new Map(arranged.map((mount) => [mount.target, mount]));
   const shown = new Set(given);
@@ -168,10 +128,10 @@ export function withFreshFolders(
 
 /** Outer ones first. */
 function foldersToReplace(top: string, { hidden = [], standIns = [], secrets = [] }: Partial<Guards>): string[] {
-  const covered = [...hidden, ...standIns.map(({ path }) => path)].filter((path) => isBelow(path, top));
-  const isOutermost = (path: string): boolean => isBelow(path, top) && !covered.some((other) => isBelow(path, other));
+  const replaced = [...hidden, ...standIns.map(({ path }) => path)].filter((path) => isBelow(path, top));
+  const isOutermost = (path: string): boolean => isBelow(path, top) && !replaced.some((other) => isBelow(path, other));
   const folders = new Set<string>();
-  for (const path of [...covered, ...secrets].filter(isOutermost)) {
+  for (const path of [...replaced, ...secrets].filter(isOutermost)) {
     let isSettled = !secrets.includes(path) || Boolean(look(path)?.isDirectory());
     for (let step = path; step !== top; step = dirname(step)) {
       const folder = dirname(step);
@@ -210,4 +170,50 @@ function refuseTooMany(top: string, listings: { folder: string; names: string[] 
     `To keep what is hidden in ${top} from the agent, ${count} entries beside it must be mounted one by one, and at most ` +
       `${extraMountLimit} fit. Name only the folders that the work needs, or move files of ${fullest?.folder} into a subfolder.`,
   );
+}
+
+export function parentsFirst(mounts: Mount[]): Mount[] {
+  return mounts.toSorted((a, b) => (a.target < b.target ? -1 : 1));
+}
+
+/** The innermost mount that the sandbox's path `target` lies in. */
+export function mountAround(target: string, mounts: Mount[]): Mount | undefined {
+  return parentsFirst(mounts.filter((mount) => isInside(target, mount.target))).at(-1);
+}
+
+export function joinGuards(first: Guards, second: Guards): Guards {
+  return {
+    hidden: [...first.hidden, ...second.hidden],
+    secrets: [...(first.secrets ?? []), ...(second.secrets ?? [])],
+    readOnly: [...first.readOnly, ...second.readOnly],
+    standIns: [...first.standIns, ...second.standIns],
+  };
+}
+
+export function inodeOf(path: string): string {
+  return String(lstatSync(path, { bigint: true }).ino);
+}
+
+/** It reads one name, however many there are. A folder that cannot be read counts as full. */
+export function isEmptyFolder(path: string): boolean {
+  try {
+    const folder = opendirSync(path, { bufferSize: 1 });
+    const first = folder.readSync();
+    folder.closeSync();
+    return first === null;
+  } catch {
+    return false;
+  }
+}
+
+/** A sandbox that could write the folder's parent may have put a link to somewhere else in its place. */
+export function verifyFolder({ source, inode }: Folder): void {
+  let problem = 'is no longer the folder that this task was given';
+  try {
+    // An editor saves a file by replacing it, so only a folder must keep its inode.
+    if (realpathSync(source) === source && (!inode || inodeOf(source) === inode || lstatSync(source).isFile())) return;
+  } catch {
+    problem = 'is gone';
+  }
+  throw new UserError(`${source} ${problem}. Put it back, or start a new task.`);
 }

@@ -5,21 +5,21 @@ import { otherNamesOf } from '../../paths/spelling.ts';
 import { UserError } from '../../text/user-error.ts';
 import type { Channel } from '../channel.ts';
 import type { Mount } from '../engine.ts';
-import { type Arrangement, extraMountLimit, holderOf, parentsFirst } from './mounts.ts';
+import { type Arrangement, extraMountLimit, mountAround, parentsFirst } from './mounts.ts';
 
-/** Letters from outside ASCII that some disks take for these: the dotless and the dotted i, Kelvin's sign, the long s. */
+/** Characters from outside ASCII that some disks take for these: the dotless and the dotted i, Kelvin's sign, the long s. */
 const kindred: Record<string, string> = { i: '\u0131\u0130', k: '\u212a', s: '\u017f' };
-/** Single letters that some disks take for two. */
+/** Single characters that some disks take for two. */
 const ligatures = { ss: '\u00df', ff: '\ufb00', fi: '\ufb01', fl: '\ufb02', st: '\ufb06' };
 
 /**
- * Where a disk ignores letter case, repeats each guard on every spelling of its path: `.git` has eight.
- * If that cannot be done for all, it is done for none, and the sandbox is asked whether the guards hold as they are.
+ * Where a disk ignores case, repeats each guard on every spelling of its path: `.git` has eight.
+ * If that cannot be done for all, it is done for none, and the sandbox is asked whether the guards suffice as they are.
  */
 export function withEverySpelling({ given, arranged }: Arrangement): Mount[] {
   const repeated: Mount[] = [];
   for (const guard of arranged.filter((mount) => !given.includes(mount))) {
-    const outer = holderOf(guard.target, given);
+    const outer = mountAround(guard.target, given);
     if (!outer) continue;
     let [folder, targets] = [outer.source, [outer.target]];
     for (const name of relative(outer.target, guard.target).split('/')) {
@@ -39,9 +39,9 @@ function spellingsOf(folder: string, name: string): string[] | undefined {
   const isFound = (spelling: string): boolean => look(join(folder, spelling)) !== undefined;
   if (/[^ -~]/.test(name) || signsOfMoreNames(name).some(isFound)) return undefined;
   let spellings = [''];
-  for (const [index, letter] of [...name].entries()) {
-    const lower = letter.toLowerCase();
-    const forms = [...new Set([lower, letter.toUpperCase(), ...(kindred[lower] ?? '')])].filter((form) =>
+  for (const [index, character] of [...name].entries()) {
+    const lower = character.toLowerCase();
+    const forms = [...new Set([lower, character.toUpperCase(), ...(kindred[lower] ?? '')])].filter((form) =>
       isFound(name.slice(0, index) + form + name.slice(index + 1)),
     );
     spellings = spellings.flatMap((start) => forms.map((form) => start + form));
@@ -58,7 +58,7 @@ function signsOfMoreNames(name: string): string[] {
   return [`${name}\u200c`, `${name}.`, short, ...joined].filter((spelling) => spelling !== lower);
 }
 
-/** A second way to a covered path, on a disk that ignores letter case or the form of accents. */
+/** A second way to a guarded path, on a disk that ignores case or the form of accents. */
 interface Detour {
   /** In the sandbox: the guard, and the same path with one name spelled otherwise. */
   target: string;
@@ -104,7 +104,7 @@ export async function refuseDetours(channel: Channel, { given, arranged }: Arran
 }
 
 function detoursTo(target: string, given: Mount[]): Detour[] {
-  const outer = holderOf(target, given);
+  const outer = mountAround(target, given);
   if (!outer) return [];
   const names = relative(outer.target, target).split('/');
   return names.flatMap((name, index) =>

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Config } from '../../config/config.ts';
 import { isInside } from '../../paths/is-inside.ts';
+import { namesIn } from '../../paths/look.ts';
 import { isSamePlace, isWithin, liesIn, type Place, placeOf } from '../../paths/place.ts';
 import { linksOnTheWay, realLocation } from '../../paths/real-location.ts';
 import { folderError, type PlannedFolder } from '../../request/folders.ts';
@@ -12,7 +13,7 @@ import { type GuardedPath, guardedPaths, keyFilesOf, refuseWritableHome } from '
 const nameLess = 'Name only the folders that the work needs.';
 const readOnly = 'Give it as an input, or work on a copy.';
 
-interface Guard extends GuardedPath {
+interface LocatedPath extends GuardedPath {
   place: Place;
   /** Those that are followed to reach it. */
   links: Place[];
@@ -43,11 +44,11 @@ export function refuseUnsafeFolders(
       byEachPath.map((each) => projectProblem(each, isolation !== undefined, isProject)).find(Boolean);
     if (problem) throw folderError(folder.role, `${folder.source} ${problem}`);
   }
-  // Whether --code is mounted or cloned is settled later, and its guards ask then.
+  // --code may yet be replaced by a clone, so `guardsOf` checks it later.
   refuseWritableHome(folders.filter(({ role }) => role !== 'code'));
 }
 
-function locate(guard: GuardedPath): Guard {
+function locate(guard: GuardedPath): LocatedPath {
   const real = realLocation(guard.path);
   return { ...guard, place: placeOf(real), links: real === guard.path ? [] : linksOnTheWay(guard.path).map(placeOf) };
 }
@@ -67,7 +68,7 @@ function systemProblem({ source, writable }: PlannedFolder): string | undefined 
   return isSocket ? exposes("an engine's socket") : undefined;
 }
 
-function guardProblem(source: Place, writable: boolean, guards: Guard[]): string | undefined {
+function guardProblem(source: Place, writable: boolean, guards: LocatedPath[]): string | undefined {
   const isOpen = (link: Place): boolean =>
     isWithin(link, source) && !guards.some(({ place }) => isWithin(place, source) && isWithin(link, place));
   for (const { place, links, title, refused, cure } of guards) {
@@ -81,7 +82,7 @@ function guardProblem(source: Place, writable: boolean, guards: Guard[]): string
   return undefined;
 }
 
-/** The kernel drops the guard of a file that the host replaces, as a renewal does. That of a folder around it holds. */
+/** The kernel drops the guard of a file that the host replaces, as a renewal does. That of a folder around it stays. */
 function keyFileProblem(source: Place, keyFiles: Place[], guarded: GuardedPath[]): string | undefined {
   const isBelow = (inner: Place, outer: Place): boolean => isWithin(inner, outer) && !isSamePlace(inner, outer);
   const isInHiddenFolder = (file: Place): boolean =>
@@ -99,7 +100,7 @@ function keyFileProblem(source: Place, keyFiles: Place[], guarded: GuardedPath[]
   );
 }
 
-/** Of any project, known by its layout. A task's results and report are the user's to pass on. */
+/** Refuses the records of any project, which it knows by their layout. A task's results and report are the user's to pass on. */
 function projectProblem(
   { source, writable }: PlannedFolder,
   isIsolated: boolean,
@@ -122,13 +123,8 @@ function projectProblem(
 }
 
 function hasTasks(folder: string): boolean {
-  if (!existsSync(join(folder, 'tasks')) || !existsSync(join(folder, 'workspace'))) return false;
-  try {
-    return readdirSync(join(folder, 'tasks')).some((id) => existsSync(join(folder, 'tasks', id, 'journal')));
-  } catch {
-    // The sandbox cannot list it either.
-    return false;
-  }
+  const hasJournal = (id: string): boolean => existsSync(join(folder, 'tasks', id, 'journal'));
+  return existsSync(join(folder, 'workspace')) && namesIn(join(folder, 'tasks')).some(hasJournal);
 }
 
 function exposes(what: string, cure = nameLess): string {

@@ -1,38 +1,35 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { replaceFile } from '../../store/atomic-file.ts';
 import { keepTail } from '../../streams/text-tail.ts';
 import { UserError } from '../../text/user-error.ts';
 import type { Engine, Image, Platform, PrepareContext } from '../engine.ts';
-import { isWritable, withWorkFolder } from './cache-folder.ts';
+import { recall, remember, withWorkFolder } from './cache.ts';
 
 type FoundImage = Omit<Image, keyof ImageTraits>;
 
 const storedSchema = z.object({
-  format: z.literal(1),
   platform: z.object({ cpu: z.enum(['x64', 'arm64']), libc: z.enum(['glibc', 'musl']) }),
   shell: z.string(),
 });
 
+type ImageTraits = Pick<Image, 'platform' | 'shell'>;
+
+const loaders = {
+  x64: { glibc: '/lib64/ld-linux-x86-64.so.2', musl: '/lib/ld-musl-x86_64.so.1' },
+  arm64: { glibc: '/lib/ld-linux-aarch64.so.1', musl: '/lib/ld-musl-aarch64.so.1' },
+};
+const cpus: Record<string, Platform['cpu']> = { x86_64: 'x64', aarch64: 'arm64', arm64: 'arm64' };
+const alpineMark = '/etc/alpine-release';
+const bash = '/bin/bash';
+const telltaleFiles: string[] = [...Object.values(loaders).flatMap(Object.values), alpineMark, bash];
+
 /** Adds the image's CPU, libc and shell, which are found by running it once and then kept in the cache. */
 export async function inspectImage(found: FoundImage, start: Engine['start'], context: PrepareContext): Promise<Image> {
-  const file = join(context.cacheDirectory, 'images', `${found.id}.json`);
-  const stored = readTraits(file);
+  const stored = recall(context, found.id, storedSchema);
   if (stored) return { ...found, ...stored };
   const traits = await withWorkFolder(context.cacheDirectory, (folder) => lookInside(found, start, folder, context));
-  if (isWritable(context.cacheDirectory)) replaceFile(file, JSON.stringify({ format: 1, ...traits }));
+  remember(context, found.id, traits);
   return { ...found, ...traits };
-}
-
-function readTraits(file: string): ImageTraits | undefined {
-  try {
-    const { platform, shell } = storedSchema.parse(JSON.parse(readFileSync(file, 'utf8')));
-    return { platform, shell };
-  } catch {
-    return undefined;
-  }
 }
 
 async function lookInside(
@@ -66,16 +63,6 @@ async function lookInside(
   return traitsOf(`The image ${found.name}`, lines.at(-1) ?? '', (file) => lines.includes(file));
 }
 
-export type ImageTraits = Pick<Image, 'platform' | 'shell'>;
-
-const loaders = {
-  x64: { glibc: '/lib64/ld-linux-x86-64.so.2', musl: '/lib/ld-musl-x86_64.so.1' },
-  arm64: { glibc: '/lib/ld-linux-aarch64.so.1', musl: '/lib/ld-musl-aarch64.so.1' },
-};
-const cpus: Record<string, Platform['cpu']> = { x86_64: 'x64', aarch64: 'arm64', arm64: 'arm64' };
-const alpineMark = '/etc/alpine-release';
-const bash = '/bin/bash';
-
 /** `machine` is what `uname -m` prints, and `has` is asked about `telltaleFiles`. */
 export function traitsOf(name: string, machine: string, has: (file: string) => boolean): ImageTraits {
   const cpu = cpus[machine];
@@ -87,5 +74,3 @@ export function traitsOf(name: string, machine: string, has: (file: string) => b
   }
   return { platform: { cpu, libc }, shell: has(bash) ? bash : '/bin/sh' };
 }
-
-export const telltaleFiles: string[] = [...Object.values(loaders).flatMap(Object.values), alpineMark, bash];

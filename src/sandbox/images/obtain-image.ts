@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { withLease } from '../../store/lease.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import type { ImageRequest, PrepareContext } from '../engine.ts';
-import { isWritable } from './cache-folder.ts';
+import { isWritable } from './cache.ts';
 import { localRepository, requestedName } from './image-name.ts';
 import { digest, type Recipe, readRecipe } from './recipe.ts';
 
@@ -71,7 +71,7 @@ async function pull(store: ImageStore, name: string, context: PrepareContext): P
   });
 }
 
-function explain(error: unknown, what: string, cure: string, signal: AbortSignal): unknown {
+export function explain(error: unknown, what: string, cure: string, signal: AbortSignal): unknown {
   if (signal.aborted) return signal.reason;
   return error instanceof UserError ? error : new UserError(`${what}: ${messageOf(error).trim()}\n${cure}`);
 }

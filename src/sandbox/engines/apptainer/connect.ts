@@ -6,6 +6,7 @@ import {
   type Engine,
   hasOnlyLoopback,
   limitNotices,
+  limitOptions,
   type Mount,
   type RunningSandbox,
   type SandboxSpec,
@@ -76,7 +77,7 @@ function checkNamespaces(program: string, signal: AbortSignal): Promise<void> {
   });
 }
 
-export async function startApptainer(program: string, spec: SandboxSpec): Promise<RunningSandbox> {
+async function startApptainer(program: string, spec: SandboxSpec): Promise<RunningSandbox> {
   const own = [...userFiles(spec, callingUser()), ...temporaryFolders(spec), ...hostFiles()];
   const limits = await enforceableLimits(program, spec);
   const isEnforced = limits.length > 0;
@@ -102,7 +103,7 @@ export async function startApptainer(program: string, spec: SandboxSpec): Promis
 }
 
 /**
- * /etc/hosts goes with the site's other binds unless it is asked for. Apptainer leaves the kernel's settings
+ * /etc/hosts is dropped with apptainer.conf's other binds, so it is asked for. Apptainer leaves the kernel's settings
  * writable, and root needs no capability to change them, so root gets them read-only.
  */
 function hostFiles(): Mount[] {
@@ -113,10 +114,7 @@ function hostFiles(): Mount[] {
 
 /** A limit is fatal to Apptainer where it may not make a cgroup, and only a trial tells. */
 async function enforceableLimits(program: string, spec: SandboxSpec): Promise<string[]> {
-  const limits = [
-    ...(spec.cpus ? [`--cpus=${spec.cpus}`] : []),
-    ...(spec.memoryBytes ? [`--memory=${spec.memoryBytes}`, `--memory-swap=${spec.memoryBytes}`] : []),
-  ];
+  const limits = limitOptions(spec);
   // A cgroup of its own would take the sandbox out of the batch job's, and out of the scheduler's reach.
   if (limits.length === 0 || isInJob()) return [];
   const trial = [...containedExec(), ...limits, spec.image.reference, '/bin/sh', '-c', ':'];

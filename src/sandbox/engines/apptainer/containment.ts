@@ -2,13 +2,17 @@ import { join } from 'node:path';
 import type { Gpus } from '../../gpus.ts';
 import { apptainerGpuArguments } from '../../gpus.ts';
 
-/** `exec`, with nothing of the host: not the home, and none of the binds in the site's apptainer.conf. */
+/** `exec`, with nothing of the host: not the home, and none of the binds in the machine's apptainer.conf. */
 export function containedExec(gpus?: Gpus): string[] {
-  return [
-    ...['--quiet', 'exec', '--containall', '--cleanenv', '--no-init', '--no-eval', '--pwd=/'],
-    ...['--no-mount=home,cwd,tmp,hostfs,bind-paths', ...apptainerGpuArguments(gpus)],
-    ...(isRoot() ? ['--no-privs', '--no-mount=sys'] : []),
+  const contained = [
+    '--containall',
+    '--cleanenv',
+    '--no-init',
+    '--no-eval',
+    '--no-mount=home,cwd,tmp,hostfs,bind-paths',
   ];
+  const forRoot = isRoot() ? ['--no-privs', '--no-mount=sys'] : [];
+  return ['--quiet', 'exec', ...contained, '--pwd=/', ...apptainerGpuArguments(gpus), ...forRoot];
 }
 
 /**

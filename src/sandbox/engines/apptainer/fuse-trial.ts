@@ -1,16 +1,13 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { textIn } from '../../../paths/look.ts';
 import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
 import { within } from '../../../streams/awake-timer.ts';
-import { messageOf } from '../../../text/user-error.ts';
 import { askProgram } from '../ask-program.ts';
 import { launch, watchSession } from '../launcher.ts';
 import { mountOption } from '../mounts.ts';
 import { containedExec, launcherEnvironment } from './containment.ts';
-
-/** `files` are the programs and libraries that did the work. */
-export type Trial = { works: true; files: string[] } | { works: false; reason: string };
 
 /** A busy machine is slow to start a program. A mount that works then answers within milliseconds. */
 const patienceMs = { start: 30_000, answer: 2_000 };
@@ -22,24 +19,22 @@ fs.statSync('/sample');
 fs.writeSync(1, fs.readFileSync('/sample'));
 process.stdin.resume();`;
 
-/** Mounts a .sif of one file and reads it. The user's image will not do: it may not be there yet, or have no program that calls statx. */
-export function tryMountingSif(program: string, signal: AbortSignal): Promise<Trial> {
+/**
+ * Mounts a .sif of one file and reads it. Returns the programs and libraries that took part, or rejects with the reason.
+ * The user's image will not do: it may not be there yet, or have no program that calls statx.
+ */
+export function tryMountingSif(program: string, signal: AbortSignal): Promise<string[]> {
   return withTemporaryFolder(async (folder) => {
-    try {
-      const [content, image] = [join(folder, 'content'), join(folder, 'trial.sif')];
-      mkdirSync(content);
-      writeFileSync(join(content, 'sample'), 'read\n');
-      const options = { signal, env: launcherEnvironment(folder), timeout: patienceMs.start };
-      await askProgram(program, ['--quiet', 'build', image, content], options);
-      return { works: true, files: await readFromImage(program, image, folder, signal) };
-    } catch (error) {
-      signal.throwIfAborted();
-      return { works: false, reason: messageOf(error) };
-    }
+    const [content, image] = [join(folder, 'content'), join(folder, 'trial.sif')];
+    mkdirSync(content);
+    writeFileSync(join(content, 'sample'), 'read\n');
+    const options = { signal, env: launcherEnvironment(folder), timeout: patienceMs.start };
+    await askProgram(program, ['--quiet', 'build', image, content], options);
+    return readFromImage(program, image, folder, signal);
   });
 }
 
-/** Runs our own Node in the image. Returns the files that Apptainer's processes had loaded, or rejects with the reason. */
+/** Runs our own Node in the image. */
 async function readFromImage(program: string, image: string, folder: string, signal: AbortSignal): Promise<string[]> {
   const libraries = [...new Set(loadedFiles('self').map(dirname))];
   const shown = new Set(['/usr', '/bin', '/lib', '/lib64', ...libraries].filter(existsSync));
@@ -78,20 +73,12 @@ async function readFromImage(program: string, image: string, folder: string, sig
   }
 }
 
+/** None for the processes of a setuid installation, which are closed to their user. */
 function loadedFiles(pid: number | string): string[] {
-  return readIfAllowed(`/proc/${pid}/maps`).match(/(?<=^\S+ r-xp [^/\n]+)\/.+/gm) ?? [];
+  return textIn(`/proc/${pid}/maps`).match(/(?<=^\S+ r-xp [^/\n]+)\/.+/gm) ?? [];
 }
 
 function childrenOf(pid: number): string[] {
   const threads = readdirSync(`/proc/${pid}/task`);
-  return threads.flatMap((thread) => readIfAllowed(`/proc/${pid}/task/${thread}/children`).match(/\d+/g) ?? []);
-}
-
-/** The processes of a setuid installation are closed to their user. */
-function readIfAllowed(file: string): string {
-  try {
-    return readFileSync(file, 'utf8');
-  } catch {
-    return '';
-  }
+  return threads.flatMap((thread) => textIn(`/proc/${pid}/task/${thread}/children`).match(/\d+/g) ?? []);
 }

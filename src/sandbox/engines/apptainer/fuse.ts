@@ -1,23 +1,25 @@
-import { closeSync, mkdirSync, openSync, rmSync, statSync } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
 import { release } from 'node:os';
-import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { findProgram } from '../../../paths/find-program.ts';
-import { readRecordIfWhole, writeRecord } from '../../../store/record.ts';
+import { lookThrough } from '../../../paths/look.ts';
 import { withTemporaryFolder } from '../../../store/temporary-folder.ts';
-import { codeOf, UserError } from '../../../text/user-error.ts';
+import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import type { EngineNote, Image, PrepareContext } from '../../engine.ts';
+import { recall, remember } from '../../images/cache.ts';
 import { digest } from '../../images/recipe.ts';
 import { askProgram } from '../ask-program.ts';
 import { mountOption } from '../mounts.ts';
 import { containedExec, isRoot, launcherEnvironment } from './containment.ts';
 
-/** A trial that passed. It holds until one of the files that took part in it changes, as in an upgrade of libfuse. */
+/** A trial that passed. It counts until one of the files that took part in it changes, as in an upgrade of libfuse. */
 const passSchema = z.object({ files: z.array(z.string()), stamp: z.string() });
 
 /** Why a .sif cannot be mounted here, or undefined if it can. */
 export async function findFuseProblem(program: string, context: PrepareContext): Promise<string | undefined> {
-  return deviceProblem() ?? (hasPassed(program, context) ? undefined : tryAndRecord(program, context));
+  const pass = recall(context, `fuse-${setupKey(program)}`, passSchema);
+  const hasPassed = pass !== undefined && pass.stamp === stampOf(pass.files);
+  return deviceProblem() ?? (hasPassed ? undefined : tryAndRecord(program, context));
 }
 
 /** For `doctor`, which trusts no earlier trial. Tasks then go by this one. */
@@ -32,7 +34,7 @@ export async function examineFuse(program: string, context: PrepareContext): Pro
 }
 
 /** Opening the device also finds a container that shows it and forbids its use. */
-export function deviceProblem(): string | undefined {
+function deviceProblem(): string | undefined {
   try {
     closeSync(openSync('/dev/fuse', 'r+'));
     return undefined;
@@ -41,21 +43,19 @@ export function deviceProblem(): string | undefined {
   }
 }
 
-function hasPassed(program: string, context: PrepareContext): boolean {
-  const pass = recall(passFile(program, context), passSchema);
-  return pass !== undefined && pass.stamp === stampOf(pass.files);
-}
-
 /** A failure is not recorded: the unpacked image that it leads to needs no trial. */
 async function tryAndRecord(program: string, context: PrepareContext): Promise<string | undefined> {
   const { tryMountingSif } = await import('./fuse-trial.ts');
-  const trial = await tryMountingSif(program, context.signal);
-  remember(passFile(program, context), trial.works ? { files: trial.files, stamp: stampOf(trial.files) } : undefined);
-  return trial.works ? undefined : trial.reason;
-}
-
-function passFile(program: string, { cacheDirectory }: PrepareContext): string {
-  return join(cacheDirectory, 'images', `fuse-${setupKey(program)}.json`);
+  const name = `fuse-${setupKey(program)}`;
+  try {
+    const files = await tryMountingSif(program, context.signal);
+    remember(context, name, { files, stamp: stampOf(files) });
+    return undefined;
+  } catch (error) {
+    context.signal.throwIfAborted();
+    remember(context, name, undefined);
+    return messageOf(error);
+  }
 }
 
 const choiceSchema = z.object({ flags: z.array(z.literal('--underlay')) });
@@ -71,8 +71,8 @@ export async function overlayFlags(
   context: PrepareContext,
 ): Promise<string[]> {
   if (deviceProblem()) return [];
-  const file = join(context.cacheDirectory, 'images', `overlay-${image.id}-${setupKey(program)}.json`);
-  const known = recall(file, choiceSchema);
+  const record = `overlay-${image.id}-${setupKey(program)}`;
+  const known = recall(context, record, choiceSchema);
   if (known) return known.flags;
 
   const usual = await rootType(program, image.reference, [], context.signal);
@@ -80,7 +80,7 @@ export async function overlayFlags(
   if (usual === undefined) return [];
   const flags = usual.includes('fuse-overlayfs') ? ['--underlay'] : [];
   if (flags.length === 0 || (await rootType(program, image.reference, flags, context.signal)) !== undefined) {
-    remember(file, { flags });
+    remember(context, record, { flags });
     return flags;
   }
   const problem = await findFuseProblem(program, context);
@@ -104,43 +104,18 @@ function rootType(program: string, image: string, flags: string[], signal: Abort
 }
 
 /** Nodes and users that share a cache share a trial's result only if they have the same kernel and programs. Root mounts without FUSE. */
-export function setupKey(program: string): string {
+function setupKey(program: string): string {
   const programs = [program, 'squashfuse_ll', 'squashfuse', 'fuse-overlayfs'].flatMap(
     (name) => findProgram(name) ?? [],
   );
   return digest([release(), String(isRoot()), process.env.LD_LIBRARY_PATH ?? '', stampOf(programs)]);
 }
 
-export function recall<Value>(file: string, schema: z.ZodMiniType<Value>): Value | undefined {
-  try {
-    return readRecordIfWhole(file, schema);
-  } catch {
-    // In a shared cache, another user's record may be closed to us.
-    return undefined;
-  }
-}
-
-/** With no value, it forgets. */
-export function remember(file: string, value: object | undefined): void {
-  try {
-    // writeRecord would make the folder private, and a cache may be a whole group's.
-    mkdirSync(dirname(file), { recursive: true });
-    if (value) writeRecord(file, value);
-    else rmSync(file, { force: true });
-  } catch {
-    // In a cache that is full or read-only, the trial is only made again.
-  }
-}
-
 /** Changes when one of the files does. */
-export function stampOf(files: string[]): string {
-  const stamp = (file: string): string => {
-    try {
-      const { size, mtimeMs } = statSync(file);
-      return `${file} ${size} ${mtimeMs}`;
-    } catch {
-      return `${file} is gone`;
-    }
-  };
-  return digest(files.map(stamp));
+function stampOf(files: string[]): string {
+  const stamps = files.map((file) => {
+    const stats = lookThrough(file);
+    return stats ? `${file} ${stats.size} ${stats.mtimeMs}` : `${file} is gone`;
+  });
+  return digest(stamps);
 }

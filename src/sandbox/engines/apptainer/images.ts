@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
-import { messageOf, UserError } from '../../../text/user-error.ts';
+import { dirname, join } from 'node:path';
+import { UserError } from '../../../text/user-error.ts';
 import type { Image, ImageRequest, PrepareContext } from '../../engine.ts';
-import { isWritable } from '../../images/cache-folder.ts';
+import { isWritable } from '../../images/cache.ts';
 import { hasTransport, isImagePath } from '../../images/image-name.ts';
-import { findOrMake, type ImageStore, obtainImage } from '../../images/obtain-image.ts';
+import { explain, findOrMake, type ImageStore, obtainImage } from '../../images/obtain-image.ts';
 import { runWithProgress } from '../../images/progress.ts';
 import { digest, proxyVariables, type Recipe } from '../../images/recipe.ts';
 import { containedExec, launcherEnvironment } from './containment.ts';
@@ -32,12 +32,8 @@ export async function findApptainerImage(
   // Apptainer itself would unpack the file at every start, or hang.
   const unpack = async (): Promise<void> => {
     context.progress(`Unpacking ${name} into the cache, because FUSE does not work here: ${problem}`);
-    await convertImage(program, reference, unpacked, context).catch((error: unknown) => {
-      context.signal.throwIfAborted();
-      if (error instanceof UserError) throw error;
-      throw new UserError(
-        `Apptainer could not unpack ${name}: ${messageOf(error)}\nCheck that it is a whole .sif file.`,
-      );
+    await makeImage(program, reference, unpacked, context).catch((error: unknown) => {
+      throw explain(error, `Apptainer could not unpack ${name}`, 'Check that it is a whole .sif file.', context.signal);
     });
   };
   return { name, id, reference: await findOrMake(unpacked, async () => [unpacked].find(existsSync), unpack, context) };
@@ -52,8 +48,8 @@ function cachedImages(program: string, context: PrepareContext): ImageStore {
   return {
     engine: 'Apptainer',
     find: async (name) => [`${folderOf(name)}.sif`, folderOf(name)].find(existsSync),
-    pull: async (name) => convertImage(program, name, await destination(name), context),
-    build: async (recipe) => buildDefaultImage(program, recipe, await destination(recipe.name), context),
+    pull: async (name) => makeImage(program, name, await destination(name), context),
+    build: async (recipe) => makeImage(program, recipe, await destination(recipe.name), context),
   };
 }
 
@@ -63,57 +59,53 @@ function existingPath(name: string): string {
   return realpathSync(path);
 }
 
-/** Fetches or unpacks `source` into `destination`: a .sif file if it is named so, and otherwise a folder. */
-export function convertImage(
-  program: string,
-  source: string,
-  destination: string,
-  context: PrepareContext,
-): Promise<void> {
-  return inCache(destination, context, async (work) => {
-    const draft = join(work, destination.endsWith('.sif') ? 'image.sif' : 'image');
-    await runBuild(program, source, draft, work, context);
-    renameSync(draft, destination);
-  });
-}
-
 /**
- * A definition file's %post needs root or fakeroot. A base that the user unpacked belongs to the user,
- * who can then install into it with no privilege at all.
+ * Makes `destination`, a .sif file if it is named so and otherwise a folder, from another image or from the recipe.
+ * The caller has the lease on it, so a work folder that is there is a killed build's, and can go.
  */
-export function buildDefaultImage(
+async function makeImage(
   program: string,
-  recipe: Recipe,
+  from: string | Recipe,
   destination: string,
   context: PrepareContext,
 ): Promise<void> {
-  return inCache(destination, context, async (work) => {
-    const root = join(work, 'root');
-    await runBuild(program, recipe.base, root, work, context);
-    await recipe.writeContext(join(root, 'opt/codeflower-recipe'));
-    const install = [...containedExec(), '--writable', root, 'sh', '/opt/codeflower-recipe/images/install.sh'];
-    await runWithProgress(program, install, context, { ...launcherEnvironment(work), ...proxyVariables() });
-
-    const exports = recipe.variables.map((variable) => `export ${variable}\n`);
-    mkdirSync(join(root, '.singularity.d/env'), { recursive: true });
-    writeFileSync(join(root, '.singularity.d/env/91-codeflower.sh'), exports.join(''));
-    const draft = destination.endsWith('.sif') ? `${root}.sif` : root;
-    if (draft !== root) await runBuild(program, root, draft, work, context);
+  if (!isWritable(context.cacheDirectory)) {
+    const cure =
+      'Run `codeflower pull` as its owner on this machine, or point CODEFLOWER_CACHE at a folder of your own.';
+    throw new UserError(`The image is not in the read-only cache ${context.cacheDirectory}. ${cure}`);
+  }
+  const work = `${destination}.work`;
+  const build = (source: string, draft: string): Promise<void> => {
+    // --fix-perms: some images have folders that not even their owner could clear away.
+    const format = draft.endsWith('.sif') ? [] : ['--sandbox', '--fix-perms'];
+    const address = isImagePath(source) || hasTransport(source) ? source : `docker://${source}`;
+    return runWithProgress(program, ['build', ...format, draft, address], context, buildEnvironment(program, work));
+  };
+  const root = join(work, 'image');
+  const draft = destination.endsWith('.sif') ? `${root}.sif` : root;
+  await rm(work, { recursive: true, force: true });
+  mkdirSync(work);
+  try {
+    if (typeof from === 'string') await build(from, draft);
+    else {
+      await build(from.base, root);
+      await installRecipe(program, from, root, context);
+      if (draft !== root) await build(root, draft);
+    }
     renameSync(draft, destination);
-  });
+  } finally {
+    await rm(work, { recursive: true, force: true });
+  }
 }
 
-function runBuild(
-  program: string,
-  source: string,
-  draft: string,
-  work: string,
-  context: PrepareContext,
-): Promise<void> {
-  // --fix-perms: some images have folders that not even their owner could clear away.
-  const format = draft.endsWith('.sif') ? [] : ['--sandbox', '--fix-perms'];
-  const address = isImagePath(source) || hasTransport(source) ? source : `docker://${source}`;
-  return runWithProgress(program, ['build', ...format, draft, address], context, buildEnvironment(program, work));
+/** A definition file's %post needs root or fakeroot. A base that the user has unpacked is theirs to install into. */
+async function installRecipe(program: string, recipe: Recipe, root: string, context: PrepareContext): Promise<void> {
+  await recipe.writeContext(join(root, 'opt/codeflower-recipe'));
+  const install = [...containedExec(), '--writable', root, 'sh', '/opt/codeflower-recipe/images/install.sh'];
+  await runWithProgress(program, install, context, { ...launcherEnvironment(dirname(root)), ...proxyVariables() });
+  const exports = recipe.variables.map((variable) => `export ${variable}\n`);
+  mkdirSync(join(root, '.singularity.d/env'), { recursive: true });
+  writeFileSync(join(root, '.singularity.d/env/91-codeflower.sh'), exports.join(''));
 }
 
 /** The user's registry logins and proxies stay. What would add binds, or write outside `work`, does not. */
@@ -126,22 +118,4 @@ function buildEnvironment(program: string, work: string): NodeJS.ProcessEnv {
     [`${program.toUpperCase()}_CACHEDIR`]: join(work, 'layers'),
     TMPDIR: work,
   };
-}
-
-/** The caller holds the lease on `destination`, so a work folder that is there is a killed build's, and can go. */
-async function inCache(
-  destination: string,
-  context: PrepareContext,
-  build: (work: string) => Promise<void>,
-): Promise<void> {
-  if (!isWritable(context.cacheDirectory)) {
-    const cure =
-      'Run `codeflower pull` as its owner on this machine, or point CODEFLOWER_CACHE at a folder of your own.';
-    throw new UserError(`The image is not in the read-only cache ${context.cacheDirectory}. ${cure}`);
-  }
-  const work = `${destination}.work`;
-  const clear = (): Promise<void> => rm(work, { recursive: true, force: true });
-  await clear();
-  mkdirSync(work);
-  await build(work).finally(clear);
 }

@@ -1,5 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { machine } from 'node:os';
+import { textIn } from '../../../paths/look.ts';
 import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import {
   type Engine,
@@ -15,6 +16,14 @@ import { type AskOptions, askProgram } from '../ask-program.ts';
 import { launch } from '../launcher.ts';
 import { callingUser, prepareMounts, temporaryFolders, userFiles } from '../mounts.ts';
 import { hostView } from './host-view.ts';
+
+const isolation = [
+  ['--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
+  ['--as-pid-1', '--die-with-parent', '--cap-drop', 'ALL'],
+  ['--proc', '/proc', '--dev', '/dev'],
+  // bwrap leaves the kernel's settings writable, and root needs no capability to change them.
+  ['--ro-bind', '/proc/sys', '/proc/sys'],
+].flat();
 
 export async function connect(signal: AbortSignal, isOnlyChoice: boolean): Promise<Engine> {
   if (process.platform !== 'linux') throw new UserError('it runs only on Linux.');
@@ -47,7 +56,7 @@ async function tryOut(options: AskOptions, heading = ''): Promise<void> {
 
 /** Software built on one release of a distribution keeps working through its updates, so they share an ID. */
 function hostImage(): Image {
-  const release = existsSync('/etc/os-release') ? readFileSync('/etc/os-release', 'utf8') : '';
+  const release = textIn('/etc/os-release');
   const system = [/^ID="?([\w.-]+)/m, /^VERSION_ID="?([\w.-]+)/m].flatMap((field) => field.exec(release)?.[1] ?? []);
   return {
     name: "the host's system folders",
@@ -57,32 +66,24 @@ function hostImage(): Image {
   };
 }
 
-export const isolation: string[] = [
-  ...['--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
-  ...['--as-pid-1', '--die-with-parent', '--cap-drop', 'ALL'],
-  ...['--proc', '/proc', '--dev', '/dev'],
-  // bwrap leaves the kernel's settings writable, and root needs no capability to change them.
-  ...['--ro-bind', '/proc/sys', '/proc/sys'],
-];
-
-export function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
+function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
   const mounts = prepareMounts([...userFiles(spec, callingUser()), ...temporaryFolders(spec)], spec.mounts);
   const view = hostView(mounts.map(({ target }) => target));
+  const words = [
+    isolation,
+    hasOnlyLoopback(spec) ? ['--unshare-net'] : [],
+    view.arguments,
+    mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
+    ['--setenv', 'PATH', '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', '--chdir', '/'],
+    bubblewrapGpuArguments(spec.gpus),
+    spec.engineArguments,
+    // Last, because no mount point can be made in a read-only folder.
+    view.scaffolds.flatMap((folder) => ['--remount-ro', folder]),
+    ['--', ...spec.command],
+  ];
   return launch({
     program: 'bwrap',
-    arguments: [
-      ...isolation,
-      ...(hasOnlyLoopback(spec) ? ['--unshare-net'] : []),
-      ...view.arguments,
-      ...mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
-      ...['--setenv', 'PATH', '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', '--chdir', '/'],
-      ...bubblewrapGpuArguments(spec.gpus),
-      ...spec.engineArguments,
-      // Last, because no mount point can be made in a read-only folder.
-      ...view.scaffolds.flatMap((folder) => ['--remount-ro', folder]),
-      '--',
-      ...spec.command,
-    ],
+    arguments: words.flat(),
     // Only to find bwrap. The sandbox's own PATH replaces it.
     environment: { PATH: process.env.PATH },
     directory: '/',

@@ -5,14 +5,30 @@ import { isInside } from '../../../paths/is-inside.ts';
 import { pathsTo } from '../../../paths/place.ts';
 
 const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
-/** Where software built from source, and npm under /usr, keep the settings that /etc would hold. */
+/** Where software built from source, and npm under /usr, keep the settings that /etc would have. */
 const hiddenSettings = ['/usr/local/etc', '/usr/etc/npmrc'];
 
-export interface HostView {
+/** What software needs of /etc. The rest may have secrets, all of which root could read. */
+const neededSettings = Object.values({
+  programs: ['alternatives', 'ld.so.cache', 'ld.so.conf', 'ld.so.conf.d'],
+  release: ['os-release', 'debian_version', 'redhat-release'],
+  network: ['resolv.conf', 'hosts', 'host.conf', 'nsswitch.conf', 'gai.conf', 'services', 'protocols'],
+  timeAndText: ['localtime', 'timezone', 'locale.alias', 'terminfo', 'fonts', 'mime.types', 'magic', 'papersize'],
+  tools: ['R', 'perl', 'texmf', 'ghostscript', 'matplotlibrc', 'openmpi', 'crypto-policies'],
+}).flat();
+const versionedNames = /^(python3|java|ImageMagick|ld-musl)/;
+/** The public halves only: private keys lie beside them. */
+const certificates = Object.values({
+  openSsl: ['ssl/certs', 'ssl/cert.pem', 'ssl/ca-bundle.pem', 'ssl/openssl.cnf', 'ca-certificates/extracted'],
+  redHat: ['pki/ca-trust', 'pki/java', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf', 'pki/tls/certs/ca-bundle.crt'],
+}).flat();
+const generated = ['/var/lib/ca-certificates', '/var/lib/texmf', '/var/lib/ghostscript', '/var/cache/fontconfig'];
+
+interface HostView {
   arguments: string[];
   /** Open files for bwrap to copy, which it must get as its descriptors 3 and up. */
   descriptors: number[];
-  /** Folders in memory that only hold mount points, to be made read-only once all is mounted. */
+  /** Folders in memory that have only mount points, to be made read-only once all is mounted. */
   scaffolds: string[];
 }
 
@@ -83,26 +99,7 @@ function nearestExisting(path: string): string {
   return existsSync(path) ? realpathSync(path) : nearestExisting(dirname(path));
 }
 
-const names = [
-  // Programs and libraries
-  ...['alternatives', 'ld.so.cache', 'ld.so.conf', 'ld.so.conf.d', 'os-release', 'debian_version', 'redhat-release'],
-  // Names on the network
-  ...['resolv.conf', 'hosts', 'host.conf', 'nsswitch.conf', 'gai.conf', 'services', 'protocols'],
-  // Time, text and file types
-  ...['localtime', 'timezone', 'locale.alias', 'terminfo', 'fonts', 'mime.types', 'magic', 'papersize'],
-  // Languages and tools that do not start without their settings
-  ...['R', 'perl', 'texmf', 'ghostscript', 'matplotlibrc', 'openmpi', 'crypto-policies'],
-];
-const versionedNames = /^(python3|java|ImageMagick|ld-musl)/;
-/** The public halves only: private keys lie beside them. */
-const certificates = [
-  ...['ssl/certs', 'ssl/cert.pem', 'ssl/ca-bundle.pem', 'ssl/openssl.cnf', 'ca-certificates/extracted'],
-  ...['pki/ca-trust', 'pki/java', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf', 'pki/tls/certs/ca-bundle.crt'],
-];
-const generated = ['/var/lib/ca-certificates', '/var/lib/texmf', '/var/lib/ghostscript', '/var/cache/fontconfig'];
-
-/** What software needs of /etc and /var. The rest holds secrets, all of which root could read. */
-export function shownSettings(): string[] {
-  const present = readdirSync('/etc').filter((name) => names.includes(name) || versionedNames.test(name));
+function shownSettings(): string[] {
+  const present = readdirSync('/etc').filter((name) => neededSettings.includes(name) || versionedNames.test(name));
   return [...[...present, ...certificates].map((name) => `/etc/${name}`), ...generated];
 }

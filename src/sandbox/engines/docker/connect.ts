@@ -1,14 +1,24 @@
 import { existsSync } from 'node:fs';
-import { UserError } from '../../../text/user-error.ts';
+import * as z from 'zod/mini';
+import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import type { Engine } from '../../engine.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { obtainImage } from '../../images/obtain-image.ts';
-import { type Client, planContainer, runContainer } from '../container.ts';
+import { type Client, type ContainerEngine, containerOptions, runContainer } from '../container.ts';
 import { DockerApi } from './api.ts';
-import { describeDaemon } from './daemon.ts';
 import { type Endpoint, findEndpoint } from './endpoint.ts';
 import { dockerImages } from './images.ts';
 import { startContainer } from './start.ts';
+
+const infoSchema = z.object({
+  ServerVersion: z.string(),
+  NCPU: z.number(),
+  MemTotal: z.number(),
+  MemoryLimit: z.boolean(),
+  CpuCfsQuota: z.boolean(),
+  SecurityOptions: z.nullable(z.array(z.string())),
+  BuildahVersion: z.optional(z.string()),
+});
 
 export async function connect(signal: AbortSignal): Promise<Engine> {
   const endpoint = findEndpoint();
@@ -16,16 +26,16 @@ export async function connect(signal: AbortSignal): Promise<Engine> {
     throw new UserError(`there is no daemon at ${endpoint.address}. Install Docker, or start it.`);
   }
   const docker = new DockerApi(endpoint);
-  const host = await describeDaemon(endpoint, docker.call('GET', '/info', { signal }));
+  const daemon = await describeDaemon(endpoint, docker.call('GET', '/info', { signal }));
   const start: Engine['start'] = async (spec) => {
-    const plan = planContainer(spec, host);
-    if (spec.engineArguments.length === 0) return startContainer(docker, spec, plan);
-    // Only the `docker` command knows what its arguments mean.
-    return runContainer(spec, plan, client(endpoint, spec.scratchDirectory));
+    const options = containerOptions(spec, daemon);
+    if (spec.engineArguments.length === 0) return startContainer(docker, spec, options);
+    // The API starts a container sooner, but only the `docker` command knows what an --engine-arg means.
+    return runContainer(spec, options, client(endpoint, spec.scratchDirectory));
   };
   return {
     name: 'docker',
-    description: host.description,
+    description: daemon.description,
     start,
     async prepareImage(request, context) {
       const { name, reference } = await obtainImage(dockerImages(docker, context), request, context);
@@ -42,5 +52,30 @@ function client(endpoint: Endpoint, emptyFolder: string): Client {
     globalOptions: ['--config', emptyFolder],
     runOptions: [],
     removeOptions: [],
+  };
+}
+
+async function describeDaemon(endpoint: Endpoint, asking: Promise<unknown>): Promise<ContainerEngine> {
+  const answer = await asking.catch((error: unknown) => {
+    throw new UserError(
+      codeOf(error) === 'EACCES'
+        ? `you may not use ${endpoint.address}. Join the group "docker", or set up rootless Docker.`
+        : `the daemon at ${endpoint.address} does not answer (${messageOf(error).trim()}). Start it.`,
+    );
+  });
+  const info = infoSchema.safeParse(answer).data;
+  if (!info) throw new UserError(`${endpoint.address} is not a Docker daemon. Check DOCKER_HOST.`);
+  if (info.BuildahVersion) throw new UserError(`${endpoint.address} is Podman's socket. Use --engine podman.`);
+
+  // Docker Desktop for Linux shares the user's files as root's, just as a rootless daemon does.
+  const isLinuxDesktop = process.platform === 'linux' && endpoint.address.includes('/.docker/desktop/');
+  const isRootless = isLinuxDesktop || (info.SecurityOptions?.includes('name=rootless') ?? false);
+  return {
+    description: `Docker ${info.ServerVersion}${isRootless ? ' (rootless)' : ''}`,
+    isRootless,
+    keepsGroups: !isRootless,
+    cpus: info.NCPU,
+    memoryBytes: info.MemTotal,
+    enforces: { cpus: info.CpuCfsQuota, memory: info.MemoryLimit },
   };
 }

@@ -1,12 +1,13 @@
 import { type Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
 import { json } from 'node:stream/consumers';
+import type { ContainerCreateOptions } from 'dockerode';
 import * as z from 'zod/mini';
 import { keepTail } from '../../../streams/text-tail.ts';
 import { messageOf, UserError } from '../../../text/user-error.ts';
 import type { RunningSandbox, SandboxSpec } from '../../engine.ts';
-import type { ContainerPlan } from '../container.ts';
+import { dockerGpuOptions } from '../../gpus.ts';
+import { type ContainerOptions, securityOptions } from '../container.ts';
 import type { DockerApi } from './api.ts';
-import { createOptions } from './create-options.ts';
 
 const createdSchema = z.object({ Id: z.string() });
 const statusSchema = z.object({ StatusCode: z.number() });
@@ -15,9 +16,9 @@ const headerBytes = 8;
 export async function startContainer(
   docker: DockerApi,
   spec: SandboxSpec,
-  plan: ContainerPlan,
+  options: ContainerOptions,
 ): Promise<RunningSandbox> {
-  const creation = { query: { name: spec.name }, body: createOptions(spec, plan) };
+  const creation = { query: { name: spec.name }, body: createOptions(spec, options) };
   const { Id } = createdSchema.parse(await docker.call('POST', '/containers/create', creation).catch(refusal));
   const container = `/containers/${Id}`;
   // It fails only when the container is already on its way out, or the daemon is gone.
@@ -35,7 +36,7 @@ export async function startContainer(
     socket = attached;
     const sandbox = watch(socket, waiting, remove);
     await docker.call('POST', `${container}/start`);
-    return { ...sandbox, notices: plan.notices };
+    return { ...sandbox, notices: options.notices };
   } catch (error) {
     socket?.destroy();
     await remove();
@@ -48,8 +49,8 @@ function watch(socket: Duplex, waiting: Readable, remove: () => Promise<unknown>
   const stderr = keepTail(errors);
   splitOutput(socket, stdout, errors);
   // Without back pressure, a flood of output would pile up in memory.
-  const holdBack = (): unknown => stdout.writableNeedDrain && socket.pause();
-  socket.on('data', holdBack).on('error', () => {});
+  const pauseIfFull = (): unknown => stdout.writableNeedDrain && socket.pause();
+  socket.on('data', pauseIfFull).on('error', () => {});
   stdout.on('drain', () => socket.resume());
   const drained = new Promise((resolve) => socket.once('close', resolve)).then(() => stdout.end());
 
@@ -58,13 +59,13 @@ function watch(socket: Duplex, waiting: Readable, remove: () => Promise<unknown>
     () => void socket.destroy(),
   );
   const exited = status.then(async (code) => {
-    socket.off('data', holdBack).resume();
+    socket.off('data', pauseIfFull).resume();
     await drained;
     return { code, stderr: stderr() };
   });
 
   async function kill(): Promise<void> {
-    // A daemon that hangs must not hold up a deadline. It sees stdin closed when it recovers.
+    // A daemon that hangs must not delay a deadline. It sees stdin closed when it recovers.
     const patience = setTimeout(() => waiting.destroy(), 10_000);
     void remove();
     await exited;
@@ -89,4 +90,52 @@ function splitOutput(socket: Readable, stdout: Writable, stderr: Writable): void
 
 function refusal(error: unknown): never {
   throw new UserError(`Docker could not start the sandbox: ${messageOf(error)}`);
+}
+
+/** The API's form of what container.ts passes to `docker run`. */
+function createOptions(spec: SandboxSpec, options: ContainerOptions): ContainerCreateOptions {
+  const forGpus = dockerGpuOptions(spec.gpus);
+  return {
+    ...forGpus,
+    Image: spec.image.reference,
+    Entrypoint: spec.command,
+    WorkingDir: '/',
+    User: options.user,
+    Hostname: options.network.hostname,
+    // Docker then skips a slow hook. It also writes no /etc/hosts, which only an open sandbox brings itself.
+    NetworkDisabled: spec.network === 'open',
+    // StdinOnce closes the container's stdin when we go away, however that happens.
+    OpenStdin: true,
+    StdinOnce: true,
+    AttachStdin: true,
+    AttachStdout: true,
+    AttachStderr: true,
+    Healthcheck: { Test: ['NONE'] },
+    Volumes: Object.fromEntries(options.volumes.map((target) => [target, {}])),
+    HostConfig: {
+      ...forGpus.HostConfig,
+      AutoRemove: true,
+      NetworkMode: options.network.mode,
+      Sysctls: options.network.sysctls,
+      ReadonlyRootfs: true,
+      CapDrop: ['ALL'],
+      CapAdd: options.network.capabilities,
+      SecurityOpt: securityOptions,
+      Init: false,
+      LogConfig: { Type: 'none', Config: {} },
+      UsernsMode: 'host',
+      GroupAdd: options.groups,
+      PidsLimit: -1,
+      ShmSize: options.sharedMemoryBytes,
+      NanoCpus: options.cpus && Math.round(options.cpus * 1e9),
+      Memory: options.memoryBytes,
+      MemorySwap: options.memoryBytes,
+      Mounts: options.mounts.map(({ source, target, writable }) => ({
+        Type: 'bind',
+        Source: source,
+        Target: target,
+        ReadOnly: !writable,
+      })),
+    },
+  };
 }

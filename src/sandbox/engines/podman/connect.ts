@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { codeOf, messageOf, UserError } from '../../../text/user-error.ts';
 import type { Engine, PrepareContext, RunningSandbox, SandboxSpec } from '../../engine.ts';
-import { withWorkFolder } from '../../images/cache-folder.ts';
+import { withWorkFolder } from '../../images/cache.ts';
 import { registryOf } from '../../images/image-name.ts';
 import { inspectImage } from '../../images/inspect-image.ts';
 import { type ImageStore, obtainImage } from '../../images/obtain-image.ts';
 import { runWithProgress } from '../../images/progress.ts';
 import { dockerfile, type Recipe } from '../../images/recipe.ts';
 import { askProgram } from '../ask-program.ts';
-import { type ContainerHost, planContainer, runContainer } from '../container.ts';
+import { type ContainerEngine, containerOptions, runContainer } from '../container.ts';
 
 const infoSchema = z.object({
   version: z.object({ Version: z.string() }),
@@ -26,13 +26,13 @@ const infoSchema = z.object({
 });
 
 export async function connect(signal: AbortSignal): Promise<Engine> {
-  const host = await describePodman(signal);
-  const start = (spec: SandboxSpec): Promise<RunningSandbox> => startPodman(spec, host);
-  // Where the default network is broken, --engine-arg mends it for the task, but would come too late for this.
+  const podman = await describePodman(signal);
+  const start: Engine['start'] = (spec) => startPodman(spec, podman);
+  // An image is inspected without the task's --engine-arg, which may be what mends a broken default network.
   const startOffline: Engine['start'] = (spec) => start({ ...spec, engineArguments: ['--network=none'] });
   return {
     name: 'podman',
-    description: host.description,
+    description: podman.description,
     start,
     async prepareImage(request, context) {
       const { name, reference } = await obtainImage(podmanImages(context), request, context);
@@ -41,7 +41,7 @@ export async function connect(signal: AbortSignal): Promise<Engine> {
   };
 }
 
-async function describePodman(signal: AbortSignal): Promise<ContainerHost> {
+async function describePodman(signal: AbortSignal): Promise<ContainerEngine> {
   const answer = await askProgram('podman', ['info', '--format=json'], { signal }).catch((error: unknown) => {
     const cure = codeOf(error) === 'ENOENT' ? 'Install the package "podman".' : 'Run `podman info` to see more.';
     throw new UserError(`${messageOf(error)}. ${cure}`);
@@ -65,9 +65,9 @@ async function describePodman(signal: AbortSignal): Promise<ContainerHost> {
   };
 }
 
-export async function startPodman(spec: SandboxSpec, host: ContainerHost): Promise<RunningSandbox> {
+async function startPodman(spec: SandboxSpec, podman: ContainerEngine): Promise<RunningSandbox> {
   const isNative = process.platform === 'linux';
-  return runContainer(spec, planContainer(spec, host), {
+  return runContainer(spec, containerOptions(spec, podman), {
     program: 'podman',
     environment: { CONTAINERS_CONF_OVERRIDE: writeOverride(spec), ...process.env },
     // mounts.conf adds the host's subscription keys on Red Hat's systems. The Mac's client lacks the option.
@@ -75,9 +75,12 @@ export async function startPodman(spec: SandboxSpec, host: ContainerHost): Promi
     runOptions: [
       // Podman looks for Ctrl+P Ctrl+Q even in a pipe, and the channel is binary.
       '--detach-keys=',
-      ...['--http-proxy=false', '--pid=private', '--ipc=private', '--sdnotify=ignore'],
+      '--http-proxy=false',
+      '--pid=private',
+      '--ipc=private',
+      '--sdnotify=ignore',
       ...(isNative ? ['--env-host=false'] : []),
-      ...(host.isRootless && host.keepsGroups ? ['--group-add=keep-groups'] : []),
+      ...(podman.isRootless && podman.keepsGroups ? ['--group-add=keep-groups'] : []),
     ],
     removeOptions: ['--time=0'],
   });
@@ -91,7 +94,7 @@ function writeOverride(spec: SandboxSpec): string {
   return file;
 }
 
-export function podmanImages(context: PrepareContext): ImageStore {
+function podmanImages(context: PrepareContext): ImageStore {
   const find = (name: string): Promise<string | undefined> =>
     askProgram('podman', ['image', 'inspect', '--format={{.Id}}', '--', name]).catch(() => undefined);
 

@@ -9,12 +9,16 @@ export type BatchFolder = ReturnType<typeof batchFolder>;
 
 export function batchFolder(directory: string) {
   return {
-    name: basename(directory),
+    /** Its name. */
+    id: basename(directory),
     directory,
     project: dirname(dirname(directory)),
     rows: join(directory, 'rows'),
+    launch: join(directory, 'batch.json'),
+    status: join(directory, 'status.json'),
+    log: join(directory, 'debug.log'),
     pilot: join(directory, 'pilot.json'),
-    /** Held by the command that runs or submits the rows. */
+    /** The command that runs or submits the rows has it. */
     lease: join(directory, 'lease'),
     ledger: join(directory, 'ledger.json'),
     ledgerLease: join(directory, 'ledger-lease'),

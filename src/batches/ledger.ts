@@ -21,7 +21,7 @@ export function readLedger(batch: BatchFolder): Ledger {
   return readRecord(batch.ledger, ledgerSchema) ?? blank;
 }
 
-/** Under a lease, as the rows may be on many nodes. Nothing is awaited while it is held, so one process never waits for itself. */
+/** Under a lease, as the rows may be on many nodes. Nothing is awaited while this process has it, so one process never waits for itself. */
 export async function tellLedger(batch: BatchFolder, news: News): Promise<void> {
   for (;;) {
     const attempt = tryLease(batch.ledgerLease);
@@ -36,6 +36,7 @@ export async function tellLedger(batch: BatchFolder, news: News): Promise<void> 
   }
 }
 
+export const cancelReason = 'The batch was cancelled.';
 const failureLimit = 5;
 
 export const ledgerSchema = z.object({
@@ -49,6 +50,8 @@ export const ledgerSchema = z.object({
   failures: z.optional(z.object({ outcome: outcomeSchema, count: z.int() })),
   /** Once this is set, no row starts. */
   stop: z.optional(z.object({ reason: z.string(), outcome: outcomeSchema })),
+  /** The running rows stop too. */
+  isCancelled: z.optional(z.boolean()),
   /** From a submission until its last job. */
   isOnSlurm: z.boolean(),
 });
@@ -61,9 +64,10 @@ export type News =
   | { type: 'usage_limit'; until: number }
   | { type: 'ended'; outcome: Outcome; summary: string; retryAt?: string | undefined }
   | { type: 'stop'; outcome: Outcome; reason: string }
+  | { type: 'cancel' }
   | { type: 'slurm'; isOnSlurm: boolean };
 
-/** What holds a batch back or stops it. */
+/** What delays a batch or stops it. */
 export function note(ledger: Ledger, news: News): Ledger {
   switch (news.type) {
     case 'spent': {
@@ -79,6 +83,8 @@ export function note(ledger: Ledger, news: News): Ledger {
       return afterRow(ledger, news);
     case 'stop':
       return stopped(ledger, news.outcome, news.reason);
+    case 'cancel':
+      return { ...stopped(ledger, 'interrupted', cancelReason), isCancelled: true };
     case 'slurm':
       return { ...ledger, isOnSlurm: news.isOnSlurm };
   }

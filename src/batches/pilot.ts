@@ -57,6 +57,6 @@ export function asRowOf(batch: BatchFolder, spec: TaskSpec, { role, examples }: 
     ...spec,
     prompt: `${spec.prompt}\n\n${guidance.trim()}`,
     folders: [...spec.folders, ...examples.flatMap(({ folders }) => folders)],
-    software: { name: role === 'none' ? `task-${spec.id}` : `batch-${batch.name}`, isReadOnly: role === 'follower' },
+    software: { name: role === 'none' ? `task-${spec.id}` : `batch-${batch.id}`, isReadOnly: role === 'follower' },
   };
 }

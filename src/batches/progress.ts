@@ -1,8 +1,10 @@
+import { emptyState, totalTokens } from '../schema/task-state.ts';
 import { formatCount, nameSome, shorten } from '../text/wording.ts';
 import type { BatchFolder } from './batch-folder.ts';
+import { tallyOf } from './batch-status.ts';
 import { readLedger } from './ledger.ts';
 import type { RowState } from './row-state.ts';
-import { tallyOf, writeSummary } from './summary.ts';
+import { writeSummary } from './summary.ts';
 
 const leastGapMs = 2_000;
 
@@ -69,7 +71,7 @@ export function closingLines(batch: BatchFolder, states: RowState[], isPilot: bo
   const left = states.filter(({ status }) => status !== 'done');
   const failed = left.filter(({ status }) => status !== 'not_started' && status !== 'running');
   return [
-    tallyOf(states),
+    tallyOf(batch, states).summary,
     ...(failed.length > 0
       ? [
           `Not done: ${nameSome(
@@ -89,8 +91,8 @@ function projectionOf(states: RowState[]): string {
   const done = states.filter(({ status }) => status === 'done');
   if (done.length === 0) return 'No row is done, so there is no cost to project.';
   const hasCost = done.every(({ costUsd }) => costUsd !== undefined);
-  const amounts = done.map(({ costUsd = 0, record, tokens = 0 }) =>
-    hasCost ? costUsd - (record.earlierCostUsd ?? 0) : tokens,
+  const amounts = done.map(({ costUsd = 0, record, usage }) =>
+    hasCost ? costUsd - (record.earlierCostUsd ?? 0) : totalTokens(usage ?? emptyState.usage),
   );
   const left = states.length - done.length;
   const [mean, low, high] = [

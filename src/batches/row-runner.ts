@@ -11,7 +11,7 @@ import { digestOf } from '../text/digest.ts';
 import { messageOf } from '../text/user-error.ts';
 import { formatDuration } from '../text/wording.ts';
 import type { BatchFolder } from './batch-folder.ts';
-import { budgetOf, type News, readLedger, tellLedger } from './ledger.ts';
+import { budgetOf, cancelReason, type News, readLedger, tellLedger } from './ledger.ts';
 import type { Row } from './order.ts';
 import { asRowOf, pilotFor } from './pilot.ts';
 import { listResults } from './row-results.ts';
@@ -26,17 +26,18 @@ export interface Audience {
   onEvent?: Listener;
   /** A row has started or ended. */
   onChange?(state: RowState): void;
-  onFinish(command: string, result: TaskResult): Promise<void>;
+  /** Absent where --on-finish is for the whole batch. */
+  onFinish?(command: string, result: TaskResult): Promise<void>;
 }
 
-/** Starts rows as ordinary tasks in this process, unless the ledger holds them back. */
+/** Starts rows as ordinary tasks in this process, when the ledger allows it. */
 export class RowRunner {
   readonly running = new Set<RunningAttempt>();
   readonly #batch: BatchFolder;
   readonly #config: Config;
   readonly #audience: Audience;
   #isClosed = false;
-  #announcedHold = 0;
+  #announcedWait = 0;
 
   constructor(batch: BatchFolder, config: Config, audience: Audience) {
     this.#batch = batch;
@@ -80,7 +81,7 @@ export class RowRunner {
       if (!plan) return false;
       const result = await this.#attend(withShare(plan, sideBySide), row, before);
       ending = { type: 'ended', ...result };
-      if (plan.settings.onFinish) await this.#audience.onFinish(plan.settings.onFinish, result);
+      if (plan.settings.onFinish) await this.#audience.onFinish?.(plan.settings.onFinish, result);
       // After --on-finish, which may have packed or moved some of them.
       if (result.outcome === 'done') {
         const { record } = await readRowState(batch, row.key);
@@ -99,11 +100,11 @@ export class RowRunner {
     for (; !this.#isClosed; await sleep(pollMs)) {
       const { stop, holdUntil } = readLedger(this.#batch);
       if (stop || Date.now() >= holdUntil) return !stop;
-      if (holdUntil > this.#announcedHold)
+      if (holdUntil > this.#announcedWait)
         this.#audience.say(
           `The usage limit is reached, so no row starts for ${formatDuration(holdUntil - Date.now())}.`,
         );
-      this.#announcedHold = holdUntil;
+      this.#announcedWait = holdUntil;
     }
     return false;
   }
@@ -148,8 +149,12 @@ export class RowRunner {
         fail(error);
       }
     };
-    const watchBudget = guarded(() => hasBudget && readLedger(batch).isSpent && attempt.endBudget());
-    const watch = setInterval(watchBudget, pollMs);
+    const obeyLedger = guarded(() => {
+      const { isCancelled, isSpent } = readLedger(batch);
+      if (isCancelled) attempt.stop('interrupted', cancelReason);
+      else if (hasBudget && isSpent) attempt.endBudget();
+    });
+    const watch = setInterval(obeyLedger, pollMs);
     // Only now, when the attempt has removed an earlier result.
     guarded(() => {
       const request = plan.isNew ? requestDigest(row, this.#config, batch.project) : record.request;

@@ -4,11 +4,10 @@ import * as z from 'zod/mini';
 import { readStored } from '../report/stored.ts';
 import type { Outcome } from '../schema/outcome.ts';
 import { resultSchema } from '../schema/result.ts';
-import { totalTokens } from '../schema/task-state.ts';
-import { readState } from '../store/journal.ts';
-import { currentHolder } from '../store/lease.ts';
+import type { Usage } from '../schema/task-state.ts';
 import { readRecord, readRecordIfWhole, writeRecord } from '../store/record.ts';
 import { type TaskFolder, taskFolder } from '../store/task-folder.ts';
+import { recordedStatus } from '../task/status.ts';
 import { digestOf } from '../text/digest.ts';
 import { messageOf } from '../text/user-error.ts';
 import type { BatchFolder } from './batch-folder.ts';
@@ -29,10 +28,10 @@ const rowRecordSchema = z.object({
   /** Why the row is not done, whatever its task says. */
   problem: z.optional(z.string()),
 });
-/** Ties a key to a task. How the task stands is in the task's own folder. */
+/** Ties a key to a task. The task's status is in its own folder. */
 export type RowRecord = z.infer<typeof rowRecordSchema>;
 
-const rowResultSchema = z.pick(resultSchema, { outcome: true, summary: true, usage: true, attempts: true });
+const rowResultSchema = z.pick(resultSchema, { summary: true });
 
 /** Why a row is no longer done, although its task was. */
 export interface Lapse {
@@ -42,12 +41,14 @@ export interface Lapse {
 
 export interface RowState {
   key: string;
-  status: Outcome | 'not_started' | 'running' | 'cut_off' | Lapse['status'];
+  status: Outcome | 'not_started' | 'running' | Lapse['status'];
   record: RowRecord;
   task?: TaskFolder | undefined;
   summary?: string | undefined;
   numbers?: { label: string; value: string }[] | undefined;
-  tokens?: number | undefined;
+  usage?: Usage | undefined;
+  /** Its process died. summary.csv has a word of its own for that. */
+  isCutOff?: boolean;
   costUsd?: number | undefined;
   hasReport?: boolean;
 }
@@ -62,21 +63,21 @@ export async function stateOfRecord(batch: BatchFolder, record: RowRecord): Prom
   if (!task || !existsSync(task.spec))
     return { key, record, status: problem ? 'failed' : 'not_started', summary: problem, costUsd: earlierCostUsd };
   try {
-    const isRunning = currentHolder(task.lease) !== undefined;
-    const result = readRecord(task.result, rowResultSchema);
-    const { usage } = result ?? (await readState(task));
-    const isDone = !problem && result?.outcome === 'done';
+    const { outcome, exitCode, summary, usage, attempt } = recordedStatus(task);
+    const isDone = !problem && outcome === 'done';
     return {
       key,
       record,
       task,
-      status: problem ? 'failed' : (result?.outcome ?? (isRunning ? 'running' : 'cut_off')),
-      summary: problem ?? result?.summary,
+      status: problem ? 'failed' : (outcome ?? 'running'),
+      isCutOff: !problem && outcome !== undefined && exitCode === undefined,
+      // The status has only the start of a long summary.
+      summary: problem ?? (outcome && (readRecord(task.result, rowResultSchema)?.summary ?? summary)),
       numbers: readStored(task).body?.numbers,
-      tokens: totalTokens(usage),
+      usage,
       costUsd: usage.costUsd === undefined ? earlierCostUsd : usage.costUsd + (earlierCostUsd ?? 0),
       hasReport: existsSync(task.report),
-      ...(isDone && lapseOf(record, missingResult(expectedResults(task, result.attempts, record.results)))),
+      ...(isDone && lapseOf(record, missingResult(expectedResults(task, attempt, record.results)))),
     };
   } catch (error) {
     // One damaged task must not hide the others.
@@ -109,10 +110,6 @@ export function taskOfRow({ project }: BatchFolder, { task }: RowRecord): TaskFo
 
 export function writeRowRecord(batch: BatchFolder, record: RowRecord): void {
   writeRecord(recordFile(batch, record.key), record);
-}
-
-export function totalCost(states: RowState[]): number {
-  return states.reduce((sum, { costUsd = 0 }) => sum + costUsd, 0);
 }
 
 /** A key may hold anything, and some file systems ignore letter case. */

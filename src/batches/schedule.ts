@@ -72,14 +72,14 @@ export async function scheduleRows(
     const isPilot = oldPilot.has(key) || (first !== undefined && isAsked && !state.task);
     if (isPilot) schedule.pilotKeys.push(key);
     if (!isAsked || state.status === 'done') continue;
-    const hasFailed = !['not_started', 'cut_off', 'interrupted', 'usage_limit'].includes(state.status);
+    const hasFailed = !['not_started', 'interrupted', 'usage_limit'].includes(state.status);
     (isPilot ? schedule.pilot : hasFailed ? failedBefore : schedule.rest).push(row);
   }
   // Else five rows that always fail would stop each run before it came to the others.
   return { ...schedule, rest: [...schedule.rest, ...failedBefore] };
 }
 
-export function changedRowsError({ name }: BatchFolder, { changed, differences }: Schedule): UserError {
+export function changedRowsError({ id: name }: BatchFolder, { changed, differences }: Schedule): UserError {
   const moved = differences.includes('folder')
     ? 'A folder counts by its whole path, so one that was moved or copied is another. '
     : '';

@@ -1,17 +1,16 @@
 import { mkdirSync } from 'node:fs';
-import { userInfo } from 'node:os';
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
 import { type JobFlags, type JobScript, jobScript, runSlurm, submitJob } from '../slurm/sbatch.ts';
 import { readRecord, writeRecord } from '../store/record.ts';
-import { digestOf } from '../text/digest.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import type { BatchFolder } from './batch-folder.ts';
+import { jobName } from './batch-status.ts';
 import { readLedger, tellLedger } from './ledger.ts';
 import { type Order, orderSchema, type Row } from './order.ts';
 import type { Schedule } from './schedule.ts';
 
-/** Each element counts towards a site's limit on queued jobs, which all its users share. */
+/** Each element counts towards a cluster's limit on queued jobs, which all its users share. */
 const usualArraySize = 1_000;
 const closingJobMs = 10 * 60_000;
 
@@ -36,7 +35,7 @@ export async function planSubmission(
   flags: ArrayFlags,
   config: Config,
 ): Promise<Submission> {
-  const size = Math.min(flags.arraySize ?? usualArraySize, await siteArrayLimit());
+  const size = Math.min(flags.arraySize ?? usualArraySize, await clusterArrayLimit());
   const split = (rows: Row[], throttle: number): { rows: number[]; throttle: number }[] =>
     Array.from({ length: Math.ceil(rows.length / size) }, (_, index) => ({
       rows: rows.slice(index * size, (index + 1) * size).map(({ number }) => number),
@@ -91,33 +90,22 @@ export async function submitWave(
     await submitJob(wave.closing, [`--dependency=afterany:${id}`]);
     return id;
   } catch (error) {
-    const reason = `${messageOf(error)}\nIf the site limits how many jobs you may queue, give a smaller --array-size.`;
+    const reason = `${messageOf(error)}\nIf the cluster limits how many jobs you may queue, give a smaller --array-size.`;
     await tellLedger(batch, { type: 'stop', outcome: 'failed', reason });
     await (id ? runSlurm('scancel', [id]) : tellLedger(batch, { type: 'slurm', isOnSlurm: false }));
     throw new UserError(reason);
   }
 }
 
-/** One question to Slurm, however many rows there are, and none for a batch that has left it. */
-export async function hasJobs(batch: BatchFolder): Promise<boolean> {
-  if (!readLedger(batch).isOnSlurm) return false;
-  const selection = ['--all', `--user=${userInfo().uid}`, `--name=${jobName(batch)}`];
-  return (await runSlurm('squeue', ['--noheader', '--format=%F', ...selection])) !== '';
-}
-
-export function jobName({ name, directory }: BatchFolder): string {
-  return `codeflower-${name.slice(0, 40)}-${digestOf(directory).slice(0, 6)}`;
-}
-
-export function arrayLimitIn(siteConfig: string): number {
+export function arrayLimitIn(slurmConfig: string): number {
   const limits = [/^MaxArraySize\s*=\s*(\d+)/m, /\bmax_array_tasks=(\d+)/].flatMap(
-    (pattern) => pattern.exec(siteConfig)?.[1] ?? [],
+    (pattern) => pattern.exec(slurmConfig)?.[1] ?? [],
   );
   const limit = Math.min(...limits.map(Number));
   if (limit === 0) throw new UserError('This cluster allows no job arrays. Run the batch inside one job, with --jobs.');
   return limit;
 }
 
-async function siteArrayLimit(): Promise<number> {
+async function clusterArrayLimit(): Promise<number> {
   return arrayLimitIn(await runSlurm('scontrol', ['show', 'config']));
 }

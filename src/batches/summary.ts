@@ -3,11 +3,14 @@ import { isNumeric } from '../report/body/blocks/data-file.ts';
 import { tableHtml } from '../report/body/blocks/table-html.ts';
 import { pageAsset, pagePolicy } from '../report/page.ts';
 import { csvOf, type TableData } from '../report/shared/cells.ts';
+import { totalTokens } from '../schema/task-state.ts';
 import { replaceFile } from '../store/atomic-file.ts';
-import { formatCount, nameSome, shorten } from '../text/wording.ts';
+import { writeRecord } from '../store/record.ts';
+import { nameSome, shorten } from '../text/wording.ts';
 import type { BatchFolder } from './batch-folder.ts';
+import { tallyOf } from './batch-status.ts';
 import indexTemplate from './index.html.hbs';
-import { type RowState, totalCost } from './row-state.ts';
+import type { RowState } from './row-state.ts';
 
 /** Agents that name their numbers anew for each row would make a column of each. */
 const numberColumnLimit = 24;
@@ -20,8 +23,10 @@ export interface Summary {
   stop: string | undefined;
 }
 
-/** Writes summary.csv and index.html. Both link to the copy of a report that no agent can reach. */
+/** Writes status.json, summary.csv and index.html. The last two link to the copy of a report that no agent can reach. */
 export function writeSummary(batch: BatchFolder, { keyColumn, states, isRunning, stop }: Summary): void {
+  const tally = tallyOf(batch, states);
+  writeRecord(batch.status, tally, { durable: false });
   const whole = tableOf(
     keyColumn,
     states,
@@ -40,7 +45,7 @@ export function writeSummary(batch: BatchFolder, { keyColumn, states, isRunning,
   const failed = states.filter(({ status }) => !['done', 'running', 'not_started'].includes(status));
   const script = pageAsset('page.js');
   const page = indexTemplate({
-    name: batch.name,
+    name: batch.id,
     policy: pagePolicy([script], false),
     styles: pageAsset('page.css').toString(),
     script: script.toString(),
@@ -48,7 +53,7 @@ export function writeSummary(batch: BatchFolder, { keyColumn, states, isRunning,
     headline: isDone ? 'Done' : isRunning ? 'Running: not finished yet' : 'Not done',
     isRunning: isRunning && !isDone,
     written: new Date().toISOString(),
-    tally: tallyOf(states),
+    tally: tally.summary,
     failed: nameSome(
       failed.map(({ key }) => key),
       30,
@@ -59,14 +64,6 @@ export function writeSummary(batch: BatchFolder, { keyColumn, states, isRunning,
   replaceFile(batch.index, page);
 }
 
-export function tallyOf(states: RowState[]): string {
-  const counts = new Map<RowState['status'], number>([['done', 0]]);
-  for (const { status } of states) counts.set(status, (counts.get(status) ?? 0) + 1);
-  const parts = [...counts].map(([status, count]) => `${count} ${status.replaceAll('_', ' ')}`);
-  const cost = states.some(({ costUsd }) => costUsd !== undefined) ? `; $${totalCost(states).toFixed(2)} in all` : '';
-  return `${formatCount(states.length, 'row')}: ${parts.join(', ')}${cost}.`;
-}
-
 function tableOf(
   keyColumn: string,
   states: RowState[],
@@ -74,14 +71,14 @@ function tableOf(
   link: (path: string) => string,
 ): TableData {
   const labels = commonLabels(states);
-  const rows = states.map(({ key, status, summary = '', numbers = [], costUsd, tokens, task, hasReport }) => {
+  const rows = states.map(({ key, status, summary = '', numbers = [], costUsd, usage, task, hasReport, isCutOff }) => {
     const own = labels.map((label) => numbers.find((number) => number.label === label));
     const others = numbers.filter((number) => !own.includes(number)).map(({ label, value }) => `${label}: ${value}`);
     const report = task && hasReport ? link(task.report) : '';
-    const used = [costUsd?.toFixed(4) ?? '', String(tokens ?? '')];
+    const used = [costUsd?.toFixed(4) ?? '', usage ? String(totalTokens(usage)) : ''];
     return [
       key,
-      status,
+      isCutOff ? 'cut_off' : status,
       cut(summary),
       ...own.map((number) => number?.value ?? ''),
       others.join('; '),

@@ -12,5 +12,5 @@ export async function mcpCommand({ directory, ...flags }: ServerFlags & { direct
   } catch {
     throw new UserError(`--directory ${directory} is not a folder that you can open. Name the project's folder.`);
   }
-  await serve(flags, (error) => printError(error.message));
+  await serve(flags, printError);
 }

@@ -2,7 +2,6 @@ import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/s
 import * as z from 'zod/mini';
 import { loadConfig } from '../config/config.ts';
 import { proposalMessage } from '../runs/plan/plan-request.ts';
-import { printError } from '../terminal/output.ts';
 import { printable } from '../text/printable.ts';
 import { UserError } from '../text/user-error.ts';
 import { type CallContext, linesOf, quoted, type Tool } from './tool.ts';
@@ -40,7 +39,7 @@ export function listTools(): ListedTool[] {
   }));
 }
 
-/** Some hosts show their model only the text, and others only the structured result, so each is whole. */
+/** Some clients show their model only the text, and others only the structured result, so each is whole. */
 export async function callTool(
   name: string,
   given: unknown,
@@ -59,7 +58,7 @@ export async function callTool(
     };
   } catch (error) {
     if (!(error instanceof UserError) && !call.signal.aborted)
-      printError(`unexpected error: ${error instanceof Error ? error.stack : error}`);
+      call.warn(`unexpected error: ${error instanceof Error ? error.stack : error}`);
     return { isError: true, content: [{ type: 'text', text: printable(proposalMessage(error)) }] };
   }
 }

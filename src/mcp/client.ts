@@ -2,17 +2,16 @@ import { randomBytes } from 'node:crypto';
 import type { Server } from '@modelcontextprotocol/server';
 import { attachedClient, offerConnection } from '../runs/client-role.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
-import { printError } from '../terminal/output.ts';
 import { printable } from '../text/printable.ts';
 import { messageOf } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
 import { pageLink } from '../work/open-page.ts';
 import type { CallContext } from './tool.ts';
 
-/** A process serves one host, so this names that conversation for as long as it lasts. */
+/** A process serves one client, so this names that conversation for as long as it lasts. */
 export const connection = `c-${randomBytes(6).toString('hex')}`;
 
-/** What the user must run before this conversation can take the run's host steps. Undefined if it can already. */
+/** What the user must run before this conversation can take the run's client steps. Undefined if it can already. */
 export function attachCommand(run: TaskFolder, context: CallContext): string | undefined {
   if (attachedClient(run)?.connection === connection) return undefined;
   offerConnection(run, connection);
@@ -26,9 +25,12 @@ export function terminalCommand({ flags, config }: CallContext, ...words: string
 }
 
 /** The page is one way of three, so a server that cannot start costs only the link. */
-export function linkTo({ directory }: { directory: string }, { config }: CallContext): Promise<string | undefined> {
+export function linkTo(
+  { directory }: { directory: string },
+  { config, warn }: CallContext,
+): Promise<string | undefined> {
   return pageLink(directory, config).catch((error: unknown) => {
-    printError(`There is no page: ${messageOf(error)}`);
+    warn(`There is no page: ${messageOf(error)}`);
     return undefined;
   });
 }
@@ -37,7 +39,7 @@ const patienceMs = 5 * 60_000;
 
 export type Answer = 'accepted' | 'declined' | 'unanswered';
 
-/** Only the host's reply to its own form counts, and only with the box ticked. No tool's argument gets here. */
+/** Only the client's reply to its own form counts, and only with the box ticked. No tool's argument gets here. */
 export async function askPerson(
   { server, signal }: Pick<CallContext, 'server' | 'signal'>,
   message: string,

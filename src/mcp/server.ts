@@ -5,17 +5,22 @@ import type { ServerFlags } from './tool.ts';
 
 const frameLimit = 8 << 20;
 
-/** Serves one host on standard input and output, until it leaves. The tools load when they are first asked for. */
-export async function serve(flags: ServerFlags, onError: (error: Error) => void): Promise<void> {
+/** Serves one client on standard input and output, until it leaves. The tools load when they are first asked for. */
+export async function serve(flags: ServerFlags, warn: (text: string) => void): Promise<void> {
   const server = new Server(
     { name: 'codeflower', version: manifest.version },
     { capabilities: { tools: {} }, instructions },
   );
   server.setRequestHandler('tools/list', async () => ({ tools: (await import('./catalog.ts')).listTools() }));
   server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) =>
-    (await import('./catalog.ts')).callTool(params.name, params.arguments, { server, flags, signal: mcpReq.signal }),
+    (await import('./catalog.ts')).callTool(params.name, params.arguments, {
+      server,
+      flags,
+      warn,
+      signal: mcpReq.signal,
+    }),
   );
-  server.onerror = onError;
+  server.onerror = (error) => warn(error.message);
   const closed = new Promise<void>((resolve) => {
     server.onclose = resolve;
   });
@@ -23,8 +28,8 @@ export async function serve(flags: ServerFlags, onError: (error: Error) => void)
   await closed;
 }
 
-/** Enough for a host that has no skill. Claude Code shows its model only the first 2,048 characters. */
-export const instructions = `codeflower has coding agents (Claude Code, Codex and others) plan, implement or review in sandboxes, on a private copy of this repository, or runs one unattended task, here or on Slurm.
+/** Enough for a client that has no skill. Claude Code shows its model only the first 2,048 characters. */
+const instructions = `codeflower has coding agents (Claude Code, Codex and others) plan, implement or review in sandboxes, on a private copy of this repository, or runs one unattended task, here or on Slurm.
 
 1. Call codeflower_list_providers, and codeflower_list_models if a model or effort is named. Never swap an unavailable choice for another: ask.
 2. Call codeflower_propose_run with the smallest plan, or the one task, that does what was asked. Show the user the proposal and its link. To change it, propose again with its id.

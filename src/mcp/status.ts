@@ -1,9 +1,8 @@
 import type { Proposal } from '../proposals/read-proposal.ts';
-import { hasConcluded } from '../runs/control-run.ts';
 import { describeParticipant } from '../runs/describe-run.ts';
 import { hostAgent } from '../runs/plan/plan-schema.ts';
 import { phases, type RunView } from '../runs/read-run.ts';
-import { resumeCommand, stopOf } from '../runs/resume-command.ts';
+import { hasConcluded, resumeCommand, stopOf } from '../runs/resume-command.ts';
 import { type Call, documentCall } from '../runs/run-state.ts';
 import { outcomes } from '../schema/outcome.ts';
 import { oneLine } from '../schema/status.ts';
@@ -11,12 +10,12 @@ import { formatUsage } from '../schema/task-state.ts';
 import { readContinueCommand } from '../store/continue-command.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
 import { formatCount, formatDuration } from '../text/wording.ts';
-import type { WorkStatus } from '../work/status.ts';
+import type { TaskStatus } from '../work/status.ts';
 import { attachCommand, linkTo, terminalCommand } from './client.ts';
 import { pageOfList, pageOfText } from './paging.ts';
 import { type CallContext, linesOf, quoted, type Reply } from './tool.ts';
 
-export function taskStatus(task: TaskFolder, status: WorkStatus): Reply {
+export function taskStatus(task: TaskFolder, status: TaskStatus): Reply {
   const { id, state, isPaused, phase, round, lastStep, job, usage, agent, model } = status;
   const now = state === 'running' ? (isPaused ? 'paused' : phase) : state;
   return {
@@ -38,12 +37,16 @@ export function runStatus(run: TaskFolder, view: RunView, artifactCursor: number
   const artifacts = page.map((call) => ({ ...evidenceOf(call), excerpt: oneLine(call.result?.text ?? '', 300) }));
   const nextArtifactCursor = artifactCursor + artifacts.length;
   const active = view.active.map(({ key, kind, by, startedAt, waitsFor, request = '' }) => ({
-    ...{ key, kind, by, startedAt, waitsFor },
+    key,
+    kind,
+    by,
+    startedAt,
+    waitsFor,
     question: waitsFor === 'user' ? pageOfText(request, 0).body : undefined,
   }));
   const guidance = view.guidance.slice(-20).map(({ text, status }) => ({ text: oneLine(text), status }));
-  const hasHost = phase !== 'ended' && Object.values(participants).some(({ agent }) => agent === hostAgent);
-  const attach = hasHost ? attachCommand(run, context) : undefined;
+  const hasClient = phase !== 'ended' && Object.values(participants).some(({ agent }) => agent === hostAgent);
+  const attach = hasClient ? attachCommand(run, context) : undefined;
   const document = documentCall(calls)?.key;
   const summary = linesOf(
     `Run ${run.id}: ${phases[phase]}`,
@@ -64,9 +67,22 @@ export function runStatus(run: TaskFolder, view: RunView, artifactCursor: number
       `To go on from a terminal: ${resumeCommand(run, stopOf(run, view))}`,
   );
   const data = {
-    ...{ kind: 'run', ...commonData(status), phase, participants, active, guidance, attachCommand: attach },
-    ...{ artifacts, nextArtifactCursor, hasMoreArtifacts: next !== undefined, documentArtifactId: document },
-    ...{ callCount, maxCalls: spec.maxCalls, workedMs, commit, branch },
+    kind: 'run',
+    ...commonData(status),
+    phase,
+    participants,
+    active,
+    guidance,
+    attachCommand: attach,
+    artifacts,
+    nextArtifactCursor,
+    hasMoreArtifacts: next !== undefined,
+    documentArtifactId: document,
+    callCount,
+    maxCalls: spec.maxCalls,
+    workedMs,
+    commit,
+    branch,
     continuation: phase === 'ended' ? { continue_from: run.id } : undefined,
   };
   return { summary, data };
@@ -84,11 +100,11 @@ export function evidenceOf({ key, step, kind, by, subject, startedAt, endedAt, r
   return { artifactId: key, step, kind, by, status, model, subject, commit, startedAt, endedAt };
 }
 
-function commonData({ id, title, state, outcome, usage, report, directory }: WorkStatus): object {
+function commonData({ id, title, state, outcome, usage, report, directory }: TaskStatus): object {
   return { id, title, state, outcome, usage, report, directory, resultArtifactId: outcome && 'result' };
 }
 
-function endingLines({ outcome, summary = '', report }: WorkStatus): string | undefined {
+function endingLines({ outcome, summary = '', report }: TaskStatus): string | undefined {
   return (
     outcome &&
     linesOf(
@@ -111,7 +127,7 @@ function activityLine({
   return `At work: ${key}`;
 }
 
-/** Where a proposal stands, and what can be done next. */
+/** The state of a proposal, and what can be done next. */
 export async function proposalStatus(proposal: Proposal, context: CallContext): Promise<Reply> {
   const { id, revision, title, state, started, folder } = proposal;
   const link = await linkTo(started ?? folder, context);

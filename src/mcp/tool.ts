@@ -16,10 +16,12 @@ export interface ServerFlags extends ProjectFlags {
 export interface CallContext {
   server: Server;
   flags: ServerFlags;
-  /** Aborts when the host gives the call up, or leaves. */
+  /** Aborts when the client gives the call up, or leaves. */
   signal: AbortSignal;
   /** Read anew for each call. */
   config: Config;
+  /** Goes to the client's log, and not to its model. */
+  warn(text: string): void;
 }
 
 export interface Reply {
@@ -45,7 +47,9 @@ export function tool<Shape extends z.core.$ZodLooseShape>(
 ): Tool {
   const input = map(shape);
   return {
-    ...{ description, input, isReadOnly: !('operationId' in shape) },
+    description,
+    input,
+    isReadOnly: !('operationId' in shape),
     call: (given, context) => run(parseWith(input, given, 'The arguments'), context),
   };
 }

@@ -12,7 +12,7 @@ const roleSchema = z.object({
   term: z.string(),
 });
 
-/** Gives the steps of the host conversation to one MCP connection. */
+/** Gives the client's steps to one MCP connection. */
 export function attachClient(run: TaskFolder, connection: string): void {
   writeRecord(join(run.directory, 'host.json'), { connection, term: randomBytes(12).toString('hex') });
 }

@@ -1,7 +1,7 @@
 import type { EventOf } from '../schema/events.ts';
 import { eventsFrom, type Position } from '../store/journal-tail.ts';
 import type { TaskFolder } from '../store/task-folder.ts';
-import { statusOf, type WorkStatus } from '../work/status.ts';
+import { type RecordedStatus, recordedStatus } from '../task/status.ts';
 import { firstCommit, type RunSpec, readRunSpec } from './run-spec.ts';
 import { type Call, emptyRunState, foldRun, openCalls, type RunState } from './run-state.ts';
 
@@ -17,7 +17,7 @@ export const phases = {
 /** All that the views show of a run. */
 export interface RunView extends Pick<RunState, 'calls' | 'callCount' | 'workedMs' | 'guidance'> {
   spec: RunSpec;
-  status: WorkStatus;
+  status: RecordedStatus;
   phase: keyof typeof phases;
   /** The calls under way, questions and the host's assignments included. */
   active: Call[];
@@ -40,7 +40,7 @@ export function runReader(run: TaskFolder): () => Promise<RunView> {
   let latest: EventOf<'commit'> | undefined;
   let finished: RunView['finished'];
   return async () => {
-    const status = await statusOf(run);
+    const status = recordedStatus(run);
     for (const { event, end } of eventsFrom(run, position)) {
       position = end;
       state = foldRun(state, event);
@@ -52,7 +52,13 @@ export function runReader(run: TaskFolder): () => Promise<RunView> {
     const hasEnded = status.state === 'ended';
     const active = hasEnded ? [] : openCalls(state);
     return {
-      ...{ spec, status, calls, callCount, workedMs, guidance, active },
+      spec,
+      status,
+      calls,
+      callCount,
+      workedMs,
+      guidance,
+      active,
       phase: hasEnded ? 'ended' : phaseOf(state, active),
       commit: latest?.commit ?? firstCommit(spec),
       branch: (latest ?? spec.earlier)?.branch,

@@ -58,3 +58,10 @@ function limitFlags({ spec: { settings, maxCalls }, callCount, workedMs, usage, 
     ...(isLow(time) ? [`${time.flag} ${formatDuration(Math.max(1_000, raised(time)))}`] : []),
   ];
 }
+
+const finalOutcomes = ['done', 'check_failed', 'changes_requested', 'no_agreement'];
+
+/** Whether the plan was followed to its end, so that nothing is left to resume. */
+export function hasConcluded(outcome: string | undefined): boolean {
+  return finalOutcomes.includes(outcome ?? '');
+}

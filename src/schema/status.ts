@@ -1,8 +1,29 @@
 import * as z from 'zod/mini';
 import { jobSchema, type TaskEvent, tokensSchema } from './events.ts';
-import { outcomeSchema } from './outcome.ts';
+import { type Outcome, outcomeSchema } from './outcome.ts';
 import { storedFormat } from './spec.ts';
 import { emptyState, foldUsage } from './task-state.ts';
+
+/** The one status vocabulary, of tasks, runs, batches and proposals. */
+export interface WorkStatus {
+  id: string;
+  directory: string;
+  /** `unknown` when only Slurm could tell, and it does not answer. The last three are a proposal's, until it starts. */
+  state: 'queued' | 'running' | 'ended' | 'unknown' | 'proposed' | 'accepted' | 'declined';
+  /** Once it has ended. Work whose process died is `interrupted`. */
+  outcome?: Outcome | undefined;
+  /** A task or a run has one only if it recorded its outcome. */
+  exitCode?: number | undefined;
+  summary?: string | undefined;
+  title?: string | undefined;
+  agent?: string | undefined;
+  startedAt?: string | undefined;
+  updatedAt?: string | undefined;
+  report?: string | undefined;
+  usage: Status['usage'];
+}
+
+export const usageSchema = z.lazy(() => z.extend(tokensSchema, { costUsd: z.exactOptional(z.number()) }));
 
 /** Built on demand: a task only writes it. */
 export const statusSchema = z.lazy(() =>
@@ -27,7 +48,7 @@ export const statusSchema = z.lazy(() =>
     lastStep: z.optional(z.string()),
     /** Both over all attempts. */
     rounds: z.int(),
-    usage: z.extend(tokensSchema, { costUsd: z.exactOptional(z.number()) }),
+    usage: usageSchema,
     finished: z.optional(
       z.object({
         outcome: outcomeSchema,

@@ -8,8 +8,8 @@ import { readSubmission, type Submission, writeSubmission } from '../store/submi
 import type { TaskFolder } from '../store/task-folder.ts';
 import { planContinuation } from '../task/plan/continued-task.ts';
 import type { TaskPlan } from '../task/plan/plan.ts';
+import { awaitRelease } from '../task/status.ts';
 import { UserError } from '../text/user-error.ts';
-import { awaitRelease } from '../work/await-release.ts';
 import { cancelJobs, jobLog, pastJob, queuedJobs, wantsMoreTime } from './job-state.ts';
 import { type JobScript, runSlurm, submitJob } from './sbatch.ts';
 

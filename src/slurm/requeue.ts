@@ -12,9 +12,9 @@ import { type TaskFolder, taskFolder, unwritableProject } from '../store/task-fo
 import { locateTask, planContinuation } from '../task/plan/continued-task.ts';
 import type { TaskPlan } from '../task/plan/plan.ts';
 import { abandonPlan } from '../task/plan/plan.ts';
+import { awaitRelease } from '../task/status.ts';
 import { digestOf } from '../text/digest.ts';
 import { codeOf } from '../text/user-error.ts';
-import { awaitRelease } from '../work/await-release.ts';
 
 const recordSchema = z.object({ format: z.literal(storedFormat), directory: z.string(), attemptsBefore: z.int() });
 type CommandRecord = z.infer<typeof recordSchema>;

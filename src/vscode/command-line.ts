@@ -24,7 +24,9 @@ const listedSchema = z.object({
 export type ListedTask = z.infer<typeof listedSchema>;
 
 export async function listTasks(): Promise<ListedTask[]> {
-  return z.array(listedSchema).parse(JSON.parse(await call(['list', '--json', `--limit=${taskLimit}`])));
+  // A batch has no conversation of its own, and its rows are tasks.
+  const words = ['list', '--json', '--only=task', '--only=run', `--limit=${taskLimit}`];
+  return z.array(listedSchema).parse(JSON.parse(await call(words)));
 }
 
 /** All of a journal, or the end of a long one. */

@@ -1,21 +1,17 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync, mkdirSync, realpathSync, utimesSync } from 'node:fs';
+import { chmodSync, mkdirSync, utimesSync } from 'node:fs';
 import { hostname, userInfo } from 'node:os';
-import { basename, dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { type BatchFolder, batchesIn, batchFolder } from '../batches/batch-folder.ts';
 import type { Config } from '../config/config.ts';
 import { rememberProject } from '../config/known-projects.ts';
 import { type ProjectFlags, searchScope } from '../config/project.ts';
-import { userPath } from '../paths/user-path.ts';
-import { isProposalName, locateProposal } from '../proposals/proposal-folder.ts';
 import { projectsIn } from '../store/find-task.ts';
 import { within } from '../streams/awake-timer.ts';
 import { startDetached } from '../task/detach.ts';
-import { locateTask } from '../task/plan/continued-task.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
+import { locateWork } from './find.ts';
 import { type Address, liveAddress, makeSignInLink, originOf, routeOf, serverFolder } from './page-address.ts';
 
 export interface OpenedPage {
@@ -82,31 +78,16 @@ function loginName(): string {
 }
 
 /** Where the page shows what a person has named: a task, a run, a batch or a proposal. */
-export function routeTo(name: string | undefined, flags: ProjectFlags, config: Config): string {
+function routeTo(name: string | undefined, flags: ProjectFlags, config: Config): string {
   const scope = searchScope(flags, config);
   if (name === undefined) {
     const [project] = scope.project ? projectsIn(scope) : [];
     return project ? routeOf({ project, directory: project }) : '/';
   }
-  const folder = isProposalName(name) ? locateProposal(name, flags, config) : locateWork(name, flags, config);
+  const folder = locateWork(name, flags, config);
   // The page shows only the projects that it knows of.
   rememberProject(config, folder.project);
   return routeOf(folder);
-}
-
-function locateWork(name: string, flags: ProjectFlags, config: Config): Pick<BatchFolder, 'project' | 'directory'> {
-  try {
-    return locateTask(name, flags, config);
-  } catch (error) {
-    const path = userPath(name);
-    if (basename(dirname(path)) === 'batches' && existsSync(path)) return batchFolder(realpathSync(path));
-    const [batch, other] = projectsIn(searchScope(flags, config))
-      .flatMap(batchesIn)
-      .filter((each) => each.name === name);
-    if (other) throw new UserError(`Several projects have a batch "${name}". Give its folder, or its --project.`);
-    if (batch) return batch;
-    throw error;
-  }
 }
 
 /** Returns false where there is no display. `address` goes on a command line, where other users can read it. */

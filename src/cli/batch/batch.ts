@@ -1,34 +1,32 @@
+import { chooseAgent } from '../../agents/catalog.ts';
 import { type BatchFolder, findBatch, makeBatchFolder } from '../../batches/batch-folder.ts';
+import { hasJobs, type Launch, totalCost, writeLaunch } from '../../batches/batch-status.ts';
 import { checkRows, refuseSharedFolders } from '../../batches/check-rows.ts';
-import { openLedger } from '../../batches/ledger.ts';
+import { openLedger, tellLedger } from '../../batches/ledger.ts';
 import { type GivenFlag, type Order, type Row, readTemplates, rowsOf } from '../../batches/order.ts';
 import { writePilotKeys } from '../../batches/pilot.ts';
 import { Progress } from '../../batches/progress.ts';
-import { readRowStates, totalCost, writeRowRecord } from '../../batches/row-state.ts';
+import { readRowStates, writeRowRecord } from '../../batches/row-state.ts';
 import { changedRowsError, type Schedule, scheduleRows } from '../../batches/schedule.ts';
 import { parseSheet } from '../../batches/sheet.ts';
-import {
-  type ArrayFlags,
-  hasJobs,
-  planSubmission,
-  readSubmission,
-  type Submission,
-} from '../../batches/slurm-array.ts';
+import { type ArrayFlags, planSubmission, readSubmission, type Submission } from '../../batches/slurm-array.ts';
 import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
 import { userPath } from '../../paths/user-path.ts';
+import { resolveSettings } from '../../request/settings.ts';
 import { applySetup } from '../../slurm/sbatch.ts';
 import { type Lease, tryLease } from '../../store/lease.ts';
 import type { Choices } from '../../task/plan/plan.ts';
+import { withoutSecrets } from '../../task/sandbox/secrets.ts';
 import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
 import { print } from '../../terminal/output.ts';
 import { readTextFile } from '../../text/text-file.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount, indented, nameSome } from '../../text/wording.ts';
-import { interruptible } from '../signals.ts';
+import { interruptible, interruption } from '../signals.ts';
 import type { BatchFlags } from './flags.ts';
 import { followJobs, submitArrays } from './on-slurm.ts';
-import { rowRunner } from './signals.ts';
+import { finishBatch, rowRunner } from './signals.ts';
 import { conclude } from './verdict.ts';
 
 const slurmOnly = {
@@ -44,12 +42,14 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
   const order = await readOrder(sheetFile, flags, given);
   const { rows, config } = await rowsOf(order);
   refuseSharedFolders(order, rows);
+  if (flags.onFinishFor === 'batch' && rows[0]?.cellFlags.includes('--on-finish'))
+    throw new UserError('--on-finish is for the whole batch, so it cannot name a column. Its input has the rows.');
   const shared = rows[0]?.flags ?? {};
   if (flags.slurm) await applySetup(config);
   const project = projectOrDefault(shared, config);
   const batch = findBatch(project, userPath(sheetFile), userPath(flags.prompt ?? flags.file ?? ''), flags.name);
   if (await hasJobs(batch)) {
-    print(`The batch ${batch.name} has jobs on Slurm, so nothing new is started.`);
+    print(`The batch ${batch.id} has jobs on Slurm, so nothing new is started.`);
     const isRunning = await followJobs(batch, readSubmission(batch), flags);
     // The jobs ran the sheet as it was submitted, and the verdict is for the sheet as it is now.
     const now = await scheduleRows(batch, rows, { redo: flags.redo === 'unfinished' ? flags.redo : undefined }, config);
@@ -79,6 +79,7 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
   // A compute node may not be able to fetch the image for another engine.
   if (submission) submission.order = { ...order, flags: [...order.flags, { flag: '--engine', value: engine }] };
 
+  const launch = await launchOf(order, rows, flags, config);
   const lease = await takeBatch(batch);
   const progress = new Progress(batch, order.sheet.columns[0] ?? '', schedule.states, print);
   try {
@@ -86,13 +87,36 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
     writePilotKeys(batch, schedule.pilotKeys);
     openLedger(batch, order.maxTotalCostUsd, totalCost(schedule.states));
     progress.write(first !== undefined);
+    writeLaunch(batch, launch);
     if (submission) await submitArrays(batch, submission);
     else await runHere(batch, order, schedule, config, progress, lease);
   } finally {
     lease.release();
   }
   const isRunning = submission !== undefined && (await followJobs(batch, submission, flags));
-  conclude(batch, order, await readRowStates(batch, rows), flags, isRunning);
+  const states = await readRowStates(batch, rows);
+  conclude(batch, order, states, flags, isRunning);
+  if (!submission) await finishBatch(batch, states);
+}
+
+async function launchOf({ sheet, prompt }: Order, rows: Row[], flags: BatchFlags, config: Config): Promise<Launch> {
+  const shared = rows[0]?.flags ?? {};
+  const agent = chooseAgent(shared.agent, config);
+  const settings = await resolveSettings(shared, config, agent);
+  // A later `resume` must not start rows anew that have changed by then.
+  const isRedo = (word = ''): boolean => /^--redo(=|$)/.test(word);
+  const words = process.argv.slice(2).filter((word, at, all) => !isRedo(word) && all[at - 1] !== '--redo');
+  const isConfigHidden = !shared.config && process.env.CODEFLOWER_CONFIG;
+  return {
+    words: isConfigHidden ? [...words, '--config', config.directory] : words,
+    directory: process.cwd(),
+    startedAt: new Date().toISOString(),
+    prompt: withoutSecrets(prompt, settings),
+    agent,
+    keyColumn: sheet.columns[0] ?? '',
+    keys: rows.map(({ key }) => key),
+    onFinish: flags.onFinishFor === 'batch' ? settings.onFinish : undefined,
+  };
 }
 
 /** So that a view which has no sheet, such as the web page, does not show them as done. */
@@ -158,7 +182,7 @@ async function takeBatch(batch: BatchFolder): Promise<Lease> {
       ? `${attempt.holder.host}, as process ${attempt.holder.pid}`
       : (await hasJobs(batch)) && 'Slurm';
   if ('lease' in attempt && !where) return attempt.lease;
-  throw new UserError(`The batch ${batch.name} is running on ${where}. Wait for it, or follow it in ${batch.index}.`);
+  throw new UserError(`The batch ${batch.id} is running on ${where}. Wait for it, or follow it in ${batch.index}.`);
 }
 
 async function runHere(
@@ -173,5 +197,8 @@ async function runHere(
   lease.lost.addEventListener('abort', () => runner.close());
   await runner.runAll(pilot, 1);
   await runner.runAll(rest, jobs);
-  progress.end();
+  // So that `wait`, which returns once the lease is given up, exits as this command does.
+  if (interruption().aborted)
+    await tellLedger(batch, { type: 'stop', outcome: 'interrupted', reason: 'It was interrupted.' });
+  progress.write(false);
 }

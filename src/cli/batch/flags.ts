@@ -14,6 +14,7 @@ export interface BatchFlags
   jobs?: number;
   maxTotalCost?: number;
   name?: string;
+  onFinishFor?: 'row' | 'batch';
   dryRun?: boolean;
   slurm?: boolean;
   detach?: boolean;
@@ -42,6 +43,12 @@ export function addBatchFlags(command: Command): GivenFlag[] {
     .addOption(flag('--name <name>', "the batch's name (default: from the paths of the sheet and the prompt)"))
     .addOption(
       new Option('--redo <rows>', 'start anew the rows whose request has changed').choices(['all', 'unfinished']),
+    )
+    .addOption(
+      new Option('--on-finish-for <what>', 'run --on-finish after each row (the default), or once at the end').choices([
+        'row',
+        'batch',
+      ]),
     )
     .option('--dry-run', 'check every row, and show what would run')
     .option('--slurm', 'run the rows as a job array');

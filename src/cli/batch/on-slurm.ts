@@ -1,17 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type BatchFolder, batchFolder } from '../../batches/batch-folder.ts';
+import { jobName, jobsWatcher } from '../../batches/batch-status.ts';
 import { readLedger, tellLedger } from '../../batches/ledger.ts';
 import { rowsOf } from '../../batches/order.ts';
 import { Progress } from '../../batches/progress.ts';
 import { readRowState, readRowStates } from '../../batches/row-state.ts';
-import {
-  hasJobs,
-  jobName,
-  readSubmission,
-  type Submission,
-  storeSubmission,
-  submitWave,
-} from '../../batches/slurm-array.ts';
+import { readSubmission, type Submission, storeSubmission, submitWave } from '../../batches/slurm-array.ts';
 import { runSlurm } from '../../slurm/sbatch.ts';
 import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
@@ -19,9 +13,7 @@ import { formatCount, shellWord } from '../../text/wording.ts';
 import { interruption } from '../signals.ts';
 import { rawView } from '../start/run-plan.ts';
 import type { BatchFlags } from './flags.ts';
-import { rowRunner } from './signals.ts';
-
-const queueQuestionMs = 60_000;
+import { finishBatch, rowRunner } from './signals.ts';
 
 export async function submitArrays(batch: BatchFolder, submission: Submission): Promise<void> {
   storeSubmission(batch, submission);
@@ -33,9 +25,11 @@ export async function submitArrays(batch: BatchFolder, submission: Submission): 
     print(`Submitted job array ${id}, of ${formatCount(first?.rows.length ?? 0, 'row')}.${more}\nLogs: ${batch.logs}`);
 }
 
-/** Reads the rows' files. Slurm is asked only now and then, in case the jobs were cancelled. Returns whether they go on. */
+/** Shows progress from the rows' files. Returns whether the jobs go on. */
 export async function followJobs(batch: BatchFolder, { order }: Submission, flags: BatchFlags): Promise<boolean> {
-  print(`The jobs go on without this command. To stop them: scancel --name=${shellWord(jobName(batch))}`);
+  print(
+    `The jobs go on without this command. To stop them: codeflower cancel ${shellWord(batch.directory)}\nTo kill them: scancel --name=${shellWord(jobName(batch))}`,
+  );
   const signal = interruption();
   let isOnSlurm = readLedger(batch).isOnSlurm;
   if (flags.detach || flags.dryRun) return isOnSlurm;
@@ -45,13 +39,9 @@ export async function followJobs(batch: BatchFolder, { order }: Submission, flag
     await readRowStates(batch, order.sheet.rows),
     print,
   );
-  for (let askedAt = Date.now(); isOnSlurm && !signal.aborted; ) {
-    isOnSlurm = readLedger(batch).isOnSlurm;
-    if (Date.now() - askedAt > queueQuestionMs) {
-      // A controller that is restarting has not lost its jobs.
-      isOnSlurm = await hasJobs(batch).catch(() => true);
-      askedAt = Date.now();
-    }
+  const stillHasJobs = jobsWatcher(batch);
+  while (isOnSlurm && !signal.aborted) {
+    isOnSlurm = await stillHasJobs();
     const began = Date.now();
     for (const { key, status } of progress.states)
       if (status !== 'done') progress.update(await readRowState(batch, key));
@@ -97,5 +87,7 @@ async function closeWave(batch: BatchFolder, submission: Submission, wave: numbe
   } finally {
     new Progress(batch, columns[0] ?? '', await readRowStates(batch, rows), print).write(next !== undefined);
   }
-  if (!next) await tellLedger(batch, { type: 'slurm', isOnSlurm: false });
+  if (next) return;
+  await tellLedger(batch, { type: 'slurm', isOnSlurm: false });
+  await finishBatch(batch, await readRowStates(batch, rows));
 }

@@ -1,12 +1,16 @@
 import type { BatchFolder } from '../../batches/batch-folder.ts';
+import { readLaunch } from '../../batches/batch-status.ts';
 import { type Audience, RowRunner } from '../../batches/row-runner.ts';
+import type { RowState } from '../../batches/row-state.ts';
 import type { Config } from '../../config/config.ts';
 import { print } from '../../terminal/output.ts';
+import { batchResult } from '../../work/batch-work.ts';
 import { interruption, keepAwake, obeySignals, runOnFinish } from '../signals.ts';
 
 /** A signal means to each running row what it means to a task, and no row starts after it. */
 export function rowRunner(batch: BatchFolder, config: Config, audience: Partial<Audience>): RowRunner {
-  const runner = new RowRunner(batch, config, { ...audience, say: print, onFinish: runOnFinish });
+  const onFinish = readLaunch(batch)?.onFinish ? {} : { onFinish: runOnFinish };
+  const runner = new RowRunner(batch, config, { ...audience, ...onFinish, say: print });
   interruption().addEventListener('abort', () => runner.close());
   obeySignals('task', {
     wrapUp() {
@@ -24,4 +28,10 @@ export function rowRunner(batch: BatchFolder, config: Config, audience: Partial<
   });
   void keepAwake();
   return runner;
+}
+
+/** Runs --on-finish, if it is for the whole batch. */
+export async function finishBatch(batch: BatchFolder, states: RowState[]): Promise<void> {
+  const command = readLaunch(batch)?.onFinish;
+  if (command) await runOnFinish(command, batchResult(batch, 'ended', states));
 }

@@ -1,8 +1,9 @@
 import type { BatchFolder } from '../../batches/batch-folder.ts';
+import { tallyOf, totalCost } from '../../batches/batch-status.ts';
 import { readLedger } from '../../batches/ledger.ts';
 import type { Order } from '../../batches/order.ts';
 import { closingLines, Progress } from '../../batches/progress.ts';
-import { type RowState, totalCost } from '../../batches/row-state.ts';
+import type { RowState } from '../../batches/row-state.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import { budgetsOf, isLow, type Limit, raised, raisingFlag, readStop } from '../../store/continue-command.ts';
 import { print } from '../../terminal/output.ts';
@@ -29,8 +30,7 @@ export function conclude(
     const higher = higherBudgets(states, maxTotalCostUsd).join(' ');
     print(`To go on with what is not done, run ${command}${higher && `${flags.first ? ', and' : ''} with ${higher}`}.`);
   }
-  const outcome = interruption().aborted ? 'interrupted' : stop?.outcome;
-  process.exitCode = outcome === 'interrupted' || outcome === 'not_signed_in' ? outcomes[outcome].exitCode : 2;
+  process.exitCode = interruption().aborted ? outcomes.interrupted.exitCode : tallyOf(batch, states).exitCode;
 }
 
 /** One flag serves all rows, so it has the highest value that any of them needs. */

@@ -21,11 +21,11 @@ export function addLookCommands(program: Command): void {
   addProjectFlags(wait.argument('<task>', taskName))
     .addOption(flag('--timeout <duration>', 'give up after this time, with exit status 124', parseDuration))
     .option('--json', 'print its result as JSON')
-    .action(async (name, flags) => (await import('../work/result.ts')).waitCommand(name, flags));
+    .action(async (name, flags) => (await import('../work/status.ts')).waitCommand(name, flags));
   const result = program.command('result').description('print how a task ended, and exit as it did');
   addProjectFlags(result.argument('<task>', taskName))
     .option('--json', 'as JSON')
-    .action(async (name, flags) => (await import('../work/result.ts')).resultCommand(name, flags));
+    .action(async (name, flags) => (await import('../work/status.ts')).resultCommand(name, flags));
   const open = program.command('open').description('follow, approve and steer work in the browser');
   addProjectFlags(open.argument('[task]', 'a task, run, batch or proposal (default: the list of all)'))
     .option('--link', 'open no browser, and print a link that signs in once')

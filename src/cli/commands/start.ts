@@ -57,6 +57,11 @@ function addTask(program: Command): void {
     .option('--detach', 'run it in the background, and return at once')
     .option('--dry-run', 'print the settings, their sources and the prompt, and start nothing')
     .action(async (words, flags) => {
+      if (
+        flags.continue &&
+        (await (await import('../work/control.ts')).continueOtherWork(flags.continue, words, flags))
+      )
+        return;
       if (flags.dryRun) return (await import('../start/dry-run.ts')).dryRunCommand(words, flags);
       if (flags.detach) return (await import('../start/detach.ts')).detachCommand(words, flags);
       return (await import('../start/task.ts')).taskCommand(words, flags);

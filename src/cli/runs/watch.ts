@@ -7,8 +7,8 @@ import { post } from '../../store/inbox.ts';
 import { eventsFrom, type Position } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { awaitClosing } from '../../task/status.ts';
 import { UserError } from '../../text/user-error.ts';
-import { awaitClosing } from '../../work/await-release.ts';
 import { onSignals } from '../signals.ts';
 import { viewOf } from '../start/run-plan.ts';
 

@@ -14,8 +14,8 @@ import { columns } from '../../text/columns.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { formatBytes, formatCount } from '../../text/wording.ts';
 import { type Cleaning, clean, planCleaning, type Surroundings } from '../../work/cleaning.ts';
-import type { WorkStatus } from '../../work/status.ts';
-import { type Found, mapStatuses } from '../../work/status.ts';
+import { listTasks } from '../../work/list.ts';
+import type { TaskStatus } from '../../work/status.ts';
 
 interface CleanFlags extends TaskRequest {
   olderThan?: number;
@@ -23,6 +23,11 @@ interface CleanFlags extends TaskRequest {
   workspace?: boolean;
   yes?: boolean;
   json?: boolean;
+}
+
+interface Found {
+  task: TaskFolder;
+  status: TaskStatus;
 }
 
 type Entry = Found & Cleaning & { records: string | undefined; isRemoved?: boolean };
@@ -53,9 +58,9 @@ async function planAll(names: string[], flags: CleanFlags, config: Config): Prom
     scopes.flatMap((scope) => [...tasksIn(searchScope(scope, config))]).map((task) => [task.directory, task]),
   );
   const records = new Map(chosen.map((task) => [task.directory, recordsOf(task)]));
-  const all = await mapStatuses(tasks.values(), (found) => found);
+  const all = (await listTasks(tasks.values(), printError)).map(({ folder, status }) => ({ task: folder, status }));
   const surroundings = surroundingsOf([...tasks.values()], all, flags);
-  const isWanted = ({ outcome, updatedAt = '' }: WorkStatus): boolean =>
+  const isWanted = ({ outcome, updatedAt = '' }: TaskStatus): boolean =>
     (named.length > 0 || outcome === 'done' || (flags.unfinished === true && outcome !== undefined)) &&
     (!flags.olderThan || Date.parse(updatedAt) < Date.now() - flags.olderThan);
   return all

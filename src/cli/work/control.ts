@@ -1,14 +1,15 @@
 import { loadConfig } from '../../config/config.ts';
+import { isProposalName } from '../../proposals/proposal-folder.ts';
 import type { TaskRequest } from '../../request/request.ts';
-import { answerRun } from '../../runs/control-run.ts';
 import type { NewLimits } from '../../runs/resume-command.ts';
-import { isRun } from '../../store/task-folder.ts';
-import { locateTask } from '../../task/plan/continued-task.ts';
-import { print, printError } from '../../terminal/output.ts';
+import { print, printError, printJson } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
-import { awaitClosing } from '../../work/await-release.ts';
-import type { Control } from '../../work/control-task.ts';
-import { controlWork } from '../../work/control-work.ts';
+import { findWork } from '../../work/find.ts';
+import type { Control } from '../../work/work.ts';
+import { waitFor } from './status.ts';
+
+const limitNames = ['maxCalls', 'maxCost', 'maxTokens', 'timeout'];
+const resumeNames = [...limitNames, 'continue', 'project', 'state', 'config', 'detach', 'outputMode'];
 
 /** `steer`, `pause`, `resume` and `cancel`. */
 export async function controlCommand(
@@ -17,18 +18,45 @@ export async function controlCommand(
   flags: TaskRequest & NewLimits,
 ): Promise<void> {
   const config = await loadConfig(flags.config);
-  const task = locateTask(name, flags, config);
-  const { maxCalls, maxCost, maxTokens, timeout } = flags;
-  if ((maxCalls ?? maxCost ?? maxTokens ?? timeout) === undefined)
-    return print(await controlWork(task, kind, text, config, printError));
-  if (!isRun(task))
-    throw new UserError(`${task.id} is a task, whose limits "resume" does not change. Give them to --continue.`);
-  await awaitClosing(task);
-  print(await (await import('../../runs/control-run.ts')).restartRun(task, config, flags));
+  const work = await findWork(name, flags, config);
+  if (kind === 'resume') print(await work.goOn(config, limitsIn(flags)));
+  else print(await work.control(kind, text, { config, warn: printError }));
 }
 
 export async function answerCommand(name: string, text: string, flags: TaskRequest & { to?: string }): Promise<void> {
-  const run = locateTask(name, flags, await loadConfig(flags.config));
-  if (!isRun(run)) throw new UserError(`${run.id} is a task, which asks no questions. Use "codeflower steer".`);
-  print(`Answered ${(await answerRun(run, 'user', text, flags.to)).key}.`);
+  const work = await findWork(name, flags, await loadConfig(flags.config));
+  print(await work.answer(text, flags.to));
+}
+
+/** `task --continue` of a run, a batch or a proposal, which is `resume` and then `wait`. Returns false for a task. */
+export async function continueOtherWork(
+  name: string,
+  words: string[],
+  flags: TaskRequest & { detach?: boolean; outputMode?: string },
+): Promise<boolean> {
+  const config = await loadConfig(flags.config);
+  const work = await findWork(name, flags, config);
+  if (work.kind === 'task' && !isProposalName(name)) return false;
+  const { id, directory } = work.folder;
+  if (words.length > 0 || Object.keys(flags).some((key) => !resumeNames.includes(key))) {
+    const cures = {
+      task: `continue its task, ${id}`,
+      run: `write a plan with "continue_from: ${id}"`,
+      batch: 'run "codeflower batch" again',
+      proposal: 'propose it again',
+    };
+    throw new UserError(
+      `${name} is a ${isProposalName(name) ? 'proposal' : work.kind}, which takes no follow-up and no flag but its limits. For other work, ${cures[work.kind]}.`,
+    );
+  }
+  const isJson = flags.outputMode === 'json';
+  (isJson ? printError : print)(await work.goOn(config, limitsIn(flags)));
+  if (!flags.detach) await waitFor(work, isJson);
+  else if (isJson) printJson({ id, directory });
+  return true;
+}
+
+function limitsIn(flags: NewLimits): NewLimits | undefined {
+  const limits = Object.entries(flags).filter(([name]) => limitNames.includes(name));
+  return limits.length > 0 ? Object.fromEntries(limits) : undefined;
 }

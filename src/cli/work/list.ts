@@ -3,14 +3,12 @@ import { basename } from 'node:path';
 import { loadConfig } from '../../config/config.ts';
 import { type ProjectFlags, searchScope } from '../../config/project.ts';
 import { outcomes } from '../../schema/outcome.ts';
-import type { TaskSpec } from '../../schema/spec.ts';
-import { tasksIn } from '../../store/find-task.ts';
-import { readSpec, taskFolder } from '../../store/task-folder.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { columns } from '../../text/columns.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount, formatDuration } from '../../text/wording.ts';
-import { type Found, mapStatuses } from '../../work/status.ts';
+import { listWork } from '../../work/list.ts';
+import type { Kind, Listed } from '../../work/work.ts';
 
 interface ListFlags extends ProjectFlags {
   config?: string;
@@ -22,18 +20,29 @@ interface ListFlags extends ProjectFlags {
   json?: boolean;
 }
 
-type Row = ReturnType<typeof rowOf>;
-
-export const filterWords = ['queued', 'running', 'ended', 'unknown', 'not_done', ...Object.keys(outcomes)];
+const usualKinds: Kind[] = ['task', 'run', 'batch'];
+export const filterWords = [
+  'queued',
+  'running',
+  'ended',
+  'unknown',
+  'not_done',
+  ...Object.keys(outcomes),
+  ...usualKinds,
+  'proposal',
+];
 
 export async function listCommand(flags: ListFlags): Promise<void> {
   const unknown = flags.only?.find((word) => !filterWords.includes(word));
   if (unknown)
-    throw new UserError(`--only "${unknown}" is no state or outcome. Choose from: ${filterWords.join(', ')}.`);
+    throw new UserError(
+      `--only "${unknown}" is no state or outcome, and no kind of work. Choose from: ${filterWords.join(', ')}.`,
+    );
   const scope = searchScope(flags, await loadConfig(flags.config));
   if (scope.project && !existsSync(scope.project))
     throw new UserError(`There is no project ${scope.project}. Leave out --project and --state to list all.`);
-  const rows = (await mapStatuses(tasksIn(scope), rowOf)).filter((row) => isWanted(row, flags));
+  const kinds: Kind[] = flags.only?.includes('proposal') ? [...usualKinds, 'proposal'] : usualKinds;
+  const rows = (await listWork(scope, kinds, printError)).filter((listed) => isWanted(listed, flags)).map(rowOf);
   rows.sort((a, b) => (a.startedAt < b.startedAt ? 1 : -1));
   const shown = rows.slice(0, flags.limit ?? (process.stdout.isTTY && !flags.json ? 20 : undefined));
   if (flags.json) return printJson(shown);
@@ -42,36 +51,37 @@ export async function listCommand(flags: ListFlags): Promise<void> {
   if (shown.length < rows.length) printError(`Of ${formatCount(rows.length, 'task')}. --limit shows more.`);
 }
 
-function rowOf({ task, status }: Found) {
-  const { id, directory, state, outcome, summary, title = '', updatedAt, report, usage } = status;
+function rowOf({ kind, folder, status, request }: Listed) {
+  const { id, directory, state, outcome, summary, title = '', agent, updatedAt, report, usage } = status;
   return {
     id,
-    project: basename(task.project),
-    projectDirectory: task.project,
+    kind,
+    project: basename(folder.project),
+    projectDirectory: folder.project,
     directory,
     state,
     outcome,
     summary,
     title,
-    agent: status.agent,
-    startedAt: status.startedAt ?? readSpec(task).createdAt,
+    agent,
+    startedAt: status.startedAt ?? request().createdAt,
     updatedAt,
-    report: report ?? [task.report].find(existsSync),
+    report,
     usage,
   };
 }
 
-function isWanted({ state, outcome, startedAt, directory }: Row, flags: ListFlags): boolean {
-  const spec = (): TaskSpec => readSpec(taskFolder(directory));
-  const words = [state, outcome, outcome && outcome !== 'done' && 'not_done'];
+function isWanted({ kind, status, request }: Listed, { only, agent, since, search }: ListFlags): boolean {
+  const { state, outcome, startedAt } = status;
+  const words: unknown[] = [kind, state, outcome, outcome && outcome !== 'done' && 'not_done'];
   return (
-    (!flags.only || flags.only.some((word) => words.includes(word as Row['state']))) &&
-    (!flags.agent || flags.agent.toLowerCase() === spec().agent.toLowerCase()) &&
-    (!flags.since || Date.parse(startedAt) >= Date.now() - flags.since) &&
-    (!flags.search || spec().prompt.toLowerCase().includes(flags.search.toLowerCase()))
+    (!only || only.some((word) => words.includes(word))) &&
+    (!agent || agent.toLowerCase() === request().agent.toLowerCase()) &&
+    (!since || Date.parse(startedAt ?? request().createdAt) >= Date.now() - since) &&
+    (!search || request().prompt.toLowerCase().includes(search.toLowerCase()))
   );
 }
 
-function cellsOf({ id, project, state, outcome, startedAt, title }: Row): string[] {
+function cellsOf({ id, project, state, outcome, startedAt, title }: ReturnType<typeof rowOf>): string[] {
   return [id, project, outcome ?? state, `${formatDuration(Date.now() - Date.parse(startedAt))} ago`, title];
 }

@@ -6,10 +6,11 @@ import { eventsFrom, type Position, readStatus, tailStart } from '../../store/jo
 import { readSubmission } from '../../store/submission.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
+import { isAwaited } from '../../task/status.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { rawLines } from '../../work/event-lines.ts';
-import { awaitChange, statusOf, type WorkStatus } from '../../work/status.ts';
-import { headlineOf } from './status.ts';
+import { awaitChange, statusOf, type TaskStatus } from '../../work/status.ts';
+import { headlineOf } from '../../work/task-work.ts';
 
 interface LogsFlags extends TaskRequest {
   follow?: boolean;
@@ -41,12 +42,12 @@ export async function logsCommand(name: string, flags: LogsFlags): Promise<void>
 /** While a submitted attempt is still to come, the "Done" of the one before would be taken for its end. */
 function latestStart(task: TaskFolder, count: number): Position {
   const start = tailStart(task, count);
-  const isOvertaken = start.attempt > 0 && (readSubmission(task)?.attemptsBefore ?? 0) >= start.attempt;
+  const isOvertaken = start.attempt > 0 && isAwaited(readSubmission(task), start.attempt);
   return isOvertaken ? { attempt: start.attempt + 1, bytes: 0 } : start;
 }
 
 /** Only a recorded outcome has an exit status. */
-function isToldByJournal({ state, exitCode, outcome }: WorkStatus): boolean {
+function isToldByJournal({ state, exitCode, outcome }: TaskStatus): boolean {
   return state === 'running' || (exitCode !== undefined && outcome !== 'interrupted');
 }
 

@@ -2,16 +2,17 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { attachedClient } from '../../runs/client-role.ts';
-import { answerRun } from '../../runs/control-run.ts';
 import { said, text } from '../../runs/plan/plan-schema.ts';
 import { readRun } from '../../runs/read-run.ts';
 import type { Call } from '../../runs/run-state.ts';
 import { withLease } from '../../store/lease.ts';
 import { readRecord, writeRecord } from '../../store/record.ts';
-import { isRun, type TaskFolder } from '../../store/task-folder.ts';
+import type { TaskFolder } from '../../store/task-folder.ts';
 import { digestOf } from '../../text/digest.ts';
 import { UserError } from '../../text/user-error.ts';
-import { controlWork } from '../../work/control-work.ts';
+import { openWork } from '../../work/find.ts';
+import { answerRun } from '../../work/run-work.ts';
+import { controlInWords } from '../../work/work.ts';
 import { attachCommand } from '../client.ts';
 import { moreLine, pageOfText } from '../paging.ts';
 import { type CallContext, cursor, id, linesOf, operationId, type Reply, tool, workNamed } from '../tool.ts';
@@ -21,11 +22,11 @@ export const steerRun = tool(
   { id, text, answerTo: said(z.optional(text), 'the key of the question that this answers'), operationId },
   async (call, context) => {
     const task = workNamed(call.id, context);
-    const act = async (): Promise<string> => {
-      if (call.answerTo === undefined) return controlWork(task, 'steer', call.text, context.config);
-      if (!isRun(task)) throw new UserError(`${task.id} is a task, which asks no questions. Leave out answerTo.`);
-      return `Answered ${(await answerRun(task, 'user', call.text, call.answerTo)).key}.`;
-    };
+    const work = await openWork(task);
+    const act = (): Promise<string> =>
+      call.answerTo === undefined
+        ? controlInWords(work, 'steer', call.text, context.config)
+        : work.answer(call.text, call.answerTo);
     return once(task, call, context.signal, async () => ({ summary: await act(), data: { id: task.id } }));
   },
 );
@@ -37,7 +38,7 @@ export const controlRun = tool(
     const { action } = call;
     const task = workNamed(call.id, context);
     return once(task, call, context.signal, async () => ({
-      summary: await controlWork(task, action, '', context.config),
+      summary: await controlInWords(await openWork(task), action, '', context.config),
       data: { id: task.id, action },
     }));
   },
@@ -88,9 +89,10 @@ export const submitStep = tool(
   },
 );
 
-/** A claim holds for one asking of one step, under one attachment. */
+/** A claim is void once its step is asked again, or the run is attached anew. */
 async function claimableSteps(run: TaskFolder, context: CallContext): Promise<(Call & { claim: string })[]> {
-  const waiting = isRun(run) ? (await readRun(run)).active.filter(({ waitsFor }) => waitsFor === 'host') : [];
+  const steps = await (await openWork(run)).readSteps?.();
+  const waiting = steps?.active.filter(({ waitsFor }) => waitsFor === 'host') ?? [];
   const attach = waiting.length > 0 && attachCommand(run, context);
   if (attach)
     throw new UserError(
@@ -103,7 +105,7 @@ async function claimableSteps(run: TaskFolder, context: CallContext): Promise<(C
 const operationSchema = z.object({ reply: z.optional(z.object({ summary: z.string(), data: z.looseObject({}) })) });
 
 /** A repeat of `call`, also from another connection, gets the first reply and does nothing. A refused call is forgotten. */
-export function once(
+function once(
   task: TaskFolder,
   call: { operationId: string },
   signal: AbortSignal,

@@ -55,7 +55,7 @@ export const applyHandoffTool = tool(
   },
 );
 
-/** An agent may have committed a secret, and a reply goes to the host's model. */
+/** An agent may have committed a secret, and a reply goes to the client's model. */
 async function maskedPreview(task: TaskFolder): Promise<HandoffPreview> {
   const [preview, { attempt }] = await Promise.all([previewHandoff(task), readState(task)]);
   if (!attempt) return preview;

@@ -6,32 +6,24 @@ import { isInside } from '../../paths/is-inside.ts';
 import { isProposalName, listProposals } from '../../proposals/proposal-folder.ts';
 import { repositoryOf } from '../../proposals/propose.ts';
 import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
-import { hasBegun } from '../../proposals/start-proposal.ts';
 import { sectionsAsText } from '../../runs/describe-run.ts';
 import { said, text, yesOrNo } from '../../runs/plan/plan-schema.ts';
-import { type RunView, readRun, runReader } from '../../runs/read-run.ts';
+import type { RunView } from '../../runs/read-run.ts';
 import { readRunSpec } from '../../runs/run-spec.ts';
 import type { Source } from '../../schema/spec.ts';
 import { resultOf } from '../../schema/task-state.ts';
-import { tasksWithId } from '../../store/find-task.ts';
 import { readState } from '../../store/journal.ts';
-import { currentHolder } from '../../store/lease.ts';
-import { isRun, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { readSpec, type TaskFolder, taskFolder } from '../../store/task-folder.ts';
 import { digestOf } from '../../text/digest.ts';
 import { UserError } from '../../text/user-error.ts';
-import { awaitChange, statusOf, statusReader, type WorkStatus } from '../../work/status.ts';
+import { openWork } from '../../work/find.ts';
+import { listWork } from '../../work/list.ts';
+import { isStarting } from '../../work/proposal-work.ts';
+import { awaitChange, statusOf, type TaskStatus } from '../../work/status.ts';
+import type { Listed, Work } from '../../work/work.ts';
 import { moreLine, pageCursors, pagedReply, pageOfList } from '../paging.ts';
 import { evidenceOf, finishedCalls, proposalStatus, runStatus, taskStatus } from '../status.ts';
 import { type CallContext, cursor, id, linesOf, proposalNamed, tool, workNamed } from '../tool.ts';
-
-interface Entry {
-  id: string;
-  kind: 'proposal' | 'run' | 'task';
-  /** The outcome, once it has one. */
-  state: string;
-  title: string | undefined;
-  createdAt: string;
-}
 
 export const listRuns = tool(
   "Lists this repository's proposals, runs and tasks, the latest first.",
@@ -40,19 +32,24 @@ export const listRuns = tool(
     const repository = repositoryOf(process.cwd());
     const scope = searchScope(flags, config);
     const proposals = readable(listProposals(scope), readProposal).filter((each) => each.repository === repository);
-    const proposed = new Set(proposals.map(({ started }) => started?.directory));
-    const entries = proposals
-      .filter(({ started }) => !started)
-      .map(
-        ({ id, state, title, proposedAt }): Entry => ({ id, kind: 'proposal', state, title, createdAt: proposedAt }),
-      );
-    const statusOf = statusReader();
-    for (const { task, createdAt, sources } of readable(tasksWithId('', scope), originOf)) {
-      if (!proposed.has(task.directory) && !sources.some((source) => isInside(source, repository))) continue;
-      const { outcome, state = 'unknown', title } = (await statusOf(task)) ?? {};
-      entries.push({ id: task.id, kind: isRun(task) ? 'run' : 'task', state: outcome ?? state, title, createdAt });
-    }
-    const wanted = entries
+    const proposed = new Set(proposals.map(({ started, folder }) => (started ?? folder).directory));
+    const listed = await listWork(scope, ['task', 'run', 'proposal'], () => undefined);
+    const entryOf = (each: Listed) => {
+      const { kind, folder, status } = each;
+      const isOurs = proposed.has(folder.directory) || sourcesOf(each).some((source) => isInside(source, repository));
+      if (!isOurs) return [];
+      return [
+        {
+          id: folder.id,
+          kind,
+          state: status.outcome ?? status.state,
+          title: status.title,
+          createdAt: each.request().createdAt,
+        },
+      ];
+    };
+    const wanted = readable(listed, entryOf)
+      .flat()
       .filter(({ state }) => !unfinished || state !== 'done')
       .sort((a, b) => b.createdAt.localeCompare(a.createdAt));
     const [runs, nextCursor] = pageOfList(wanted, cursor, 20);
@@ -64,11 +61,13 @@ export const listRuns = tool(
   },
 );
 
-function originOf(task: TaskFolder): { task: TaskFolder; createdAt: string; sources: string[] } {
-  const { createdAt, clone, folders } = readSpec(task);
-  const repository = isRun(task) ? readRunSpec(task).source.repository : clone?.repository;
-  const sources = repository ? [repository] : folders.filter(({ role }) => role === 'code').map(({ source }) => source);
-  return { task, createdAt, sources };
+/** The folders whose code it works on. */
+function sourcesOf({ kind, folder }: Listed): string[] {
+  if (kind === 'proposal') return [];
+  const task = taskFolder(folder.directory);
+  if (kind === 'run') return [readRunSpec(task).source.repository];
+  const { clone, folders } = readSpec(task);
+  return clone ? [clone.repository] : folders.filter(({ role }) => role === 'code').map(({ source }) => source);
 }
 
 /** One damaged record must not hide the others. */
@@ -86,7 +85,7 @@ function readable<Folder, Value>(folders: Folder[], read: (folder: Folder) => Va
 const pollMs = 200;
 const outOfRange = 'must be 0 to 25';
 
-type Look = { proposal: Proposal } | { task: TaskFolder; status: WorkStatus; view?: RunView };
+type Look = { proposal: Proposal } | { task: TaskFolder; status: TaskStatus; view?: RunView };
 
 export const getRun = tool(
   'Says where a proposal, a run or a task stands: who is at work, finished steps, questions, guidance and the result. It can wait for the next change.',
@@ -123,17 +122,14 @@ export const getRun = tool(
 function watcherOf(id: string, context: CallContext): () => Promise<Look> {
   const folder = isProposalName(id) ? proposalNamed(id, context).folder : undefined;
   let task: TaskFolder | undefined;
-  let read: (() => Promise<RunView>) | undefined;
+  let work: Work | undefined;
   return async () => {
     const proposal = !task && folder ? readProposal(folder) : undefined;
-    // Until its first attempt, a folder that is being started would read as one whose process has died.
-    if (proposal && (!proposal.started || (!hasBegun(proposal.started) && currentHolder(proposal.folder.lease))))
-      return { proposal };
+    if (proposal && (!proposal.started || isStarting(proposal))) return { proposal };
     task ??= workNamed(id, context);
-    if (!isRun(task)) return { task, status: await statusOf(task) };
-    read ??= runReader(task);
-    const view = await read();
-    return { task, status: view.status, view };
+    work ??= await openWork(task);
+    const view = await work.readSteps?.();
+    return view ? { task, status: view.status, view } : { task, status: await statusOf(task) };
   };
 }
 
@@ -141,7 +137,7 @@ function wantsReply(seen: Look): boolean {
   return 'view' in seen && Boolean(seen.view?.active.some(({ waitsFor }) => waitsFor));
 }
 
-/** An agent's every command is no change: each would cost the host a turn. */
+/** An agent's every command is no change: each would cost the client a turn. */
 function versionOf(seen: Look): string {
   if ('proposal' in seen) return digestOf([seen.proposal.digest, seen.proposal.state]);
   const { state, attempt, outcome, isPaused, round, phase } = seen.status;
@@ -184,7 +180,8 @@ async function finalResult(task: TaskFolder): Promise<Artifact> {
 }
 
 async function stepResult(task: TaskFolder, key: string): Promise<Artifact> {
-  const calls = isRun(task) ? finishedCalls((await readRun(task)).calls) : [];
+  const steps = await (await openWork(task)).readSteps?.();
+  const calls = finishedCalls(steps?.calls ?? []);
   const call = calls.find((each) => each.key === key);
   if (!call?.result)
     throw new UserError(

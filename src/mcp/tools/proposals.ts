@@ -10,9 +10,8 @@ import { startProposal } from '../../proposals/start-proposal.ts';
 import { attachClient } from '../../runs/client-role.ts';
 import { sectionsAsText } from '../../runs/describe-run.ts';
 import { count, planSchema, said } from '../../runs/plan/plan-schema.ts';
-import { readRunSpec } from '../../runs/run-spec.ts';
-import { isRun } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
+import { openWork } from '../../work/find.ts';
 import { openPage } from '../../work/open-page.ts';
 import { type Answer, askPerson, connection, linkTo } from '../client.ts';
 import { pageOfText } from '../paging.ts';
@@ -34,7 +33,7 @@ Example: {"goal": "…", "participants": {"writer": {"agent": "claude"}, "review
   async ({ plan, task, id, operationId }, context) => {
     const request = withAbsolutePaths(parseRequest({ plan, task }), process.cwd());
     if ('plan' in request && request.plan.continue_from)
-      request.plan.continue_from = earlierRun(request.plan.continue_from, context);
+      request.plan.continue_from = await earlierRun(request.plan.continue_from, context);
     refuseOtherRepository('plan' in request ? request.plan.source?.path : request.task.clone && request.task.code?.[0]);
     const proposal = await propose(request, { id, operationId, connection }, context.flags, context.config);
     const { summary, data } = await proposalStatus(proposal, context);
@@ -74,9 +73,10 @@ export const openTask = tool(
 );
 
 /** A continued run brings its repository along. */
-function earlierRun(name: string, context: CallContext): string {
+async function earlierRun(name: string, context: CallContext): Promise<string> {
   const earlier = workNamed(name, context);
-  if (isRun(earlier)) refuseOtherRepository(readRunSpec(earlier).source.repository);
+  const steps = await (await openWork(earlier)).readSteps?.();
+  refuseOtherRepository(steps?.spec.source.repository);
   return earlier.id;
 }
 

@@ -7,15 +7,15 @@ import { propose } from '../../proposals/propose.ts';
 import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
 import { parseRequest, proposedTaskSchema } from '../../proposals/request.ts';
 import { startElsewhere } from '../../proposals/start-proposal.ts';
-import { answerRun } from '../../runs/control-run.ts';
 import { planSchema } from '../../runs/plan/plan-schema.ts';
 import { readRun } from '../../runs/read-run.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount } from '../../text/wording.ts';
 import { parseYaml } from '../../text/yaml-text.ts';
-import { controlWork } from '../../work/control-work.ts';
+import { openWork } from '../../work/find.ts';
 import { routeOf } from '../../work/page-address.ts';
+import { controlInWords } from '../../work/work.ts';
 import type { ActionReply } from '../protocol.ts';
 import { placeAt } from '../routes.ts';
 
@@ -23,7 +23,10 @@ const route = z.string();
 const text = z._default(z.string(), '');
 const proposalActionSchema = z.object({
   action: z.enum(['start', 'decline', 'revise']),
-  ...{ route, text, revision: z.coerce.number(), digest: z.string() },
+  route,
+  text,
+  revision: z.coerce.number(),
+  digest: z.string(),
 });
 const taskActionSchema = z.discriminatedUnion('action', [
   z.object({ action: z.enum(['steer', 'pause', 'resume', 'cancel']), route, text }),
@@ -69,7 +72,7 @@ async function actOnTask(
   config: Config,
 ): Promise<ActionReply> {
   if (asked.action === 'answer') {
-    await answerRun(task, 'user', asked.text, asked.key);
+    await (await openWork(task)).answer(asked.text, asked.key);
     return { message: 'Answer sent.' };
   }
   if (asked.action === 'follow-up') {
@@ -81,11 +84,11 @@ async function actOnTask(
     const { filesChanged, destination } = await applyHandoff(task, asked.previewId);
     return { message: `Staged ${formatCount(filesChanged, 'file')} on ${destination.branch}.` };
   }
-  return { message: await controlWork(task, asked.action, asked.text, config) };
+  return { message: await controlInWords(await openWork(task), asked.action, asked.text, config) };
 }
 
 /** The same team and steps for a new goal, from the run's code and document. Like any proposal, it starts nothing. */
-export async function proposeFollowUp(run: TaskFolder, goal: string, config: Config): Promise<Proposal> {
+async function proposeFollowUp(run: TaskFolder, goal: string, config: Config): Promise<Proposal> {
   const { spec, commit } = await readRun(run);
   const { source, keep_code: _, ...plan } = spec.plan;
   const { repository, start } = spec.source;

@@ -16,7 +16,7 @@ import { proofHeader, type Session } from '../protocol.ts';
 import { act, actionSchema } from './act.ts';
 import { Watcher, watchSchema } from './watcher.ts';
 
-export interface Site {
+export interface ServerContext {
   folder: ServerFolder;
   address: Address;
   /** As it is now. */
@@ -40,7 +40,7 @@ const headers = {
 /** A report gets an origin of its own, so it has neither the page's token nor its rights. */
 const reportPolicy = "sandbox allow-scripts; frame-ancestors 'self'";
 
-export function requestHandler({ folder, address, config, onUse }: Site): RequestListener {
+export function requestHandler({ folder, address, config, onUse }: ServerContext): RequestListener {
   const sessions = new Sessions();
   const watcher = new Watcher(config, (file) => sessions.reportPath(file));
   // Read now, as an upgrade may replace them.
@@ -110,7 +110,7 @@ function send(response: ServerResponse, status: number, value: object): void {
 }
 
 /** Who is signed in. It is in memory alone, so a token is worth nothing once the server has ended. */
-export class Sessions {
+class Sessions {
   /** By digest, so that the time of a look-up tells nothing of a token. */
   readonly #sessions = new Map<string, Session>();
   readonly #reportFiles = new Map<string, string>();

@@ -21,7 +21,7 @@ export const watchSchema = z.object({
 });
 
 const pollMs = 80;
-const holdMs = 25_000;
+const longestWaitMs = 25_000;
 const keptViews = 12;
 
 /** Answers a page once what it shows has changed. It polls, as NFS tells nobody of a change made on another node. */
@@ -38,7 +38,7 @@ export class Watcher {
 
   async nextView({ route, known }: z.infer<typeof watchSchema>, isLeft: () => boolean): Promise<ViewReply> {
     if (known.length === 0) this.#views.delete(route);
-    for (const deadline = performance.now() + holdMs; ; ) {
+    for (const deadline = performance.now() + longestWaitMs; ; ) {
       const began = performance.now();
       const { title, regions } = await this.#read(route);
       if (regions.map(({ digest }) => digest).join() !== known.join() || began > deadline || isLeft())

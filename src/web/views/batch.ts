@@ -85,7 +85,7 @@ export function batchRow(batch: BatchFolder, members: Member[], byId: Map<string
   return {
     folder: batch,
     kind: 'Batch',
-    title: batch.name,
+    title: batch.id,
     mark: isRunning ? { word: 'Working', tone: 'live' } : resting,
     detail: `${formatCount(rows.length, 'row')} begun${tally && `: ${tally}`}`,
     at: new Date(changedAt(batch.rows) ?? 0).toISOString(),

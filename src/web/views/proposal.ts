@@ -30,7 +30,10 @@ function pageOf(proposal: Proposal): Page {
     regions: {
       head: headHtml(folder, { title, kind: `Proposal ${id}`, mark: proposalMarks[state], facts }),
       proposal: template({
-        ...{ revision, digest, sections, isDeclined: state === 'declined' },
+        revision,
+        digest,
+        sections,
+        isDeclined: state === 'declined',
         started: started && { id: started.id, route: routeOf(started) },
         source: stringify('plan' in request ? request.plan : request.task),
         verb: verbOf(request),

@@ -3,7 +3,7 @@ import { wantsMoreTime } from '../../slurm/job-state.ts';
 import { readStatus } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
-import { statusReader, type WorkStatus } from '../../work/status.ts';
+import { statusReader, type TaskStatus } from '../../work/status.ts';
 import { changedAt, every, Memo } from './view.ts';
 
 export interface Mark {
@@ -13,7 +13,7 @@ export interface Mark {
 
 export interface Found {
   task: TaskFolder;
-  status: WorkStatus;
+  status: TaskStatus;
 }
 
 export type StatusesOf = (tasks: Iterable<TaskFolder>) => Promise<Found[]>;
@@ -50,7 +50,7 @@ export function signsOfLife(
   return [changedAt(task.directory), attempt, bytes, currentHolder(task.lease)?.pid, every(15)];
 }
 
-export function markOf({ state, outcome, isPaused, isWrappingUp, phase }: WorkStatus): Mark {
+export function markOf({ state, outcome, isPaused, isWrappingUp, phase }: TaskStatus): Mark {
   if (outcome === 'done') return { word: 'Done', tone: 'good' };
   if (outcome) {
     const reason = outcome.replaceAll('_', ' ');

@@ -1,23 +1,23 @@
 import { existsSync } from 'node:fs';
 import { previewHandoff } from '../../git/apply/handoff.ts';
-import { hasConcluded } from '../../runs/control-run.ts';
-import { phases, type RunView, runReader } from '../../runs/read-run.ts';
+import { phases, type RunView } from '../../runs/read-run.ts';
 import { diffHtml } from '../../runs/report/diff-html.ts';
 import { usageOf, verdictOf } from '../../runs/report/report-writer.ts';
 import { callsHtml, documentHtml, judgementsHtml } from '../../runs/report/sections.ts';
-import { isAtLimit, resumeCommand, stopOf } from '../../runs/resume-command.ts';
+import { hasConcluded, isAtLimit, resumeCommand, stopOf } from '../../runs/resume-command.ts';
 import { stepFolder } from '../../runs/run-spec.ts';
 import { outcomes } from '../../schema/outcome.ts';
 import type { Settings } from '../../schema/spec.ts';
 import { formatUsage } from '../../schema/task-state.ts';
 import { readContinueCommand } from '../../store/continue-command.ts';
 import { attemptStart, eventsFrom, tailStart } from '../../store/journal-tail.ts';
-import { isRun, isStep as isStepFolder, readSpec, type TaskFolder } from '../../store/task-folder.ts';
+import { isStep as isStepFolder, readSpec, type TaskFolder } from '../../store/task-folder.ts';
 import { canMask, withoutSecrets } from '../../task/sandbox/secrets.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { formatCount, shellWord, shorten } from '../../text/wording.ts';
+import { openWork } from '../../work/find.ts';
 import { routeOf } from '../../work/page-address.ts';
-import { statusOf, type WorkStatus } from '../../work/status.ts';
+import { statusOf, type TaskStatus } from '../../work/status.ts';
 import template from './apply.html.hbs';
 import { feedHtml } from './feed.ts';
 import followUpTemplate from './follow-up.html.hbs';
@@ -30,10 +30,11 @@ import { type Mark, markOf, signsOfLife } from './status.ts';
 import { every, linkShowing, Memo, type Page, shownCount, type View, type ViewContext } from './view.ts';
 
 /** A task, a run, or one step of a run. */
-export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): View {
+export async function taskView(task: TaskFolder, { query, reportPath }: ViewContext): Promise<View> {
+  const { readSteps } = await openWork(task);
   const memo = new Memo();
   const { clone, prompt, team } = readSpec(task);
-  const readRunParts = isRun(task) ? runPartsReader(task) : undefined;
+  const readRunParts = readSteps && runPartsReader(task, readSteps);
   // A step is controlled through its run.
   const isStep = isStepFolder(task);
   const route = routeOf(task);
@@ -94,7 +95,7 @@ export function taskView(task: TaskFolder, { query, reportPath }: ViewContext): 
   };
 }
 
-function controlsOf({ state, isPaused }: WorkStatus, canRestart: boolean): NonNullable<Head['controls']> {
+function controlsOf({ state, isPaused }: TaskStatus, canRestart: boolean): NonNullable<Head['controls']> {
   return {
     canPause: state === 'running' && !isPaused,
     canResume: state === 'running' ? isPaused === true : canRestart,
@@ -102,7 +103,7 @@ function controlsOf({ state, isPaused }: WorkStatus, canRestart: boolean): NonNu
   };
 }
 
-function factsOf({ agent, model, round, maxRounds, host, job, slurm, usage, attempt }: WorkStatus): Head['facts'] {
+function factsOf({ agent, model, round, maxRounds, host, job, slurm, usage, attempt }: TaskStatus): Head['facts'] {
   return [
     [agent, model].filter(Boolean).join(', '),
     round !== undefined && `round ${round} of ${maxRounds}`,
@@ -113,13 +114,13 @@ function factsOf({ agent, model, round, maxRounds, host, job, slurm, usage, atte
 }
 
 /** A status has only its first line. */
-function finalSummary(task: TaskFolder, { exitCode }: WorkStatus): string | undefined {
+function finalSummary(task: TaskFolder, { exitCode }: TaskStatus): string | undefined {
   const [last] = eventsFrom(task, tailStart(task, 1));
   return exitCode !== undefined && last?.event.type === 'finished' ? last.event.summary : undefined;
 }
 
 /** The diff, and the form that applies exactly that. */
-export async function changesHtml(task: TaskFolder, settings: Settings | undefined): Promise<Page['regions']> {
+async function changesHtml(task: TaskFolder, settings: Settings | undefined): Promise<Page['regions']> {
   try {
     const { files, patch, ...handoff } = await previewHandoff(task);
     const { commit, destination } = handoff;
@@ -139,9 +140,8 @@ export async function changesHtml(task: TaskFolder, settings: Settings | undefin
 }
 
 /** What a run's page has beyond a task's. Most of it is the report's own. */
-export function runPartsReader(run: TaskFolder) {
+function runPartsReader(run: TaskFolder, read: () => Promise<RunView>) {
   const memo = new Memo();
-  const read = runReader(run);
   return async () => {
     const seen = await read();
     const view = { ...seen, spec: memo.of('spec', [], () => withoutSecrets(seen.spec, seen.spec.settings)) };

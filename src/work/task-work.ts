@@ -1,0 +1,165 @@
+import * as z from 'zod/mini';
+import type { NewLimits } from '../runs/resume-command.ts';
+import { type Outcome, outcomeSchema, outcomes } from '../schema/outcome.ts';
+import { storedFormat } from '../schema/spec.ts';
+import { formatUsage, resultOf } from '../schema/task-state.ts';
+import { isSuspendedJob } from '../slurm/job-state.ts';
+import { readContinueCommand, readStop } from '../store/continue-command.ts';
+import { readState } from '../store/journal.ts';
+import { currentHolder } from '../store/lease.ts';
+import { readRecordIfWhole } from '../store/record.ts';
+import { readSubmission } from '../store/submission.ts';
+import { isStep, type TaskFolder } from '../store/task-folder.ts';
+import { detachTask } from '../task/detach.ts';
+import { awaitClosing } from '../task/status.ts';
+import { UserError } from '../text/user-error.ts';
+import { formatCount, formatDuration, indented, shellWord } from '../text/wording.ts';
+import { postControl, withdrawJobs } from './control.ts';
+import { awaitChange, statusOf, type TaskStatus } from './status.ts';
+import type { Account, Control, Work } from './work.ts';
+
+const shownSchema = z.looseObject({
+  outcome: outcomeSchema,
+  exitCode: z.int(),
+  summary: z.string(),
+  closingWords: z.optional(z.string()),
+  attempts: z.int(),
+  report: z.nullable(z.string()),
+});
+type Shown = z.infer<typeof shownSchema>;
+
+/** A task, or one step of a run. */
+export function taskWork(task: TaskFolder): Work {
+  const send = (kind: Control, text: string): Promise<string> =>
+    postControl(task, kind, text, {
+      noun: isStep(task) ? 'step' : 'task',
+      cure: ({ state, job }) =>
+        state === 'queued'
+          ? `It waits for job ${job?.id}; try again once that runs.`
+          : `To go on with it: ${readContinueCommand(task)}`,
+    });
+  return {
+    kind: 'task',
+    folder: task,
+    async control(kind, text, { warn }) {
+      const wasQueued = kind === 'cancel' && (await withdrawJobs(task, warn));
+      return wasQueued && !currentHolder(task.lease) ? `Task ${task.id} is out of the queue.` : send(kind, text);
+    },
+    async describe() {
+      const status = await statusOf(task);
+      return { lines: statusLines(task, status), json: status };
+    },
+    async outcome(deadline) {
+      const { status, result } = await awaitResult(task, deadline);
+      result?.lines.push(continueLine(task, status));
+      return result ? { status, result } : { status };
+    },
+    async goOn(_, limits) {
+      const { state, outcome } = await statusOf(task);
+      // A task that ended by itself would end the same way again, unless something is changed.
+      const isStopped = outcome === 'interrupted' || (outcome !== undefined && outcome !== 'done' && limits);
+      if (isStopped && !isStep(task)) return restart(task, limits);
+      if (limits && state !== 'ended')
+        throw new UserError(`Task ${task.id} has not ended, so its limits cannot change. Cancel it first.`);
+      return send('resume', '');
+    },
+    async answer() {
+      throw new UserError(`${task.id} is a task, which asks no questions. Steer it instead.`);
+    },
+  };
+}
+
+/** Of a task or a run, which store their results alike. */
+export async function awaitResult(
+  task: TaskFolder,
+  deadline: number,
+): Promise<{ status: TaskStatus; result?: Account & { exitCode: number } }> {
+  const isLate = (): boolean => Date.now() >= deadline;
+  let status = await statusOf(task);
+  for (; !status.outcome; status = await statusOf(task)) {
+    if (isLate()) return { status };
+    await awaitChange(task, status, isLate);
+  }
+  await awaitClosing(task, deadline);
+  const recorded =
+    status.exitCode === undefined ? undefined : (storedResult(task, status) ?? resultOf(await readState(task)));
+  const result = recorded ?? unrecordedResult(status, status.outcome);
+  const lines = [
+    outcomes[result.outcome].headline,
+    indented(result.summary),
+    result.closingWords && `The agent's closing words:\n${indented(result.closingWords)}`,
+    result.report && `Report: ${result.report}`,
+  ];
+  return { status, result: { exitCode: result.exitCode, lines, json: result } };
+}
+
+export function headlineOf(status: TaskStatus): string {
+  const { state, outcome, summary, slurm, host, phase, isPaused, isWrappingUp, round, maxRounds } = status;
+  if (state === 'running') {
+    const doing = isPaused ? 'paused' : isWrappingUp ? 'wrapping up' : phase;
+    return `Running on ${host}: ${doing}${round ? `, round ${round} of ${maxRounds}` : ''}`;
+  }
+  if (state === 'queued') {
+    if (slurm && isSuspendedJob(slurm)) return `Suspended by Slurm, on ${slurm.node}`;
+    if (slurm?.node) return `Starting on ${slurm.node}`;
+    const leftMs = Date.parse(slurm?.startsAt ?? '') - Date.now();
+    return `Queued${slurm?.reason ? ` (${slurm.reason})` : ''}${leftMs > 0 ? `, to start in ${formatDuration(leftMs)}` : ''}`;
+  }
+  return `${outcome ? outcomes[outcome].headline : 'Submitted, but Slurm does not say more'}\n  ${summary}`;
+}
+
+function statusLines(task: TaskFolder, status: TaskStatus): Account['lines'] {
+  const { id, title, state, directory, job, slurm, jobLog, agent, model, lastStep, updatedAt, attempt } = status;
+  const ago = formatDuration(Date.now() - Date.parse(updatedAt ?? ''));
+  return [
+    `Task ${id}: ${title}`,
+    headlineOf(status),
+    job && `Job: ${job.scheduler} ${job.id}${slurm ? `, ${slurm.state}` : ''}`,
+    jobLog && `Its output: ${jobLog}`,
+    agent && `Agent: ${agent}${model ? `, with ${model}` : ''}`,
+    state === 'running' && lastStep && `Last heard of ${ago} ago:\n  ${lastStep}`,
+    attempt > 0 &&
+      `Used: ${formatCount(attempt, 'attempt')}, ${formatCount(status.rounds, 'round')}, ${formatUsage(status.usage)}`,
+    status.retryAt && `The limit is lifted at ${status.retryAt}.`,
+    status.report && `Report: ${status.report}`,
+    `Folder: ${directory}`,
+    continueLine(task, status),
+  ];
+}
+
+function continueLine(task: TaskFolder, { outcome }: TaskStatus): string | undefined {
+  return outcome && outcome !== 'done' && !isStep(task) ? `Continue: ${readContinueCommand(task)}` : undefined;
+}
+
+/** With the config that it had, as another would have other credentials. A submitted task is not run on a login node. */
+async function restart(task: TaskFolder, { maxCalls, ...limits }: NewLimits = {}): Promise<string> {
+  if (maxCalls) throw new UserError(`--max-calls is for a run, and ${task.id} is a task. Leave it out.`);
+  const configDirectory = readStop(task).settings?.configDirectory;
+  const flags = { ...limits, continue: task.directory, ...(configDirectory && { config: configDirectory }) };
+  await awaitClosing(task);
+  await detachTask({ text: undefined, flags, isForSlurm: readSubmission(task) !== undefined });
+  return `Task ${task.id} goes on. Watch it: codeflower logs --follow ${shellWord(task.directory)}`;
+}
+
+/** Undefined if it is lost, or is an earlier attempt's. */
+function storedResult(task: TaskFolder, { attempt }: TaskStatus): Shown | undefined {
+  const result = readRecordIfWhole(task.result, shownSchema);
+  return result?.attempts === attempt ? result : undefined;
+}
+
+/** For a task whose process died, or whose job never began it. */
+function unrecordedResult({ id, summary = '', attempt, rounds, usage }: TaskStatus, outcome: Outcome): Shown {
+  const { exitCode } = outcomes[outcome];
+  return {
+    format: storedFormat,
+    id,
+    outcome,
+    exitCode,
+    summary,
+    attempts: attempt,
+    rounds,
+    usage,
+    checks: [],
+    report: null,
+  };
+}

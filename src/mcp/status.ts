@@ -1,6 +1,5 @@
 import type { Proposal } from '../proposals/read-proposal.ts';
-import { describeParticipant } from '../runs/describe-run.ts';
-import { hostAgent } from '../runs/plan/plan-schema.ts';
+import { clientAgent, describeParticipant } from '../runs/plan/plan-schema.ts';
 import { phases, type RunView } from '../runs/read-run.ts';
 import { hasConcluded, resumeCommand, stopOf } from '../runs/resume-command.ts';
 import { type Call, documentCall } from '../runs/run-state.ts';
@@ -45,7 +44,7 @@ export function runStatus(run: TaskFolder, view: RunView, artifactCursor: number
     question: waitsFor === 'user' ? pageOfText(request, 0).body : undefined,
   }));
   const guidance = view.guidance.slice(-20).map(({ text, status }) => ({ text: oneLine(text), status }));
-  const hasClient = phase !== 'ended' && Object.values(participants).some(({ agent }) => agent === hostAgent);
+  const hasClient = phase !== 'ended' && Object.values(participants).some(({ agent }) => agent === clientAgent);
   const attach = hasClient ? attachCommand(run, context) : undefined;
   const document = documentCall(calls)?.key;
   const summary = linesOf(

@@ -4,9 +4,16 @@ import { planFolders } from '../request/folders.ts';
 import { isAlwaysIsolated } from '../request/isolation.ts';
 import { inWordsOf } from '../request/layers.ts';
 import type { TaskRequest } from '../request/request.ts';
+import { describeRun } from '../runs/describe-run.ts';
+import { clientAgent, describeParticipant } from '../runs/plan/plan-schema.ts';
+import { choicesFor } from '../runs/step-task.ts';
+import type { Settings, Source } from '../schema/spec.ts';
+import { emptyState } from '../schema/task-state.ts';
+import { jobScript } from '../slurm/sbatch.ts';
+import { checkNewTask } from '../task/plan/new-task.ts';
+import type { Choices } from '../task/plan/plan.ts';
 import {
-  describeParticipant,
-  describeRun,
+  checkLines,
   limitLines,
   mountLine,
   networkLines,
@@ -14,14 +21,7 @@ import {
   sandboxLines,
   sectionsOf,
   snapshotLines,
-} from '../runs/describe-run.ts';
-import { hostAgent } from '../runs/plan/plan-schema.ts';
-import { choicesFor } from '../runs/step-task.ts';
-import type { Settings, Source } from '../schema/spec.ts';
-import { emptyState } from '../schema/task-state.ts';
-import { jobScript } from '../slurm/sbatch.ts';
-import { checkNewTask } from '../task/plan/new-task.ts';
-import type { Choices } from '../task/plan/plan.ts';
+} from '../task/plan/preview.ts';
 import { formatCount } from '../text/wording.ts';
 import type { Work } from './read-proposal.ts';
 import { onThisMachine, type ProposedTask, requestOf } from './request.ts';
@@ -37,7 +37,7 @@ export async function describeWork(work: Work, project: string, config: Config):
   if ('task' in work) return describeTask(work.task, work.source, project, config);
   const { run } = work;
   const agents: Choices[] = [];
-  for (const [by] of Object.entries(run.plan.participants).filter(([, { agent }]) => agent !== hostAgent))
+  for (const [by] of Object.entries(run.plan.participants).filter(([, { agent }]) => agent !== clientAgent))
     agents.push(await choicesFor(run, config, project, { by, flags: () => ({}) }, emptyState));
   const setUp = await describeSetUp(agents, project, config);
   return {
@@ -58,7 +58,7 @@ async function describeTask(
   );
   const { settings } = choices;
   const setUp = await describeSetUp([choices], project, config);
-  const checks = settings.checks.map((check) => `must exit 0: ${'command' in check ? check.command : check.path}`);
+  const checks = checkLines(settings);
   const sections = sectionsOf({
     Task: [task.prompt],
     Agent: [describeParticipant(choices.agent.title, { agent, model: settings.model, effort: settings.effort })],

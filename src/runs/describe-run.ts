@@ -1,21 +1,20 @@
 import { basename } from 'node:path';
 import type { Config } from '../config/config.ts';
-import { snapshottedLimit } from '../git/source.ts';
-import { describeEntry, openAllowlist } from '../network/allowlist.ts';
-import type { Mount } from '../sandbox/engine.ts';
-import type { Settings, Source } from '../schema/spec.ts';
-import { formatBytes, formatCount, formatDuration, spelledOut } from '../text/wording.ts';
+import {
+  type Lines,
+  limitLines,
+  mountLine,
+  networkLines,
+  type Section,
+  sandboxLines,
+  sectionsOf,
+  snapshotLines,
+} from '../task/plan/preview.ts';
+import { formatBytes, formatCount } from '../text/wording.ts';
 import { gatePaths } from './plan/gate-paths.ts';
-import { hostAgent, type Participant } from './plan/plan-schema.ts';
+import { describeParticipant } from './plan/plan-schema.ts';
 import { isWriter, type Step, stepsOf } from './plan/steps.ts';
 import { firstCommit, type RunSpec } from './run-spec.ts';
-
-type Lines = (string | false | undefined)[];
-
-export interface Section {
-  title: string;
-  lines: string[];
-}
 
 /** All that a person accepts with a run. It has no value of a variable that comes from the host. */
 export async function describeRun(spec: RunSpec, config: Config): Promise<Section[]> {
@@ -47,35 +46,6 @@ export async function describeRun(spec: RunSpec, config: Config): Promise<Sectio
     Network: await networkLines(spec),
     Limits: [formatCount(maxCalls, 'call'), ...limitLines(settings)],
   });
-}
-
-/** Leaves out what is empty. */
-export function sectionsOf(sections: Record<string, Lines>): Section[] {
-  return Object.entries(sections)
-    .map(([title, lines]) => ({ title, lines: lines.filter((line) => typeof line === 'string').map(inPlainSight) }))
-    .filter(({ lines }) => lines.length > 0);
-}
-
-/** A long gap would push what comes before it off the screen. */
-function inPlainSight(line: string): string {
-  return spelledOut(line).replace(
-    /\s{80,}|\n(?:[^\S\n]*\n){4,}/g,
-    (gap) => `\n[${formatCount(gap.length, 'blank character')}]\n`,
-  );
-}
-
-/** What a plan says is indented, so that it cannot pass for a section. */
-export function sectionsAsText(sections: Section[]): string {
-  const indented = (line: string): string => `  ${line.trimEnd().replaceAll('\n', '\n    ')}`;
-  return sections.map(({ title, lines }) => [`${title}:`, ...lines.map(indented)].join('\n')).join('\n\n');
-}
-
-export function describeParticipant(name: string, { agent, model, effort }: Participant): string {
-  const words =
-    agent === hostAgent
-      ? ['the host conversation']
-      : [agent, model ?? 'its default model', effort && `effort ${effort}`];
-  return `${name} (${words.filter(Boolean).join(', ')})`;
 }
 
 function stepLines(step: Step, previous: Step | undefined, { plan }: RunSpec): string[] {
@@ -110,55 +80,5 @@ function sourceLines(spec: RunSpec): Lines {
     earlier?.document &&
       `with the document of run ${earlier.id}${earlier.isStale ? ', which was written for other code' : ''}`,
     spec.reviewed ?? `Reviews compare with commit ${base.slice(0, 12)}.`,
-  ];
-}
-
-export async function networkLines({
-  isolation,
-  settings,
-}: Pick<RunSpec, 'isolation' | 'settings'>): Promise<string[]> {
-  if (!isolation && settings.hasHostNetwork)
-    return ["Host: the agents can reach any machine, and this one's own services too, such as Jupyter and X11."];
-  if (!isolation) return ["Open: the agents can reach any other machine, but not this one's own services."];
-  const entries = await (await openAllowlist(isolation, () => undefined)).entries();
-  return [
-    `Isolated, but for the model and what ${isolation.allowlist} allows${entries.length > 0 ? ':' : ', which is nothing.'}`,
-    ...entries.map(describeEntry),
-  ];
-}
-
-export function snapshotLines(source: Source): Lines {
-  return [
-    `${source.repository}, at commit ${source.head.slice(0, 12)}`,
-    source.start !== source.head && `with these uncommitted files: ${source.snapshotted.join(', ')}`,
-    source.snapshotted.length >= snapshottedLimit &&
-      `and perhaps more. To list all: git diff --stat ${source.head.slice(0, 12)} ${source.start.slice(0, 12)}`,
-  ];
-}
-
-export function mountLine({ source, target, writable }: Mount): string {
-  return `${source} at ${target}, ${writable ? 'writable' : 'read-only'}`;
-}
-
-export function sandboxLines(settings: Settings, config: Config): Lines {
-  return [
-    `Engine: ${settings.engine}. Image: ${settings.image ?? settings.imageTag ?? 'the default'}.`,
-    ...settings.setup.map((command) => `Set-up: ${command}`),
-    ...settings.engineArguments.map((argument) => `For the engine: ${argument}`),
-    settings.onFinish && `At the end, on the host: ${settings.onFinish}`,
-    ...Object.entries(settings.variables).map(
-      ([name, value]) => `Variable: ${name}${value === null ? ", with this machine's value" : `=${value}`}`,
-    ),
-    ...Object.keys(config.mcp_servers ?? {}).map((name) => `MCP server: ${name}`),
-    settings.cpus !== undefined && formatCount(settings.cpus, 'CPU'),
-    settings.memoryBytes !== undefined && `${formatBytes(settings.memoryBytes)} of memory`,
-  ];
-}
-
-export function limitLines(settings: Settings): Lines {
-  return [
-    `Time: ${settings.timeoutMs ? formatDuration(settings.timeoutMs) : 'no limit'}`,
-    `Cost: ${settings.maxCostUsd ? `$${settings.maxCostUsd}` : 'no limit'}`,
-    settings.maxTokens !== undefined && formatCount(settings.maxTokens, 'token'),
   ];
 }

@@ -19,7 +19,7 @@ import { UserError } from '../text/user-error.ts';
 import { formatBytes } from '../text/wording.ts';
 import { type EarlierWork, earlierWork } from './earlier-work.ts';
 import { planLayer } from './plan/plan-request.ts';
-import { hostAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
+import { clientAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
 import { type Step, stepsOf } from './plan/steps.ts';
 import { describeRange, forkOf, reviewsGivenCode } from './review-range.ts';
 import type { RunSpec } from './run-spec.ts';
@@ -86,7 +86,7 @@ async function settleRun(given: RunPlan, request: TaskRequest, flags: RunFlags, 
     maxCalls: plan.limits?.calls ?? 50,
     folders: folders.map((folder) => ({ ...folder, inode: inodeOf(folder.source) })),
   };
-  for (const [by] of participants.filter(([, { agent }]) => agent !== hostAgent)) {
+  for (const [by] of participants.filter(([, { agent }]) => agent !== clientAgent)) {
     const { credential } = await choicesFor(spec, config, project, { by, flags: () => ({}) }, emptyState);
     await credential?.secrets.close?.();
   }
@@ -95,12 +95,12 @@ async function settleRun(given: RunPlan, request: TaskRequest, flags: RunFlags, 
 
 /** The plan's choice, then the earlier run's, then the config's. */
 function settle(name: string, given: Participant, earlier: EarlierWork | undefined, config: Config): Participant {
-  if (given.agent.toLowerCase() === hostAgent) {
+  if (given.agent.toLowerCase() === clientAgent) {
     if (given.model ?? given.effort)
       throw new UserError(
         `participants.${name}: the host conversation's model cannot be chosen. Name an agent, or leave it out.`,
       );
-    return { agent: hostAgent };
+    return { agent: clientAgent };
   }
   const agent = chooseAgent(given.agent, config);
   const before = earlier?.participants[name];

@@ -9,7 +9,7 @@ import { readState } from '../store/journal.ts';
 import { createTaskFolder, leaseTask, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { makeTask } from '../task/plan/new-task.ts';
 import { type Choices, makeChoices, type TaskPlan } from '../task/plan/plan.ts';
-import { hostAgent } from './plan/plan-schema.ts';
+import { clientAgent } from './plan/plan-schema.ts';
 import type { RunSpec } from './run-spec.ts';
 
 export interface RunPlace {
@@ -67,6 +67,6 @@ export function choicesFor(
 
 /** The checks start no agent, and borrow a kit that the run needs anyway. */
 function agentFor({ plan }: RunSpec, config: Config, by: string | undefined): string {
-  const managed = Object.values(plan.participants).find(({ agent }) => agent !== hostAgent);
+  const managed = Object.values(plan.participants).find(({ agent }) => agent !== clientAgent);
   return (by ? plan.participants[by] : managed)?.agent ?? config.agent ?? agentIds(config)[0] ?? '';
 }

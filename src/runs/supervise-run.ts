@@ -14,8 +14,8 @@ import { type PageWriter, ReportKeeper, withReport } from '../task/report/report
 import { withoutSecrets } from '../task/sandbox/secrets.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import { makeCall } from './calls/make-call.ts';
-import { describeParticipant } from './describe-run.ts';
 import { type Conclusion, followPlan } from './flow.ts';
+import { describeParticipant } from './plan/plan-schema.ts';
 import { stepsOf } from './plan/steps.ts';
 import { firstCommit, type RunSpec, readRunSpec } from './run-spec.ts';
 import { emptyRunState, foldRun } from './run-state.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/config.ts';
-import { describeParticipant } from '../runs/describe-run.ts';
+import { describeParticipant } from '../runs/plan/plan-schema.ts';
 import { phases, type RunView, readRun, runReader } from '../runs/read-run.ts';
 import { hasConcluded, isAtLimit, type NewLimits, resumeCommand, stopOf, writeLimits } from '../runs/resume-command.ts';
 import { stepFolder } from '../runs/run-spec.ts';

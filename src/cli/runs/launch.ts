@@ -1,7 +1,7 @@
 import type { Config } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
 import type { TaskRequest } from '../../request/request.ts';
-import { hostAgent, type Participant, type RunPlan } from '../../runs/plan/plan-schema.ts';
+import { clientAgent, type Participant, type RunPlan } from '../../runs/plan/plan-schema.ts';
 import { withChecks } from '../../runs/plan/steps.ts';
 import { prepareRun } from '../../runs/prepare-run.ts';
 import type { RunSpec } from '../../runs/run-spec.ts';
@@ -23,11 +23,12 @@ export interface RunFlags extends Omit<TaskRequest, 'agent'> {
 export async function launch(plan: RunPlan, flags: RunFlags, config: Config, story?: RunSpec['story']): Promise<void> {
   const { agent: _, check, ...request } = flags;
   const spec = { ...(await prepareRun(withChecks(plan, check), request, config)), story };
-  if (Object.values(spec.plan.participants).some(({ agent }) => agent === hostAgent))
-    throw new UserError(`"${hostAgent}" is for a run that a conversation proposes. Name an agent in its place.`);
+  if (Object.values(spec.plan.participants).some(({ agent }) => agent === clientAgent))
+    throw new UserError(`"${clientAgent}" is for a run that a conversation proposes. Name an agent in its place.`);
   const isJson = flags.outputMode === 'json';
   if (flags.dryRun) {
-    const { describeRun, sectionsAsText } = await import('../../runs/describe-run.ts');
+    const { describeRun } = await import('../../runs/describe-run.ts');
+    const { sectionsAsText } = await import('../../task/plan/preview.ts');
     const sections = await describeRun(spec, config);
     if (isJson) printJson(sections);
     else print(sectionsAsText(sections));

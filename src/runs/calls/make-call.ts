@@ -4,7 +4,7 @@ import type { TaskEvent } from '../../schema/events.ts';
 import { readState } from '../../store/journal.ts';
 import { runAttempt } from '../../task/supervisor/run-attempt.ts';
 import type { Assignment } from '../flow.ts';
-import { hostAgent } from '../plan/plan-schema.ts';
+import { clientAgent } from '../plan/plan-schema.ts';
 import { isWriter } from '../plan/steps.ts';
 import { promptOf, replyOf } from '../prompts/prompts.ts';
 import { stepFolder } from '../run-spec.ts';
@@ -22,7 +22,7 @@ export async function makeCall(running: RunningRun, assignment: Assignment): Pro
   running.halted.throwIfAborted();
   if (assignment.kind === 'ask') return callUser(running, assignment);
   if (assignment.kind === 'check') return callChecks(running, assignment);
-  const isClient = running.spec.plan.participants[assignment.by ?? '']?.agent === hostAgent;
+  const isClient = running.spec.plan.participants[assignment.by ?? '']?.agent === clientAgent;
   return (isClient ? callClient : callAgent)(running, assignment);
 }
 

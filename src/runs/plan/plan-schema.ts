@@ -4,7 +4,7 @@ import { mapError } from '../../text/map-error.ts';
 import { UserError } from '../../text/user-error.ts';
 
 /** The `agent` of a participant that is the conversation which proposed the run. */
-export const hostAgent = 'host';
+export const clientAgent = 'host';
 
 export const stepKinds = [
   'draft',
@@ -30,7 +30,7 @@ export const yesOrNo = z.boolean('must be true or false');
 const participantSchema = map({
   agent: said(
     text,
-    `claude, codex, opencode, one from config.yaml, or "${hostAgent}" for the conversation that proposes`,
+    `claude, codex, opencode, one from config.yaml, or "${clientAgent}" for the conversation that proposes`,
   ),
   model: z.optional(text),
   effort: z.optional(text),
@@ -143,4 +143,12 @@ export function said<Schema extends z.ZodMiniType>(schema: Schema, description: 
   const copy = schema.clone();
   z.globalRegistry.add(copy, { description });
   return copy;
+}
+
+export function describeParticipant(name: string, { agent, model, effort }: Participant): string {
+  const words =
+    agent === clientAgent
+      ? ['the host conversation']
+      : [agent, model ?? 'its default model', effort && `effort ${effort}`];
+  return `${name} (${words.filter(Boolean).join(', ')})`;
 }

@@ -1,5 +1,5 @@
 import { UserError } from '../../text/user-error.ts';
-import { hostAgent, type PlanStep, type RunPlan } from './plan-schema.ts';
+import { clientAgent, type PlanStep, type RunPlan } from './plan-schema.ts';
 
 /** A step with its defaults filled in. */
 export interface Step extends Omit<PlanStep, 'by' | 'needs'> {
@@ -127,7 +127,7 @@ function problemOf(
   if (kind === 'ask' && !step.instructions) return 'has no question. Put it in "instructions".';
   if (kind === 'fix' && !judgesOf(earlier, step.document).some((judge) => step.needs.includes(judge.id)))
     return 'has nothing to fix. Let it follow a check or a review.';
-  if (isWriter(step) && by.some((name) => participants[name]?.agent === hostAgent))
+  if (isWriter(step) && by.some((name) => participants[name]?.agent === clientAgent))
     return 'writes code, which the host conversation may not. Give it to an agent.';
   return undefined;
 }

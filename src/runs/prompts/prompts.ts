@@ -1,5 +1,5 @@
 import type { Assignment } from '../flow.ts';
-import { hostAgent } from '../plan/plan-schema.ts';
+import { clientAgent } from '../plan/plan-schema.ts';
 import { isWriter, type Step } from '../plan/steps.ts';
 import type { RunSpec } from '../run-spec.ts';
 import assignmentTemplate from './assignment.hbs';
@@ -21,7 +21,7 @@ export function hasVerdict({ kind }: Pick<Assignment, 'kind'>): boolean {
 export function promptOf(assignment: Assignment, { spec, steps, guidance, shownFromBase = [] }: Context): string {
   const { step, kind, by = '', commit, document, inputs } = assignment;
   const { plan, earlier, base, source } = spec;
-  const isHost = plan.participants[by]?.agent === hostAgent;
+  const isHost = plan.participants[by]?.agent === clientAgent;
   return assignmentTemplate({
     commit,
     base,

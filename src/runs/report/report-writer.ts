@@ -10,7 +10,7 @@ import type { PageWriter } from '../../task/report/report-keeper.ts';
 import { canMask, unmaskableNote, withoutSecrets } from '../../task/sandbox/secrets.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { formatCount, formatDuration, shellWord, shorten } from '../../text/wording.ts';
-import { describeParticipant } from '../describe-run.ts';
+import { describeParticipant } from '../plan/plan-schema.ts';
 import { type RunView, runReader } from '../read-run.ts';
 import { hasConcluded, resumeCommand, stopOf } from '../resume-command.ts';
 import { diffHtml } from './diff-html.ts';

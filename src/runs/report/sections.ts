@@ -3,7 +3,7 @@ import { eventsFrom } from '../../store/journal-tail.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { digestOf } from '../../text/digest.ts';
 import { formatCount, formatDuration, shorten } from '../../text/wording.ts';
-import { hostAgent } from '../plan/plan-schema.ts';
+import { clientAgent } from '../plan/plan-schema.ts';
 import { isJudge, type Step, stepsOf } from '../plan/steps.ts';
 import type { RunView } from '../read-run.ts';
 import { stepFolder } from '../run-spec.ts';
@@ -157,7 +157,7 @@ function whoMade({ kind, by = '', result }: Call, { spec }: RunView): string {
   const participant = spec.plan.participants[by];
   if (kind === 'ask') return by ? `${by} asks you` : 'to you';
   if (!participant) return 'codeflower';
-  if (participant.agent === hostAgent) return `${by} · the host conversation`;
+  if (participant.agent === clientAgent) return `${by} · the host conversation`;
   const { agent, model, effort } = participant;
   return [by, agent, result?.model ?? model, effort && `effort ${effort}`].filter(Boolean).join(' · ');
 }

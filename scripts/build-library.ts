@@ -4,7 +4,7 @@ import type { BuildOptions } from 'esbuild';
 import { compile, type JSONSchema } from 'json-schema-to-typescript';
 import * as z from 'zod/mini';
 import { configSchema, looseDefaultsSchema } from '../src/config/config-schema.ts';
-import { requestSchema } from '../src/library/request.ts';
+import { requestSchema } from '../src/library/run-task.ts';
 import { defaultsSchema, taskFileSchema } from '../src/request/task-file.ts';
 import { eventSchema } from '../src/schema/events.ts';
 import { resultSchema } from '../src/schema/result.ts';
@@ -62,7 +62,10 @@ async function declarations(): Promise<string> {
     compile(jsonSchemaOf(schema) as JSONSchema, name, options),
   );
   const apis = ['library', 'teams'].map((folder) =>
-    readFileSync(new URL(`../src/${folder}/api.ts`, import.meta.url), 'utf8').replace(/^(import|\/\/) .*\n/gm, ''),
+    readFileSync(new URL(`../src/${folder}/api.ts`, import.meta.url), 'utf8').replace(
+      /^(import|\/\/|export type TaskRequest) .*\n/gm,
+      '',
+    ),
   );
   const values = 'export declare const runTask: RunTask, runTeam: RunTeam, teams: TeamHelpers;';
   return [values, ...apis, ...(await Promise.all(types))].join('\n');

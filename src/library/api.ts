@@ -1,7 +1,11 @@
-// The build makes library.d.ts of this file, with the imported types written out from their schemas.
+// The build makes library.d.ts of this file, with TaskRequest and the imported types written out from their schemas.
+
+import type { Entry } from '../request/forms.ts';
+import type { SettingKey } from '../request/request.ts';
 import type { TaskEvent } from '../schema/events.ts';
 import type { TaskResult } from '../schema/task-state.ts';
-import type { TaskRequest } from './request.ts';
+
+export type TaskRequest = Partial<Record<SettingKey, Entry>>;
 
 export interface RunOptions {
   /** Stops the task, which then ends as `interrupted` and can be continued. */

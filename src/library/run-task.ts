@@ -5,14 +5,15 @@ import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import * as z from 'zod/mini';
 import english from 'zod/v4/locales/en.js';
+import { type Entry, textsOf } from '../request/forms.ts';
+import { flagOf, settingsOf, settingTable } from '../request/request.ts';
 import { eventSchema, type TaskEvent } from '../schema/events.ts';
 import { resultSchema } from '../schema/result.ts';
 import type { TaskResult } from '../schema/task-state.ts';
 import { requireRecord } from '../store/record.ts';
 import { taskFolder } from '../store/task-folder.ts';
 import { keepTail } from '../streams/text-tail.ts';
-import type { RunOptions, RunTask, RunTeam, TaskRun } from './api.ts';
-import { flagsOf, requestSchema, type TaskRequest } from './request.ts';
+import type { RunOptions, RunTask, RunTeam, TaskRequest, TaskRun } from './api.ts';
 
 export const runTask: RunTask = (spec, options) => runCommand(['task'], spec, options);
 
@@ -75,4 +76,31 @@ async function readEvents(input: Readable, onEvent: (event: TaskEvent) => void):
     onEvent(event);
   }
   return hasFinished ? directory : undefined;
+}
+
+const text = z.string();
+const schemas = {
+  switch: z.boolean(),
+  text,
+  number: z.number(),
+  list: z.array(text),
+  map: z.union([z.record(text, text), z.array(text)]),
+};
+
+/** Each key but `prompt` is a flag of `codeflower task`, which judges the values. */
+export const requestSchema = z.strictObject(
+  Object.fromEntries(
+    settingsOf.task.map((key) => {
+      const { shape, choices } = settingTable[key].form;
+      return [key, z.optional(choices ? z.enum(choices) : schemas[shape])];
+    }),
+  ),
+);
+
+/** With `=`, so that no value can pass for a flag. */
+export function flagsOf(request: Record<string, Entry | undefined>): string[] {
+  return Object.entries(request).flatMap(([key, value]) => {
+    if (value === undefined || typeof value === 'boolean') return value ? flagOf(key) : [];
+    return textsOf(value).map((each) => `${flagOf(key)}=${each}`);
+  });
 }

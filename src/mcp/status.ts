@@ -1,4 +1,4 @@
-import type { Proposal } from '../proposals/read-proposal.ts';
+import type { Proposal } from '../proposals/proposal.ts';
 import { clientAgent, describeParticipant } from '../runs/plan/plan-schema.ts';
 import { phases, type RunView } from '../runs/read-run.ts';
 import { hasConcluded, resumeCommand, stopOf } from '../runs/resume-command.ts';

@@ -1,3 +1,4 @@
+import { scryptSync } from 'node:crypto';
 import type { Config } from '../config/config.ts';
 import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import { planFolders } from '../request/folders.ts';
@@ -22,8 +23,9 @@ import {
   sectionsOf,
   snapshotLines,
 } from '../task/plan/preview.ts';
+import { UserError } from '../text/user-error.ts';
 import { formatCount } from '../text/wording.ts';
-import type { Work } from './read-proposal.ts';
+import type { Proposal, Work } from './proposal.ts';
 import { onThisMachine, type ProposedTask, requestOf } from './request.ts';
 
 interface Description {
@@ -112,4 +114,21 @@ async function describeSetUp(agents: Choices[], project: string, config: Config)
     ...(isAlwaysIsolated(config) ? ['The network is always isolated.'] : []),
   ];
   return sectionsOf({ 'From your set-up': [...new Set(lines)] });
+}
+
+/** What tells this process's values of these variables from another's. A slow hash, as one may be a password. */
+export function fingerprintsOf(names: string[], proposalId: string): Record<string, string> {
+  return Object.fromEntries(
+    names.map((name) => [name, scryptSync(process.env[name] ?? '', `${proposalId} ${name}`, 16).toString('hex')]),
+  );
+}
+
+/** The page's server may have the variables of another project's shell, which must not get into this work or pay for it. */
+export function refuseOtherValues({ id, hostValues }: Proposal): void {
+  const here = fingerprintsOf(Object.keys(hostValues), id);
+  const others = Object.keys(here).filter((name) => here[name] !== hostValues[name]);
+  if (others.length > 0)
+    throw new UserError(
+      `Proposal ${id} was made with another value of ${others.map((name) => `$${name}`).join(' and ')}. Propose it again.`,
+    );
 }

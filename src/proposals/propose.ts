@@ -1,23 +1,32 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { agentIds, chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
-import { rememberProject } from '../config/known-projects.ts';
-import { type ProjectFlags, projectOrDefault } from '../config/project.ts';
+import { readPreferences } from '../config/preferences.ts';
+import { type ProjectFlags, projectOrDefault, rememberProject } from '../config/project.ts';
 import { enclosingWorkTree } from '../git/repository.ts';
+import { pinSource } from '../git/source.ts';
 import { realLocation } from '../paths/real-location.ts';
 import { resolveEngine } from '../request/settings.ts';
+import { prepareRun } from '../runs/prepare-run.ts';
 import { titleOf } from '../schema/status.ts';
 import { writeRecord } from '../store/record.ts';
 import { checkModels } from '../task/plan/model-catalog.ts';
 import { digestOf } from '../text/digest.ts';
 import { UserError } from '../text/user-error.ts';
-import { describeWork } from './describe-work.ts';
-import { fingerprintsOf } from './host-values.ts';
-import { holdingProposal, locateProposal, type ProposalFolder, proposalFolder } from './proposal-folder.ts';
-import { type Proposal, type Revision, readProposal } from './read-proposal.ts';
+import { describeWork, fingerprintsOf } from './describe-work.ts';
+import {
+  holdingProposal,
+  locateProposal,
+  type Proposal,
+  type ProposalFolder,
+  proposalFolder,
+  type Revision,
+  readProposal,
+  type Work,
+} from './proposal.ts';
 import { type ProposalRequest, withAbsolutePaths } from './request.ts';
-import { settleWork } from './settle-work.ts';
 
 export interface ProposeOptions extends Pick<Revision, 'connection'> {
   /** The proposal to revise. */
@@ -86,4 +95,39 @@ export function repositoryOf(folder: string): string {
 
 function latestOf(folder: ProposalFolder): Proposal | undefined {
   return existsSync(folder.revision) ? readProposal(folder) : undefined;
+}
+
+/** Fixes all that a request leaves to preferences, the environment or the state of the checkout. */
+export async function settleWork(
+  request: ProposalRequest,
+  repository: string,
+  project: string,
+  config: Config,
+): Promise<Work> {
+  const preferred = await withPreferences(repository, config);
+  if ('plan' in request) return { run: await prepareRun(request.plan, { state: project }, preferred) };
+  const { code: [folder, second] = [], clone, include, sandbox } = request.task;
+  const agent = chooseAgent(request.task.agent ?? preferred.agent, config);
+  const { model, effort } = preferred.agents?.[agent] ?? {};
+  const { engine, image } = resolveEngine({ engine: sandbox?.engine, image: sandbox?.image }, config);
+  const task = {
+    ...request.task,
+    agent,
+    model: request.task.model ?? model,
+    effort: request.task.effort ?? effort,
+    sandbox: { ...sandbox, engine, image },
+  };
+  if (include && !clone)
+    throw new UserError('"include" names files for a private clone. Set "clone", or leave it out.');
+  if (!clone) return { task };
+  if (!folder || second) throw new UserError('"clone" needs exactly one folder in "code": the repository.');
+  const source = await pinSource({ folder, uncommitted: true, include });
+  return { task: { ...task, code: [source.repository] }, source };
+}
+
+/** The config, with the project's and the personal preferences over its choices of agent, model and effort. */
+export async function withPreferences(repository: string, config: Config): Promise<Config> {
+  const { preferredProvider, providers } = await readPreferences(repository, config);
+  const agents = agentIds(config).map((id) => [id, { ...config.agents?.[id], ...providers[id] }] as const);
+  return { ...config, agent: preferredProvider ?? config.agent, agents: Object.fromEntries(agents) };
 }

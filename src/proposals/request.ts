@@ -4,12 +4,13 @@ import { userPath } from '../paths/user-path.ts';
 import { flagLayer, limitedTo, merge } from '../request/layers.ts';
 import { imageName, settingsOf, type TaskRequest } from '../request/request.ts';
 import { defaultsOf } from '../request/sources.ts';
-import { planLayer, proposedKeys } from '../runs/plan/plan-request.ts';
 import {
   count,
   map,
   parseWith,
+  planLayer,
   planSchema,
+  proposedKeys,
   type RunPlan,
   said,
   text,

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../config/config.ts';
 import { attachClient } from '../runs/client-role.ts';
-import { proposalMessage } from '../runs/plan/plan-request.ts';
+import { proposalMessage } from '../runs/plan/plan-schema.ts';
 import { createRun } from '../runs/start-run.ts';
 import { readStatus } from '../store/journal-tail.ts';
 import { currentHolder } from '../store/lease.ts';
@@ -10,10 +10,8 @@ import type { TaskFolder } from '../store/task-folder.ts';
 import { startDetached } from '../task/detach.ts';
 import { planNewTask } from '../task/plan/new-task.ts';
 import { UserError } from '../text/user-error.ts';
-import { describeWork } from './describe-work.ts';
-import { refuseOtherValues } from './host-values.ts';
-import { holdingProposal, type ProposalFolder } from './proposal-folder.ts';
-import { type Proposal, readProposal } from './read-proposal.ts';
+import { describeWork, refuseOtherValues } from './describe-work.ts';
+import { holdingProposal, type Proposal, type ProposalFolder, readProposal } from './proposal.ts';
 import { onThisMachine, requestOf } from './request.ts';
 
 /**

@@ -1,6 +1,6 @@
 import { chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
-import { projectOrDefault } from '../config/project.ts';
+import { type ProjectFlags, projectOrDefault } from '../config/project.ts';
 import { codeTarget } from '../git/clone/clone-folder.ts';
 import { pinSource, takeSource } from '../git/source.ts';
 import { userPath } from '../paths/user-path.ts';
@@ -14,15 +14,17 @@ import { inodeOf } from '../sandbox/guards/mounts.ts';
 import { refuseUnsafeFolders } from '../sandbox/guards/unsafe-folders.ts';
 import { storedFormat } from '../schema/spec.ts';
 import { emptyState } from '../schema/task-state.ts';
+import { isRun } from '../store/task-folder.ts';
+import { locateTask } from '../task/plan/continued-task.ts';
 import { refuseBrokenShell, refuseHostPaths } from '../task/sandbox/script.ts';
 import { UserError } from '../text/user-error.ts';
 import { formatBytes } from '../text/wording.ts';
-import { type EarlierWork, earlierWork } from './earlier-work.ts';
-import { planLayer } from './plan/plan-request.ts';
-import { clientAgent, type Participant, type RunPlan } from './plan/plan-schema.ts';
+import { clientAgent, type Participant, planLayer, type RunPlan } from './plan/plan-schema.ts';
 import { type Step, stepsOf } from './plan/steps.ts';
-import { describeRange, forkOf, reviewsGivenCode } from './review-range.ts';
+import { readRun } from './read-run.ts';
+import { describeRange, forkOf, reviewsGivenCode } from './review.ts';
 import type { RunSpec } from './run-spec.ts';
+import { documentCall } from './run-state.ts';
 import { choicesFor } from './step-task.ts';
 
 type RunFlags = TaskRequest & { dryRun?: boolean };
@@ -148,4 +150,33 @@ function refuseLargeAttachments({ attachments = [] }: RunPlan): void {
     );
   if (new Set(attachments.map(({ name }) => name.toLowerCase())).size < attachments.length)
     throw new UserError('Two attachments have one name. Rename one of them.');
+}
+
+/** What a new run can take over from one that has ended. */
+export interface EarlierWork extends Pick<RunPlan, 'participants'> {
+  id: string;
+  repository: string;
+  start: string;
+  /** What it wrote must stay off the open network. */
+  isIsolated: boolean;
+  document: string | undefined;
+  /** Absent if it changed no code. */
+  code: (Pick<RunSpec, 'source' | 'base'> & { commit: string; branch: string | undefined }) | undefined;
+}
+
+export async function earlierWork(name: string, flags: ProjectFlags, config: Config): Promise<EarlierWork> {
+  const folder = locateTask(name, flags, config);
+  const { id } = folder;
+  if (!isRun(folder)) throw new UserError(`${id} is a task, not a run. Give its branch as source.revision.`);
+  const { spec, status, calls, commit, branch } = await readRun(folder);
+  if (status.state !== 'ended') throw new UserError(`Run ${id} has not ended. Wait for it, or cancel it.`);
+  if (calls.some(({ kind, result }) => (kind === 'implement' || kind === 'fix') && !result))
+    throw new UserError(`Run ${id} was cut off while it wrote code. Save that work first: codeflower resume ${id}`);
+  const { source, base, plan } = spec;
+  return {
+    ...{ id, repository: source.repository, start: source.start, participants: plan.participants },
+    isIsolated: spec.isolation !== undefined,
+    document: documentCall(calls)?.result?.text ?? spec.earlier?.document,
+    code: commit === source.start ? undefined : { source, base, commit, branch },
+  };
 }

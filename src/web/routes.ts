@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { type BatchFolder, batchFolder } from '../batches/batch-folder.ts';
 import type { Config } from '../config/config.ts';
 import { searchScope } from '../config/project.ts';
-import { type ProposalFolder, proposalFolder } from '../proposals/proposal-folder.ts';
+import { type ProposalFolder, proposalFolder } from '../proposals/proposal.ts';
 import { projectsIn } from '../store/find-task.ts';
 import { type TaskFolder, taskFolder } from '../store/task-folder.ts';
 import { UserError } from '../text/user-error.ts';

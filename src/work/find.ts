@@ -4,7 +4,7 @@ import { batchesIn, batchFolder } from '../batches/batch-folder.ts';
 import type { Config } from '../config/config.ts';
 import { type ProjectFlags, searchScope } from '../config/project.ts';
 import { userPath } from '../paths/user-path.ts';
-import { isProposalName, locateProposal, proposalFolder } from '../proposals/proposal-folder.ts';
+import { isProposalName, locateProposal, proposalFolder } from '../proposals/proposal.ts';
 import { projectsIn } from '../store/find-task.ts';
 import { isRun, taskFolder } from '../store/task-folder.ts';
 import { locateTask } from '../task/plan/continued-task.ts';
@@ -38,7 +38,7 @@ export function locateWork(name: string, flags: ProjectFlags, config: Config): W
 export async function openWork({ directory }: Pick<WorkFolder, 'directory'>): Promise<Work> {
   if (parentName(directory) === 'batches') return (await import('./batch-work.ts')).batchWork(batchFolder(directory));
   if (parentName(directory) === 'proposals') {
-    const proposal = (await import('../proposals/read-proposal.ts')).readProposal(proposalFolder(directory));
+    const proposal = (await import('../proposals/proposal.ts')).readProposal(proposalFolder(directory));
     return proposal.started
       ? openWork(proposal.started)
       : (await import('./proposal-work.ts')).proposalWork(proposal, openWork);

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type BatchFolder, batchesIn } from '../batches/batch-folder.ts';
 import { batchState, batchStatus, readLaunch, readTally } from '../batches/batch-status.ts';
-import { listProposals } from '../proposals/proposal-folder.ts';
+import { listProposals } from '../proposals/proposal.ts';
 import { projectsIn, type SearchScope, tasksIn } from '../store/find-task.ts';
 import { isRun, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { messageOf } from '../text/user-error.ts';

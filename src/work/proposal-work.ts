@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ProposalFolder } from '../proposals/proposal-folder.ts';
-import { type Proposal, readProposal } from '../proposals/read-proposal.ts';
+import type { ProposalFolder } from '../proposals/proposal.ts';
+import { type Proposal, readProposal } from '../proposals/proposal.ts';
 import { hasBegun, startElsewhere } from '../proposals/start-proposal.ts';
 import type { WorkStatus } from '../schema/status.ts';
 import { emptyState } from '../schema/task-state.ts';

@@ -7,7 +7,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { addTaskFlags } from '../../src/cli/flags.ts';
-import { requestSchema } from '../../src/library/request.ts';
+import { requestSchema } from '../../src/library/run-task.ts';
 import { reply, run, say } from '../support/scripted-model.ts';
 import { finish, newUser, readEvents } from '../support/task.ts';
 import { checkout, packTarball } from './tarball.ts';

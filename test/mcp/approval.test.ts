@@ -3,8 +3,7 @@ import { appendFileSync, chmodSync, cpSync, existsSync, readFileSync, writeFileS
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { proposalFolder } from '../../src/proposals/proposal-folder.ts';
-import { readProposal } from '../../src/proposals/read-proposal.ts';
+import { proposalFolder, readProposal } from '../../src/proposals/proposal.ts';
 import { routeOf } from '../../src/work/page-address.ts';
 import { newRunUser } from '../runs/run-user.ts';
 import { openTerminal } from '../terminal/tmux.ts';

@@ -5,8 +5,8 @@ import { gatePaths } from '../../src/runs/plan/gate-paths.ts';
 import { parsePlan, stepKinds } from '../../src/runs/plan/plan-schema.ts';
 import { isWriter, stepsOf } from '../../src/runs/plan/steps.ts';
 import { emptyRunState, foldRun } from '../../src/runs/run-state.ts';
-import { genericChecks } from '../../src/runs/story/generic-checks.ts';
-import { placeholdersIn } from '../../src/runs/story/story-spec.ts';
+import { placeholdersIn } from '../../src/runs/story/story-plan.ts';
+import { genericChecks } from '../../src/runs/story/verifier.ts';
 import { parseVerdict } from '../../src/runs/verdict.ts';
 import { UserError } from '../../src/text/user-error.ts';
 

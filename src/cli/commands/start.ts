@@ -62,7 +62,7 @@ function addTask(program: Command): void {
         (await (await import('../work/control.ts')).continueOtherWork(flags.continue, words, flags))
       )
         return;
-      if (flags.dryRun) return (await import('../start/dry-run.ts')).dryRunCommand(words, flags);
+      if (flags.dryRun) return (await import('../start/task.ts')).dryRunCommand(words, flags);
       if (flags.detach) return (await import('../start/detach.ts')).detachCommand(words, flags);
       return (await import('../start/task.ts')).taskCommand(words, flags);
     });

@@ -1,6 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import { proposalFolder } from '../../proposals/proposal-folder.ts';
-import { readProposal } from '../../proposals/read-proposal.ts';
+import { proposalFolder, readProposal } from '../../proposals/proposal.ts';
 import { requestOf } from '../../proposals/request.ts';
 import { hasBegun, refuseUnaccepted } from '../../proposals/start-proposal.ts';
 import { planTask } from './plan-task.ts';

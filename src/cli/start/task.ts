@@ -1,7 +1,7 @@
 import type { TaskRequest } from '../../request/request.ts';
 import { currentAllocation } from '../../sandbox/allocation.ts';
-import type { TaskPlan } from '../../task/plan/plan.ts';
-import { printError } from '../../terminal/output.ts';
+import { abandonPlan, type TaskPlan } from '../../task/plan/plan.ts';
+import { print, printError, printJson } from '../../terminal/output.ts';
 import { planAsking, planTask, readRequest } from './plan-task.ts';
 import { runPlan } from './run-plan.ts';
 
@@ -20,5 +20,19 @@ export async function taskCommand(words: string[], flags: TaskRequest & { output
       const renewed = await (await import('./first-use.ts')).planWithNewLogin(plan, result, request);
       if (renewed) await runPlan(renewed, flags.outputMode);
     }
+  }
+}
+
+export async function dryRunCommand(words: string[], flags: TaskRequest & { outputMode?: string }): Promise<void> {
+  const { text, request, config } = await readRequest('task', words, flags);
+  const plan = await planTask(text, request, config);
+  try {
+    const { previewOf, previewSections, sectionsAsText } = await import('../../task/plan/preview.ts');
+    const preview = await previewOf(plan, request);
+    if (flags.outputMode === 'json') printJson(preview);
+    else print(sectionsAsText(previewSections(preview)));
+    printError(`This was a dry run. Nothing was started${plan.isNew ? ', and no task was made' : ''}.`);
+  } finally {
+    await abandonPlan(plan);
   }
 }

@@ -52,7 +52,7 @@ export async function runCommand(kind: 'run' | 'submit', file: string | undefine
   const isAllowed = isMeant && (given.allowAgent || given.allowCodex);
   const chosen = isAllowed ? flags : { ...flags, dryRun: true, needsNoModel: true };
   if (kind === 'submit') await (await import('../start/submit.ts')).submitCommand(words, chosen);
-  else if (!isAllowed) await (await import('../start/dry-run.ts')).dryRunCommand(words, chosen);
+  else if (!isAllowed) await (await import('../start/task.ts')).dryRunCommand(words, chosen);
   else if (given.detach) await (await import('../start/detach.ts')).detachCommand(words, chosen);
   else await taskCommand(words, chosen);
   if (isAllowed || (given.execute && given.dryRun)) return;

@@ -1,5 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import { isProposalName } from '../../proposals/proposal-folder.ts';
+import { isProposalName } from '../../proposals/proposal.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import type { NewLimits } from '../../runs/resume-command.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';

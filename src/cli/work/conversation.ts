@@ -1,7 +1,5 @@
 import { loadConfig } from '../../config/config.ts';
-import { acceptProposal, refuseStale } from '../../proposals/decide.ts';
-import { locateProposal } from '../../proposals/proposal-folder.ts';
-import { readProposal } from '../../proposals/read-proposal.ts';
+import { acceptProposal, locateProposal, readProposal, refuseStale } from '../../proposals/proposal.ts';
 import { startElsewhere } from '../../proposals/start-proposal.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { attachClient, refuseClosedConnection } from '../../runs/client-role.ts';

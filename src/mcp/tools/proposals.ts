@@ -1,10 +1,15 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
-import { acceptProposal, declineProposal, refuseStale } from '../../proposals/decide.ts';
-import { isProposalName } from '../../proposals/proposal-folder.ts';
+import {
+  acceptProposal,
+  declineProposal,
+  isProposalName,
+  type Proposal,
+  readProposal,
+  refuseStale,
+} from '../../proposals/proposal.ts';
 import { propose, repositoryOf } from '../../proposals/propose.ts';
-import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
 import { parseRequest, proposedTaskSchema, withAbsolutePaths } from '../../proposals/request.ts';
 import { startProposal } from '../../proposals/start-proposal.ts';
 import { attachClient } from '../../runs/client-role.ts';

@@ -3,7 +3,7 @@ import { existsSync, fstatSync, openSync, readdirSync, rmSync, statSync } from '
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Config } from '../../config/config.ts';
-import { knownProjects } from '../../config/known-projects.ts';
+import { knownProjects } from '../../config/project.ts';
 import type { Allowlist } from '../../network/allowlist.ts';
 import { isSamePlace, liesIn, placeOf } from '../../paths/place.ts';
 import { realLocation } from '../../paths/real-location.ts';

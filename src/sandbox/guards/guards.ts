@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { type Config, defaultProjectsDirectory } from '../../config/config.ts';
-import { knownProjects } from '../../config/known-projects.ts';
+import { knownProjects } from '../../config/project.ts';
 import { packageRoot } from '../../paths/package-root.ts';
 import { appearancesOf, liesIn } from '../../paths/place.ts';
 import { realLocation } from '../../paths/real-location.ts';

@@ -4,7 +4,7 @@ import { agentOf } from '../../agents/catalog.ts';
 import { loginFile } from '../../agents/login/location.ts';
 import { type Dialogue, runSignIn } from '../../agents/login/run-sign-in.ts';
 import type { Config } from '../../config/config.ts';
-import { rememberProject } from '../../config/known-projects.ts';
+import { rememberProject } from '../../config/project.ts';
 import type { EngineSettings } from '../../request/settings.ts';
 import type { PrepareContext } from '../../sandbox/engine.ts';
 import { openSandbox } from '../../sandbox/sandbox.ts';

@@ -1,10 +1,9 @@
 import * as z from 'zod/mini';
 import type { Config } from '../../config/config.ts';
 import { applyHandoff } from '../../git/apply/handoff.ts';
-import { acceptProposal, declineProposal, refuseStale } from '../../proposals/decide.ts';
-import type { ProposalFolder } from '../../proposals/proposal-folder.ts';
+import type { ProposalFolder } from '../../proposals/proposal.ts';
+import { acceptProposal, declineProposal, type Proposal, readProposal, refuseStale } from '../../proposals/proposal.ts';
 import { propose } from '../../proposals/propose.ts';
-import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
 import { parseRequest, proposedTaskSchema } from '../../proposals/request.ts';
 import { startElsewhere } from '../../proposals/start-proposal.ts';
 import { planSchema } from '../../runs/plan/plan-schema.ts';

@@ -1,8 +1,7 @@
 import { basename } from 'node:path';
 import { batchesIn } from '../../batches/batch-folder.ts';
 import { searchScope } from '../../config/project.ts';
-import { listProposals, type ProposalFolder } from '../../proposals/proposal-folder.ts';
-import { readProposal } from '../../proposals/read-proposal.ts';
+import { listProposals, type ProposalFolder, readProposal } from '../../proposals/proposal.ts';
 import { runReader } from '../../runs/read-run.ts';
 import { projectsIn, tasksIn } from '../../store/find-task.ts';
 import { routeOf } from '../../work/page-address.ts';

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
-import type { ProposalFolder } from '../../proposals/proposal-folder.ts';
-import { type Proposal, readProposal } from '../../proposals/read-proposal.ts';
+import type { ProposalFolder } from '../../proposals/proposal.ts';
+import { type Proposal, readProposal } from '../../proposals/proposal.ts';
 import { printable } from '../../text/printable.ts';
 import { routeOf } from '../../work/page-address.ts';
 import { headHtml } from './parts.ts';

@@ -2,16 +2,17 @@ import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { loadConfig } from '../../config/config.ts';
 import { repositoryAround } from '../../git/source.ts';
-import type { Participant } from '../../runs/plan/plan-schema.ts';
-import { genericChecks } from '../../runs/story/generic-checks.ts';
+import { userPath } from '../../paths/user-path.ts';
+import { type Participant, parsePlan, planSchema, type RunPlan } from '../../runs/plan/plan-schema.ts';
+import { planReview } from '../../runs/review.ts';
 import specTemplate from '../../runs/story/spec-template.hbs';
-import { planStory } from '../../runs/story/story-plan.ts';
-import { specPath } from '../../runs/story/story-spec.ts';
-import { usualVerifier } from '../../runs/story/verifier.ts';
+import { planStory, specPath } from '../../runs/story/story-plan.ts';
+import { genericChecks, usualVerifier } from '../../runs/story/verifier.ts';
 import verifierTemplate from '../../runs/story/verifier-template.hbs';
 import { print, printError } from '../../terminal/output.ts';
-import { readTextFile } from '../../text/text-file.ts';
+import { readText, readTextFile } from '../../text/text-file.ts';
 import { UserError } from '../../text/user-error.ts';
+import { parseYaml } from '../../text/yaml-text.ts';
 import { launch, type RunFlags, usualParticipant } from './launch.ts';
 
 interface StoryFlags extends RunFlags {
@@ -57,4 +58,35 @@ function writeNew(file: string, text: string, mode: number): void {
   if (existsSync(file)) throw new UserError(`${file} exists, and stays as it is. Edit it, or remove it first.`);
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, text, { flag: 'wx', mode });
+}
+
+interface ReviewFlags extends RunFlags {
+  reviewer?: Participant[];
+  base?: string;
+  include?: string[];
+  focus?: string;
+}
+
+export async function reviewCommand(branch: string | undefined, flags: ReviewFlags): Promise<void> {
+  const [config, repository] = await Promise.all([loadConfig(flags.config), repositoryAround(process.cwd())]);
+  const { base, focus, reviewer: reviewers = [usualParticipant(flags, config)] } = flags;
+  const include = flags.include?.map((path) => userPath(path));
+  const plan = planReview({ repository, branch, base, include, focus, reviewers });
+  await launch(plan, flags, config);
+}
+
+export async function runCommand(file: string, flags: RunFlags): Promise<void> {
+  const label = file === '-' ? 'Standard input' : userPath(file);
+  const text = await (file === '-' ? readText(process.stdin, label) : readTextFile(label, 'The plan'));
+  const plan = parsePlan(parseYaml(text, label, { shape: planSchema }), label);
+  await launch(flags.agent ? playedBy(flags.agent, plan) : plan, flags, await loadConfig(flags.config));
+}
+
+/** A participant keeps its model and effort only if it has that agent already. */
+function playedBy({ agent, model, effort }: Participant, plan: RunPlan): RunPlan {
+  const participants = Object.entries(plan.participants).map(([name, own]) => {
+    const kept = own.agent.toLowerCase() === agent.toLowerCase() ? own : undefined;
+    return [name, { agent, model: model ?? kept?.model, effort: effort ?? kept?.effort }] as const;
+  });
+  return { ...plan, participants: Object.fromEntries(participants) };
 }

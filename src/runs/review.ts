@@ -3,11 +3,44 @@ import { splitList, textOf } from '../git/raw-path.ts';
 import type { Repository } from '../git/repository.ts';
 import { git, gitBytes } from '../git/run-git.ts';
 import { repositoryAround, takeSource } from '../git/source.ts';
+import { freeName } from '../request/folders.ts';
 import type { Source } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
 import { formatCount, nameSome, spelledOut } from '../text/wording.ts';
-import { detectBaseBranch, localFirst } from './base-branch.ts';
+import type { Participant, RunPlan } from './plan/plan-schema.ts';
 import type { Step } from './plan/steps.ts';
+
+export interface ReviewRequest {
+  repository: Repository;
+  /** Absent for the user's checkout as it is. */
+  branch: string | undefined;
+  base: string | undefined;
+  /** Absolute. */
+  include: string[] | undefined;
+  focus: string | undefined;
+  reviewers: Participant[];
+}
+
+/** Of all since the branch left its base. For the user's checkout, that includes uncommitted changes. */
+export function planReview({ repository, branch, base, include, focus, reviewers }: ReviewRequest): RunPlan {
+  const { workTree: path } = repository;
+  const revision = branch && localFirst(repository, branch);
+  const taken = new Set<string>();
+  const participants = Object.fromEntries(
+    reviewers.map((reviewer) => [freeName(reviewer.agent.replace(/^\P{L}|[^\w-]/gu, 'x'), taken), reviewer]),
+  );
+  return {
+    goal: [
+      `Review ${branch ? `the branch ${branch}` : 'the current changes'}. Report findings, and edit nothing.`,
+      focus,
+    ]
+      .filter(Boolean)
+      .join('\n\n'),
+    participants,
+    source: { path, revision, include, base },
+    steps: [{ kind: 'review', by: Object.keys(participants) }],
+  };
+}
 
 const namedFileLimit = 50;
 
@@ -75,4 +108,21 @@ export async function describeRange(range: ReviewRange, mayBeEmpty: boolean): Pr
 
 async function untrackedFiles(repository: Repository): Promise<string[]> {
   return splitList(await gitBytes(repository, ['ls-files', '-zo', '--exclude-standard'])).map(textOf);
+}
+
+/** The branch that origin calls its default, then a usual name that exists, then the one that is checked out. */
+export async function detectBaseBranch(repository: Repository): Promise<string> {
+  const target = (name: string): Promise<string> => git(repository, ['symbolic-ref', '--quiet', name]).catch(() => '');
+  const [ofOrigin, current] = await Promise.all([target('refs/remotes/origin/HEAD'), target('HEAD')]);
+  const usual = ['refs/remotes/origin', 'refs/heads'].flatMap((place) =>
+    ['main', 'master', 'trunk', 'develop'].map((name) => `${place}/${name}`),
+  );
+  const found = [ofOrigin, ...usual, current].find((name) => repository.references.has(name));
+  if (!found) throw new UserError(`${repository.workTree} shows no base branch. Name one.`);
+  return found.replace(/^refs\/(heads|remotes\/origin)\//, '');
+}
+
+/** The branch's own commit, or origin's where it has none. Any other revision stays as it is. */
+export function localFirst({ references }: Repository, branch: string): string {
+  return references.get(`refs/heads/${branch}`) ?? references.get(`refs/remotes/origin/${branch}`) ?? branch;
 }

@@ -1,4 +1,4 @@
-// A thread of the guest, since waiting for a held system call blocks.
+// A thread of the guest, since waiting for an intercepted system call blocks.
 import { existsSync } from 'node:fs';
 import { answerCall, nextCall } from '../src/guest/outward/seccomp.ts';
 

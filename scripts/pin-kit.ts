@@ -3,10 +3,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { dsh } from '../src/agents/acp/dsh.ts';
-import { opencode } from '../src/agents/acp/opencode.ts';
 import { claude } from '../src/agents/claude/claude.ts';
 import { codex } from '../src/agents/codex/codex.ts';
-import { runtime } from '../src/agents/kit/runtime.ts';
+import { runtime } from '../src/agents/kit/kit.ts';
+import { opencode } from '../src/agents/opencode/opencode.ts';
 
 const packages = [runtime, ...[claude, codex, opencode, dsh].flatMap((agent) => agent({}, undefined).package ?? [])];
 const platforms = (['x64', 'arm64'] as const).flatMap((cpu) =>

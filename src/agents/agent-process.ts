@@ -1,12 +1,16 @@
 import split from 'split2';
 import type { ProcessExit } from '../guest/protocol/channel.ts';
-import type { GuestProcess } from '../sandbox/channel.ts';
+import { sandboxPaths } from '../paths/sandbox-paths.ts';
+import type { Channel, GuestProcess } from '../sandbox/channel.ts';
+import { readLimited } from '../streams/read-limited.ts';
 import { parseJson } from '../text/json.ts';
 import { messageOf } from '../text/user-error.ts';
 import type { AgentLaunch } from './agent.ts';
 
 /** Longer lines carry a picture or a flood of output, and are skipped. */
 const lineLimit = 12 << 20;
+
+const uuidAtEnd = /([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl$/;
 
 export class AgentEndedError extends Error {}
 
@@ -70,4 +74,12 @@ function describeExit({ code, signal, stderr }: ProcessExit): string {
     return "the agent's process was killed (SIGKILL), which most often means that memory ran out";
   const words = stderr.trim().slice(-600);
   return `the agent's process ended with ${signal ?? `status ${code}`}${words && `: ${words}`}`;
+}
+
+/** For an agent that keeps each conversation in a file whose name ends in its ID. `pattern` is below its home. */
+export async function latestConversationFile(channel: Channel, pattern: string): Promise<string | undefined> {
+  const command = ['/bin/sh', '-c', `ls -t ${pattern}`];
+  const { stream } = channel.spawn({ command, directory: sandboxPaths.home, environment: { PATH: '/usr/bin:/bin' } });
+  const listing = (await readLimited(stream.end(), 1 << 20)).toString();
+  return listing.split('\n').flatMap((path) => uuidAtEnd.exec(path)?.[1] ?? [])[0];
 }

@@ -1,15 +1,11 @@
 import type { AgentConfig, McpServer } from '../config/config-schema.ts';
-import type { Routes } from '../network/gateway.ts';
 import type { Channel } from '../sandbox/channel.ts';
 import type { Platform } from '../sandbox/engine.ts';
 import type { NewEvent } from '../schema/events.ts';
 import type { Settings } from '../schema/spec.ts';
 import type { Log } from '../store/diagnostic-log.ts';
 import type { ModelOffer } from './choices.ts';
-import type { FoundKey } from './configured-key.ts';
-import type { Key } from './key.ts';
-import type { SignIn } from './login/sign-in.ts';
-import type { TerminalInterface } from './terminal-interface.ts';
+import type { ModelService } from './service.ts';
 
 /** All that the rest of codeflower knows of an agent. */
 export interface Agent {
@@ -38,46 +34,6 @@ export interface KitPackage {
   version: string;
   /** The package's name and version on npm. */
   locate(platform: Platform, version: string): [name: string, version: string];
-  /** Adds to the package once, before it appears in the cache. */
-  complete?(directory: string): Promise<void>;
-}
-
-export interface ModelService {
-  defaultUrl: string;
-  /** The agent's own variable for another address. */
-  urlVariable?: string | undefined;
-  /** Where the agent looks for a credential, in its order. The first is for a plain API key. */
-  keyVariables: [string, ...string[]];
-  /** A secret that starts with one of these belongs in that variable. */
-  keyPrefixes?: Record<string, string>;
-  routes: Routes;
-  subscription?: Subscription;
-  cloud?: Cloud;
-}
-
-/** A way to pay that the agent has a sign-in for. */
-export interface Subscription {
-  /** Gets the placeholder. */
-  variable: string;
-  signIn(): Promise<SignIn>;
-  /** Makes a request's body what the agent would send if it held the login itself. */
-  reshape?(body: Buffer): Promise<Buffer>;
-}
-
-/** A cloud that serves the maker's models, under names and with credentials of its own. */
-interface Cloud {
-  /** Gets the placeholder. */
-  variable: string;
-  /** Prints a short-lived credential. It is only ever suggested. */
-  keyCommand: string;
-  /** What makes the agent speak this cloud's API. */
-  agentVariables?: Record<string, string>;
-  /** What else is read from the host's environment, by us or by `keyCommand`. */
-  hostVariables?: string[];
-  /** For a credential that takes several variables. */
-  exportedKey?(): FoundKey | undefined;
-  /** For a credential that is no plain bearer token. Undefined if the text is none. */
-  parseKey?(text: string, service: URL): Promise<Key | undefined>;
 }
 
 export interface AgentLaunch extends Pick<Settings, 'model' | 'effort' | 'options'> {
@@ -113,7 +69,7 @@ export interface AgentSession {
   /** Lets the agent work until it stops. It never goes on by itself. */
   runTurn(turn: Turn): Promise<TurnEnd>;
   /**
-   * The gateway waits for this before each request to the model. An agent with a loop of its own holds that meanwhile,
+   * The gateway waits for this before each request to the model. An agent with a loop of its own pauses that loop meanwhile,
    * so that the running turn will be the last.
    */
   beforeRequest?(): Promise<unknown>;
@@ -131,6 +87,16 @@ export interface AgentSession {
   updateCost(): Promise<void>;
   /** Copies what the agent keeps on local disk into its home. */
   save(): Promise<void>;
+}
+
+/** An agent's own interface, set up as its driver would set it up, and ready to start. */
+export interface TerminalInterface {
+  command: string[];
+  variables: Record<string, string>;
+  /** The ID of the conversation that was last written to. */
+  latestConversation(): Promise<string | undefined>;
+  /** Copies what the agent keeps on local disk into its home. */
+  save?(): Promise<void>;
 }
 
 export interface Turn {
@@ -156,5 +122,5 @@ export type AgentFactory = (config: AgentConfig, model: string | undefined) => A
 /** The answer to every question that an agent asks. */
 export const nobodyIsThere = 'Nobody is there to answer. Decide for yourself, and say what you assumed.';
 
-/** 23 days: just under what a JavaScript timer can hold. */
+/** 23 days: just under what a JavaScript timer can wait. */
 export const longestTimerMs = 2_000_000_000;

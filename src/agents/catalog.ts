@@ -2,10 +2,10 @@ import type { Config } from '../config/config.ts';
 import { UserError } from '../text/user-error.ts';
 import { customAgent } from './acp/custom.ts';
 import { dsh } from './acp/dsh.ts';
-import { opencode } from './acp/opencode.ts';
 import type { Agent, AgentFactory } from './agent.ts';
 import { claude } from './claude/claude.ts';
 import { codex } from './codex/codex.ts';
+import { opencode } from './opencode/opencode.ts';
 
 const builtIn = new Map<string, AgentFactory>(Object.entries({ claude, codex, dsh, opencode }));
 
@@ -13,7 +13,7 @@ export class NoAgentError extends UserError {}
 
 /** The agent's ID, from the flag, the environment or the config. */
 export function chooseAgent(flag: string | undefined, config: Config, flagName = '--agent'): string {
-  const name = flag ?? (process.env.CODEFLOWER_AGENT || config.agent);
+  const name = wantedAgent(flag, config);
   const ids = agentIds(config);
   const id = ids.find((candidate) => candidate.toLowerCase() === name?.toLowerCase());
   if (id) return id;
@@ -21,6 +21,15 @@ export function chooseAgent(flag: string | undefined, config: Config, flagName =
   throw new (name === undefined ? NoAgentError : UserError)(
     `${problem} Give ${flagName} with one of: ${ids.join(', ')}.`,
   );
+}
+
+/** Like `chooseAgent`, for a command that can do without one. */
+export function agentIfChosen(flag: string | undefined, config: Config): string | undefined {
+  return wantedAgent(flag, config) ? chooseAgent(flag, config) : undefined;
+}
+
+function wantedAgent(flag: string | undefined, config: Config): string | undefined {
+  return flag ?? (process.env.CODEFLOWER_AGENT || config.agent);
 }
 
 export function agentOf(id: string, config: Config, model?: string): Agent {

@@ -1,12 +1,15 @@
 import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Config } from '../config/config.ts';
+import type { AgentConfig } from '../config/config-schema.ts';
 import type { SecretSource } from '../network/secret-source.ts';
+import { userPath } from '../paths/user-path.ts';
 import { outcomes } from '../schema/outcome.ts';
+import { readLogin } from '../store/login-file.ts';
+import { within } from '../streams/awake-timer.ts';
+import { readTextFile } from '../text/text-file.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
-import type { ModelService, Subscription } from './agent.ts';
-import { configuredKey, type FoundKey, keySetting } from './configured-key.ts';
-import { type Key, plainKey, rereadOnRefusal } from './key.ts';
-import { loginFile } from './login/location.ts';
+import { type FoundKey, type Key, type ModelService, notSignedIn, plainKey, type Subscription } from './service.ts';
 
 export interface Credential {
   /** As it was at the start. */
@@ -23,6 +26,8 @@ export interface Credential {
   /** For a login: the config folder or the project that has it. */
   loginFolder?: string;
 }
+
+const keySettings = ['api_key_env', 'api_key_file', 'api_key_command', 'api_key'] as const;
 
 /** There is no credential, and a sign-in would give one. */
 export class NoLoginError extends UserError {
@@ -47,19 +52,27 @@ export async function findCredential(
     !settingOverLogin(id, config) &&
     [project, config.directory].find((candidate) => existsSync(loginFile(candidate, id)));
   if (!folder) return keyCredential(id, service, config);
-  const { loginCredential } = await import('./login/login-credential.ts');
-  const command = `codeflower login ${id}${folder === config.directory ? '' : ` --state ${folder}`}`;
-  return { ...loginCredential(loginFile(folder, id), subscription, command), loginFolder: folder };
+  const { sharedLogin } = await import('./login/shared-login.ts');
+  const file = loginFile(folder, id);
+  const cure = `Run "codeflower login ${id}${folder === config.directory ? '' : ` --state ${folder}`}".`;
+  const login = readLogin(file);
+  if (!login) throw notSignedIn(`The login in ${file} is damaged, or from a newer codeflower. ${cure}`);
+  return {
+    secret: login.accessToken,
+    secrets: sharedLogin(file, cure),
+    source: file,
+    variable: subscription.variable,
+    url: new URL(login.serviceUrl),
+    cure,
+    reshape: subscription.reshape,
+    loginFolder: folder,
+  };
 }
 
 /** A login is for its maker's service alone, so another address sets it aside too. */
 export function settingOverLogin(id: string, config: Config): string | undefined {
   const settings = config.agents?.[id] ?? {};
   return keySetting(settings) ?? (settings.base_url && 'base_url');
-}
-
-export function notSignedIn(message: string): UserError {
-  return new UserError(message, outcomes.not_signed_in.exitCode);
 }
 
 async function keyCredential(id: string, service: ModelService, config: Config): Promise<Credential> {
@@ -108,4 +121,56 @@ function waysToPay(id: string, { cloud, subscription, keyVariables }: ModelServi
   const signingIn = subscription && !hasAddress ? `"codeflower login ${id}" or ` : '';
   const keyless = hasAddress ? ' For a server that needs no key, set api_key: none there.' : '';
   return `Run ${signingIn}${exporting}, or set agents.${id}.api_key_file in ${config.file}.${keyless}`;
+}
+
+/** Reads the file, or runs the command, each time. */
+async function configuredKey(id: string, config: Config): Promise<FoundKey | undefined> {
+  const settings = config.agents?.[id] ?? {};
+  const setting = keySetting(settings);
+  if (!setting) return undefined;
+  const [name, value = ''] = [`agents.${id}.${setting}`, settings[setting]];
+  if (setting === 'api_key_env') return { source: `$${value}`, text: process.env[value]?.trim() ?? '' };
+  if (setting === 'api_key_file') {
+    const source = userPath(value, config.directory);
+    return { source, text: (await readTextFile(source, name)).trim() };
+  }
+  return { source: name, text: (setting === 'api_key' ? value : await outputOf(name, value, config.directory)).trim() };
+}
+
+export function keySetting(settings: AgentConfig): (typeof keySettings)[number] | undefined {
+  return keySettings.find((name) => settings[name] !== undefined);
+}
+
+/** Not in the current folder: that may be the agent's, and `python -m` would import its files. */
+async function outputOf(setting: string, command: string, cwd: string): Promise<string> {
+  const { execa } = await import('execa');
+  const running = execa(command, { shell: true, cwd, stdin: 'ignore', stderr: 'inherit', reject: false });
+  // execa's own timeout would wait for the shell's children, which keep the pipe open.
+  const result = await within(60_000, running);
+  if (result && !result.failed) return result.stdout;
+  running.kill();
+  running.stdout.destroy();
+  const problem = result ? `ended with status ${result.exitCode}` : 'gave no key in a minute';
+  throw new Error(`${setting} ${problem}. Run it by hand to see why.`);
+}
+
+/** A key from a file or a command may be short-lived. Requests that are refused together share one new reading. */
+function rereadOnRefusal(first: Key, reread: () => Promise<Key | undefined>, patienceMs: number): SecretSource {
+  let key = first;
+  let reading: Promise<Key | undefined> | undefined;
+  return {
+    current: async () => key,
+    async renew(refused) {
+      if (refused !== key.token) return true;
+      reading ??= within(patienceMs, reread()).catch(() => undefined);
+      key = (await reading) ?? key;
+      reading = undefined;
+      return key.token !== refused;
+    },
+  };
+}
+
+/** `folder` is the config folder or a project. */
+export function loginFile(folder: string, agentId: string): string {
+  return join(folder, 'logins', `${agentId}.json`);
 }

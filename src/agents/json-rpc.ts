@@ -27,7 +27,7 @@ export interface Rpc {
 }
 
 /**
- * Codex leaves out the version field that JSON-RPC libraries insist on.
+ * JSON-RPC for Codex and ACP. Codex leaves out the version field that JSON-RPC libraries insist on.
  * `handle` gets notifications and requests. A request for which it returns nothing is refused, so none is left waiting.
  */
 export function connectRpc(agent: AgentProcess, handle: (method: string, params: unknown) => object | undefined): Rpc {

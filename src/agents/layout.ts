@@ -1,3 +1,5 @@
+import { stringify } from 'yaml';
+
 /** Where an agent looks for what a person adds to it. Only installers load this. */
 export interface AgentLayout {
   /** Below a project's root. */
@@ -48,7 +50,7 @@ interface UserFolder {
 interface McpLayout {
   /** The first that exists is the one to edit, else the first. */
   files: [string, ...string[]];
-  /** The table that holds a server by its name. */
+  /** The table that lists the servers by name. */
   table: string;
   entry(server: LocalServer): Record<string, unknown>;
 }
@@ -60,4 +62,10 @@ interface LocalServer {
   variables: string[];
   /** The longest that a call may take, for an agent that would give up sooner. */
   callSeconds: number;
+}
+
+/** Markdown with YAML on top. Claude Code ends the YAML at any three hyphens, so those in a value are escaped. */
+export function withFrontMatter(fields: object, body: string): string {
+  const yaml = stringify(fields, { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'PLAIN', lineWidth: 0 });
+  return `---\n${yaml.replace(/-(?=--)/g, '\\x2d')}---\n${body}`;
 }

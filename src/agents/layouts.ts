@@ -1,8 +1,8 @@
 import { UserError } from '../text/user-error.ts';
-import { opencodeLayout } from './acp/opencode-layout.ts';
 import { claudeLayout } from './claude/layout.ts';
 import { codexLayout } from './codex/layout.ts';
 import type { AgentLayout } from './layout.ts';
+import { opencodeLayout } from './opencode/layout.ts';
 
 export const layouts = new Map<string, AgentLayout>([
   ['claude', claudeLayout],

@@ -1,10 +1,13 @@
-import { libcFunctions } from './libc.ts';
+import { readFileSync } from 'node:fs';
 import type { ProcessRequest, TerminalSize } from './protocol/channel.ts';
 
 const libc = libcFunctions({ prctl: ['i32', 'u64'], waitpid: ['i32', 'ptr', 'i32'] });
 
 const PR_SET_DUMPABLE = 4;
 const WNOHANG = 1;
+
+/** Bun cannot slow a terminal's program down, so a flood that the host does not keep up with is cut. */
+const terminalBacklogBytes = 4 << 20;
 
 /** Otherwise the agent, which has our uid, could write into the channel through /proc/1/fd. */
 export function hideFromOtherProcesses(): void {
@@ -44,7 +47,7 @@ export interface Child {
 
 declare const Bun: { spawn(command: string[], options: object): Child & { terminal: Terminal } };
 
-/** In a session of its own. Loading node:child_process would hold the agent back by 10 ms. */
+/** Starts it in a session of its own. Bun's own call is used because node:child_process has no terminals. */
 export function spawnChild({ command, directory, environment, terminal }: ProcessRequest): Child {
   const options = { cwd: directory, env: environment };
   if (terminal) return spawnInTerminal(command, options, terminal);
@@ -56,8 +59,6 @@ interface Terminal {
   resize(columns: number, rows: number): void;
 }
 
-/** Bun cannot hold a terminal's program back, so a flood that the host does not keep up with is cut. */
-const terminalBacklogBytes = 4 << 20;
 let openTerminal: Terminal | undefined;
 
 export function resizeTerminal({ columns, rows }: TerminalSize): void {
@@ -82,4 +83,36 @@ function spawnInTerminal(command: string[], options: object, { columns, rows }: 
     exited: child.exited.then(() => Object.assign(joined, { exitCode: child.exitCode, signalCode: child.signalCode })),
   };
   return joined;
+}
+
+type Argument = number | Uint8Array | Int32Array | null;
+
+interface Ffi {
+  dlopen<Name extends string>(
+    library: string,
+    symbols: Record<Name, { args: string[]; returns: string }>,
+  ): { symbols: Record<Name, (...values: Argument[]) => number> };
+  ptr(memory: Uint8Array): number;
+}
+
+function ffi(): Ffi {
+  return require('bun:ffi') as Ffi;
+}
+
+/** Functions of the C library that return an int, by their arguments' types. They are bound when first used. */
+export function libcFunctions<Name extends string>(
+  signatures: Record<Name, string[]>,
+): () => Record<Name, (...values: Argument[]) => number> {
+  let symbols: Record<Name, (...values: Argument[]) => number> | undefined;
+  return () => {
+    symbols ??= ffi().dlopen(
+      /\/\S*ld-musl-\S+/.exec(readFileSync('/proc/self/maps', 'utf8'))?.[0] ?? 'libc.so.6',
+      Object.fromEntries(Object.entries<string[]>(signatures).map(([name, args]) => [name, { args, returns: 'i32' }])),
+    ).symbols as NonNullable<typeof symbols>;
+    return symbols;
+  };
+}
+
+export function addressOf(memory: Uint8Array): bigint {
+  return BigInt(ffi().ptr(memory));
 }

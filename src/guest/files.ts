@@ -1,7 +1,19 @@
-import { constants, existsSync, mkdirSync, promises, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  constants,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  promises,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, isOutOfSpace } from '../text/user-error.ts';
-import type { Preparation } from './protocol/channel.ts';
+import { querySqlite } from './bun-only.ts';
+import type { Database, Preparation } from './protocol/channel.ts';
 
 export function prepare({ directories = [], files = {}, links = {} }: Preparation): void {
   for (const directory of directories) mkdirSync(directory, { recursive: true });
@@ -53,4 +65,23 @@ function cleared(path: string): string {
   mkdirSync(dirname(path), { recursive: true });
   remove(path);
   return path;
+}
+
+let copiedVersion = '';
+
+export function restoreDatabase({ live, copy }: Database): void {
+  if (!existsSync(live) && existsSync(copy)) copyFileSync(copy, live);
+}
+
+/** SQLite writes only on local disk. What reaches the home is a whole file, by a rename. */
+export function copyDatabase({ live, copy }: Database): void {
+  const stats = [live, `${live}-wal`].map((path) => statSync(path, { throwIfNoEntry: false }));
+  const version = stats.map((file) => `${file?.mtimeMs} ${file?.size}`).join();
+  if (!stats[0] || version === copiedVersion) return;
+  const snapshot = `${live}.snapshot`;
+  rmSync(snapshot, { force: true });
+  querySqlite(live, 'VACUUM INTO ?', snapshot);
+  copyFileSync(snapshot, `${copy}.new`);
+  renameSync(`${copy}.new`, copy);
+  copiedVersion = version;
 }

@@ -2,12 +2,12 @@ import { readSync, writeSync } from 'node:fs';
 import { messageOf } from '../text/user-error.ts';
 import { hideFromOtherProcesses } from './bun-only.ts';
 import { prepare } from './files.ts';
-import { holdCalls } from './outward/seccomp.ts';
-import { reapOrphans, signal } from './processes.ts';
+import { interceptCalls } from './outward/seccomp.ts';
+import { firstStart, reapOrphans, signal } from './processes.ts';
 import type { Hello, HelloRequest } from './protocol/channel.ts';
-import { ownNetwork } from './protocol/own-network.ts';
+import { ownNetwork } from './protocol/outward.ts';
 
-/** It loads much, so it runs last. A `connect` that comes sooner waits for it. */
+/** It is slow to load, so it runs while the first process starts up. A `connect` that comes sooner waits for it. */
 let redirectConnections: (() => Promise<void>) | undefined;
 
 /** The guest's life: a line of JSON each way, then HTTP/2. When its input closes, PID 1 ends, and all else with it. */
@@ -23,6 +23,7 @@ export async function open(): Promise<void> {
   setInterval(reapOrphans, 1_000);
   process.stdin.on('end', end);
   (await import('./serve.ts')).serve();
+  await firstStart;
   await redirectConnections?.();
 }
 
@@ -53,7 +54,7 @@ async function hello({ umask, services, hostPorts, ...preparation }: HelloReques
 
 /** Returns the reason, if other machines can be reached only through a proxy. */
 async function openNetwork(hostPorts: number[]): Promise<string | undefined> {
-  const listener = holdCalls();
+  const listener = interceptCalls();
   if (typeof listener === 'number') {
     redirectConnections = async () => (await import('./outward/redirect.ts')).redirectCalls(listener, hostPorts);
     return undefined;

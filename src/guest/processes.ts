@@ -1,17 +1,22 @@
 import type { ServerHttp2Stream } from 'node:http2';
 import { messageOf } from '../text/user-error.ts';
 import { type Child, reap, spawnChild } from './bun-only.ts';
-import { noteAgent } from './commands.ts';
-import { processTable } from './process-table.ts';
+import { noteAgent, processTable } from './process-table.ts';
 import type { NumberedProcess, ProcessExit } from './protocol/channel.ts';
 
-/** A background child may hold the pipes open for ever. */
+/** A background child may keep the pipes open for ever. */
 const drainMs = 200;
 const stderrLimit = 4_000;
 
 const streams = new Map<number, ServerHttp2Stream>();
 const children = new Set<Child>();
 let agent: Child | undefined;
+
+let noteStart: () => void;
+/** Settles when the first process has started. */
+export const firstStart = new Promise<void>((resolve) => {
+  noteStart = resolve;
+});
 
 export function offerStdio(id: number, stream: ServerHttp2Stream): void {
   streams.set(id, stream);
@@ -31,6 +36,7 @@ export async function runProcess(request: NumberedProcess): Promise<ProcessExit>
     return { code: 127, signal: null, stderr: `${request.command[0]}: ${messageOf(error)}` };
   }
   children.add(child);
+  noteStart();
   if (request.isAgent) {
     agent = child;
     noteAgent(child.pid);

@@ -2,7 +2,8 @@ import { constants, promises } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, messageOf } from '../text/user-error.ts';
-import { excerptLimits, type FileStamp, type FileTree, type GuestRequests, treeLimit } from './protocol/channel.ts';
+import type { FileStamp, FileTree, GuestRequests } from './protocol/channel.ts';
+import { excerptLimits, treeLimit } from './protocol/limits.ts';
 
 /** The coarsest file systems count their times in steps of this. */
 const settleMs = 2_000;

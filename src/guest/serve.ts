@@ -2,9 +2,8 @@ import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from '
 import { Duplex } from 'node:stream';
 import { messageOf } from '../text/user-error.ts';
 import { querySqlite, resizeTerminal } from './bun-only.ts';
-import { measureCommands } from './commands.ts';
-import { copyDatabase, restoreDatabase } from './database.ts';
-import { isFull, listDirectory, prepare, readFile, remove } from './files.ts';
+import { copyDatabase, isFull, listDirectory, prepare, readFile, remove, restoreDatabase } from './files.ts';
+import { measureCommands } from './process-table.ts';
 import { killAgent, offerStdio, runProcess, signal } from './processes.ts';
 import type { GuestRequests, Service } from './protocol/channel.ts';
 import { readExcerpt, readTree, stampOf } from './report-files.ts';

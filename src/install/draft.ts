@@ -4,7 +4,7 @@ import { realLocation } from '../paths/real-location.ts';
 import { replaceFile } from '../store/atomic-file.ts';
 import { codeOf, messageOf, UserError } from '../text/user-error.ts';
 
-/** Changes to the files below one folder, held in memory until all of them are known to be possible. */
+/** Changes to the files below one folder, kept in memory until all of them are known to be possible. */
 export class Draft {
   readonly root: string;
   private readonly pending = new Map<string, string | undefined>();

@@ -1,12 +1,23 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { packageRoot } from '../paths/package-root.ts';
 import { UserError } from '../text/user-error.ts';
 import { Draft } from './draft.ts';
-import { canonical, putEntry, readEntry, syntaxOf, takeEntryBack } from './entry.ts';
-import { describePlace, type Item, type Place } from './item.ts';
+import {
+  canonical,
+  describePlace,
+  type Item,
+  type Place,
+  putEntry,
+  readEntry,
+  syntaxOf,
+  takeEntryBack,
+} from './item.ts';
 import { backupFolder, type Manifest, type ManifestRecord, readManifest, saveWithManifest } from './manifest.ts';
 
 export interface InstallOptions {
-  /** Replace what is not ours, after a backup. It never covers what the user has changed of ours. */
+  /** Replace what is not ours, after a backup. A file of ours that the user has changed is never replaced. */
   force?: boolean | undefined;
   dryRun?: boolean | undefined;
 }
@@ -111,4 +122,9 @@ function placeOf({ path, key }: Place): Place {
 
 function digest(text: string): string {
   return createHash('sha256').update(text).digest('hex');
+}
+
+/** A skill for the user's own agent. These lie one folder deeper than those that every sandbox gets. */
+export function clientSkill(name: string): string {
+  return readFileSync(join(packageRoot, 'dist/guest/skills/host', name, 'SKILL.md'), 'utf8');
 }

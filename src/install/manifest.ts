@@ -15,7 +15,7 @@ const recordSchema = z.object({
   sha256: z.string(),
   /** The characters that an entry added. */
   inserted: z.optional(z.string()),
-  /** Holds what this replaced. */
+  /** The file with what this replaced. */
   backup: z.optional(z.string().check(z.regex(/^\.codeflower-backups\/[\w-]+$/))),
 });
 const manifestSchema = z.object({

@@ -2,9 +2,8 @@ import type { TeamHelpers } from '../teams/api.ts';
 import { openBoard } from '../teams/board/board.ts';
 import { examineTeams } from '../teams/doctor.ts';
 import { installedTeams, installTeam, uninstallTeam } from '../teams/install-team.ts';
-import { leaderPrompt } from '../teams/leader-prompt.ts';
-import { presetTeam } from '../teams/presets.ts';
-import { readTeam, validateTeam } from '../teams/team-file.ts';
+import { leaderPrompt } from '../teams/members.ts';
+import { presetTeam, readTeam, validateTeam } from '../teams/team-file.ts';
 
 export { runTask, runTeam } from './run-task.ts';
 

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Hello, HelloRequest, Preparation, Service } from '../guest/protocol/channel.ts';
-import { ownNetwork } from '../guest/protocol/own-network.ts';
+import { ownNetwork } from '../guest/protocol/outward.ts';
 import type { Target } from '../network/allowlist.ts';
 import { isBundleNamed } from '../network/authorities.ts';
 import { guestCommand } from '../paths/sandbox-paths.ts';

@@ -3,11 +3,10 @@ import { dirname, join, resolve } from 'node:path';
 import { execa } from 'execa';
 import type { AgentLayout } from '../agents/layout.ts';
 import { layoutOf } from '../agents/layouts.ts';
-import { placeOf } from '../install/place.ts';
 import { messageOf } from '../text/user-error.ts';
 import type { TeamFinding, TeamPlace } from './api.ts';
 import { usualStateDirectory } from './board/folder.ts';
-import { installedTeams, usualAgent } from './install-team.ts';
+import { installedTeams, placeOf, usualAgent } from './install-team.ts';
 
 export async function examineTeams(options: TeamPlace & { stateDir?: string } = {}): Promise<TeamFinding[]> {
   const { agent = usualAgent, cwd = '.', stateDir = usualStateDirectory } = options;

@@ -1,8 +1,9 @@
-import { join } from 'node:path';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { AgentLayout } from '../agents/layout.ts';
 import { layoutOf } from '../agents/layouts.ts';
-import { hostSkill } from '../install/host-skill.ts';
-import { install, listInstalled } from '../install/installer.ts';
-import { placeOf } from '../install/place.ts';
+import { clientSkill, install, listInstalled } from '../install/installer.ts';
+import { UserError } from '../text/user-error.ts';
 import type { InstalledTeam, TeamChanges, TeamInstallOptions, TeamPlace } from './api.ts';
 import { memberFiles, membersOf, modelWarnings } from './members.ts';
 import { checkName } from './names.ts';
@@ -30,7 +31,7 @@ export function uninstallTeam(name: string, options: TeamInstallOptions = {}): T
 }
 
 export function installSkill(options: TeamInstallOptions): TeamChanges {
-  return put('skills', `the skill ${skillName}`, [[`${skillName}/SKILL.md`, hostSkill(skillName)]], options);
+  return put('skills', `the skill ${skillName}`, [[`${skillName}/SKILL.md`, clientSkill(skillName)]], options);
 }
 
 export function uninstallSkill(options: TeamInstallOptions): TeamChanges {
@@ -68,4 +69,26 @@ function put(
     changes,
     warnings: changes.length > 0 ? warnings : [`Nothing of ${what} is installed in ${join(root, folder)}.`],
   };
+}
+
+export interface Scope {
+  scope?: 'user' | 'project';
+  agentHome?: string;
+  cwd?: string;
+}
+
+/** The root to install below, and the folder in it where the agent looks. */
+export function placeOf(
+  layout: AgentLayout,
+  kind: 'skills' | 'subagents',
+  { scope, agentHome, cwd = '.' }: Scope,
+): { root: string; folder: string } {
+  if (scope === 'project' && agentHome)
+    throw new UserError(
+      "The scope project installs into the current folder. Leave out the agent's home, or the scope.",
+    );
+  if (scope === 'project') return { root: resolve(cwd), folder: layout.project[kind] };
+  const { root, moved, folder } = layout.user[kind];
+  const given = moved && process.env[moved.variable];
+  return { root: resolve(agentHome ?? (given ? join(given, moved.below ?? '') : join(homedir(), root))), folder };
 }

@@ -1,5 +1,9 @@
+import { join } from 'node:path';
 import type { AgentLayout, Subagent } from '../agents/layout.ts';
+import { shellWord } from '../text/wording.ts';
+import { usualStateDirectory } from './board/folder.ts';
 import { subagentName } from './names.ts';
+import leaderTemplate from './prompts/leader.hbs';
 import memberTemplate from './prompts/member.hbs';
 import type { Team } from './team-file.ts';
 
@@ -35,4 +39,24 @@ export function memberFiles(team: Team, { subagent }: AgentLayout, isGuarded = f
 export function modelWarnings(team: Team, { subagent }: AgentLayout): string[] {
   const foreign = new Set(membersOf(team).flatMap(({ model }) => (model && !subagent.takesModel(model) ? model : [])));
   return [...foreign].map((model) => `"${model}" is no model of this agent, so its members get the leader's.`);
+}
+
+/** In a sandbox the board is started already, and is reached through the supervisor. */
+export function leaderPrompt(
+  team: Team,
+  goal: string,
+  { stateDir, isSandboxed }: { stateDir?: string; isSandboxed?: boolean } = {},
+): string {
+  const members = membersOf(team);
+  return leaderTemplate({
+    ...team,
+    goal,
+    members,
+    isReadOnly: members.every(({ isReadOnly }) => isReadOnly),
+    isStarted: isSandboxed,
+    board: stateDir ? `${team.name} --state-dir ${shellWord(stateDir)}` : team.name,
+    artifacts: isSandboxed
+      ? 'the output folder, under artifacts'
+      : join(stateDir ?? usualStateDirectory, team.name, 'artifacts'),
+  }).trim();
 }

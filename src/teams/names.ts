@@ -1,6 +1,6 @@
 import { UserError } from '../text/user-error.ts';
 
-/** Names become files and folders, so none can hold a dot or a slash. */
+/** Names become files and folders, so none may contain a dot or a slash. */
 export const namePatterns = { team: /^[a-z][a-z0-9-]{0,40}$/, member: /^[a-z][a-z0-9-]{0,30}$/ };
 
 export function nameRule(kind: keyof typeof namePatterns): string {

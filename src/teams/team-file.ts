@@ -5,6 +5,7 @@ import { readTextFile } from '../text/text-file.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
 import type { ParsedTeam } from './api.ts';
 import { namePatterns, nameRule } from './names.ts';
+import presets from './presets.json' with { type: 'json' };
 
 const anyText = z
   .string('must be text')
@@ -91,4 +92,11 @@ function unknownKeys(prefix: string, value: unknown, known: object): string[] {
 
 function fieldsOf(value: unknown): Record<string, unknown> {
   return z.record(z.string(), z.unknown()).safeParse(value).data ?? {};
+}
+
+/** They name no model, so that each suits any agent. */
+export function presetTeam(name: string): Team {
+  const preset = presets.find((each) => each.name === name);
+  if (preset) return validateTeam(preset).team;
+  throw new UserError(`There is no preset "${name}". Choose from: ${presets.map((each) => each.name).join(', ')}.`);
 }

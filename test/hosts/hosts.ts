@@ -1,7 +1,6 @@
 import { stringify } from 'smol-toml';
-import { catalogFile } from '../../src/agents/acp/opencode.ts';
 import { agentOf } from '../../src/agents/catalog.ts';
-import { codexProgram } from '../../src/agents/codex/program.ts';
+import { codexProgram } from '../../src/agents/codex/start.ts';
 import { prepareKit } from '../../src/agents/kit/kit.ts';
 import { sandboxPaths } from '../../src/paths/sandbox-paths.ts';
 import { testCache } from '../support/built-command.ts';
@@ -110,7 +109,7 @@ export const hosts = {
       const off = ['MODELS_FETCH', 'AUTOUPDATE', 'LSP_DOWNLOAD'].map((name) => [`OPENCODE_DISABLE_${name}`, '1']);
       return {
         command: [`${kit}/bin/opencode`, 'acp'],
-        env: { ...Object.fromEntries(off), OPENCODE_MODELS_PATH: `${kit}/${catalogFile}` },
+        env: Object.fromEntries(off),
       };
     },
     begin({ send, prompt, directory }) {

@@ -13,9 +13,9 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { canonical, readEntry } from '../../src/install/entry.ts';
 import { install, listInstalled, uninstall } from '../../src/install/installer.ts';
 import type { Entry } from '../../src/install/item.ts';
+import { canonical, readEntry } from '../../src/install/item.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'installer-'));
 afterAll(() => rmSync(scratch, { recursive: true }));

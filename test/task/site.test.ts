@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { callService } from '../../src/agents/login/call-service.ts';
+import { callService } from '../../src/agents/login/oauth.ts';
 import { parseAllowlist } from '../../src/network/allowlist.ts';
 import { allowlistProxy } from '../../src/network/proxy.ts';
 import { proxyFor } from '../../src/network/upstream.ts';

@@ -5,8 +5,7 @@ import { parse as parseYaml } from 'yaml';
 import { layoutOf, layouts } from '../../src/agents/layouts.ts';
 import { resultIn } from '../../src/teams/lead.ts';
 import { memberFiles, modelWarnings } from '../../src/teams/members.ts';
-import { presetTeam } from '../../src/teams/presets.ts';
-import { parseTeam, validateTeam } from '../../src/teams/team-file.ts';
+import { parseTeam, presetTeam, validateTeam } from '../../src/teams/team-file.ts';
 import { UserError } from '../../src/text/user-error.ts';
 import { awkward, teamWith } from './team-user.ts';
 

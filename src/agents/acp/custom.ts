@@ -1,7 +1,9 @@
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { UserError } from '../../text/user-error.ts';
-import type { Agent, ModelService } from '../agent.ts';
-import { completionsRoutes, messagesRoutes, responsesRoutes } from '../routes.ts';
+import type { Agent } from '../agent.ts';
+import { keySetting } from '../credential.ts';
+import type { ModelService } from '../service.ts';
+import { completionsRoutes, messagesRoutes, responsesRoutes } from '../service.ts';
 
 /** An ACP agent that the user brings, in the image or in a mount. `known` is the service of a built-in agent of its ID. */
 export function customAgent(id: string, command: string | string[], config: AgentConfig, known?: ModelService): Agent {
@@ -26,8 +28,7 @@ function serviceOf(id: string, config: AgentConfig, known: ModelService | undefi
     key_variable: keyVariable = known?.keyVariables[0],
     base_url_variable: urlVariable = known?.urlVariable,
   } = config;
-  const hasKey = config.api_key ?? config.api_key_env ?? config.api_key_file ?? config.api_key_command;
-  if (!defaultUrl && !keyVariable && !urlVariable && !hasKey) return undefined;
+  if (!defaultUrl && !keyVariable && !urlVariable && !keySetting(config)) return undefined;
   if (!defaultUrl || !keyVariable || !urlVariable) {
     throw new UserError(
       `To go through the gateway, agents.${id} needs all of base_url, base_url_variable and key_variable.`,

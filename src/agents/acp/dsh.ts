@@ -1,6 +1,6 @@
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { AgentFactory } from '../agent.ts';
-import { completionsRoutes } from '../routes.ts';
+import { completionsRoutes } from '../service.ts';
 
 /** It is a Node program, so the image must have Node. */
 export const dsh: AgentFactory = () => ({

@@ -2,8 +2,8 @@ import * as z from 'zod/mini';
 import { UserError } from '../../text/user-error.ts';
 import { type AgentLaunch, type AgentSession, HistoryLostError, type TurnEnd } from '../agent.ts';
 import { AgentProcess } from '../agent-process.ts';
+import { runningCost } from '../events.ts';
 import { connectRpc, type Rpc, RpcError } from '../json-rpc.ts';
-import { runningCost } from '../running-cost.ts';
 import { applyChoices } from './choices.ts';
 import { updateReader, updateSchema } from './updates.ts';
 

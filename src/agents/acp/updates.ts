@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { AgentEvent, AgentLaunch } from '../agent.ts';
-import { planEvents } from '../plan-steps.ts';
+import { todoEvents } from '../events.ts';
 
 const text = z.catch(z.nullish(z.string()), undefined);
 const saidLimit = 64_000;
@@ -53,7 +53,7 @@ export function updateReader(
       said += content.text ?? '';
     if (id || said.length > saidLimit) flush();
     // OpenCode's list is also the input of a tool.
-    for (const plan of planEvents(update.entries ?? rawInput?.todos)) emit(plan);
+    for (const todos of todoEvents(update.entries ?? rawInput?.todos)) emit(todos);
     if (!id) return;
     const call = calls.get(id) ?? { text: '', isStarted: false };
     calls.set(id, call);

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { addressBelow } from '../../network/upstream.ts';
 import { tokenSchema } from '../../store/login-file.ts';
 import { parseJson } from '../../text/json.ts';
-import type { Key } from '../key.ts';
+import type { Key } from '../service.ts';
 
 /** What a credential_process prints, and "aws configure export-credentials" too. */
 const keysSchema = z.object({

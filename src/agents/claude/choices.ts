@@ -1,9 +1,10 @@
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { UserError } from '../../text/user-error.ts';
-import type { AgentLaunch, ModelService } from '../agent.ts';
+import type { AgentLaunch } from '../agent.ts';
 import { AgentEndedError } from '../agent-process.ts';
 import { choose, chooseFast, fastOption, findChoice, notOffered, plainChoices } from '../choices.ts';
+import type { ModelService } from '../service.ts';
 
 export type Control = (subtype: string, fields?: object) => Promise<unknown>;
 

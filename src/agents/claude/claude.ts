@@ -1,6 +1,6 @@
-import type { AgentFactory, ModelService } from '../agent.ts';
-import { chooseProvider } from '../provider.ts';
-import { messagesRoutes } from '../routes.ts';
+import type { AgentFactory } from '../agent.ts';
+import type { ModelService } from '../service.ts';
+import { chooseProvider, messagesRoutes } from '../service.ts';
 import { bedrock, vertex } from './clouds.ts';
 
 export const claude: AgentFactory = (config, model) => {
@@ -21,7 +21,7 @@ export const claude: AgentFactory = (config, model) => {
     unlistedModels: /^claude-./i,
     preload: () => import('./session.ts'),
     start: async (launch) => (await import('./session.ts')).startClaude(launch, config, service),
-    openInterface: async (launch) => (await import('./interface.ts')).claudeInterface(launch, service),
+    openInterface: async (launch) => (await import('./start.ts')).claudeInterface(launch, service),
   };
 };
 
@@ -34,7 +34,7 @@ function anthropic(): ModelService {
     routes: messagesRoutes('/v1'),
     subscription: {
       variable: 'CLAUDE_CODE_OAUTH_TOKEN',
-      signIn: async () => (await import('./sign-in.ts')).claudeSignIn,
+      signIn: async () => (await import('./start.ts')).claudeSignIn,
     },
   };
 }

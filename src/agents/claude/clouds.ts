@@ -1,7 +1,7 @@
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { UserError } from '../../text/user-error.ts';
-import type { ModelService } from '../agent.ts';
-import { plainKey } from '../key.ts';
+import type { ModelService } from '../service.ts';
+import { plainKey } from '../service.ts';
 
 /** Told to skip a cloud's sign-in, Claude Code still speaks its API, and sends this variable as a bearer token. */
 const variable = 'ANTHROPIC_AUTH_TOKEN';
@@ -42,7 +42,7 @@ export function bedrock(config: AgentConfig, model: string | undefined): ModelSe
 export function vertex(config: AgentConfig): ModelService {
   const region = required(config, 'region', ['CLOUD_ML_REGION'], 'europe-west1');
   const project = required(config, 'cloud_project', ['ANTHROPIC_VERTEX_PROJECT_ID'], 'my-lab-123');
-  // Held to one project, so that the credential cannot carry data into another.
+  // Limited to one project, so that the credential cannot carry data into another.
   const models = `/projects/${project}/locations/${region}/publishers/anthropic/models`;
   return {
     defaultUrl: `https://${vertexHost(region)}/v1`,

@@ -1,5 +1,5 @@
-import { withFrontMatter } from '../front-matter.ts';
 import type { AgentLayout } from '../layout.ts';
+import { withFrontMatter } from '../layout.ts';
 
 const home = { root: '.claude', moved: { variable: 'CLAUDE_CONFIG_DIR' } };
 

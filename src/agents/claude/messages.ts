@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { AgentEvent, AgentFault, AgentLaunch } from '../agent.ts';
-import { planEvents } from '../plan-steps.ts';
+import { todoEvents } from '../events.ts';
 
 const text = z.optional(z.string());
 
@@ -40,7 +40,7 @@ export function eventsOf({ type, message }: Line): AgentEvent[] {
   return message.content.flatMap((block): AgentEvent[] => {
     if (type === 'assistant' && block.type === 'text' && block.text) return [{ type: 'said', text: block.text }];
     if (block.type === 'tool_use') {
-      const plan = block.name === 'TodoWrite' ? planEvents(block.input?.todos) : [];
+      const todos = block.name === 'TodoWrite' ? todoEvents(block.input?.todos) : [];
       const { command, file_path, pattern, url, query, skill, description } = block.input ?? {};
       const subject =
         command ?? file_path ?? pattern ?? url ?? query ?? skill ?? description ?? JSON.stringify(block.input);
@@ -49,9 +49,9 @@ export function eventsOf({ type, message }: Line): AgentEvent[] {
           type: 'tool_started',
           id: block.id ?? '',
           tool: block.name === 'Bash' ? 'shell' : (block.name ?? ''),
-          text: plan.length > 0 ? 'the plan' : String(subject),
+          text: todos.length > 0 ? 'the plan' : String(subject),
         },
-        ...plan,
+        ...todos,
       ];
     }
     if (block.type !== 'tool_result') return [];

@@ -8,18 +8,20 @@ import {
   type AgentLaunch,
   type AgentSession,
   HistoryLostError,
-  type ModelService,
   nobodyIsThere,
+  type Turn,
   type TurnEnd,
 } from '../agent.ts';
-import { runningCost } from '../running-cost.ts';
+import { runningCost } from '../events.ts';
+import type { ModelService } from '../service.ts';
 import { applyChoices, type Control, hasChoices } from './choices.ts';
-import { Goal } from './goal.ts';
-import { eventsOf, faultOf, lineSchema, Subagents } from './messages.ts';
+import { eventsOf, faultOf, type Line, lineSchema, Subagents } from './messages.ts';
 import { spawnClaude } from './start.ts';
 
 const transcriptDelayMs = 200;
 const usageSchema = z.object({ session: z.object({ total_cost_usd: z.number() }) });
+
+const cancelledSchema = z.object({ cancelled: z.optional(z.array(z.string())) });
 
 /** Claude Code, over stream-json. */
 export async function startClaude(
@@ -78,7 +80,7 @@ export async function startClaude(
     usageSchema.parse(await control('get_usage', { skip_behaviors: true })).session.total_cost_usd;
 
   const initialized = control('initialize', {
-    hooks: { Stop: [{ hookCallbackIds: ['hold'] }] },
+    hooks: { Stop: [{ hookCallbackIds: ['stop'] }] },
     appendSystemPrompt: launch.instructions,
     systemPromptSnapshot: false,
     // With a title it spends no call on making one.
@@ -125,11 +127,73 @@ export async function startClaude(
   };
 }
 
-const cancelledSchema = z.object({ cancelled: z.optional(z.array(z.string())) });
-
 function replyTo(subtype: string): object {
-  // The only hook is ours. It holds the goal's own loop at every stop.
+  // The only hook is ours. It stops the goal's own loop at every stop.
   if (subtype === 'hook_callback') return { subtype: 'success', response: { continue: false } };
   if (subtype === 'elicitation') return { subtype: 'success', response: { action: 'decline' } };
   return { subtype: 'error', error: nobodyIsThere };
+}
+
+interface Conversation {
+  control: Control;
+  ask(content: string, shouldQuery?: boolean): Promise<TurnEnd>;
+}
+
+/**
+ * Sets Claude Code's own goal. Our Stop hook ends its loop, so the verdict that it asks the model for at every stop,
+ * on the whole conversation, would be paid for and thrown away. Turning hooks off once the goal is set spares that call.
+ */
+class Goal {
+  /** Settles once it is decided whether the next stop costs a verdict. */
+  spared: Promise<void> = Promise.resolve();
+  readonly #launch: AgentLaunch;
+  readonly #conversation: Conversation;
+  #text: string | undefined;
+  #isBeingSet = false;
+  #isInterrupted = false;
+  #areHooksOff = false;
+
+  constructor(launch: AgentLaunch, conversation: Conversation) {
+    this.#launch = launch;
+    this.#conversation = conversation;
+    // A goal survives a resume, and no real one is empty.
+    this.#text = launch.conversation ? '' : undefined;
+  }
+
+  async runTurn({ goal, message }: Turn): Promise<TurnEnd> {
+    const ask: Conversation['ask'] = async (...words) => (this.#isInterrupted ? {} : this.#conversation.ask(...words));
+    this.#isInterrupted = false;
+    if (goal === this.#text) return ask(message || 'Go on.');
+    this.#text = goal;
+    // /goal is refused while hooks are off.
+    if (this.#areHooksOff) await this.#turnHooks('on');
+    if (goal === undefined) return ask('/goal clear').then(() => ask(message));
+    if (message) await ask(message, false);
+    this.#isBeingSet = true;
+    const end = await ask(`/goal ${goal}`);
+    // A repository's settings can rule goals out. The task must arrive all the same.
+    return this.#isBeingSet && !end.fault ? ask(goal) : end;
+  }
+
+  notice({ type, message }: Line): void {
+    if (!this.#isBeingSet || type !== 'assistant' || message?.model === '<synthetic>') return;
+    this.#isBeingSet = false;
+    this.spared = this.#spareVerdict().catch(() => undefined);
+  }
+
+  noteInterrupt(): void {
+    this.#isInterrupted = true;
+  }
+
+  /** A repository's own hooks matter more than the saving. */
+  async #spareVerdict(): Promise<void> {
+    const { channel, directory } = this.#launch;
+    const hasOwnSettings = (await channel.list(`${directory}/.claude`)).length > 0;
+    if (!hasOwnSettings && this.#text) await this.#turnHooks('off');
+  }
+
+  #turnHooks(state: 'on' | 'off'): Promise<unknown> {
+    this.#areHooksOff = state === 'off';
+    return this.#conversation.control('apply_flag_settings', { settings: { disableAllHooks: this.#areHooksOff } });
+  }
 }

@@ -1,9 +1,26 @@
+import * as z from 'zod/mini';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
-import { type AgentLaunch, longestTimerMs, type ModelService } from '../agent.ts';
-import { AgentProcess } from '../agent-process.ts';
+import { tokenSchema } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
+import { type AgentLaunch, longestTimerMs, type TerminalInterface } from '../agent.ts';
+import { AgentProcess, latestConversationFile } from '../agent-process.ts';
+import { wantsFast } from '../choices.ts';
+import type { ModelService, SignIn } from '../service.ts';
 
 /** These wait for a person, or would wake the agent when the supervisor has begun no round. */
 const disallowedTools = ['AskUserQuestion', 'EnterPlanMode', 'ExitPlanMode', 'Monitor', 'ScheduleWakeup'];
+
+const stateFile = `${sandboxPaths.home}/.claude.json`;
+const instructionsFile = `${sandboxPaths.handover}/instructions.md`;
+const stateSchema = z.catch(z.record(z.string(), z.unknown()), {});
+const credentialsSchema = z.object({
+  claudeAiOauth: z.object({
+    accessToken: tokenSchema,
+    refreshToken: tokenSchema,
+    expiresAt: z.number(),
+    scopes: z.array(z.string()),
+  }),
+});
 
 export async function spawnClaude(launch: AgentLaunch, service: ModelService): Promise<AgentProcess> {
   const { command, variables } = await claudeProgram(launch, service, disallowedTools);
@@ -12,7 +29,7 @@ export async function spawnClaude(launch: AgentLaunch, service: ModelService): P
 }
 
 /** What the driver and the terminal interface share. */
-export async function claudeProgram(
+async function claudeProgram(
   launch: AgentLaunch,
   service: ModelService,
   withoutTools: string[],
@@ -27,7 +44,8 @@ export async function claudeProgram(
   const settings = JSON.stringify({ skipWebFetchPreflight: launch.isIsolated || undefined, ...moreSettings });
   const command = [
     `${sandboxPaths.agent}/claude`,
-    ...['--permission-mode', 'bypassPermissions'],
+    '--permission-mode',
+    'bypassPermissions',
     ...(disallowed.length > 0 ? [`--disallowed-tools=${disallowed.join(',')}`] : []),
     ...(settings === '{}' ? [] : [`--settings=${settings}`]),
     ...(hasServers ? [`--mcp-config=${mcpFile}`] : []),
@@ -48,7 +66,7 @@ export async function claudeProgram(
     CLAUDE_CODE_DISABLE_CRON: '1',
     CLAUDE_CODE_GOAL_CHECKIN_MINUTES: '0',
     CLAUDE_CODE_DISABLE_WORKFLOWS: '1',
-    // Its to-do list, in the form that gives the whole list at each change, is the plan in the attached view.
+    // Its to-do list, in the form that gives the whole list at each change, is shown in the attached view.
     CLAUDE_CODE_ENABLE_TODO_TOOLS: '1',
     CLAUDE_CODE_ENABLE_TASKS: '0',
     // Never another model than the one that was chosen.
@@ -64,3 +82,52 @@ export async function claudeProgram(
   };
   return { command, variables };
 }
+
+export async function claudeInterface(launch: AgentLaunch, service: ModelService): Promise<TerminalInterface> {
+  const { channel, directory, environment, model, effort, conversation } = launch;
+  const stored = await channel.read(stateFile, 4 << 20).catch(() => '');
+  // The answers to its first questions: the sandbox is the boundary, and the key is our placeholder.
+  const state = {
+    ...stateSchema.parse(parseJson(stored.toString())),
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: [environment.ANTHROPIC_API_KEY?.slice(-20) ?? ''], rejected: [] },
+    projects: { [directory]: { hasTrustDialogAccepted: true } },
+  };
+  await channel.prepare({ files: { [stateFile]: JSON.stringify(state), [instructionsFile]: launch.instructions } });
+  const { command, variables } = await claudeProgram(launch, service, [], {
+    skipDangerousModePermissionPrompt: true,
+    fastMode: wantsFast(launch.options),
+  });
+  return {
+    command: [
+      ...command,
+      `--append-system-prompt-file=${instructionsFile}`,
+      ...(model ? [`--model=${model}`] : []),
+      ...(effort ? [`--effort=${effort}`] : []),
+      // A task's goal survives a resume, and would send the agent back to work after every answer.
+      ...(conversation ? ['/goal clear'] : []),
+    ],
+    // It would fetch plugins from two hosts that the user never chose.
+    variables: { ...variables, CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1' },
+    latestConversation: () => latestConversationFile(channel, '.claude/projects/*/*.jsonl'),
+  };
+}
+
+export const claudeSignIn: SignIn = {
+  command: () => [`${sandboxPaths.agent}/claude`, 'auth', 'login', '--claudeai'],
+  // A browser in the image would be of no use. It prints the address too.
+  variables: { BROWSER: 'true', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
+  resultFile: '.claude/.credentials.json',
+  async loginIn(result) {
+    const found = credentialsSchema.safeParse(result).data?.claudeAiOauth;
+    if (!found) return undefined;
+    const { scopes, ...tokens } = found;
+    return {
+      ...tokens,
+      serviceUrl: 'https://api.anthropic.com',
+      headers: {},
+      tokenUrl: 'https://platform.claude.com/v1/oauth/token',
+      tokenFields: { client_id: '9d1c250a-e61b-44d9-88ed-5944d1962f5e', scope: scopes.join(' ') },
+    };
+  },
+};

@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
-import type { AgentLaunch, ModelService } from '../agent.ts';
+import type { AgentLaunch } from '../agent.ts';
 import { choose, chooseFast, fastOption, findChoice, plainChoices } from '../choices.ts';
 import type { Rpc } from '../json-rpc.ts';
+import type { ModelService } from '../service.ts';
 
 const modelsSchema = z.object({
   data: z.array(

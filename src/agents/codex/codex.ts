@@ -1,9 +1,8 @@
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { UserError } from '../../text/user-error.ts';
-import type { AgentFactory, ModelService } from '../agent.ts';
-import { plainKey } from '../key.ts';
-import { chooseProvider } from '../provider.ts';
-import { responsesRoutes } from '../routes.ts';
+import type { AgentFactory } from '../agent.ts';
+import type { ModelService } from '../service.ts';
+import { chooseProvider, plainKey, responsesRoutes } from '../service.ts';
 
 export const codex: AgentFactory = (config) => {
   const service = chooseProvider('codex', config, { openai, azure })(config);
@@ -16,7 +15,7 @@ export const codex: AgentFactory = (config) => {
     reportsCost: false,
     preload: () => import('./session.ts'),
     start: async (launch) => (await import('./session.ts')).startCodex(launch, config, service),
-    openInterface: async (launch) => (await import('./interface.ts')).codexInterface(launch, service),
+    openInterface: async (launch) => (await import('./start.ts')).codexInterface(launch, service),
   };
 };
 
@@ -26,7 +25,7 @@ function openai(): ModelService {
     urlVariable: 'OPENAI_BASE_URL',
     keyVariables: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
     routes: responsesRoutes,
-    subscription: { variable: 'OPENAI_API_KEY', signIn: async () => (await import('./sign-in.ts')).codexSignIn },
+    subscription: { variable: 'OPENAI_API_KEY', signIn: async () => (await import('./start.ts')).codexSignIn },
   };
 }
 

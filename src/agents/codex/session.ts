@@ -4,17 +4,16 @@ import {
   type AgentLaunch,
   type AgentSession,
   HistoryLostError,
-  type ModelService,
   nobodyIsThere,
+  type Turn,
   type TurnEnd,
 } from '../agent.ts';
-import { connectRpc, RpcError } from '../json-rpc.ts';
-import { planEvents } from '../plan-steps.ts';
-import { beginTurn } from './begin-turn.ts';
+import { todoEvents } from '../events.ts';
+import { connectRpc, type Rpc, RpcError } from '../json-rpc.ts';
+import type { ModelService } from '../service.ts';
 import { threadChoices } from './choices.ts';
-import { eventOf, faultOf, notificationSchema } from './items.ts';
+import { eventOf, faultOf, notificationSchema, Subagents } from './items.ts';
 import { spawnCodex } from './start.ts';
-import { Subagents } from './subagents.ts';
 
 const threadSchema = z.object({
   thread: z.object({ id: z.string() }),
@@ -31,6 +30,11 @@ const unwantedNotifications = [
   'turn/diff/updated',
 ];
 
+/** Codex compacts a long history before a turn, and would cut a long injected message before the model saw it. */
+const injectLimit = 100_000;
+/** It refuses an input of more than 2^20 characters. */
+const inputLimit = 1_000_000;
+
 /** Codex, over its app-server protocol. */
 export async function startCodex(
   launch: AgentLaunch,
@@ -42,9 +46,10 @@ export async function startCodex(
   let turnId: string | undefined;
   /** Whether the supervisor wants a turn to be running. */
   let isWanted = false;
-  let held: Promise<unknown> = Promise.resolve();
-  /** Like `held`, but from before the turn's start is told: its first request can come sooner. */
-  let willBeHeld = held;
+  /** Settles when the goal is paused, so that no turn follows the running one. */
+  let goalPaused: Promise<unknown> = Promise.resolve();
+  /** Like `goalPaused`, but set before Codex reports the turn's start, since its first request can come sooner. */
+  let willBePaused = goalPaused;
   // These fail when there is no goal or no turn any more, which is what they were to bring about.
   const tryCall = (method: string, params: object = {}): Promise<unknown> =>
     rpc.call(method, { threadId, ...params }).catch(() => undefined);
@@ -60,15 +65,15 @@ export async function startCodex(
     if (toModel) launch.onEvent({ type: 'notice', text: `The service answered with the model ${toModel}.` });
     const event = item && eventOf(item, method === 'item/completed');
     if (event) launch.onEvent(event);
-    if (rest.threadId === threadId) for (const plan of planEvents(rest.plan)) launch.onEvent(plan);
+    if (rest.threadId === threadId) for (const todos of todoEvents(rest.plan)) launch.onEvent(todos);
     if (rest.threadId && rest.threadId !== threadId) subagents.follow(rest.threadId, event, turn);
     else if (item?.type === 'contextCompaction' && method === 'item/completed') launch.onCompacted?.();
     if (!turn || rest.threadId !== threadId) return undefined;
     if (method === 'turn/started') {
       turnId = turn.id;
-      // An active goal starts turn after turn. At turn/completed it would be too late to hold it.
-      held = tryCall('thread/goal/set', { status: 'paused' });
-      agent.answer('held', held);
+      // An active goal starts turn after turn. At turn/completed it would be too late to pause it.
+      goalPaused = tryCall('thread/goal/set', { status: 'paused' });
+      agent.answer('goalPaused', goalPaused);
       if (!isWanted) void tryCall('turn/interrupt', { turnId });
     } else if (method === 'turn/completed') {
       turnId = undefined;
@@ -104,16 +109,16 @@ export async function startCodex(
 
   const runTurn = async (begin: () => Promise<unknown>): Promise<TurnEnd> => {
     isWanted = true;
-    await held;
+    await goalPaused;
     const end = agent.expect<TurnEnd>('turn');
-    willBeHeld = agent.expect('held');
+    willBePaused = agent.expect('goalPaused');
     await begin();
     return end;
   };
   return {
     ended: agent.ended,
     runTurn: (turn) => runTurn(() => beginTurn(rpc, thread.id, turn)),
-    beforeRequest: () => willBeHeld,
+    beforeRequest: () => willBePaused,
     hasSubagents: () => subagents.turns.size > 0,
     compact: () => runTurn(() => rpc.call('thread/compact/start', { threadId })),
     steer: (message) =>
@@ -129,4 +134,26 @@ export async function startCodex(
     updateCost: async () => undefined,
     save: async () => undefined,
   };
+}
+
+/** An active goal starts a turn by itself. Any other turn is started with its message. */
+async function beginTurn(rpc: Rpc, threadId: string, { goal, message }: Turn): Promise<void> {
+  const inject = (text: string): unknown =>
+    text &&
+    rpc.call('thread/inject_items', {
+      threadId,
+      items: [{ type: 'message', role: 'user', content: [{ type: 'input_text', text }] }],
+    });
+  const setGoal = (status: string): Promise<unknown> =>
+    rpc.call('thread/goal/set', { threadId, objective: goal, status });
+  if (goal !== undefined && message.length < injectLimit) {
+    await inject(message);
+    await setGoal('active');
+    return;
+  }
+  await (goal === undefined ? rpc.call('thread/goal/clear', { threadId }) : setGoal('paused'));
+  const text = [message, goal].filter(Boolean).join('\n\n');
+  const cut = text.length > inputLimit ? text.indexOf('\n', text.length - inputLimit) + 1 : 0;
+  await inject(text.slice(0, cut));
+  await rpc.call('turn/start', { threadId, input: [{ type: 'text', text: text.slice(cut) }] });
 }

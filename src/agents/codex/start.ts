@@ -1,17 +1,35 @@
 import { stringify } from 'smol-toml';
+import * as z from 'zod/mini';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
-import { type AgentLaunch, longestTimerMs, type ModelService } from '../agent.ts';
-import { AgentProcess } from '../agent-process.ts';
-import { codexProgram } from './program.ts';
+import type { Platform } from '../../sandbox/engine.ts';
+import { tokenSchema } from '../../store/login-file.ts';
+import { type AgentLaunch, longestTimerMs, type TerminalInterface } from '../agent.ts';
+import { AgentProcess, latestConversationFile } from '../agent-process.ts';
+import { wantsFast } from '../choices.ts';
+import { chatGptLogin } from '../login/chatgpt.ts';
+import { claimsOf } from '../login/oauth.ts';
+import type { ModelService, SignIn } from '../service.ts';
 
 const databases = `${sandboxPaths.localState}/codex`;
+
+const authSchema = z.object({
+  tokens: z.object({
+    id_token: tokenSchema,
+    access_token: tokenSchema,
+    refresh_token: tokenSchema,
+    account_id: tokenSchema,
+  }),
+});
+const fedrampSchema = z.object({
+  'https://api.openai.com/auth': z.object({ chatgpt_account_is_fedramp: z.literal(true) }),
+});
 
 export async function spawnCodex(launch: AgentLaunch, service: ModelService): Promise<AgentProcess> {
   return new AgentProcess(launch, [codexProgram(launch.platform), 'app-server'], await prepareCodex(launch, service));
 }
 
 /** Writes its config, and returns its variables. */
-export async function prepareCodex(
+async function prepareCodex(
   launch: AgentLaunch,
   service: ModelService,
   moreConfig: object = {},
@@ -41,7 +59,7 @@ function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaun
     // A login shell would reset PATH, and the default policy would drop a --env whose name has TOKEN in it.
     allow_login_shell: false,
     shell_environment_policy: { inherit: 'all', ignore_default_excludes: true },
-    // For the plan in the attached view.
+    // For the to-do list in the attached view.
     tools: { update_plan: { enabled: true } },
     analytics: { enabled: false },
     features: {
@@ -69,3 +87,36 @@ function configOf({ gatewayUrl, environment, mcpServers, isIsolated }: AgentLaun
     mcp_optional_startup_grace_ms: 30_000,
   };
 }
+
+export async function codexInterface(launch: AgentLaunch, service: ModelService): Promise<TerminalInterface> {
+  const { channel, conversation, directory } = launch;
+  const variables = await prepareCodex(launch, service, {
+    model: launch.model,
+    model_reasoning_effort: launch.effort,
+    service_tier: wantsFast(launch.options) ? 'priority' : undefined,
+    developer_instructions: launch.instructions,
+    projects: { [directory]: { trust_level: 'trusted' } },
+  });
+  return {
+    command: [codexProgram(launch.platform), ...(conversation ? ['resume', conversation] : [])],
+    variables,
+    latestConversation: () => latestConversationFile(channel, '.codex/sessions/*/*/*/*.jsonl'),
+  };
+}
+
+export function codexProgram({ cpu }: Platform): string {
+  return `${sandboxPaths.agent}/vendor/${cpu === 'x64' ? 'x86_64' : 'aarch64'}-unknown-linux-musl/bin/codex`;
+}
+
+export const codexSignIn: SignIn = {
+  command: (platform) => [codexProgram(platform), 'login', '--device-auth', '-c', 'cli_auth_credentials_store="file"'],
+  variables: {},
+  resultFile: '.codex/auth.json',
+  async loginIn(result) {
+    const tokens = authSchema.safeParse(result).data?.tokens;
+    if (!tokens) return undefined;
+    const isFedramp = fedrampSchema.safeParse(claimsOf(tokens.id_token)).success;
+    const { access_token: accessToken, refresh_token: refreshToken, account_id: account } = tokens;
+    return chatGptLogin({ accessToken, refreshToken }, account, isFedramp ? { 'x-openai-fedramp': 'true' } : {});
+  },
+};

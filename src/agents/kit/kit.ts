@@ -6,9 +6,17 @@ import type { Mount, Platform, PrepareContext } from '../../sandbox/engine.ts';
 import { withLease } from '../../store/lease.ts';
 import { codeOf, messageOf, UserError } from '../../text/user-error.ts';
 import type { Agent, KitPackage } from '../agent.ts';
-import { runtime } from './runtime.ts';
 
 export const guestSource = join(packageRoot, 'dist', 'guest');
+
+/** Runs the guest. The host's Node may be built for another system than the image. */
+export const runtime: KitPackage = {
+  version: '1.5.0',
+  locate: ({ cpu, libc }, version) => [
+    `@oven/bun-linux-${cpu === 'x64' ? cpu : 'aarch64'}${libc === 'musl' ? '-musl' : ''}`,
+    version,
+  ],
+};
 
 /** Installs what is missing, and returns the read-only mounts that carry the guest and the agent into a sandbox. */
 export async function prepareKit(
@@ -16,18 +24,12 @@ export async function prepareKit(
   platform: Platform,
   context: PrepareContext,
 ): Promise<Mount[]> {
-  const install = (title: string, { locate, version, complete }: KitPackage): Promise<string> => {
+  const install = (title: string, { locate, version }: KitPackage): Promise<string> => {
     const [name, exact] = locate(platform, version);
     return cached(`${name}-${exact}`, context, async (staging) => {
       context.beforeFetch?.();
       const { npmInstall } = await import('./npm-install.ts');
-      const directory = await npmInstall(
-        { title: `${title} ${version}`, name, version: exact, platform },
-        staging,
-        context,
-      );
-      await complete?.(directory);
-      return directory;
+      return npmInstall({ title: `${title} ${version}`, name, version: exact, platform }, staging, context);
     });
   };
   // Copied, since Docker Desktop cannot mount the folder of global npm packages, and an upgrade must not reach a running task.

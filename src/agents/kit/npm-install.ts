@@ -27,7 +27,7 @@ export async function npmInstall(install: Install, staging: string, context: Pre
   }
   context.progress(`Installing ${title} into ${context.cacheDirectory} (once).`);
   writeFileSync(join(staging, 'package.json'), '{}');
-  // Of the ways in which a site names its authority, npm reads only this one.
+  // npm reads extra certificate authorities from this variable alone.
   const env = { NODE_EXTRA_CA_CERTS: join(staging, 'authorities.pem') };
   writeFileSync(env.NODE_EXTRA_CA_CERTS, await hostAuthorities());
   const { measure } = context;

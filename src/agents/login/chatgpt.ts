@@ -2,9 +2,8 @@ import * as z from 'zod/mini';
 import { tokenSchema } from '../../store/login-file.ts';
 import { parseJson } from '../../text/json.ts';
 import { messageOf } from '../../text/user-error.ts';
-import { notSignedIn } from '../credential.ts';
-import { callService } from './call-service.ts';
-import { expiryOf, type NewLogin } from './sign-in.ts';
+import { type NewLogin, notSignedIn } from '../service.ts';
+import { callService, expiryOf } from './oauth.ts';
 
 const usualOrigin = 'https://chatgpt.com';
 const unconstrained = 'NO_CONSTRAINT';

@@ -6,8 +6,8 @@ import { shareAuthorities } from '../../sandbox/network.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Login } from '../../store/login-file.ts';
 import { parseJson } from '../../text/json.ts';
-import { notSignedIn } from '../credential.ts';
-import type { SignIn } from './sign-in.ts';
+import type { SignIn } from '../service.ts';
+import { notSignedIn } from '../service.ts';
 
 /** Gone with the sandbox. */
 const home = `${sandboxPaths.localState}/sign-in`;

@@ -14,7 +14,7 @@ export function addSetUpCommands(program: Command): void {
   const models = program.command('models [agent]').description("list an agent's models, efforts and options");
   addEngineFlags(addProjectFlags(models))
     .option('--json', 'as one JSON array')
-    .action(async (agent, flags) => (await import('../set-up/models.ts')).modelsCommand(agent, flags));
+    .action(async (agent, flags) => (await import('../set-up/agents.ts')).modelsCommand(agent, flags));
   program
     .command('completion <shell>')
     .description('print the script that completes commands in bash or zsh')
@@ -25,15 +25,15 @@ export function addSetUpCommands(program: Command): void {
 
   const pull = program.command('pull').description('fetch or build the image and the kit ahead of time');
   addEngineFlags(pull.option('--agent <id>', 'the agent to install').addOption(configFlag())).action(async (flags) =>
-    (await import('../set-up/pull.ts')).pullCommand(flags),
+    (await import('../set-up/agents.ts')).pullCommand(flags),
   );
 
   const login = program.command('login <agent>').description("sign in to an agent's subscription, here or over SSH");
   addEngineFlags(addProjectFlags(login)).action(async (agent, flags) =>
-    (await import('../set-up/login.ts')).loginCommand(agent, flags),
+    (await import('../set-up/agents.ts')).loginCommand(agent, flags),
   );
   addProjectFlags(program.command('logout <agent>').description('remove a login')).action(async (agent, flags) =>
-    (await import('../set-up/login.ts')).logoutCommand(agent, flags),
+    (await import('../set-up/agents.ts')).logoutCommand(agent, flags),
   );
 }
 

@@ -1,4 +1,4 @@
-import { agentIds, agentOf, chooseAgent } from '../../agents/catalog.ts';
+import { agentIds, agentIfChosen, agentOf } from '../../agents/catalog.ts';
 import { loadConfig } from '../../config/config.ts';
 import { projectOrDefault } from '../../config/project.ts';
 import type { TaskRequest } from '../../request/request.ts';
@@ -6,10 +6,9 @@ import { scratchParent } from '../../sandbox/scratch.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { formatCount } from '../../text/wording.ts';
 import { interruptible } from '../signals.ts';
-import { checkCatalogs } from './catalogs.ts';
-import { checkEngines } from './engines.ts';
+import { checkClients } from './clients.ts';
+import { checkCatalogs, checkEngines } from './engines.ts';
 import { type Finding, lineOf } from './finding.ts';
-import { checkHosts } from './hosts.ts';
 import { checkDisk, checkNamespaces, checkScheduler } from './machine.ts';
 import { checkAccess } from './model-access.ts';
 
@@ -34,8 +33,7 @@ export async function doctorCommand(flags: DoctorFlags): Promise<void> {
 async function* examine(flags: DoctorFlags, signal: AbortSignal): AsyncGenerator<Finding> {
   const config = await loadConfig(flags.config);
   const project = projectOrDefault(flags, config);
-  const isAgentChosen = flags.agent ?? (process.env.CODEFLOWER_AGENT || config.agent);
-  const id = isAgentChosen ? chooseAgent(flags.agent, config) : undefined;
+  const id = agentIfChosen(flags.agent, config);
   const agent = id === undefined ? undefined : agentOf(id, config, config.agents?.[id]?.model);
   yield* checkEngines(flags, config, agent, signal);
   if (process.platform === 'linux') yield await checkNamespaces();
@@ -47,5 +45,5 @@ async function* examine(flags: DoctorFlags, signal: AbortSignal): AsyncGenerator
   yield await checkDisk('cache', config.cacheDirectory, '$CODEFLOWER_CACHE or cache_dir', 'note');
   yield await checkDisk('temporary', scratchParent(), '$TMPDIR');
   yield await checkScheduler(config);
-  yield* checkHosts(config, signal);
+  yield* checkClients(config, signal);
 }

@@ -1,15 +1,18 @@
 import type { Agent } from '../../agents/agent.ts';
 import { prepareKit } from '../../agents/kit/kit.ts';
 import type { Config } from '../../config/config.ts';
+import { projectOrDefault } from '../../config/project.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { type EngineSettings, resolveEngine } from '../../request/settings.ts';
 import type { PrepareContext } from '../../sandbox/engine.ts';
 import { selectEngine } from '../../sandbox/select-engine.ts';
 import { type EngineName, engineNames } from '../../schema/spec.ts';
+import { askForModels } from '../../task/plan/model-catalog.ts';
 import { imageRequest, type Workplace, withTrialSandbox } from '../../task/sandbox/workplace.ts';
+import { printError } from '../../terminal/output.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
-import { fetchContext, levelOf } from './fetching.ts';
+import { nameSome } from '../../text/wording.ts';
 import { type Finding, findingOf } from './finding.ts';
 
 /** Only the engine that a task would use can fail the examination. Of the others it takes note. */
@@ -64,8 +67,8 @@ async function tryEngine(
     const workplace = { engine, image, kit: await prepareKit(undefined, image.platform, context) };
     findings[0] = await findingOf('engine', () => runCommand(workplace, context.signal));
     await prepareKit(agent, image.platform, context);
-    const held = agent?.package ? ` and ${agent.title} ${agent.package.version}` : '';
-    findings.push({ check, level: 'ok', text: `the runtime${held}, in ${config.cacheDirectory}` });
+    const withAgent = agent?.package ? ` and ${agent.title} ${agent.package.version}` : '';
+    findings.push({ check, level: 'ok', text: `the runtime${withAgent}, in ${config.cacheDirectory}` });
   } catch (error) {
     const text = messageOf(error).replace(`The chosen sandbox engine does not work.\n  ${name}: `, '');
     findings.push({ check, level: levelOf(error), text });
@@ -87,4 +90,43 @@ function runCommand(workplace: Workplace, signal: AbortSignal): Promise<string> 
       );
     return [`${workplace.engine.description} ran a command in a sandbox`, ...notices].join('\n');
   });
+}
+
+/** Asks each agent for its models, as a proposal does. Of several agents, one that cannot answer is only noted. */
+export async function* checkCatalogs(
+  ids: string[],
+  flags: TaskRequest & { pull?: boolean },
+  config: Config,
+  signal: AbortSignal,
+): AsyncGenerator<Finding> {
+  const settings = resolveEngine(flags, config);
+  const place = { ...fetchContext(flags, config, signal), settings, project: projectOrDefault(flags, config), config };
+  for (const agent of ids) {
+    const check = `models: ${agent}`;
+    try {
+      const offers = await askForModels({ agent }, place);
+      yield { check, level: 'ok', text: nameSome(offers.map(({ id }) => id)) || 'it offers no choice' };
+    } catch (error) {
+      const level = levelOf(error);
+      yield { check, level: level === 'failed' && ids.length > 1 ? 'note' : level, text: messageOf(error) };
+    }
+  }
+}
+
+class NotFetched extends UserError {}
+
+/** Fetches and builds nothing without --pull. */
+function fetchContext({ pull }: { pull?: boolean }, config: Config, signal: AbortSignal): PrepareContext {
+  return {
+    cacheDirectory: config.cacheDirectory,
+    progress: printError,
+    signal,
+    beforeFetch() {
+      if (!pull) throw new NotFetched('Not ready yet. The first task prepares it, or "codeflower doctor --pull" now.');
+    },
+  };
+}
+
+function levelOf(error: unknown): 'untried' | 'failed' {
+  return error instanceof NotFetched ? 'untried' : 'failed';
 }

@@ -1,7 +1,7 @@
 import { layouts } from '../../agents/layouts.ts';
 import { loadConfig } from '../../config/config.ts';
 import { workTreeAround } from '../../git/repository.ts';
-import { chooseHosts, installedSetup, itemsOf, setupOwner } from '../../install/host-setup.ts';
+import { chooseClients, installedSetup, itemsOf, setupOwner } from '../../install/client-setup.ts';
 import { type Change, type InstallOptions, install, uninstall } from '../../install/installer.ts';
 import { describePlace } from '../../install/item.ts';
 import { findProgram } from '../../paths/find-program.ts';
@@ -16,9 +16,9 @@ export async function initCommand(
 ): Promise<void> {
   const root = projectRoot();
   const earlier = installedSetup(root);
-  const providers = chooseHosts(flags.providers, earlier.hosts);
+  const providers = chooseClients(flags.providers, earlier.clients);
   const hasStory = flags.story || earlier.hasStory;
-  const items = itemsOf(root, { hosts: providers, hasStory }, await loadConfig(flags.config));
+  const items = itemsOf(root, { clients: providers, hasStory }, await loadConfig(flags.config));
   const changes = install(root, setupOwner, items, flags);
   const notes = [
     ...keptNotes(changes, 'To get ours, remove it and run this again.'),

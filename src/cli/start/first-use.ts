@@ -11,7 +11,7 @@ import type { TaskPlan } from '../../task/plan/plan.ts';
 import { hasKeyboard } from '../../terminal/keyboard.ts';
 import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
-import type { signInHere } from '../set-up/login.ts';
+import type { signInHere } from '../set-up/agents.ts';
 
 let hasSignedIn = false;
 
@@ -64,7 +64,7 @@ export async function planWithNewLogin(
 
 async function signIn(request: Parameters<typeof signInHere>[0]): Promise<void> {
   print('Signing in now. Ctrl+C cancels.');
-  await (await import('../set-up/login.ts')).signInHere(request);
+  await (await import('../set-up/agents.ts')).signInHere(request);
   hasSignedIn = true;
 }
 

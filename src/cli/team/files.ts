@@ -1,9 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import type { TeamChanges, TeamInstallOptions } from '../../teams/api.ts';
 import { installSkill, installTeam, uninstallSkill, uninstallTeam } from '../../teams/install-team.ts';
-import { leaderPrompt } from '../../teams/leader-prompt.ts';
-import { presetTeam } from '../../teams/presets.ts';
-import { readTeam, type Team } from '../../teams/team-file.ts';
+import { leaderPrompt } from '../../teams/members.ts';
+import { presetTeam, readTeam, type Team } from '../../teams/team-file.ts';
 import { print, printError, printJson } from '../../terminal/output.ts';
 import { columns } from '../../text/columns.ts';
 import { codeOf, messageOf, UserError } from '../../text/user-error.ts';

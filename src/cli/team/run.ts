@@ -11,7 +11,7 @@ import { readSpec } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { usualAgent } from '../../teams/install-team.ts';
 import { modelWarnings } from '../../teams/members.ts';
-import { planRun } from '../../teams/plan-run.ts';
+import { teamTask } from '../../teams/team-task.ts';
 import { printError } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
 import { readPrompt } from '../start/plan-task.ts';
@@ -73,7 +73,7 @@ async function newRun(
   const agent = chooseAgent(flags.agent ?? (isChosen ? undefined : usualAgent), config);
   const layout = layoutOf(agent);
   const code = flags.code ?? (flags.input ? [] : [currentProject()]);
-  const { prompt, led } = planRun(team, layout, { ...flags, goal, code: code[0] && userPath(code[0]) });
+  const { prompt, led } = teamTask(team, layout, { ...flags, goal, code: code[0] && userPath(code[0]) });
   if (led.isReadOnly && flags.clone)
     throw new UserError('A read-only team changes nothing, so it needs no clone. Leave out --clone.');
   for (const warning of modelWarnings(team, layout)) printError(warning);

@@ -1,8 +1,8 @@
 import { closeSync, fstatSync, openSync, readFileSync, readSync, writeSync } from 'node:fs';
 import { SocketAddress } from 'node:net';
-import { libcFunctions } from '../libc.ts';
+import { libcFunctions } from '../bun-only.ts';
 import type { Destination } from '../protocol/outward.ts';
-import { borrowDescriptor, type HeldCall } from './seccomp.ts';
+import { borrowDescriptor, type InterceptedCall } from './seccomp.ts';
 
 const libc = libcFunctions({
   connect: ['i32', 'ptr', 'u32'],
@@ -29,8 +29,12 @@ const F_SETFL = 4;
 const O_NONBLOCK = 0o4000;
 const SHUT_RDWR = 2;
 
-/** The IP address that a held connect or sendto names, as the caller wrote it and as we read it. */
-export function destinationOf({ thread, addressAt, length }: HeldCall): (Destination & { raw: Buffer }) | undefined {
+/** The IP address that an intercepted connect or sendto names, as the caller wrote it and as we read it. */
+export function destinationOf({
+  thread,
+  addressAt,
+  length,
+}: InterceptedCall): (Destination & { raw: Buffer }) | undefined {
   const given = Buffer.alloc(28);
   withMemory(thread, (memory) => readSync(memory, given, 0, Math.min(length, given.length), addressAt));
   const size = addressLengths[given.readUInt16LE()];
@@ -43,13 +47,13 @@ export function destinationOf({ thread, addressAt, length }: HeldCall): (Destina
   return { raw, port, address: address.replace(/^::ffff:(?=\d+\.)/, '') };
 }
 
-/** Changes the port in the address that a held call names. */
-export function writePort({ thread, addressAt }: HeldCall, port: number): void {
+/** Changes the port in the address that an intercepted call names. */
+export function writePort({ thread, addressAt }: InterceptedCall, port: number): void {
   withMemory(thread, (memory) => writeSync(memory, Buffer.from([port >> 8, port & 0xff]), 0, 2, addressAt + 2));
 }
 
-/** Fills in the result of a held getpeername. */
-export function writePeer({ thread, addressAt, length: lengthAt }: HeldCall, raw: Buffer): void {
+/** Fills in the result of an intercepted getpeername. */
+export function writePeer({ thread, addressAt, length: lengthAt }: InterceptedCall, raw: Buffer): void {
   withMemory(thread, (memory) => {
     const length = Buffer.alloc(4);
     readSync(memory, length, 0, 4, lengthAt);
@@ -72,7 +76,7 @@ function withMemory(thread: number, use: (memory: number) => unknown): void {
 export class BorrowedSocket {
   readonly #descriptor: number;
 
-  constructor({ thread, socket }: HeldCall) {
+  constructor({ thread, socket }: InterceptedCall) {
     const pid = Number(/^Tgid:\s*(\d+)/m.exec(readFileSync(`/proc/${thread}/status`, 'utf8'))?.[1]);
     const descriptor = borrowDescriptor(pid, socket);
     if (descriptor === undefined) throw new Error('the caller has no such descriptor');

@@ -7,12 +7,12 @@ import { joinStreams } from '../../streams/join-streams.ts';
 import { type Destination, isLoopback, isNameService, nameService } from '../protocol/outward.ts';
 import { BorrowedSocket, destinationOf, writePeer, writePort } from './caller.ts';
 import { dial, serveNames } from './dial.ts';
-import { type Answer, answerCall, type HeldCall } from './seccomp.ts';
+import { type Answer, answerCall, type InterceptedCall } from './seccomp.ts';
 
 declare const Worker: new (
   file: string,
   options: { argv: string[]; smol: boolean },
-) => { onmessage(event: { data: HeldCall }): void; onerror(): void };
+) => { onmessage(event: { data: InterceptedCall }): void; onerror(): void };
 
 const EINPROGRESS = 115;
 /** So long a call is held for the host's answer. A slower connection goes on in the background, as the caller may have a time limit. */
@@ -40,7 +40,7 @@ export async function redirectCalls(listener: number, hostPorts: number[]): Prom
   const [namesPort] = await Promise.all([serveNames(), once(relay.listen(0, '127.0.0.1'), 'listening')]);
   const relayAddress = relay.address() as AddressInfo;
 
-  const connect = (call: HeldCall): Answer | Promise<Answer> => {
+  const connect = (call: InterceptedCall): Answer | Promise<Answer> => {
     const destination = destinationOf(call);
     if (!destination) return 'proceed';
     const isForNames = isNameService(destination);
@@ -59,7 +59,7 @@ export async function redirectCalls(listener: number, hostPorts: number[]): Prom
     return isQuery ? 0 : (earlier ?? 'proceed');
   };
 
-  const getpeername = (call: HeldCall): Answer => {
+  const getpeername = (call: InterceptedCall): Answer => {
     const socket = new BorrowedSocket(call);
     const redirection = socket.peerPort === relayAddress.port && redirections.get(socket.localPort);
     socket.giveBack();
@@ -69,7 +69,7 @@ export async function redirectCalls(listener: number, hostPorts: number[]): Prom
   };
 
   // musl takes a reply only from the address in its own memory, so that is where the port is changed.
-  const sendto = (call: HeldCall): Answer => {
+  const sendto = (call: InterceptedCall): Answer => {
     const destination = destinationOf(call);
     if (destination && isNameService(destination) && namesPort !== nameService.port) writePort(call, namesPort);
     return 'proceed';

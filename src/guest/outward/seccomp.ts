@@ -1,8 +1,8 @@
 import { closeSync, existsSync, readFileSync } from 'node:fs';
-import { addressOf, libcFunctions } from '../libc.ts';
+import { addressOf, libcFunctions } from '../bun-only.ts';
 
 /*
- * Linux can hold a system call and let another process answer it: see seccomp_unotify(2).
+ * Linux can suspend a system call and let another process answer it: see seccomp_unotify(2).
  * This only makes other machines reachable. What keeps the host out of reach is the sandbox's own network namespace.
  */
 const libc = libcFunctions({
@@ -33,7 +33,7 @@ const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP = 1;
 const heldNames = ['connect', 'getpeername', 'sendto'] as const;
 
 /** A system call that waits for its answer. */
-export interface HeldCall {
+export interface InterceptedCall {
   id: bigint;
   thread: number;
   name: (typeof heldNames)[number];
@@ -47,8 +47,8 @@ export interface HeldCall {
 /** An error number, 0 for success, or leave to the kernel to carry the call out. */
 export type Answer = number | 'proceed';
 
-/** Holds the calls of this thread and of all that it starts. Returns the descriptor that tells of them, or why it cannot. */
-export function holdCalls(): number | string {
+/** Intercepts the calls of this thread and of all that it starts. Returns the descriptor that tells of them, or why it cannot. */
+export function interceptCalls(): number | string {
   dropCapabilities();
   const yama = '/proc/sys/kernel/yama/ptrace_scope';
   if (existsSync(yama) && Number(readFileSync(yama, 'utf8')) > 1) return 'kernel.yama.ptrace_scope is above 1';
@@ -73,7 +73,7 @@ export function holdCalls(): number | string {
 }
 
 /** Blocks until there is a call. Undefined if its caller gave up meanwhile. */
-export function nextCall(listener: number): HeldCall | undefined {
+export function nextCall(listener: number): InterceptedCall | undefined {
   const notification = Buffer.alloc(80);
   if (libc().ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, notification) < 0) return undefined;
   const name = heldNames.find((each) => numbers[each] === notification.readInt32LE(16)) ?? 'connect';
@@ -89,7 +89,7 @@ export function nextCall(listener: number): HeldCall | undefined {
   };
 }
 
-export function answerCall(listener: number, { id }: HeldCall, answer: Answer): void {
+export function answerCall(listener: number, { id }: InterceptedCall, answer: Answer): void {
   const response = Buffer.alloc(24);
   response.writeBigUInt64LE(id);
   if (answer === 'proceed') response.writeUInt32LE(1, 20);
@@ -122,7 +122,7 @@ function filter(): Buffer {
   const give = (verdict: number): number[] => [0x06, verdict];
   const [number, architecture, firstArgument, sixthArgument] = [0, 4, 16, 56];
   const ipv4AddressLength = 16;
-  const [allow, succeedUndone, hold] = [0x7fff0000, 0x00050000, 0x7fc00000];
+  const [allow, succeedUndone, intercept] = [0x7fff0000, 0x00050000, 0x7fc00000];
   const instructions = [
     load(architecture),
     ifEqual(numbers.architecture, 0, 9),
@@ -138,7 +138,7 @@ function filter(): Buffer {
     ifEqual(PR_SET_DUMPABLE, 1, 0),
     give(allow),
     give(succeedUndone),
-    give(hold),
+    give(intercept),
   ];
   return Buffer.from(new Uint32Array(instructions.flat()).buffer);
 }

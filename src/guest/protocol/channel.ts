@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { treeLimit } from './limits.ts';
 
 /*
  * The channel opens with two lines of JSON: a HelloRequest and the guest's Hello. HTTP/2 carries all that follows.
@@ -91,7 +92,6 @@ export const helloReplySchema = z.union([helloSchema, z.object({ error: z.string
 
 /** All of a file, its first rows, or lines from all over it. */
 export const portions = ['whole', 'head', 'sample'] as const;
-export const excerptLimits = { head: 16 << 20, sample: 32 << 20 };
 
 /** The stamp changes when the file does. It is null for a file so new that another change might not show in its times. */
 export const fileStampSchema = z.object({
@@ -101,7 +101,6 @@ export const fileStampSchema = z.object({
 });
 export type FileStamp = z.infer<typeof fileStampSchema>;
 
-export const treeLimit = 60;
 export const fileTreeSchema = z.object({
   files: z.array(z.object({ path: z.string(), size: z.number() })).check(z.maxLength(treeLimit)),
   count: z.int(),

@@ -1,3 +1,5 @@
+import { readFileSync, readlinkSync } from 'node:fs';
+
 /*
  * A sandbox on the open network has only loopback, and the host makes its connections to other machines for it.
  * Each begins with a Destination as a line of JSON. The host answers with one byte, and then carries the data.
@@ -43,4 +45,27 @@ export async function* unframed(stream: AsyncIterable<Buffer>): AsyncGenerator<B
       unread = unread.subarray(end);
     }
   }
+}
+
+export interface NetworkView {
+  namespace: string;
+  /** Whether there is any route but loopback's. */
+  hasRoutes: boolean;
+}
+
+/** The network of the calling process, on Linux. */
+export function ownNetwork(): NetworkView {
+  const lines = (file: string): string[] => {
+    try {
+      return readFileSync(`/proc/self/net/${file}`, 'utf8').trim().split('\n');
+    } catch {
+      // A kernel without IPv6.
+      return [];
+    }
+  };
+  const routes = [...lines('route').slice(1), ...lines('ipv6_route')];
+  return {
+    namespace: readlinkSync('/proc/self/ns/net'),
+    hasRoutes: routes.some((route) => route && !/(^|\s)lo(\s|$)/.test(route)),
+  };
 }

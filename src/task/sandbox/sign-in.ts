@@ -1,7 +1,7 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { agentOf } from '../../agents/catalog.ts';
-import { loginFile } from '../../agents/login/location.ts';
+import { loginFile } from '../../agents/credential.ts';
 import { type Dialogue, runSignIn } from '../../agents/login/run-sign-in.ts';
 import type { Config } from '../../config/config.ts';
 import { rememberProject } from '../../config/project.ts';

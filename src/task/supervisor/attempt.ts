@@ -1,6 +1,5 @@
 import type { Duplex } from 'node:stream';
-import type { AgentLaunch } from '../../agents/agent.ts';
-import type { TerminalInterface } from '../../agents/terminal-interface.ts';
+import type { AgentLaunch, TerminalInterface } from '../../agents/agent.ts';
 import type { ProcessExit, ProcessRequest } from '../../guest/protocol/channel.ts';
 import type { Channel } from '../../sandbox/channel.ts';
 import type { Measure } from '../../sandbox/engine.ts';

@@ -6,7 +6,7 @@ import type { Board } from '../api.ts';
 import { type BoardNote, type BoardState, type BoardTask, noteKinds } from './records.ts';
 
 /** What differs between the host's command and the one inside a sandbox. */
-export interface BoardDoor {
+export interface BoardFrontEnd {
   options: Option[];
   open(team: string, flags: { stateDir?: string }): Promise<Board>;
   /** `rows` is lazy, since a board can be long. */
@@ -24,7 +24,7 @@ type Flags = Parameters<Board['add']>[0] &
     json?: boolean;
   };
 
-export function addBoardCommands(parent: Command, door: BoardDoor): void {
+export function addBoardCommands(parent: Command, frontEnd: BoardFrontEnd): void {
   const define = <Value extends object>(
     group: Command,
     [name, ...more]: string[],
@@ -33,12 +33,12 @@ export function addBoardCommands(parent: Command, door: BoardDoor): void {
     act: (board: Board, flags: Flags, word: string) => Value | Promise<Value>,
   ): Command => {
     const command = group.command([name, '<team>', ...more].join(' ')).description(description);
-    for (const option of door.options) command.addOption(option);
+    for (const option of frontEnd.options) command.addOption(option);
     return command.option('--json', 'as JSON').action(async () => {
       const [team, word] = command.processedArgs;
       const flags = command.opts<Flags>();
-      const value = await act(await door.open(team, flags), flags, word);
-      door.show(flags.json === true, value, () => rowsOf(value));
+      const value = await act(await frontEnd.open(team, flags), flags, word);
+      frontEnd.show(flags.json === true, value, () => rowsOf(value));
     });
   };
 

@@ -44,7 +44,7 @@ export class BoardFolder {
     return lstatSync(join(this.directory, name), { throwIfNoEntry: false }) !== undefined;
   }
 
-  /** `work` must not wait, so that the lock is held only for moments. */
+  /** `work` must not wait, so that the lock is taken only for moments. */
   async locked<Result>(work: (checkLock: () => void) => Result): Promise<Result> {
     this.#refuseLinks();
     if (!this.has('.')) throw this.#missing();

@@ -1,10 +1,13 @@
+import * as z from 'zod/mini';
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { sandboxPaths } from '../../paths/sandbox-paths.ts';
-import { type AgentLaunch, type AgentSession, longestTimerMs, type ModelService } from '../agent.ts';
-import { runningCost } from '../running-cost.ts';
-import type { TerminalInterface } from '../terminal-interface.ts';
-import { catalogFile, compatibleProvider } from './opencode.ts';
-import { startAcp } from './session.ts';
+import { tokenSchema } from '../../store/login-file.ts';
+import { parseJson } from '../../text/json.ts';
+import { startAcp } from '../acp/session.ts';
+import { type AgentLaunch, type AgentSession, longestTimerMs, type TerminalInterface } from '../agent.ts';
+import { runningCost } from '../events.ts';
+import { chatGptLogin } from '../login/chatgpt.ts';
+import type { ModelService, SignIn } from '../service.ts';
 
 const configDirectory = `${sandboxPaths.home}/.config/opencode`;
 const instructionsFile = `${sandboxPaths.handover}/instructions.md`;
@@ -18,14 +21,25 @@ const summariesQuery = `SELECT count(*) FROM message WHERE session_id IN (SELECT
   AND json_extract(data, '$.summary') IS 1 AND json_extract(data, '$.finish') IS NOT NULL`;
 const program = `${sandboxPaths.agent}/bin/opencode`;
 
-export async function startOpenCode(
-  launch: AgentLaunch,
-  config: AgentConfig,
-  provider: string,
-  service: ModelService,
-): Promise<AgentSession> {
+interface Setup {
+  config: AgentConfig;
+  provider: string;
+  service: ModelService;
+  /** The provider is any server with OpenAI's Chat Completions API. */
+  isCompatible: boolean;
+}
+
+const authSchema = z.object({
+  openai: z.object({ access: tokenSchema, refresh: tokenSchema, accountId: tokenSchema }),
+});
+const requestSchema = z.looseObject({
+  instructions: z.optional(z.never()),
+  input: z.tuple([z.object({ role: z.enum(['developer', 'system']), content: z.string() })], z.unknown()),
+});
+
+export async function startOpenCode(launch: AgentLaunch, setup: Setup): Promise<AgentSession> {
   const { channel } = launch;
-  const variables = await prepareOpenCode(launch, configOf(launch, config, provider, service));
+  const variables = await prepareOpenCode(launch, configOf(launch, setup));
   const ask = (query: string): Promise<number> => channel.queryNumber(database.live, query).catch(() => 0);
   const countCost = runningCost(launch, await ask(costQuery));
   let summaries = await ask(summariesQuery);
@@ -44,13 +58,9 @@ export async function startOpenCode(
   };
 }
 
-export async function openCodeInterface(
-  launch: AgentLaunch,
-  config: AgentConfig,
-  provider: string,
-  service: ModelService,
-): Promise<TerminalInterface> {
+export async function openCodeInterface(launch: AgentLaunch, setup: Setup): Promise<TerminalInterface> {
   const { channel, conversation, model, effort, options } = launch;
+  const { provider } = setup;
   const fullName = model && (model.startsWith(`${provider}/`) ? model : `${provider}/${model}`);
   const mode = Object.entries(options)
     .find(([name]) => /mode$/i.test(name))?.[1]
@@ -58,7 +68,7 @@ export async function openCodeInterface(
   return {
     command: [program, ...(conversation ? [`--session=${conversation}`] : []), ...(mode ? [`--agent=${mode}`] : [])],
     variables: await prepareOpenCode(launch, {
-      ...configOf(launch, config, provider, service),
+      ...configOf(launch, setup),
       model: fullName,
       agent: { title: { disable: true }, ...(effort && { [mode ?? 'build']: { model: fullName, variant: effort } }) },
       permission: { '*': 'allow' },
@@ -87,7 +97,6 @@ async function prepareOpenCode(launch: AgentLaunch, settings: object): Promise<R
   return {
     OPENCODE_CONFIG_CONTENT: JSON.stringify(settings),
     OPENCODE_DB: database.live,
-    OPENCODE_MODELS_PATH: `${sandboxPaths.agent}/${catalogFile}`,
     OPENCODE_DISABLE_MODELS_FETCH: '1',
     OPENCODE_DISABLE_AUTOUPDATE: '1',
     OPENCODE_DISABLE_LSP_DOWNLOAD: '1',
@@ -95,8 +104,7 @@ async function prepareOpenCode(launch: AgentLaunch, settings: object): Promise<R
   };
 }
 
-function configOf(launch: AgentLaunch, config: AgentConfig, provider: string, service: ModelService): object {
-  const isCompatible = provider === compatibleProvider;
+function configOf(launch: AgentLaunch, { config, provider, service, isCompatible }: Setup): object {
   const served = [...(isCompatible && config.model ? [config.model] : []), ...(config.models ?? [])];
   const names = served.map((name) => name.replace(`${provider}/`, ''));
   return {
@@ -123,4 +131,23 @@ function configOf(launch: AgentLaunch, config: AgentConfig, provider: string, se
       },
     },
   };
+}
+
+export const opencodeSignIn: SignIn = {
+  command: () => [program, 'auth', 'login', '--pure', '--provider=openai', '--method=ChatGPT Pro/Plus (headless)'],
+  // With CI set, its spinner does not redraw a line that we cannot erase.
+  variables: { OPENCODE_DISABLE_MODELS_FETCH: '1', OPENCODE_DISABLE_AUTOUPDATE: '1', CI: 'true' },
+  resultFile: '.local/share/opencode/auth.json',
+  async loginIn(result) {
+    const found = authSchema.safeParse(result).data?.openai;
+    return found && chatGptLogin({ accessToken: found.access, refreshToken: found.refresh }, found.accountId);
+  },
+};
+
+/** Signed in by itself, OpenCode sends its prompt as `instructions`. But it would then go past the gateway. */
+export function asSubscriber(body: Buffer): Buffer {
+  const request = requestSchema.safeParse(parseJson(body.toString())).data;
+  if (!request) return body;
+  const [{ content }, ...input] = request.input;
+  return Buffer.from(JSON.stringify({ ...request, instructions: content, input }));
 }

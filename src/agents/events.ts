@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { PlanStep } from '../schema/events.ts';
-import type { AgentEvent } from './agent.ts';
+import type { AgentEvent, AgentLaunch } from './agent.ts';
 
 const stepLimit = 50;
 
@@ -10,7 +10,7 @@ const listSchema = z.array(
 );
 
 /** Empty unless `list` is an agent's to-do list. */
-export function planEvents(list: unknown): AgentEvent[] {
+export function todoEvents(list: unknown): AgentEvent[] {
   const items = listSchema.safeParse(list).data;
   if (!items) return [];
   const steps = items
@@ -22,4 +22,13 @@ export function planEvents(list: unknown): AgentEvent[] {
 
 function statusOf(status: string): PlanStep['status'] {
   return status === 'completed' ? status : /^in_?progress$/i.test(status) ? 'in_progress' : 'pending';
+}
+
+/** Turns an agent's running total into events for what was added. */
+export function runningCost({ onEvent }: AgentLaunch, totalAtStart = 0): (total: number) => void {
+  let counted = totalAtStart;
+  return (total) => {
+    if (total > counted) onEvent({ type: 'cost', usd: total - counted });
+    counted = Math.max(counted, total);
+  };
 }

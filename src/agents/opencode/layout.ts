@@ -1,8 +1,8 @@
-import { withFrontMatter } from '../front-matter.ts';
 import type { AgentLayout } from '../layout.ts';
+import { withFrontMatter } from '../layout.ts';
 
 const home = { root: '.config/opencode', moved: { variable: 'XDG_CONFIG_HOME', below: 'opencode' } };
-/** Any shell can write, so a reader gets none. Of the rules that match, the last one holds. */
+/** Any shell can write, so a reader gets none. Of the rules that match, the last one counts. */
 const reading = { '*': 'deny', read: 'allow', grep: 'allow', glob: 'allow', external_directory: 'allow' };
 
 export const opencodeLayout: AgentLayout = {

@@ -1,9 +1,13 @@
+import * as z from 'zod/mini';
 import { connectUpstream } from '../../network/upstream.ts';
 import { readLimited } from '../../streams/read-limited.ts';
+import { parseJson } from '../../text/json.ts';
 
 const patienceMs = 30_000;
 
-/** A GET, or with `json` a POST. It takes the gateway's way out, so the site's proxy and authorities hold here too. */
+const expirySchema = z.object({ exp: z.number() });
+
+/** A GET, or with `json` a POST. It connects as the gateway does, so the machine's proxy and certificate authorities apply. */
 export async function callService(
   url: URL,
   headers: Record<string, string>,
@@ -24,4 +28,14 @@ export async function callService(
     onConnect: () => undefined,
   });
   return { status: reply.statusCode, text: (await readLimited(reply, 1 << 20)).toString() };
+}
+
+/** Undefined for a token that is not a JWT. The signature is for the service to check. */
+export function claimsOf(token: string): unknown {
+  return parseJson(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString());
+}
+
+export function expiryOf(token: string): number | undefined {
+  const claims = expirySchema.safeParse(claimsOf(token)).data;
+  return claims && claims.exp * 1000;
 }

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Config } from '../../config/config.ts';
 import { workTreeAround } from '../../git/repository.ts';
-import { installedSetup, itemsOf, server, setupOwner } from '../../install/host-setup.ts';
+import { installedSetup, itemsOf, server, setupOwner } from '../../install/client-setup.ts';
 import { install, listInstalled } from '../../install/installer.ts';
 import { describePlace } from '../../install/item.ts';
 import { findProgram } from '../../paths/find-program.ts';
@@ -28,7 +28,7 @@ const greeting = [
 const toolsSchema = z.object({ result: z.object({ tools: z.array(z.unknown()) }) });
 
 /** What `init` has put into the repository of the current folder. Elsewhere there is nothing to say. */
-export async function* checkHosts(config: Config, signal: AbortSignal): AsyncGenerator<Finding> {
+export async function* checkClients(config: Config, signal: AbortSignal): AsyncGenerator<Finding> {
   const root = workTreeAround('.');
   if (!root) return;
   try {

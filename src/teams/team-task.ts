@@ -6,21 +6,20 @@ import { sandboxPaths } from '../paths/sandbox-paths.ts';
 import type { LedTeam } from '../schema/spec.ts';
 import { UserError } from '../text/user-error.ts';
 import { usualStateDirectory } from './board/folder.ts';
-import { leaderPrompt } from './leader-prompt.ts';
-import { memberFiles, membersOf } from './members.ts';
+import { leaderPrompt, memberFiles, membersOf } from './members.ts';
 import type { Team } from './team-file.ts';
 
 export interface RunChoices {
   goal: string;
   stateDir?: string | undefined;
-  /** read-only holds every member to that. */
+  /** With read-only, no member may write. */
   sandbox?: string | undefined;
   /** The folder that the leader starts in. */
   code: string | undefined;
 }
 
 /** What turns a task into a team's run. It changes nothing on disk. */
-export function planRun(given: Team, layout: AgentLayout, choices: RunChoices): { prompt: string; led: LedTeam } {
+export function teamTask(given: Team, layout: AgentLayout, choices: RunChoices): { prompt: string; led: LedTeam } {
   const readers = given.members.map((member) => ({ ...member, sandbox_mode: 'read-only' as const }));
   const team = choices.sandbox === 'read-only' ? { ...given, members: readers } : given;
   const members = membersOf(team);

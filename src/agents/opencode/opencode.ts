@@ -1,12 +1,12 @@
 import type { AgentConfig } from '../../config/config-schema.ts';
 import { UserError } from '../../text/user-error.ts';
-import type { AgentFactory, ModelService } from '../agent.ts';
-import { completionsRoutes, messagesRoutes, responsesRoutes } from '../routes.ts';
+import type { AgentFactory } from '../agent.ts';
+import { keySetting } from '../credential.ts';
+import type { ModelService } from '../service.ts';
+import { completionsRoutes, messagesRoutes, responsesRoutes } from '../service.ts';
 
 /** Any server with OpenAI's Chat Completions API. */
-export const compatibleProvider = 'openai-compatible';
-/** In the kit: the models of the providers below. */
-export const catalogFile = 'models.json';
+const compatibleProvider = 'openai-compatible';
 
 const providers = new Map<string, ModelService>([
   [
@@ -27,8 +27,8 @@ const providers = new Map<string, ModelService>([
       routes: responsesRoutes,
       subscription: {
         variable: 'OPENAI_API_KEY',
-        signIn: async () => (await import('./opencode-subscription.ts')).opencodeSignIn,
-        reshape: async (body) => (await import('./opencode-subscription.ts')).asSubscriber(body),
+        signIn: async () => (await import('./start.ts')).opencodeSignIn,
+        reshape: async (body) => (await import('./start.ts')).asSubscriber(body),
       },
     },
   ],
@@ -55,6 +55,7 @@ export const opencode: AgentFactory = (config, model) => {
   if (provider === compatibleProvider && !(config.base_url && (config.model ?? config.models?.length))) {
     throw new UserError(`For an ${provider} server, set agents.opencode.base_url and agents.opencode.model.`);
   }
+  const setup = { config, provider, service, isCompatible: provider === compatibleProvider };
   return {
     title: 'OpenCode',
     package: {
@@ -64,19 +65,14 @@ export const opencode: AgentFactory = (config, model) => {
         `opencode-linux-${cpu === 'x64' ? 'x64-baseline' : cpu}${libc === 'musl' ? '-musl' : ''}`,
         version,
       ],
-      async complete(directory) {
-        const listed = [...providers.keys()].filter((id) => id !== compatibleProvider);
-        (await import('./opencode-catalog.ts')).extractCatalog(directory, listed, catalogFile);
-      },
     },
     service,
     skillsDirectory: '.agents/skills',
     goalLimit: 8_000,
-    reportsCost: provider !== compatibleProvider,
+    reportsCost: !setup.isCompatible,
     signInHint: 'For a ChatGPT subscription, set agents.opencode.provider to openai.',
-    start: async (launch) => (await import('./opencode-start.ts')).startOpenCode(launch, config, provider, service),
-    openInterface: async (launch) =>
-      (await import('./opencode-start.ts')).openCodeInterface(launch, config, provider, service),
+    start: async (launch) => (await import('./start.ts')).startOpenCode(launch, setup),
+    openInterface: async (launch) => (await import('./start.ts')).openCodeInterface(launch, setup),
   };
 };
 
@@ -86,7 +82,7 @@ function providerOf(config: AgentConfig, model: string | undefined): string {
     [...providers.keys()].find((id) => name?.toLowerCase().startsWith(`${id}/`));
   if (config.provider) return config.provider;
   if (config.base_url) return prefixOf(config.model) ?? compatibleProvider;
-  if (config.api_key ?? config.api_key_env ?? config.api_key_file ?? config.api_key_command) {
+  if (keySetting(config)) {
     const provider = prefixOf(config.model);
     if (provider) return provider;
     throw new UserError(

@@ -19,7 +19,7 @@ const listingSchema = z.object({
 });
 type Listing = z.infer<typeof listingSchema>;
 
-/** What the output folders held when this attempt was done. */
+/** What was in the output folders when this attempt was done. */
 export const rowResultsSchema = z.object({ attempt: z.int(), folders: z.array(listingSchema) });
 export type RowResults = z.infer<typeof rowResultsSchema>;
 

@@ -112,7 +112,7 @@ export function writeRowRecord(batch: BatchFolder, record: RowRecord): void {
   writeRecord(recordFile(batch, record.key), record);
 }
 
-/** A key may hold anything, and some file systems ignore letter case. */
+/** A key may have any character, and some file systems ignore letter case. */
 function recordFile({ rows }: BatchFolder, key: string): string {
   return join(rows, `${digestOf(key)}.json`);
 }

@@ -13,7 +13,7 @@ export type SheetRow = z.infer<typeof sheetRowSchema>;
 export const sheetSchema = z.object({ name: z.string(), columns: z.array(z.string()), rows: z.array(sheetRowSchema) });
 export type Sheet = z.infer<typeof sheetSchema>;
 
-/** Cells stay text, without the spaces around them. The first column holds the keys. */
+/** Cells stay text, without the spaces around them. The first column has the keys. */
 export function parseSheet(text: string, name: string): Sheet {
   const table = parseDelimited(withoutFence(text), name);
   if (table.rows.length === 0) throw new UserError(`${name} has a header and no rows. Add one row for each task.`);

@@ -2,12 +2,11 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { printError } from '../terminal/output.ts';
 import { UserError } from '../text/user-error.ts';
-import { addControlCommands } from './commands/control.ts';
 import { addConversationCommands } from './commands/conversation.ts';
-import { addLookCommands } from './commands/look.ts';
 import { addRunCommands } from './commands/runs.ts';
 import { addSetUpCommands } from './commands/set-up.ts';
 import { addStartCommands } from './commands/start.ts';
+import { addControlCommands, addLookCommands } from './commands/work.ts';
 import { addHelp } from './help.ts';
 import { exitWhenWritten } from './signals.ts';
 

@@ -19,7 +19,7 @@ export interface RunView extends Pick<RunState, 'calls' | 'callCount' | 'workedM
   spec: RunSpec;
   status: RecordedStatus;
   phase: keyof typeof phases;
-  /** The calls under way, questions and the host's assignments included. */
+  /** The calls under way, questions and the client's assignments included. */
   active: Call[];
   /** The latest. It is `spec.source.start` while nothing has changed. */
   commit: string;

@@ -27,7 +27,7 @@ export interface Command {
 
 /**
  * A scheduler that starts a job again runs its script from the top. So PROJECT/jobs remembers which task each command
- * of a job began, and the same command goes on with it. A script may hold one command many times: they are numbered.
+ * of a job began, and the same command goes on with it. A script may have one command many times: they are numbered.
  */
 export async function planInJob(
   allocation: Allocation,

@@ -17,7 +17,7 @@ export interface JobRequest {
   name: string;
   /** The job's output is appended to `slurm-JOB.out` in this folder, which must exist. */
   logDirectory: string;
-  /** What follows `codeflower`. Each stays one word, whatever it holds. */
+  /** What follows `codeflower`. Each stays one word, whatever is in it. */
   words: string[];
   /** As sbatch takes it, such as `0-99%10`. */
   array?: string | undefined;
@@ -69,7 +69,7 @@ export function jobScript(request: JobRequest, flags: JobFlags, config: Config):
   return { text: `${lines.join('\n')}\n`, options };
 }
 
-/** Returns the job's ID. The options are repeated as arguments, since a site's SBATCH_ variables outrank a script. */
+/** Returns the job's ID. The options are repeated as arguments, since a cluster's SBATCH_ variables outrank a script. */
 export async function submitJob({ text, options }: JobScript, more: string[] = []): Promise<string> {
   const output = await runSlurm('sbatch', ['--parsable', ...options, ...more], text);
   const id = /^(\d+)(;.*)?$/m.exec(output)?.[1];

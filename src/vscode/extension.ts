@@ -83,7 +83,7 @@ async function followUp({ id, directory }: ListedTask): Promise<void> {
   await window.withProgress(progress, () => continueTask(directory, text.trim()));
 }
 
-/** VS Code closes a terminal with its program, so the shell holds an error on the screen. The words are never its code. */
+/** VS Code closes a terminal with its program, so the shell keeps an error on the screen. The words are never its code. */
 function openTerminal({ id, directory }: ListedTask): void {
   const script = '"$@" || { echo "Press Enter to close."; read -r line; }';
   const shellArgs = ['-c', script, 'sh', program(), 'interactive', '--continue', directory];

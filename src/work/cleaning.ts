@@ -32,17 +32,29 @@ export interface Surroundings {
 }
 
 /** What can go of a task that has ended. Only what is named here is ever removed: not output/, git/, report.html or result.json. */
-export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: Surroundings): Cleaning {
+export function chooseCleaning(task: TaskFolder, outcome: Outcome, surroundings: Surroundings): Cleaning {
   const { folders, isolation, software, clone } = readSpec(task);
   const jobLogs = readdirSync(task.directory).filter((name) => /^slurm-\d+\.out$/.test(name));
   const steps = (existsSync(task.steps) ? readdirSync(task.steps) : []).map((id) => taskFolder(join(task.steps, id)));
   const parts = [
-    ...stepsOf(task).flatMap((step) => planCleaning(step, outcome, { ...surroundings, wantsWorkspace: false }).parts),
-    ...[task.checkouts, task.clone],
+    ...stepsOf(task).flatMap((step) => chooseCleaning(step, outcome, { ...surroundings, wantsWorkspace: false }).parts),
+    task.checkouts,
+    task.clone,
     ...steps.flatMap(({ home, reserve, log }) => [home, reserve, log]),
-    ...[task.home, task.reportParts, leavingWorkspace(task), task.reserve, task.usersFlaws, task.log, task.inbox],
+    task.home,
+    task.reportParts,
+    leavingWorkspace(task),
+    task.reserve,
+    task.usersFlaws,
+    task.log,
+    task.inbox,
     ...jobLogs.map((name) => join(task.directory, name)),
-    ...[task.status, task.run, task.spec, task.journal, task.submission, task.lease],
+    task.status,
+    task.run,
+    task.spec,
+    task.journal,
+    task.submission,
+    task.lease,
   ];
   const workspace = join((isolation ? task.isolated : task).workspace, task.id);
   const [records, work] = [parts.map(surveyFolder), surveyFolder(workspace)];
@@ -91,7 +103,7 @@ export function planCleaning(task: TaskFolder, outcome: Outcome, surroundings: S
   return workspaceStays ? { ...sizes, parts: [], reason: workspaceStays } : { ...sizes, parts, workspace };
 }
 
-/** The caller holds the task's lease. */
+/** The caller has the task's lease. */
 export async function clean(task: TaskFolder, { parts, workspace }: Cleaning): Promise<void> {
   // First out of the reach of any sandbox, which could put a link in the way of the removal.
   if (workspace && existsSync(workspace)) {

@@ -34,7 +34,7 @@ export function locateWork(name: string, flags: ProjectFlags, config: Config): W
   }
 }
 
-/** The one place that asks which kind a folder holds. A proposal that has started stands for what it started. */
+/** The one place that asks which kind of work is in a folder. A proposal that has started stands for what it started. */
 export async function openWork({ directory }: Pick<WorkFolder, 'directory'>): Promise<Work> {
   if (parentName(directory) === 'batches') return (await import('./batch-work.ts')).batchWork(batchFolder(directory));
   if (parentName(directory) === 'proposals') {

@@ -13,11 +13,11 @@ import { shellWord } from '../text/wording.ts';
 import { locateWork } from './find.ts';
 import { type Address, liveAddress, makeSignInLink, originOf, routeOf, serverFolder } from './page-address.ts';
 
-export interface OpenedPage {
+interface OpenedPage {
   /** The stable link. */
   link: string;
   isOpened: boolean;
-  /** What happened, or how to reach the page from another machine. Like the link, it holds no secret. */
+  /** What happened, or how to reach the page from another machine. Like the link, it has no secret. */
   message: string;
 }
 
@@ -36,7 +36,7 @@ export async function openPage(id: string | undefined, config: Config, flags: Pr
   return { link, isOpened: false, message };
 }
 
-/** Holds a link that signs in, so it is only for a person's terminal. */
+/** It has a link that signs in, so it is only for a person's terminal. */
 export async function signInAdvice(id: string | undefined, config: Config, flags: ProjectFlags): Promise<string> {
   const { address, signIn } = await reach(id, config, flags);
   return `${forwardingAdvice(address)}\nThis link signs you in once, within 5 minutes:\n  ${signIn().link}`;

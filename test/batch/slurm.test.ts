@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { eventsIn, student } from '../cluster/site.ts';
 import { answerRows, finishRow, giveUp } from '../support/row-model.ts';
+import { run } from '../support/scripted-model.ts';
 import { asked, keysUpTo, prompt, withSummary } from './batch-user.ts';
 
 async function studentWithSheet(keys, stepFor) {
@@ -102,4 +103,24 @@ test('a row is not done if its cell changes while its job runs, or its results g
   rmSync(person.path('out'), { recursive: true });
   const again = await person.batch(...flags);
   expect([again.code, person.read('out/a/dose')], again.output).toEqual([0, '1\n']);
+});
+
+test('a batch on Slurm is cancelled, resumed and waited for as a whole', { timeout: 400_000 }, async () => {
+  const person = await studentWithSheet(keysUpTo(2), () => run('sleep 600'));
+  const whole = ['--name', 'qc', '--on-finish', 'cat > ended.json', '--on-finish-for', 'batch'];
+  await person.batch('--jobs', '1', '--detach', ...whole);
+  await expect.poll(() => person.model.requests.length, { timeout: 120_000 }).toBeGreaterThan(0);
+  expect(await person.status('qc')).toMatchObject({ state: 'running' });
+  const cancelled = await person.codeflower('cancel', 'qc');
+  expect(cancelled.code, cancelled.output).toBe(0);
+  expect(await person.status('qc')).toMatchObject({
+    outcome: 'interrupted',
+    rows: [{ status: 'interrupted' }, { status: 'not_started' }],
+  });
+
+  answerRows(person.model, () => finishRow());
+  await person.codeflower('resume', 'qc');
+  const waited = await person.codeflower('wait', 'qc');
+  expect(waited.code, waited.output).toBe(0);
+  await expect.poll(() => JSON.parse(person.read('ended.json')).outcome).toBe('done');
 });

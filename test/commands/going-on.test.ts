@@ -173,3 +173,27 @@ test('after a shell in its sandbox, a task that is out of budget goes on alone',
   await terminal.sees('go on alone');
   await expectToFinish(user, commandIn(terminal.text('-J')));
 });
+
+test('resume goes on with a task that was cancelled, and with one that is given a higher limit', async () => {
+  const user = await newUser([hang]);
+  await user.codeflower(['task', '--detach', '-o', 'out', '--max-tokens', '50k', 'Work.']);
+  await expect.poll(() => user.model.requests.length).toBeGreaterThan(0);
+  await user.codeflower(['cancel', 'last']);
+  const resumed = async (...flags: string[]) => {
+    expect((await user.codeflower(['resume', 'last', ...flags])).output).toContain('goes on');
+    return JSON.parse((await user.codeflower(['wait', 'last', '--json'])).stdout);
+  };
+  user.model.steps.splice(0, Infinity, costly);
+  expect(await resumed()).toMatchObject({ outcome: 'out_of_budget', attempts: 2 });
+  user.model.steps.splice(0, Infinity, ...finish());
+  expect(await resumed('--max-tokens', '5M')).toMatchObject({ outcome: 'done', attempts: 3 });
+});
+
+test('--continue goes on with a run, and exits as it does', async () => {
+  const { user, directory } = await stoppedRun({ tokens: 50_000 }, [costly]);
+  user.model.steps.splice(0, Infinity, ...answer('A plan.'), ...answer(pass));
+  const words = ['task', '--continue', directory, '--config', user.path('lab')];
+  expect((await user.codeflower(...words)).stderr).toContain('has reached a limit');
+  const { code, output } = await user.codeflower(...words, '--max-tokens', '5M');
+  expect(code, output).toBe(0);
+});

@@ -45,6 +45,10 @@ test('declining, a stale revision and a forged approval start nothing', async ()
     state: 'proposed',
     approveCommand: `codeflower approve ${directory} --revision 2`,
   });
+  expect((await user.codeflower('resume', id)).stderr).toContain('Nobody has accepted');
+  expect((await user.codeflower('status', id)).stdout).toContain('It is proposed');
+  expect((await user.codeflower('wait', id, '--timeout', '1s')).code).toBe(124);
+  expect((await user.codeflower('list', '--only', 'proposal')).stdout).toMatch(new RegExp(`${id} .* proposed`));
   expect(user.tasks()).toEqual([]);
 });
 

@@ -26,8 +26,7 @@ import { formatCount, indented, nameSome } from '../../text/wording.ts';
 import { interruptible, interruption } from '../signals.ts';
 import type { BatchFlags } from './flags.ts';
 import { followJobs, submitArrays } from './on-slurm.ts';
-import { finishBatch, rowRunner } from './signals.ts';
-import { conclude } from './verdict.ts';
+import { conclude, finishBatch, rowRunner } from './rows.ts';
 
 const slurmOnly = {
   time: '--time',
@@ -144,7 +143,7 @@ async function readOrder(sheetFile: string, flags: BatchFlags, given: GivenFlag[
   };
 }
 
-/** `flags` also holds the task's flags, unparsed. */
+/** `flags` also has the task's flags, unparsed. */
 function jobFlagsOf(flags: BatchFlags): ArrayFlags {
   return Object.fromEntries(Object.entries(flags).filter(([name]) => name in slurmOnly));
 }

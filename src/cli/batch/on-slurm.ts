@@ -13,7 +13,7 @@ import { formatCount, shellWord } from '../../text/wording.ts';
 import { interruption } from '../signals.ts';
 import { rawView } from '../start/run-plan.ts';
 import type { BatchFlags } from './flags.ts';
-import { finishBatch, rowRunner } from './signals.ts';
+import { finishBatch, rowRunner } from './rows.ts';
 
 export async function submitArrays(batch: BatchFolder, submission: Submission): Promise<void> {
   storeSubmission(batch, submission);

@@ -33,7 +33,7 @@ export function addRunCommands(program: Command): void {
   program
     .command('supervise <run>', { hidden: true })
     .addOption(configFlag())
-    .action(async (directory, flags) => (await import('../runs/supervise.ts')).superviseCommand(directory, flags));
+    .action(async (directory, flags) => (await import('../runs/launch.ts')).superviseCommand(directory, flags));
   program
     .command('proposed-task <proposal>', { hidden: true })
     .addOption(configFlag())

@@ -18,7 +18,7 @@ export function addStartCommands(program: Command): void {
   for (const kind of ['interactive', 'shell'] as const) {
     const session = program.command(kind).description(sessions[kind]);
     addSettingFlags(session, settingsOf[kind]);
-    session.action(async (flags) => (await import('../start/interactive.ts')).visitCommand(kind, flags));
+    session.action(async (flags) => (await import('../start/interactive.ts')).sessionCommand(kind, flags));
   }
 
   const submit = program

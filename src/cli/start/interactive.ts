@@ -24,7 +24,7 @@ const requests = {
 const waitingLineLimit = 100;
 
 /** `interactive` and `shell`. Each is an attempt of a task, so it has the same sandbox, gateway and guards. */
-export async function visitCommand(kind: keyof typeof requests, given: TaskRequest): Promise<void> {
+export async function sessionCommand(kind: keyof typeof requests, given: TaskRequest): Promise<void> {
   const { request: flags, config } = await readRequest(kind, [], given);
   // Its job would find the task taken, and end.
   await refuseQueued(flags, config);

@@ -13,7 +13,7 @@ import { print, printError, printJson } from '../../terminal/output.ts';
 import { columns } from '../../text/columns.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { formatBytes, formatCount } from '../../text/wording.ts';
-import { type Cleaning, clean, planCleaning, type Surroundings } from '../../work/cleaning.ts';
+import { type Cleaning, chooseCleaning, clean, type Surroundings } from '../../work/cleaning.ts';
 import { listTasks } from '../../work/list.ts';
 import type { TaskStatus } from '../../work/status.ts';
 
@@ -34,14 +34,14 @@ type Entry = Found & Cleaning & { records: string | undefined; isRemoved?: boole
 
 export async function cleanCommand(names: string[], flags: CleanFlags): Promise<void> {
   const config = await loadConfig(flags.config);
-  const entries = await planAll(names, flags, config);
+  const entries = await chooseAll(names, flags, config);
   const going = entries.filter(({ parts }) => parts.length > 0);
   const bytes = formatBytes(going.reduce((sum, entry) => sum + freedBytes(entry), 0));
   if (!flags.json) print(overview(entries, `${formatCount(going.length, 'task')} can go, which frees ${bytes}.`));
   if (going.length > 0 && (flags.yes || (!flags.json && (await isConfirmed())))) {
     // Other tasks may have begun, or been given these folders, while the question was open.
     const directories = going.map(({ task }) => task.directory);
-    const latest = flags.yes ? going : await planAll(directories, flags, config);
+    const latest = flags.yes ? going : await chooseAll(directories, flags, config);
     const reasons = new Map(latest.map(({ task, reason }) => [task.directory, reason]));
     for (const entry of going) await remove(entry, reasons.get(entry.task.directory));
     if (!flags.json) print(`Removed ${formatCount(going.filter(({ isRemoved }) => isRemoved).length, 'task')}.`);
@@ -49,7 +49,7 @@ export async function cleanCommand(names: string[], flags: CleanFlags): Promise<
   if (flags.json) printJson(entries.map(jsonOf));
 }
 
-async function planAll(names: string[], flags: CleanFlags, config: Config): Promise<Entry[]> {
+async function chooseAll(names: string[], flags: CleanFlags, config: Config): Promise<Entry[]> {
   const named = names.map((name) => locateTask(name, flags, config));
   const chosen = named.length > 0 ? named : [...tasksIn(searchScope(flags, config))];
   // A task of any project may use a folder of this one.
@@ -70,7 +70,7 @@ async function planAll(names: string[], flags: CleanFlags, config: Config): Prom
       status,
       records: records.get(task.directory),
       ...(status.outcome
-        ? planCleaning(task, status.outcome, surroundings)
+        ? chooseCleaning(task, status.outcome, surroundings)
         : { parts: [], recordBytes: 0, workspaceBytes: 0, reason: 'it has not ended' }),
     }));
 }

@@ -6,23 +6,25 @@ import { readStored, writeStored } from '../../report/stored.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import { readState } from '../../store/journal.ts';
 import { currentHolder } from '../../store/lease.ts';
-import { isRun, leaseTask, readSpec } from '../../store/task-folder.ts';
+import { leaseTask, readSpec } from '../../store/task-folder.ts';
 import { locateTask } from '../../task/plan/continued-task.ts';
 import { publishReport } from '../../task/report/task-report.ts';
 import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
+import { openWork } from '../../work/find.ts';
 
 const cutOff: PageEnding = { outcome: 'interrupted', summary: 'It was cut off, and recorded no outcome.' };
 
 /** Builds report.html again from the task's folder alone. */
 export async function reportCommand(name: string, flags: TaskRequest): Promise<void> {
   const task = locateTask(name, flags, await loadConfig(flags.config));
+  const { kind } = await openWork(task);
   const spec = readSpec(task);
   if (currentHolder(task.lease) && spec.wantsReport)
-    return print(`The ${isRun(task) ? 'run' : 'task'} is running, and keeps its report current: ${task.report}`);
+    return print(`The ${kind} is running, and keeps its report current: ${task.report}`);
   const lease = leaseTask(task);
   try {
-    if (isRun(task)) {
+    if (kind === 'run') {
       const write = (await import('../../runs/report/report-writer.ts')).reportWriter(task);
       await write((await readState(task)).finished ?? cutOff);
       return print(`Report: ${task.report}`);

@@ -5,7 +5,7 @@ import { currentRoute, pathOf } from './route.ts';
 import { byId, leaveView, showRegions } from './screen.ts';
 
 const retryMs = 2_000;
-/** A browser has six connections to a server, so a tab that nobody sees holds none. */
+/** A browser has six connections to a server, so a tab that nobody sees uses none. */
 const hiddenPollMs = 60_000;
 let following = new AbortController();
 let shownRoute: string | undefined;

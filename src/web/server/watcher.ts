@@ -6,13 +6,13 @@ import { messageOf } from '../../text/user-error.ts';
 import type { ViewReply } from '../protocol.ts';
 import { placeAt } from '../routes.ts';
 import { batchView } from '../views/batch.ts';
+import { Memo } from '../views/memo.ts';
 import { overview } from '../views/overview.ts';
+import type { Page, View, ViewContext } from '../views/parts.ts';
 import problemTemplate from '../views/problem.html.hbs';
 import { proposalView } from '../views/proposal.ts';
 import { statusWatcher } from '../views/status.ts';
 import { taskView } from '../views/task.ts';
-import type { Page, View, ViewContext } from '../views/view.ts';
-import { Memo } from '../views/view.ts';
 
 export const watchSchema = z.object({
   route: z.string().check(z.maxLength(2_000)),

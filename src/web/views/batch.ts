@@ -6,9 +6,18 @@ import type { TaskFolder } from '../../store/task-folder.ts';
 import { messageOf } from '../../text/user-error.ts';
 import { formatCount } from '../../text/wording.ts';
 import { routeOf } from '../../work/page-address.ts';
-import { headHtml, type Row, rowsHtml, taskRow } from './parts.ts';
+import { changedAt, every, Memo } from './memo.ts';
+import {
+  headHtml,
+  linkShowing,
+  type Row,
+  rowsHtml,
+  shownCount,
+  taskRow,
+  type View,
+  type ViewContext,
+} from './parts.ts';
 import type { Found, Mark } from './status.ts';
-import { changedAt, every, linkShowing, Memo, shownCount, type View, type ViewContext } from './view.ts';
 
 interface Member extends Pick<RowRecord, 'key' | 'problem'> {
   task: TaskFolder | undefined;
@@ -17,7 +26,7 @@ interface Member extends Pick<RowRecord, 'key' | 'problem'> {
 }
 
 const lapseWords = { results_missing: 'Results missing', outdated: 'Outdated' };
-/** How long a look at a row's output folders holds. */
+/** How often a row's output folders are looked at. */
 const resultsSeconds = 5;
 
 export function batchView(batch: BatchFolder, { query, statusesOf }: ViewContext): View {

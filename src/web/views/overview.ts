@@ -6,12 +6,12 @@ import { runReader } from '../../runs/read-run.ts';
 import { projectsIn, tasksIn } from '../../store/find-task.ts';
 import { routeOf } from '../../work/page-address.ts';
 import { batchRow, membersOf } from './batch.ts';
+import { changedAt, Memo } from './memo.ts';
 import template from './overview.html.hbs';
-import { type Row, rowsHtml, taskRow } from './parts.ts';
+import { linkShowing, type Row, rowsHtml, shownCount, taskRow, type View, type ViewContext } from './parts.ts';
 import { proposalMarks } from './proposal.ts';
 import type { Found } from './status.ts';
 import { runMark } from './task.ts';
-import { changedAt, linkShowing, Memo, shownCount, type View, type ViewContext } from './view.ts';
 
 /** All work, or one project's, with what waits for the person first. */
 export function overview(project: string | undefined, { config, query, statusesOf }: ViewContext): View {

@@ -1,8 +1,9 @@
 import { basename, dirname } from 'node:path';
+import type { Config } from '../../config/config.ts';
 import { formatCount } from '../../text/wording.ts';
 import { routeOf } from '../../work/page-address.ts';
 import template from './head.html.hbs';
-import { type Found, type Mark, markOf } from './status.ts';
+import { type Found, type Mark, markOf, type StatusesOf } from './status.ts';
 
 /** One line of a list: a task, a run, a batch or a proposal. */
 export interface Row {
@@ -60,4 +61,33 @@ export function headHtml({ project, directory }: { project: string; directory: s
       route: routeOf({ project, directory: parent }),
     })),
   });
+}
+
+/** A region's HTML comes from templates, which escape what they insert. Only a region that has changed is sent again. */
+export interface Page {
+  title: string;
+  regions: Record<string, string | false | undefined>;
+}
+
+/** Called many times a second, so it must be cheap while nothing changes. */
+export type View = () => Promise<Page>;
+
+export interface ViewContext {
+  config: Config;
+  query: URLSearchParams;
+  /** Shared by all views, so that a search reads no task again. */
+  statusesOf: StatusesOf;
+  /** The address at which a frame can read that file. */
+  reportPath(file: string): string;
+}
+
+/** How much of a long list is wanted. */
+export function shownCount(query: URLSearchParams, usual: number): number {
+  return Math.min(20_000, Math.max(usual, Number(query.get('show')) || 0));
+}
+
+export function linkShowing(route: string, query: URLSearchParams, count: number): string {
+  const changed = new URLSearchParams(query);
+  changed.set('show', String(count));
+  return `#${route}?${changed}`;
 }

@@ -3,11 +3,11 @@ import type { ProposalFolder } from '../../proposals/proposal.ts';
 import { type Proposal, readProposal } from '../../proposals/proposal.ts';
 import { printable } from '../../text/printable.ts';
 import { routeOf } from '../../work/page-address.ts';
+import { changedAt, every, Memo } from './memo.ts';
+import type { Page, View } from './parts.ts';
 import { headHtml } from './parts.ts';
 import template from './proposal.html.hbs';
 import type { Mark } from './status.ts';
-import type { Page, View } from './view.ts';
-import { changedAt, every, Memo } from './view.ts';
 
 export const proposalMarks: Record<Proposal['state'], Mark> = {
   proposed: { word: 'Needs your approval', tone: 'wary' },

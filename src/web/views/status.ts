@@ -4,7 +4,7 @@ import { readStatus } from '../../store/journal-tail.ts';
 import { currentHolder } from '../../store/lease.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
 import { statusReader, type TaskStatus } from '../../work/status.ts';
-import { changedAt, every, Memo } from './view.ts';
+import { changedAt, every, Memo } from './memo.ts';
 
 export interface Mark {
   word: string;

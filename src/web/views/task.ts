@@ -22,12 +22,12 @@ import template from './apply.html.hbs';
 import { feedHtml } from './feed.ts';
 import followUpTemplate from './follow-up.html.hbs';
 import guidanceTemplate from './guidance.html.hbs';
+import { every, Memo } from './memo.ts';
 import outcomeTemplate from './outcome.html.hbs';
-import { type Head, headHtml } from './parts.ts';
+import { type Head, headHtml, linkShowing, type Page, shownCount, type View, type ViewContext } from './parts.ts';
 import questionsTemplate from './questions.html.hbs';
 import reportTemplate from './report.html.hbs';
 import { type Mark, markOf, signsOfLife } from './status.ts';
-import { every, linkShowing, Memo, type Page, shownCount, type View, type ViewContext } from './view.ts';
 
 /** A task, a run, or one step of a run. */
 export async function taskView(task: TaskFolder, { query, reportPath }: ViewContext): Promise<View> {
@@ -159,7 +159,7 @@ function runPartsReader(run: TaskFolder, read: () => Promise<RunView>) {
       verdict: finished && verdictOf(view, finished),
       questions: questionsTemplate({
         questions: active.filter(({ waitsFor }) => waitsFor === 'user'),
-        hostSteps: active.filter(({ waitsFor }) => waitsFor === 'host'),
+        clientSteps: active.filter(({ waitsFor }) => waitsFor === 'host'),
         now: isAtWork && { by: active.map(({ by }) => by ?? 'the checks').join(', '), step: status.lastStep },
       }),
       regions: memo.of('regions', [calls, guidance, commit, active.length], () => ({

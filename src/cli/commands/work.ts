@@ -1,13 +1,16 @@
 import type { Command } from 'commander';
-import { parseDuration } from '../../request/quantities.ts';
+import { parseCount, parseDollars, parseDuration, parseTokens } from '../../request/quantities.ts';
 import { addCleanFlags, addListFlags, addLogsFlags, addProjectFlags, configFlag, flag, taskName } from '../flags.ts';
 
 export function addLookCommands(program: Command): void {
-  program.commandsGroup('Look at tasks and runs:');
-  addListFlags(program.command('list').description('list tasks, the latest first')).action(async (flags) =>
-    (await import('../work/list.ts')).listCommand(flags),
+  program.commandsGroup('Look at work:');
+  addListFlags(program.command('list').description('list tasks, runs and batches, the latest first')).action(
+    async (flags) => (await import('../work/list.ts')).listCommand(flags),
   );
-  const status = program.command('status').description('say where a task stands').option('--json', 'as JSON');
+  const status = program
+    .command('status')
+    .description('say how far a task, a run or a batch is')
+    .option('--json', 'as JSON');
   status.option('--unfinished', 'list all that are not done, in place of one');
   addProjectFlags(status.argument('[task]', taskName, 'last')).action(async (name, flags) =>
     (await import('../work/status.ts')).statusCommand(name, flags),
@@ -17,12 +20,12 @@ export function addLookCommands(program: Command): void {
     (await import('../work/logs.ts')).logsCommand(name, flags),
   );
 
-  const wait = program.command('wait').description('wait until a task has ended, and exit as it did');
+  const wait = program.command('wait').description('wait until work has ended, and exit as it did');
   addProjectFlags(wait.argument('<task>', taskName))
     .addOption(flag('--timeout <duration>', 'give up after this time, with exit status 124', parseDuration))
     .option('--json', 'print its result as JSON')
     .action(async (name, flags) => (await import('../work/status.ts')).waitCommand(name, flags));
-  const result = program.command('result').description('print how a task ended, and exit as it did');
+  const result = program.command('result').description('print how work ended, and exit as it did');
   addProjectFlags(result.argument('<task>', taskName))
     .option('--json', 'as JSON')
     .action(async (name, flags) => (await import('../work/status.ts')).resultCommand(name, flags));
@@ -53,4 +56,30 @@ export function addLookCommands(program: Command): void {
   addCleanFlags(clean.argument('[tasks...]', 'default: all that are done')).action(async (names, flags) =>
     (await import('../work/clean.ts')).cleanCommand(names, flags),
   );
+}
+
+export function addControlCommands(program: Command): void {
+  program.commandsGroup('Control work:');
+  const controls = {
+    steer: 'give guidance to a running task',
+    pause: 'pause a running task or run',
+    resume: 'let paused or stopped work go on, in the background',
+    cancel: 'stop a task, a run or a batch now',
+  } as const;
+  for (const kind of Object.keys(controls) as (keyof typeof controls)[]) {
+    const control = program.command(kind).description(controls[kind]).argument('<task>', taskName);
+    if (kind === 'steer') control.argument('<text>', 'the guidance');
+    if (kind === 'resume') addLimitFlags(control);
+    addProjectFlags(control).action(async () =>
+      (await import('../work/control.ts')).controlCommand(kind, control.args, control.opts()),
+    );
+  }
+}
+
+function addLimitFlags(resume: Command): void {
+  resume
+    .addOption(flag('--max-calls <n>', "a stopped run's new limit of calls, over all its attempts", parseCount))
+    .addOption(flag('--max-cost <usd>', "stopped work's new limit of cost; for a batch, each row's", parseDollars))
+    .addOption(flag('--max-tokens <n>', 'its new limit of tokens', parseTokens))
+    .addOption(flag('--timeout <duration>', 'its new limit of working time', parseDuration));
 }

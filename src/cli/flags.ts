@@ -58,7 +58,7 @@ export function addListFlags(command: Command): Command {
   return addProjectFlags(
     command
       .addOption(
-        flag('--only <word>', 'a state or an outcome, such as running or done; or not_done (repeatable)', each),
+        flag('--only <word>', 'a state, outcome or kind, such as running, done, not_done or batch (repeatable)', each),
       )
       .addOption(flag('--agent <id>', "only this agent's tasks"))
       .addOption(flag('--since <duration>', 'only those started within this time, such as 12h or 7d', parseDuration))

@@ -59,7 +59,7 @@ test('a killed batch and its row are interrupted in every view, and --continue f
   expect(rows).toMatchObject([{ status: 'interrupted' }]);
   // A refused run writes the summary anew, and starts nothing.
   await user.batch('--name', 'qc', '-o', 'elsewhere/{{sample}}');
-  expect(readFileSync(summaryFile, 'utf8')).toContain('a,cut_off');
+  expect(readFileSync(summaryFile, 'utf8')).toContain('"a","cut_off"');
 
   expect((await user.codeflower(['task', '--continue', 'qc', 'More.'])).stderr).toContain('is a batch');
   answerRows(user.model, () => finishRow());

@@ -1,5 +1,8 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { flagLayer, merge } from '../../src/request/layers.ts';
+import { isSetting } from '../../src/request/request.ts';
 import { resolveEngine, resolveSettings } from '../../src/request/settings.ts';
+import { proposedKeys } from '../../src/runs/plan/plan-schema.ts';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -31,4 +34,21 @@ test('a continued task keeps its rounds and options unless a flag replaces them,
     options: { fast: 'off', mode: 'plan' },
   });
   expect((await resolveSettings({ maxRounds: 1 }, config, 'claude', first)).maxRounds).toBe(1);
+});
+
+test.each([
+  ['inputs add up', { input: ['b'] }, { input: ['a', 'b'] }, { input: ['a', 'b'] }],
+  ['an output replaces', { output: ['b'] }, { output: ['a'] }, { output: ['b'] }],
+  ['an empty list replaces', { setup: [] }, { setup: ['make'] }, { setup: [] }],
+  ["another agent's model is left out", { agent: 'codex' }, { agent: 'claude', model: 'opus' }, { agent: 'codex' }],
+  ['a folder replaces a project', { state: '/s' }, { project: 'p' }, { state: '/s' }],
+  ['a host to allow replaces a network', { allow: ['a.org'] }, { network: 'host' }, { allow: ['a.org'] }],
+])('between two sources, %s', (_, stronger, weaker, expected) => {
+  const { origins, ...merged } = merge([flagLayer(stronger), flagLayer(weaker)]);
+  expect([merged, Object.keys(origins)]).toEqual([expected, Object.keys(expected)]);
+});
+
+test('a proposal has no key for a setting that makes the host run or open something', () => {
+  const ofHost = ['onFinish', 'engineArg', 'sbatchArg', 'bind', 'checkScript', 'config', 'state', 'allowlist'];
+  expect(ofHost.filter((key) => !isSetting(key) || key in proposedKeys)).toEqual([]);
 });

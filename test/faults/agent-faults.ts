@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, vi } from 'vitest';
 import { totalTokens } from '../../src/schema/task-state.ts';
 import { reply, run, say } from '../support/scripted-model.ts';
-import { finish } from '../support/task.ts';
+import { finish, readEvents } from '../support/task.ts';
 import {
   agentProcess,
   guestProcess,
@@ -31,11 +31,15 @@ export const agentFaults = [
   {
     name: 'the agent hangs',
     flags: ['--stall-timeout', '10s'],
-    isTimed: true,
-    steps: (user) => [
+    hasClock: true,
+    steps: (user, clock) => [
       async (request, response) => {
         await strike(user, 'SIGSTOP')();
-        return say('Unheard.')(request, response);
+        say('Unheard.')(request, response);
+        await until(() => {
+          clock.advance(1_000);
+          return readEvents(user.tasks()[0]).some(({ type }) => type === 'restart');
+        });
       },
       ...finish(),
     ],
@@ -47,7 +51,7 @@ export const agentFaults = [
     isLongest: true,
     flags: ['--stall-timeout', '30s'],
     isTimed: true,
-    // Longer than the two minutes after which Claude Code and OpenCode would cut it.
+    // The wait is real, as it must outlast the two minutes after which Claude Code and OpenCode would cut it.
     steps: () => [run('sleep 125; echo slept-$((1 + 1))'), ...finish()],
     outcome: 'done',
     check: ({ ended, user }) =>
@@ -115,6 +119,7 @@ export const agentFaults = [
     check: ({ user }) => expect(lastRequest(user)).toMatch(/which is lost.*You ran \(shell\): echo token/),
   },
   {
+    // The wait is real, as the system's clock is what has to leave the suspension out.
     name: 'the job is suspended',
     flags: ['--stall-timeout', '12s'],
     isTimed: true,
@@ -162,9 +167,8 @@ export const agentFaults = [
   },
   {
     name: 'the time runs out',
-    // The wrap-up comes after half of it, and a busy machine has to get the agent to work by then.
     flags: ['--timeout', '60s'],
-    isTimed: true,
+    hasClock: true,
     steps: () => [
       longCommand,
       run(
@@ -172,6 +176,11 @@ export const agentFaults = [
       ),
       say('Written up.'),
     ],
+    async during({ user, clock }) {
+      await untilBegan(user);
+      // The wrap-up comes after half of the time.
+      clock.advance(30_000);
+    },
     outcome: 'out_of_time',
     summary: /Written up/,
     check: ({ user }) => expect(user.read('out/report.html')).toContain('Left: the plots. Still running: 0.'),
@@ -179,8 +188,17 @@ export const agentFaults = [
   {
     name: 'the agent ignores the wrap-up',
     flags: ['--timeout', '50s'],
-    isTimed: true,
-    steps: () => [run('echo So far. > $CODEFLOWER_REPORT/1.md; sleep 600'), run('trap "" TERM; sleep 600')],
+    hasClock: true,
+    steps: () => [
+      run('echo So far. > $CODEFLOWER_REPORT/1.md; touch /data/output/out/began; sleep 600'),
+      run('trap "" TERM; touch /data/output/out/ignored; sleep 600'),
+    ],
+    async during({ user, clock }) {
+      await untilBegan(user);
+      clock.advance(25_000);
+      await until(() => existsSync(user.path('out/ignored')));
+      clock.advance(25_000);
+    },
     outcome: 'timed_out',
     check({ ended, user }) {
       expect(Date.parse(ended.events('finished')[0].at) - Date.parse(ended.events()[0].at)).toBeLessThan(60_000);

@@ -2,6 +2,7 @@ import { expect } from 'vitest';
 import { outcomes } from '../../src/schema/outcome.ts';
 import { finish, readEvents } from '../support/task.ts';
 import { memory, remember } from './scenes.ts';
+import { testClock } from './test-clock.ts';
 
 const exitCodes = {
   done: 0,
@@ -18,12 +19,20 @@ const exitCodes = {
   failed: 1,
 };
 
-/** Runs one row of the table. Its fault strikes after a first step, and by default costs no round and no conversation. */
+/**
+ * Runs one row of the table. Its fault strikes after a first step, and by default costs no round and no conversation.
+ * In a row with `hasClock`, the supervisor and the times of the model's requests are on the test's clock.
+ */
 export async function playFault(row, { user, flags, onTestFinished }) {
   row.before?.({ user, onTestFinished });
-  user.model.steps.push(remember, ...row.steps(user));
-  user.running = user.start(['task', ...flags, '-o', 'out', ...(row.flags ?? []), 'Fit the curves']);
-  await row.during?.({ user });
+  const clock = row.hasClock ? testClock(user) : undefined;
+  const timed = (step) => (request, response) => step(Object.assign(request, { time: clock.now() }), response);
+  const steps = [remember, ...row.steps(user, clock)];
+  user.model.steps.push(...(clock ? steps.map(timed) : steps));
+  user.running = user.start(['task', ...flags, '-o', 'out', ...(row.flags ?? []), 'Fit the curves'], {
+    env: clock?.env,
+  });
+  await Promise.all([row.during?.({ user, clock }), clock?.skipWaits(user.running)]);
   const ended = await user.running.ended;
   const conversations = () =>
     new Set(readEvents(ended.directory).flatMap((event) => (event.type === 'conversation' ? event.id : []))).size;

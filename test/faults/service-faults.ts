@@ -6,9 +6,16 @@ import { halfReply, overflow, times, untilEvent, usageLimit, whileRemembered } f
 const waits = (ended) => ended.events('wait').map(({ cause }) => cause);
 const serverError = (status) => httpError(status, { type: 'api_error', message: `Trouble ${status}` });
 
+/** Repeats `act` until the gateway hangs up. */
+function whileOpen(response, act) {
+  const interval = setInterval(act, 50);
+  response.on('close', () => clearInterval(interval));
+}
+
 export const serviceFaults = [
   {
     name: 'a usage limit with a reset time',
+    hasClock: true,
     steps: () => [usageLimit(3), ...finish()],
     outcome: 'done',
     check({ ended, user }) {
@@ -29,6 +36,7 @@ export const serviceFaults = [
   },
   {
     name: 'a short 429, a 500, a 529 and a reset connection',
+    hasClock: true,
     steps: () => [
       httpError(429, { type: 'rate_limit_error', message: 'Slow down' }, { 'retry-after': 1 }),
       serverError(500),
@@ -78,8 +86,12 @@ export const serviceFaults = [
   {
     name: 'a stream that goes silent',
     flags: ['--stall-timeout', '10s'],
-    isTimed: true,
-    steps: () => [halfReply(() => {}), () => {}, ...finish()],
+    hasClock: true,
+    steps: (_, clock) => [
+      halfReply((response) => whileOpen(response, () => clock.advance(1_000))),
+      (_, response) => whileOpen(response, () => clock.advance(1_000)),
+      ...finish(),
+    ],
     outcome: 'done',
     check: ({ ended }) =>
       expect(ended.events('wait').map(({ detail }) => detail)).toEqual(times(2, 'no word from the service for 10s')),
@@ -87,12 +99,11 @@ export const serviceFaults = [
   {
     name: 'a stream that sends only pings',
     flags: ['--stall-timeout', '8s'],
-    isTimed: true,
-    steps: () => [
-      halfReply((response) => {
-        const pings = setInterval(() => response.write(': still here\n\n'), 300);
-        response.on('close', () => clearInterval(pings));
-      }),
+    hasClock: true,
+    steps: (_, clock) => [
+      halfReply((response) =>
+        whileOpen(response, () => response.write(': still here\n\n', () => clock.advance(1_000))),
+      ),
       ...finish(),
     ],
     outcome: 'done',
@@ -100,6 +111,7 @@ export const serviceFaults = [
   },
   {
     name: 'no good reply within --retry-timeout',
+    hasClock: true,
     flags: ['--retry-timeout', '2s'],
     steps: () => times(20, serverError(503)),
     outcome: 'failed',

@@ -5,8 +5,9 @@ import { agentFaults } from './agent-faults.ts';
 import { playFault } from './play-fault.ts';
 import { proofFaults } from './proof-faults.ts';
 import { serviceFaults } from './service-faults.ts';
+import { testClock } from './test-clock.ts';
 
-// Most of these wait. The agents share one file, so that their longest waits overlap with the others' work.
+// The agents share one file, so that the few real waits overlap with the others' work.
 vi.setConfig({ maxConcurrency: 6, testTimeout: 300_000 });
 
 const faults = [...serviceFaults, ...agentFaults, ...proofFaults];
@@ -17,8 +18,10 @@ const cases = [...faults.filter((row) => row.isLongest), ...faults.filter((row) 
 test.concurrent.for(agents)('%s: a service that is never reached', async (agent, { onTestFinished }) => {
   const user = await newUser([], { agent, onFinished: onTestFinished });
   user.model.goAway();
-  const ended = await user.task('Fit the curves');
-  expect([ended.code, ended.result.outcome, user.leftovers()], ended.output).toEqual([1, 'failed', []]);
+  const clock = testClock(user);
+  const running = user.start(['task', 'Fit the curves'], { env: clock.env });
+  const [ended] = await Promise.all([running.ended, clock.skipWaits(running)]);
+  expect([ended.code, ended.result?.outcome, user.leftovers()], ended.output).toEqual([1, 'failed', []]);
   expect(ended.stderr).toMatch(/never reached.*HTTPS_PROXY/);
   expect(Date.parse(ended.events('finished')[0].at) - Date.parse(ended.events('round_started')[0].at)).toBeLessThan(
     60_000,

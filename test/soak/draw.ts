@@ -13,7 +13,7 @@ const givingUp = {
 };
 
 /** A row that races the clock would measure the soak's own load. */
-const oneOf = (rows) => fc.constantFrom(...rows.filter((row) => !row.isTimed));
+const oneOf = (rows) => fc.constantFrom(...rows.filter((row) => !row.isTimed && !row.hasClock));
 const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
 
 /** The task that is killed writes more events than this before it ends. */

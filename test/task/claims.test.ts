@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { until, untilEvent, untilQueued } from '../faults/scenes.ts';
+import { testClock } from '../faults/test-clock.ts';
 import { reply, run, say } from '../support/scripted-model.ts';
 import { awaitSubagent, scriptSubagent, startSubagent } from '../support/subagents.ts';
 import { agents, finish, newUser } from '../support/task.ts';
@@ -101,7 +102,9 @@ test.concurrent.for(agents)(
       agent,
       onFinished: onTestFinished,
     });
-    const ended = await user.task('-o', 'out', task);
+    const clock = testClock(user);
+    const running = user.start(['task', '-o', 'out', task], { env: clock.env });
+    const [ended] = await Promise.all([running.ended, clock.skipWaits(running)]);
     expect(ended.result, ended.output).toMatchObject({ outcome: 'done', rounds: 2, summary: 'Ended it.' });
   },
 );

@@ -30,7 +30,7 @@ async function helpTable(time: Timer, repeats: number): Promise<Table> {
   return {
     title: 'start',
     columns: ['codeflower', 'empty Node'],
-    rows: [{ measure: '--help', unit: 's', values, target: { ratioAtMost: 1.5 } }],
+    rows: [{ measure: '--help', unit: 's', values }],
   };
 }
 

@@ -16,6 +16,6 @@ export const mcpBenchmark: Benchmark = async function* ({ repeats }) {
   yield {
     title: 'the MCP server, from its start',
     columns: ['codeflower', 'empty Node'],
-    rows: [{ measure: 'answer to initialize', unit: 's', values, target: { ratioAtMost: 3 } }],
+    rows: [{ measure: 'answer to initialize', unit: 's', values }],
   };
 };

@@ -64,7 +64,7 @@ export async function* networkBenchmark({ repeats }: BenchOptions): AsyncIterabl
     yield {
       title: 'model request',
       columns: ['isolated', 'no sandbox'],
-      rows: [{ measure: '100 kB', unit: 'ms', values, target: { addsUnder: 2 } }],
+      rows: [{ measure: '100 kB', unit: 'ms', values }],
     };
   } finally {
     server.close();

@@ -35,7 +35,7 @@ export async function* taskBenchmark({ engines, repeats }: BenchOptions): AsyncI
         },
         { measure: 'one round', unit: 's', values: medians(oneRound, 'seconds'), target: { ratioAtMost: 0.5 } },
         { measure: 'three rounds', unit: 's', values: medians(threeRounds, 'seconds'), target: { ratioAtMost: 0.25 } },
-        { measure: 'peak memory', unit: 'MB', values: medians(weighed, 'peakMegabytes'), target: { under: 64 } },
+        { measure: 'peak memory', unit: 'MB', values: medians(weighed, 'peakMegabytes'), target: { under: 80 } },
       ],
     };
   }

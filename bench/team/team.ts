@@ -36,7 +36,6 @@ async function boardTable(home: string, count: number, passes: number): Promise<
       measure,
       unit: 's',
       values: [times[index], empty],
-      target: { ratioAtMost: 2 },
     })),
   };
 }

@@ -1,5 +1,6 @@
 import { type Command, Help } from 'commander';
 import { UserError } from '../text/user-error.ts';
+import { finishDefinition } from './commands/when-used.ts';
 
 /** The commands that `--help` shows. `help all` shows every one. */
 const firstScreen = ['task', 'submit', 'batch', 'review', 'doctor', 'login', 'list', 'status', 'open', 'cancel'];
@@ -58,10 +59,11 @@ export function addHelp(program: Command): void {
   program.configureHelp({ formatHelp: formatFirstScreen });
 }
 
-function showHelp(program: Command, name: string | undefined): void {
+async function showHelp(program: Command, name: string | undefined): Promise<void> {
   if (name === 'all') program.configureHelp({});
   const command = name && name !== 'all' ? program.commands.find((each) => each.name() === name) : program;
   if (!command) throw new UserError(`There is no command "${name}". "codeflower help all" lists them.`);
+  await finishDefinition(command);
   command.outputHelp();
 }
 

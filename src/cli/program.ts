@@ -6,15 +6,17 @@ import { addConversationCommands } from './commands/conversation.ts';
 import { addRunCommands } from './commands/runs.ts';
 import { addSetUpCommands } from './commands/set-up.ts';
 import { addStartCommands } from './commands/start.ts';
+import { finishDefinition } from './commands/when-used.ts';
 import { addControlCommands, addLookCommands } from './commands/work.ts';
 import { addHelp } from './help.ts';
 import { exitWhenWritten } from './signals.ts';
 
-/** Every command is defined at each start. The code that carries one out is loaded when it is used. */
+/** The code that carries a command out is loaded when it is used. */
 export async function main(): Promise<void> {
   const program = new Command('codeflower')
     .description('Runs a coding agent alone in a sandbox until a task is done, and leaves a report.')
-    .version(manifest.version);
+    .version(manifest.version)
+    .hook('preSubcommand', (_, command) => finishDefinition(command));
   addStartCommands(program);
   addRunCommands(program);
   addConversationCommands(program);

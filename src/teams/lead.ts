@@ -88,7 +88,7 @@ async function answer(board: Board, name: string, words: string[]): Promise<Answ
   const program = new Command('codeflower team').exitOverride().configureOutput({ writeOut: write, writeErr: write });
   addBoardCommands(program, {
     options: [],
-    async open(team) {
+    open(team) {
       if (team !== name) throw new UserError(`This task has only the board of ${name}.`);
       return { ...board, finish: refuseFinish };
     },

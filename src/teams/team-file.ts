@@ -3,7 +3,6 @@ import { toDotPath } from 'zod/v4/core';
 import { parseJsoncWithUniqueKeys } from '../text/jsonc.ts';
 import { readTextFile } from '../text/text-file.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
-import type { ParsedTeam } from './api.ts';
 import { namePatterns, nameRule } from './names.ts';
 import presets from './presets.json' with { type: 'json' };
 
@@ -39,6 +38,7 @@ export const teamSchema = z.object(
   notObject,
 );
 export type Team = z.infer<typeof teamSchema>;
+type ParsedTeam = { team: Team; warnings: string[] };
 
 export async function readTeam(path: string): Promise<ParsedTeam> {
   return parseTeam(await readTextFile(path, 'The team file'), path);

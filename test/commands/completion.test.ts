@@ -63,7 +63,8 @@ test('--help fits one screen, and "help all", completion and suggestions know ev
   expect(all).toEqual(expect.arrayContaining([...commandsIn(stdout), 'team', 'steer', 'mcp']));
   expect((await user.codeflower(['complete', '--', ''])).stdout.trim().split('\n')).toEqual(all);
   expect((await user.codeflower(['stear'])).output).toContain('Did you mean steer?');
-  expect((await user.codeflower(['help', 'steer'])).stdout).toBe((await user.codeflower(['steer', '--help'])).stdout);
+  for (const name of ['steer', 'batch', 'team'])
+    expect((await user.codeflower(['help', name])).stdout).toBe((await user.codeflower([name, '--help'])).stdout);
   expect(await user.codeflower(['help', 'nothing'])).toMatchObject({
     code: 1,
     output: expect.stringContaining('help all'),

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { addProjectFlags, configFlag, flag } from '../flags.ts';
-import { addRunFlags } from '../runs/flags.ts';
+import { whenUsed } from './when-used.ts';
 
 export function addRunCommands(program: Command): void {
   program.commandsGroup('Several agents on one change:');
@@ -26,7 +26,8 @@ export function addRunCommands(program: Command): void {
     .command('run <plan>')
     .description('follow a plan in a YAML or JSON file')
     .action(async (file, flags) => (await import('../runs/plans.ts')).runCommand(file, flags));
-  for (const command of [story, review, runPlan]) addRunFlags(command);
+  for (const command of [story, review, runPlan])
+    whenUsed(command, async () => (await import('../runs/flags.ts')).addRunFlags(command));
   addProjectFlags(program.command('answer <run> <text>').description("answer a run's question"))
     .addOption(flag('--to <question>', 'which one, if several are open'))
     .action(async (name, text, flags) => (await import('../work/control.ts')).answerCommand(name, text, flags));

@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
 import { commonGroup, settingsOf } from '../../request/request.ts';
-import { addBatchFlags } from '../batch/flags.ts';
 import { addSettingFlags, addSubmitFlags, addTaskFlags, configFlag, fileFlag } from '../flags.ts';
-import { addTeamCommands } from './team.ts';
+import { whenUsed } from './when-used.ts';
 
 export function addStartCommands(program: Command): void {
   program.commandsGroup('Start work:');
@@ -17,7 +16,7 @@ export function addStartCommands(program: Command): void {
   };
   for (const kind of ['interactive', 'shell'] as const) {
     const session = program.command(kind).description(sessions[kind]);
-    addSettingFlags(session, settingsOf[kind]);
+    whenUsed(session, () => addSettingFlags(session, settingsOf[kind]));
     session.action(async (flags) => (await import('../start/interactive.ts')).sessionCommand(kind, flags));
   }
 
@@ -25,9 +24,8 @@ export function addStartCommands(program: Command): void {
     .command('submit')
     .description('check a task here, and queue it as a Slurm job')
     .argument('[task...]', 'as for "codeflower task"');
-  addSubmitFlags(submit.addOption(fileFlag())).action(async (words, flags) =>
-    (await import('../start/submit.ts')).submitCommand(words, flags),
-  );
+  whenUsed(submit, () => addSubmitFlags(submit.addOption(fileFlag())));
+  submit.action(async (words, flags) => (await import('../start/submit.ts')).submitCommand(words, flags));
   program
     .command('job <task>', { hidden: true })
     .option('--json')
@@ -35,15 +33,18 @@ export function addStartCommands(program: Command): void {
     .action(async (directory, flags) => (await import('../start/submit.ts')).jobCommand(directory, flags));
 
   const batch = program.command('batch').description('run one task for each row of a sheet, here or on Slurm');
-  const given = addBatchFlags(batch);
-  batch.action(async (sheet, flags) => (await import('../batch/batch.ts')).batchCommand(sheet, flags, given));
+  whenUsed(batch, async () => {
+    const given = (await import('../batch/flags.ts')).addBatchFlags(batch);
+    batch.action(async (sheet, flags) => (await import('../batch/batch.ts')).batchCommand(sheet, flags, given));
+  });
   program
     .command('batch-job <folder> <step> <wave>', { hidden: true })
     .action(async (folder, step, wave) =>
       (await import('../batch/on-slurm.ts')).batchJobCommand(folder, step, Number(wave)),
     );
 
-  addTeamCommands(program);
+  const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
+  whenUsed(team, async () => (await import('./team.ts')).addTeamCommands(team));
 }
 
 function addTask(program: Command): void {

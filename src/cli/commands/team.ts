@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { commonGroup } from '../../request/request.ts';
+import { openBoard } from '../../teams/board/board.ts';
 import { addBoardCommands } from '../../teams/board/commands.ts';
 import { print, printJson } from '../../terminal/output.ts';
 import { columns } from '../../text/columns.ts';
@@ -14,12 +15,11 @@ Examples:
 
 const files = () => import('../team/files.ts');
 
-export function addTeamCommands(program: Command): void {
-  const team = program.command('team').description('let a leader and its subagents work together, with a shared board');
+export function addTeamCommands(team: Command): void {
   addSetupCommands(team);
   addBoardCommands(team.commandsGroup('The board:'), {
     options: [stateFlag()],
-    open: async (name, { stateDir }) => (await import('../../teams/board/board.ts')).openBoard(name, stateDir),
+    open: (name, { stateDir }) => openBoard(name, stateDir),
     show(isJson, value, rows) {
       if (isJson) return printJson(value);
       const lines = columns(rows());

@@ -8,6 +8,7 @@ import { engineChoiceSchema } from '../../schema/spec.ts';
 import { projectsIn, tasksIn } from '../../store/find-task.ts';
 import { print } from '../../terminal/output.ts';
 import { UserError } from '../../text/user-error.ts';
+import { finishDefinition } from '../commands/when-used.ts';
 import { outputModes } from '../flags.ts';
 import { filterWords } from '../work/list.ts';
 
@@ -45,6 +46,7 @@ export async function completeCommand(program: Command, words: string[]): Promis
 }
 
 async function candidatesFor(command: Command, before: string[], typed: string): Promise<string[]> {
+  await finishDefinition(command);
   const [first, ...rest] = before;
   const inner = command.commands.find((each) => each.name() === first);
   if (inner) return candidatesFor(inner, rest, typed);

@@ -8,7 +8,7 @@ import { type BoardNote, type BoardState, type BoardTask, noteKinds } from './re
 /** What differs between the host's command and the one inside a sandbox. */
 export interface BoardFrontEnd {
   options: Option[];
-  open(team: string, flags: { stateDir?: string }): Promise<Board>;
+  open(team: string, flags: { stateDir?: string }): Board;
   /** `rows` is lazy, since a board can be long. */
   show(isJson: boolean, value: object, rows: () => string[][]): void;
 }
@@ -37,7 +37,7 @@ export function addBoardCommands(parent: Command, frontEnd: BoardFrontEnd): void
     return command.option('--json', 'as JSON').action(async () => {
       const [team, word] = command.processedArgs;
       const flags = command.opts<Flags>();
-      const value = await act(await frontEnd.open(team, flags), flags, word);
+      const value = await act(frontEnd.open(team, flags), flags, word);
       frontEnd.show(flags.json === true, value, () => rowsOf(value));
     });
   };

@@ -79,7 +79,7 @@ class Flow {
     const subjects = [...new Set(this.#steps.map(({ document }) => document))];
     const counted = subjects.flatMap((document) => judgesOf(this.#steps, document));
     const judgements = this.#steps.filter((step) => counted.includes(step)).map((step) => this.#judgementOf(step));
-    const worst = judgements.find(({ status }) => status === 'failed') ?? judgements.find((each) => !holds(each));
+    const worst = judgements.find(({ status }) => status === 'failed') ?? judgements.find((each) => !isSatisfied(each));
     return { outcome: worst ? failures[worst.step.kind as keyof typeof failures] : 'done', judgements };
   }
 
@@ -87,7 +87,7 @@ class Flow {
     const needed = this.#steps.filter(({ id }) => step.needs.includes(id));
     if (step.kind === 'implement') {
       const earlier = this.#steps.filter((other) => step.after.includes(other.id) && isJudge(other) && other.document);
-      this.#isHalted ||= !earlier.every((judge) => holds(this.#judgementOf(judge)));
+      this.#isHalted ||= !earlier.every((judge) => isSatisfied(this.#judgementOf(judge)));
     }
     const isInVain =
       isJudge(step) && needed.some((other) => other.document === step.document && this.#hasFailed(other));
@@ -210,7 +210,7 @@ class Flow {
   }
 }
 
-function holds({ status }: Judgement): boolean {
+function isSatisfied({ status }: Judgement): boolean {
   return status === 'passed' || status === 'waived';
 }
 

@@ -50,7 +50,7 @@ export async function planStepAgain(
   return { ...choices, ...kept, isNew: false, undo: async () => undefined };
 }
 
-/** Throws if the participant could not start: it is not signed in, or a budget cannot hold for it. */
+/** Throws if the participant could not start: it is not signed in, or a budget cannot be kept for it. */
 export function choicesFor(
   spec: RunSpec,
   config: Config,

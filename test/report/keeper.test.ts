@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { readExcerpt, stampOf } from '../../src/guest/report-files.ts';
+import { emptyState } from '../../src/schema/task-state.ts';
 import { ReportParts } from '../../src/task/report/report-parts.ts';
 import { fence } from '../support/report.ts';
 
@@ -27,6 +28,7 @@ function newKeeper(beforeRead) {
       task: { reportParts: at('parts') },
       spec: { id: 'a', folders: [] },
       settings: { secrets: [] },
+      stateBefore: emptyState,
       lease: { lost: new AbortController().signal },
     },
     state: () => ({ followUps: [] }),

@@ -12,7 +12,7 @@ const givingUp = {
   summary: /The file is empty/,
 };
 
-/** A row that races the clock would measure the soak's own load. */
+/** A row that races the clock would measure the soak's own load, and one with a clock of its own waits for nothing. */
 const oneOf = (rows) => fc.constantFrom(...rows.filter((row) => !row.isTimed && !row.hasClock));
 const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
 

@@ -159,13 +159,13 @@ function layoutWith(copies: Map<Original, FolderCopy>, { mounts, guards }: Layou
   };
   const work = [...copies.keys()].filter(({ kind }) => kind === 'work');
   return {
-    // The rest of the workspace holds the results of other tasks.
+    // The rest of the workspace has the results of other tasks.
     mounts: [...mounts, ...work].flatMap(({ source, target, writable }) =>
       replaced({ source, target, writable: writable && target !== sandboxPaths.workspace }),
     ),
     guards: {
       ...guards,
-      // Another mount, such as a --bind, may hold the originals too.
+      // Another mount, such as a --bind, may show the originals too.
       readOnly: [...guards.readOnly, ...copyAt.keys()],
       standIns: guards.standIns.map((standIn) => ({ ...standIn, writable: false })),
     },

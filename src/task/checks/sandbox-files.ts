@@ -23,7 +23,7 @@ export interface Entry {
   kind: Pick<Dirent, 'isDirectory' | 'isFile' | 'isSymbolicLink'>;
 }
 
-/** The .gitignore files that hold in a folder, the nearest first. */
+/** The .gitignore files that apply in a folder, the nearest first. */
 export type IgnoreRules = { folder: RawPath; rules: Ignore }[];
 
 const ignoreFileLimit = 200_000;

@@ -48,7 +48,7 @@ export async function planContinuation(
         removeTemporariesOf(lease.killedPid, directory);
     }
     const stateBefore = await readState(task);
-    // What was submitted holds until an attempt has taken it up, even if its job never ran.
+    // What was submitted applies until an attempt has taken it up, even if its job never ran.
     const submission = readSubmission(task);
     const waiting =
       submission && submission.attemptsBefore >= (stateBefore.attempt?.attempt ?? 0) ? submission : undefined;

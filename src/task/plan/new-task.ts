@@ -1,9 +1,11 @@
 import { mkdirSync, rmdirSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import { chooseAgent } from '../../agents/catalog.ts';
 import type { Config } from '../../config/config.ts';
 import { projectOrDefault, rememberProject } from '../../config/project.ts';
 import { isInside } from '../../paths/is-inside.ts';
+import { realLocation } from '../../paths/real-location.ts';
+import { userPath } from '../../paths/user-path.ts';
 import { type PlannedFolder, planFolders } from '../../request/folders.ts';
 import { planIsolation } from '../../request/isolation.ts';
 import type { TaskRequest } from '../../request/request.ts';
@@ -13,6 +15,8 @@ import { removeScratch } from '../../sandbox/scratch.ts';
 import { storedFormat, type TaskSpec } from '../../schema/spec.ts';
 import { emptyState } from '../../schema/task-state.ts';
 import { createTaskFolder, leaseTask, type TaskFolder, unwritableProject, writeSpec } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
+import { shellWord } from '../../text/wording.ts';
 import { refuseHostPaths } from '../sandbox/script.ts';
 import { type Choices, makeChoices, type TaskPlan } from './plan.ts';
 
@@ -20,10 +24,8 @@ import { type Choices, makeChoices, type TaskPlan } from './plan.ts';
 export async function planNewTask(prompt: string, flags: TaskRequest, config: Config): Promise<TaskPlan> {
   const { agent, project, asked, isolation, choices } = await checkNewTask(flags, config);
   const fields = { prompt, agent, wantsReport: !flags.skipReport, isolation, team: flags.team };
-  if (flags.clone || flags.include) {
-    const { makeCloneTask } = await import('./clone-task.ts');
+  if (flags.clone || flags.include)
     return { ...choices, ...(await makeCloneTask(project, fields, asked, flags, config)) };
-  }
   return { ...choices, ...(await makeTask(createTaskFolder(project), fields, asked, config)) };
 }
 
@@ -92,4 +94,50 @@ function removeIfEmpty(path: string): void {
   } catch {
     // Something has been put in it, and stays.
   }
+}
+
+/** For `task --clone`: as `makeTask`, with a private clone in place of the one --code folder. */
+async function makeCloneTask(
+  project: string,
+  fields: Parameters<typeof makeTask>[1],
+  asked: PlannedFolder[],
+  flags: TaskRequest,
+  config: Config,
+): ReturnType<typeof makeTask> {
+  if (!flags.clone) throw new UserError('--include names files for a private clone. Add --clone, or leave it out.');
+  const [code, second] = asked.filter(({ role }) => role === 'code');
+  if (!code || second)
+    throw new UserError('--clone needs exactly one --code, the repository. Give any other as --input.');
+  const [{ takeSource }, { createClone }, { forget }] = await Promise.all([
+    import('../../git/source.ts'),
+    import('../../git/clone/clone-folder.ts'),
+    import('../../git/restore-point.ts'),
+  ]);
+  const include = flags.include?.map((name) => includedPath(name, code.source));
+  const source = flags.pinned ?? (await takeSource({ folder: code.source, uncommitted: true, include }));
+  if (source.repository !== code.source)
+    throw new UserError(
+      `--clone copies a whole repository. To allow that, give --code ${shellWord(source.repository)}`,
+    );
+
+  const task = createTaskFolder(project);
+  const dropReferences = (): Promise<unknown> =>
+    Promise.allSettled([forget({ home: { gitDirectory: join(source.repository, '.git') }, name: task.id })]);
+  try {
+    const { clone, folder } = await createClone(task, source, `codeflower/${task.id}`);
+    const folders = asked.map((each) => (each === code ? folder : each));
+    const made = await makeTask(task, { ...fields, clone: { ...clone, included: flags.include } }, folders, config);
+    return { ...made, undo: () => dropReferences().then(made.undo) };
+  } catch (error) {
+    await Promise.all([dropReferences(), removeScratch(task.directory)]);
+    throw error;
+  }
+}
+
+/** Relative to the current folder if that leads into the repository, and else to the repository. */
+function includedPath(name: string, repository: string): string {
+  const path = userPath(name);
+  return isInside(realLocation(join(path, '..')), repository) || realLocation(path) === repository
+    ? path
+    : userPath(name, repository);
 }

@@ -1,6 +1,9 @@
 import type { Preparation } from '../../guest/protocol/channel.ts';
+import { isInside } from '../../paths/is-inside.ts';
+import { liesIn } from '../../paths/place.ts';
 import { reportDirectory, sandboxPaths } from '../../paths/sandbox-paths.ts';
 import type { Channel } from '../../sandbox/channel.ts';
+import { guardsOf } from '../../sandbox/guards/guards.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { mayInstall, startDirectory } from '../../schema/spec.ts';
 import { UserError } from '../../text/user-error.ts';
@@ -51,9 +54,9 @@ export async function furnish(
   const { plan } = attempt;
   const { channel } = sandbox;
   if (attempt.policy().restarts.total === 0 && plan.spec.folders.some(({ source }) => source !== plan.task.output)) {
-    import('./folder-notices.ts')
-      .then(({ noteMissingParts }) => noteMissingParts(attempt))
-      .catch((error: unknown) => attempt.log('the folders could not be looked through', { err: error }));
+    noteMissingParts(attempt).catch((error: unknown) =>
+      attempt.log('the folders could not be looked through', { err: error }),
+    );
   }
   await attempt.repositories.noteOutputs();
   const tunnel = await serveTunnel(attempt, sandbox, traffic);
@@ -134,4 +137,22 @@ function activation(prefix: string): string[] {
     'export CONDA_DEFAULT_ENV="$CONDA_PREFIX" PATH="$CONDA_PREFIX/bin:$PATH"',
     'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do [ ! -f "$script" ] || . "$script"; done',
   ];
+}
+
+/** Tells the user what they would not expect of the folders that they gave the agent. */
+async function noteMissingParts({ plan, record, signal }: Attempt): Promise<void> {
+  const { folders } = plan.spec;
+  const { hidden } = guardsOf(plan);
+  const contained = hidden.filter((path) => folders.some(({ source }) => path !== source && isInside(path, source)));
+  const outermost = contained.filter((path) => !contained.some((other) => other !== path && isInside(path, other)));
+  if (outermost.length > 0) record({ type: 'notice', text: `Hidden from the agent: ${outermost.join(', ')}` });
+  if (plan.settings.onFinish && folders.some(({ source, writable }) => writable && liesIn(process.cwd(), source))) {
+    const text = `--on-finish will run in ${process.cwd()}, which the agent can write. A program such as make or python -m would run its files there. To avoid that, begin the command with "cd / &&".`;
+    record({ type: 'notice', text });
+  }
+  for (const input of folders.filter(({ role }) => role === 'input')) {
+    const { describeDanglingLinks } = await import('../../sandbox/dangling-links.ts');
+    const text = await describeDanglingLinks(input, folders, hidden, signal);
+    if (text && !signal.aborted) record({ type: 'notice', text });
+  }
 }

@@ -36,7 +36,7 @@ export function refuseHostWords(texts: FlaggedText[], folders: PlannedFolder[]):
     if (isAbsolute(path) && present.some((folder) => isInside(path, folder))) return;
     const real = realLocation(resolve(path));
     const folder = candidates.find(({ source }) => isInside(real, source));
-    // Every relative path is inside a folder that holds the current one.
+    // Every relative path is inside a folder that contains the current one.
     if (!folder || (!isAbsolute(path) && isInside(process.cwd(), folder.source))) return;
     throw new UserError(
       `${label} names ${path}, the host's path in ${flagOf(folderSettings[folder.role])} ${folder.source}, which the sandbox does not have: ${shorten(text, 200)}\n` +

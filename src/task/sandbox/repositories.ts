@@ -45,7 +45,7 @@ export class Repositories {
     await (await this.#openClone()?.catch(() => undefined))?.abandon();
   }
 
-  /** Returns whatever code is open. A clone is opened even if no sandbox began, as it may hold unsaved work. */
+  /** Returns whatever code is open. A clone is opened even if no sandbox began, as it may have unsaved work. */
   #openClone(): Promise<OpenCode> | undefined {
     const { clone, folders } = this.#plan.spec;
     if (clone && folders.some(({ source }) => source === clone.directory))

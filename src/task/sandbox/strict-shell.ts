@@ -22,7 +22,7 @@ interface Context {
   isCondition?: boolean;
   /** Under `!` or in `$(…)`, where a search that finds nothing has done its work. */
   mayFindNothing?: boolean;
-  /** The note for each statement's failure, where `set -e` does not hold. */
+  /** The note for each statement's failure, where `set -e` does not apply. */
   statementNote?: Note | undefined;
   /** In `$(…)`, whose failures only its notes tell of. */
   isSubstituted?: boolean;
@@ -86,14 +86,14 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     return `${note.id} ${isForgiving ? 1 : 0} ${nameOf(node)}`;
   };
 
-  function visitStatement(statement: Statement, outer: Context): void {
+  function walkStatement(statement: Statement, outer: Context): void {
     const { command, background } = statement;
     if (background) return;
     // Any shell ends with the status of the last command, so that needs no explanation.
     const isPlainEnd = statement === top.commands.at(-1) && !contains(command, ({ type }) => type === 'CompoundList');
     const context = { ...outer, name: isPlainEnd ? '-' : nameOf(command) };
     if (!context.isCondition && !finalStatements.has(statement) && assignsAnswer(command)) {
-      visitAnswer(command, context);
+      walkAnswer(command, context);
       return;
     }
     const isGuard = command.type === 'AndOr' && jumpIn(command) === command.commands.length - 1;
@@ -101,20 +101,20 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     // `set -e` passes over a list that ends early, and heeds a function that returns the same status.
     const isList = command.type === 'AndOr' && command.operators.at(-1) === '&&' && !isGuard && !context.isCondition;
     if (note || isList) insert(command.pos, '{ ');
-    if (command.type === 'AndOr') visitList(command, context);
-    else visitPipeline(command, context);
+    if (command.type === 'AndOr') walkList(command, context);
+    else walkPipeline(command, context);
     if (note)
       insert(command.end, `; _cf_note $? ${use(note, context.mayFindNothing && endsInSearch(command), command)}; }`);
     else if (isList) insert(command.end, '; _cf_settle $? 0; }');
   }
 
   /** An assignment has the status of its `$(…)`, which `set -e` would take for a failure. */
-  function visitAnswer(command: SyntaxNode, context: Context): void {
+  function walkAnswer(command: SyntaxNode, context: Context): void {
     const note = newNote();
     const outer = context.statementNote;
     if (outer) outer.isUsed = true;
     insert(command.pos, `{ ${markOf(command, context)}`);
-    visit(command, context, note);
+    walk(command, context, note);
     insert(command.end, ` && :; _cf_answer $? ${note.id} ${outer?.id ?? ''}; (exit "$_cf_status") && :; }`);
   }
 
@@ -124,15 +124,15 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     return `_cf_at ${/^exit( |$)/.test(lastCommandOf(node)) ? '-' : name} "\${_-}" && : "\${_-}"; `;
   }
 
-  function visitList(list: AndOr, context: Context): void {
+  function walkList(list: AndOr, context: Context): void {
     const jump = jumpIn(list);
     for (const [index, member] of list.commands.entries()) {
-      if (index < jump) visitPipeline(member, { isCondition: true });
-      else visitPipeline(member, context, index < list.operators.length);
+      if (index < jump) walkPipeline(member, { isCondition: true });
+      else walkPipeline(member, context, index < list.operators.length);
     }
   }
 
-  function visitPipeline(node: PipelineNode, context: Context, isBeforeOperator = false): void {
+  function walkPipeline(node: PipelineNode, context: Context, isBeforeOperator = false): void {
     const members = node.type === 'Pipeline' ? node.commands : [node];
     const negations = node.type === 'Pipeline' ? node.prefixes.filter(({ type }) => type === 'Negation') : [];
     const isAssertion = negations.length > 0 && !context.isCondition;
@@ -151,7 +151,7 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
         const watch = `_cf_watch ${use(note, mayFindNothing && endsInSearch(member), member)} ${index > 0 ? '_cf_drain' : ':'}`;
         insert(member.pos, `( ${index < members.length - 1 ? watch : '_cf_read'} && :; `);
       }
-      visit(
+      walk(
         member,
         member.type === 'Function' ? { isSubstituted: context.isSubstituted ?? false } : inside,
         context.isCondition ? undefined : note,
@@ -166,7 +166,7 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     insert(node.end, note.isUsed ? `; _cf_settle $? ${note.id} ${outer?.id ?? ''}; }` : '; }');
   }
 
-  function visitSubstitution(substitution: Substitution, note: Note): void {
+  function walkSubstitution(substitution: Substitution, note: Note): void {
     const { pos, end, script, text: whole } = substitution;
     const [first, second] = script?.commands.map(({ command }) => command) ?? [];
     const isSimple = first?.type === 'Command' && !second;
@@ -187,30 +187,30 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
       insert(start, "eval '");
       for (const { index } of whole.matchAll(/'/g)) insert(pos + index + 1, "\\''");
     }
-    visit(script, { mayFindNothing: true, isSubstituted: true, statementNote: isSimple ? undefined : note }, note);
+    walk(script, { mayFindNothing: true, isSubstituted: true, statementNote: isSimple ? undefined : note }, note);
     if (!needsEval) return;
     insert(end - 1, "'");
     isInEval = false;
   }
 
   /** `note` takes the failures of the substitutions in a command's own words. */
-  function visit(node: SyntaxNode, context: Context, note: Note | undefined): void {
+  function walk(node: SyntaxNode, context: Context, note: Note | undefined): void {
     if (node.type === 'Script') refuseErrors(node, text);
     if (node.type === 'Script' || node.type === 'CompoundList') finalStatements.add(node.commands.at(-1));
     const exitAction = context.isSubstituted ? undefined : exitActionOf(node);
     // The script's own trap takes the place of ours.
     if (exitAction) insert(exitAction.pos, '"_cf_end && :; "');
-    if (node.type === 'Statement') visitStatement(node, context);
+    if (node.type === 'Statement') walkStatement(node, context);
     else if ('script' in node) {
-      if (note) visitSubstitution(node, note);
+      if (note) walkSubstitution(node, note);
     } else {
       const clause = 'clause' in node ? node.clause : undefined;
       const condition = { isCondition: true, isSubstituted: context.isSubstituted ?? false };
-      forEachChild(node, (child) => visit(child, child === clause ? condition : context, note));
+      forEachChild(node, (child) => walk(child, child === clause ? condition : context, note));
     }
   }
 
-  visit(top, {}, undefined);
+  walk(top, {}, undefined);
   insertions.sort((a, b) => a.at - b.at);
   const pieces = insertions.map(
     ({ at, text: addition }, index) => text.slice(insertions[index - 1]?.at ?? 0, at) + addition,

@@ -20,7 +20,7 @@ export interface Routes {
   auxiliary: Route[];
 }
 
-export interface GatewayOptions extends Relay {
+interface GatewayOptions extends Relay {
   routes: Routes;
   /** What the sandbox has in place of the secret. */
   placeholder: string;

@@ -7,7 +7,7 @@ import { type Entry, isAddress, isAllowed, lineFor, mayLeadTo, normalHost, type 
 import { hostFor } from './outward.ts';
 import { agentToProxy, proxyFor } from './upstream.ts';
 
-export interface ProxyOptions {
+interface ProxyOptions {
   entries(): Promise<Entry[]>;
   /** With the line that would allow it. */
   onDenied(line: string): void;

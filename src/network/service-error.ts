@@ -15,7 +15,7 @@ export const serviceErrorSchema = z.object({
   resets_at: seconds,
   resets_in_seconds: seconds,
 });
-export type ServiceError = z.infer<typeof serviceErrorSchema>;
+type ServiceError = z.infer<typeof serviceErrorSchema>;
 
 const bodySchema = z.union([z.object({ error: z.union([serviceErrorSchema, z.string()]) }), serviceErrorSchema]);
 

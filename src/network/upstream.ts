@@ -4,6 +4,7 @@ import { getProxyForUrl } from 'proxy-from-env';
 import { awakeTimer } from '../streams/awake-timer.ts';
 import { codeOf } from '../text/user-error.ts';
 import type { Trust } from './authorities.ts';
+import { hostTrust } from './authorities.ts';
 
 const connectTimeoutMs = 15_000;
 
@@ -28,7 +29,7 @@ export async function connectUpstream(service: URL): Promise<Upstream> {
     if (trusting) return (await trusting)(request);
     return usual(request).catch(async (error: unknown) => {
       if (!isUntrusted(error)) throw error;
-      trusting ??= loadTrust().then((trust) => connect(service, trust));
+      trusting ??= hostTrust().then((trust) => connect(service, trust));
       return (await trusting)(request);
     });
   };
@@ -51,12 +52,8 @@ let proxyAgent: Promise<HttpsAgent> | undefined;
 export async function agentToProxy(proxy: string): Promise<{ httpsAgent?: HttpsAgent }> {
   if (!/^https:/i.test(proxy)) return {};
   const { Agent } = await import('node:https');
-  proxyAgent ??= loadTrust().then((trust) => new Agent(trust));
+  proxyAgent ??= hostTrust().then((trust) => new Agent(trust));
   return { httpsAgent: await proxyAgent };
-}
-
-async function loadTrust(): Promise<Trust> {
-  return (await import('./authorities.ts')).hostTrust();
 }
 
 async function connect(service: URL, trust: Trust): Promise<Upstream> {

@@ -84,7 +84,7 @@ export class Channel {
     return this.#call('stamps', { paths }, z.array(fileStampSchema));
   }
 
-  /** The caller holds it to its limit. */
+  /** The caller must stop reading at its limit. */
   excerpt(request: GuestRequests['excerpt']): Promise<Readable> {
     return this.#ask('excerpt', request);
   }
@@ -215,7 +215,7 @@ export class Channel {
 function ignore(): void {}
 
 /** HTTP/2 over a sandbox's input and output. A broken session shows as failed calls, and as the sandbox's exit. */
-export function sessionOver(stdin: Writable, stdout: Readable): ClientHttp2Session {
+function sessionOver(stdin: Writable, stdout: Readable): ClientHttp2Session {
   const session = connect('http://guest', {
     createConnection: () => connectionOver(stdin, stdout),
     settings: { initialWindowSize: 1 << 20, maxFrameSize: 1 << 18, enablePush: false },
@@ -226,7 +226,7 @@ export function sessionOver(stdin: Writable, stdout: Readable): ClientHttp2Sessi
 }
 
 /** Node frees a batch of writes before it is sent if its last one is empty, as an HTTP reply's is. So each batch is joined. */
-export function joiningWrites(stream: Duplex): Duplex {
+function joiningWrites(stream: Duplex): Duplex {
   stream._writev = (chunks, done) => {
     const parts = chunks.map(({ chunk, encoding }) => (Buffer.isBuffer(chunk) ? chunk : Buffer.from(chunk, encoding)));
     stream._write(Buffer.concat(parts), 'buffer' as BufferEncoding, done);

@@ -1,20 +1,31 @@
-import { existsSync, lstatSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { isInside } from '../../paths/is-inside.ts';
 import { liesIn } from '../../paths/place.ts';
+import { verifyFolder } from '../../sandbox/guards/mounts.ts';
+import type { NewEvent } from '../../schema/events.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
 import { nameSome } from '../../text/wording.ts';
-import { showGits } from '../agent-git.ts';
-import type { CodeTask, OpenCode } from '../code-task.ts';
-import { findMarks, isDotGit } from '../disarm.ts';
-import { type RawPath, rawPath, textOf } from '../raw-path.ts';
-import { enclosingWorkTree, type ListedRepository, openListedRepository, type Repository } from '../repository.ts';
-import { forget } from '../restore-point.ts';
+import { showGits, withCommitReader } from '../agent-git.ts';
+import type { ChangedFile } from '../changes.ts';
+import {
+  type CodeTask,
+  listedFiles,
+  notBroughtBack,
+  noteBranch,
+  noteHooks,
+  type OpenCode,
+  type SandboxParts,
+} from '../code-task.ts';
+import { findMarks } from '../disarm.ts';
+import { rawPath } from '../raw-path.ts';
+import type { Repository } from '../repository.ts';
+import { changedFiles, forget, restoreCommand } from '../restore-point.ts';
 import { NoGitError } from '../run-git.ts';
+import { type Branch, placeBranches } from '../take-commits.ts';
 import { protectedPaths } from '../trusted-paths.ts';
-import { closeCode } from './close-code.ts';
 import { endLeftWatches, startWatch } from './watch.ts';
-import { type Found, keepWorkTree, prepareWorkTree, type WorkTree } from './work-trees.ts';
+import { keepWorkTree, prepareWorkTree, survey, type WorkTree } from './work-trees.ts';
 
 export function openCode(owner: CodeTask, hidden: string[]): Promise<OpenCode> {
   return open(owner, hidden).catch(refuse);
@@ -86,53 +97,6 @@ function refuse(error: unknown): never {
   throw new UserError(`--code cannot be made safe: ${messageOf(error)}\n${cure}`);
 }
 
-interface Survey {
-  /** Every repository that has files in a --code folder. */
-  repositories: ListedRepository[];
-  workTrees: Found[];
-  /** Each `.git`, and each bare repository. */
-  gitPaths: string[];
-}
-
-/** Each takes several mounts, and an engine's command line is finite. */
-const repositoryLimit = 200;
-
-/** Opens the repositories that `marks` point out, and those that the --code folders are parts of. */
-async function survey(codeFolders: string[], marks: RawPath[]): Promise<Survey> {
-  if (marks.length > repositoryLimit)
-    throw new UserError(
-      `--code holds ${marks.length} repositories, and at most ${repositoryLimit} fit. Name those that the work needs.`,
-    );
-  const gitPaths = marks.map((mark) => gitPathOf(mark, codeFolders));
-  const tops = marks.filter(isDotGit).map((mark) => dirname(textOf(mark)));
-  const repositories: ListedRepository[] = [];
-  const workTrees: Found[] = [];
-  for (const path of new Set([...codeFolders, ...tops])) {
-    const top = tops.includes(path) ? path : enclosingWorkTree(path);
-    const opened = top === undefined ? undefined : await openListedRepository(top);
-    if (opened) repositories.push(opened);
-    const isTracked = opened?.isConfirmed && (top === path || opened.tracks(rawPath(relative(opened.workTree, path))));
-    const repository = isTracked ? opened : undefined;
-    const isShared =
-      !!repository && workTrees.some((other) => other.repository?.commonDirectory === repository.commonDirectory);
-    if (repository || codeFolders.includes(path)) workTrees.push({ path, repository, isShared });
-  }
-  return { repositories, workTrees, gitPaths };
-}
-
-function gitPathOf(mark: RawPath, codeFolders: string[]): string {
-  const path = textOf(isDotGit(mark) ? mark : dirname(mark));
-  if (rawPath(textOf(mark)) !== mark)
-    throw new UserError(`The repository ${path} cannot be protected, as its path is not UTF-8. Rename its folder.`);
-  if (codeFolders.includes(path))
-    throw new UserError(`--code ${path} is a bare repository. Clone it, and give the clone.`);
-  if (lstatSync(path).isSymbolicLink())
-    throw new UserError(
-      `${path} is a link, which the agent could redirect. Put a file in its place that says "gitdir: TARGET".`,
-    );
-  return path;
-}
-
 /** What the user would not expect of a repository in the sandbox. */
 function noteRepository({ record }: CodeTask, repository: Repository, trusted: string[]): void {
   const { workTree, commonDirectory, isConfirmed, objectDirectories } = repository;
@@ -148,4 +112,74 @@ function noteRepository({ record }: CodeTask, repository: Repository, trusted: s
         'Run "git worktree repair" there, or set core.worktree.',
   ];
   for (const text of texts) if (text) record({ type: 'notice', text });
+}
+
+/** Brings the commits back, and records what has changed. Returns what keeps the task from being done. */
+async function closeCode(
+  owner: CodeTask,
+  sandboxParts: SandboxParts | undefined,
+  workTrees: WorkTree[],
+  repositories: Repository[],
+): Promise<string[]> {
+  const branches = new Map<WorkTree, Branch[]>();
+  const problems: string[] = [];
+  const gits = workTrees.flatMap(({ agentGit }) => agentGit ?? []);
+  await withCommitReader(owner, sandboxParts, gits, async (receive) => {
+    for (const tree of workTrees) {
+      const git = tree.agentGit;
+      if (!git) continue;
+      try {
+        branches.set(tree, await placeBranches(git, await receive(git)));
+      } catch (error) {
+        problems.push(notBroughtBack(`commits in ${tree.path}`, git.directory, error));
+      }
+    }
+  });
+  const folders = owner.spec.folders.filter(({ role }) => role === 'code').map(({ source }) => source);
+  const innermostFirst = folders.toSorted((a, b) => b.length - a.length);
+  for (const folder of folders) {
+    const parts = workTrees.filter(({ path }) => innermostFirst.find((other) => isInside(path, other)) === folder);
+    let named: string | undefined;
+    try {
+      const result = parts.length > 0 ? await resultOf(owner, folder, parts, branches) : undefined;
+      if (result) owner.record(result);
+      named = result?.branch;
+      const touched = repositories.filter(({ workTree }) => isInside(folder, workTree) || isInside(workTree, folder));
+      if (result?.filesChanged || named) for (const repository of touched) noteHooks(owner, repository);
+    } catch (error) {
+      owner.record({ type: 'notice', text: `The changes in ${folder} could not be listed: ${messageOf(error)}` });
+    }
+    for (const part of parts) {
+      for (const [index, branch] of (branches.get(part) ?? []).entries()) {
+        if (!(named && part.path === folder && index === 0)) noteBranch(owner, part.path, branch);
+      }
+    }
+  }
+  return problems;
+}
+
+async function resultOf(
+  owner: CodeTask,
+  folder: string,
+  parts: WorkTree[],
+  branches: Map<WorkTree, Branch[]>,
+): Promise<NewEvent<'code_result'>> {
+  for (const given of owner.spec.folders) if (given.source === folder) verifyFolder(given);
+  const files: ChangedFile[] = [];
+  const restores: string[] = [];
+  for (const part of parts) {
+    await keepWorkTree(owner, part, 'end');
+    const changed = await changedFiles(part.point);
+    if (changed.length > 0) restores.push(await restoreCommand(part.point, changed));
+    for (const file of changed) files.push({ ...file, path: relative(folder, file.path) });
+  }
+  const [main] = parts.filter(({ path }) => path === folder).flatMap((part) => branches.get(part) ?? []);
+  return {
+    type: 'code_result',
+    folder,
+    branch: main?.name,
+    commits: main?.commits ?? 0,
+    restoreCommand: restores.join(' && ') || undefined,
+    ...listedFiles(files),
+  };
 }

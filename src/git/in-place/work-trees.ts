@@ -1,17 +1,20 @@
 import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, rmSync, writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import * as z from 'zod/mini';
 import { isInside } from '../../paths/is-inside.ts';
 import { storedFormat } from '../../schema/spec.ts';
 import { requireRecord, writeRecord } from '../../store/record.ts';
 import type { TaskFolder } from '../../store/task-folder.ts';
+import { UserError } from '../../text/user-error.ts';
 import { formatCount, nameSome } from '../../text/wording.ts';
 import { type AgentGit, gitTarget } from '../agent-git.ts';
 import type { CodeTask } from '../code-task.ts';
+import { isDotGit } from '../disarm.ts';
 import { createAgentDirectory, createGitDirectory, excludePaths, objectMountsOf } from '../private-directory.ts';
-import { rawPath, textOf } from '../raw-path.ts';
+import { type RawPath, rawPath, textOf } from '../raw-path.ts';
 import type { ListedRepository } from '../repository.ts';
+import { enclosingWorkTree, openListedRepository } from '../repository.ts';
 import { keepFiles, type RestorePoint, referencesOf } from '../restore-point.ts';
 import { type HostGit, trackUnseenChanges } from '../snapshot.ts';
 import { possibleBranch } from '../take-commits.ts';
@@ -24,13 +27,24 @@ export interface WorkTree {
   agentGit: AgentGit | undefined;
 }
 
-export interface Found {
+interface Found {
   path: string;
   /** The one that tracks its files. */
   repository: ListedRepository | undefined;
   /** Another work tree of the task has the same repository, and comes first. */
   isShared: boolean;
 }
+
+interface Survey {
+  /** Every repository that has files in a --code folder. */
+  repositories: ListedRepository[];
+  workTrees: Found[];
+  /** Each `.git`, and each bare repository. */
+  gitPaths: string[];
+}
+
+/** Each takes several mounts, and an engine's command line is finite. */
+const repositoryLimit = 200;
 
 /** How things stood when the task first met the work tree. */
 const startSchema = z.object({
@@ -40,6 +54,42 @@ const startSchema = z.object({
   base: z.optional(z.string()),
   startTips: z.array(z.string()),
 });
+
+/** Opens the repositories that `marks` point out, and those that the --code folders are parts of. */
+export async function survey(codeFolders: string[], marks: RawPath[]): Promise<Survey> {
+  if (marks.length > repositoryLimit)
+    throw new UserError(
+      `--code holds ${marks.length} repositories, and at most ${repositoryLimit} fit. Name those that the work needs.`,
+    );
+  const gitPaths = marks.map((mark) => gitPathOf(mark, codeFolders));
+  const tops = marks.filter(isDotGit).map((mark) => dirname(textOf(mark)));
+  const repositories: ListedRepository[] = [];
+  const workTrees: Found[] = [];
+  for (const path of new Set([...codeFolders, ...tops])) {
+    const top = tops.includes(path) ? path : enclosingWorkTree(path);
+    const opened = top === undefined ? undefined : await openListedRepository(top);
+    if (opened) repositories.push(opened);
+    const isTracked = opened?.isConfirmed && (top === path || opened.tracks(rawPath(relative(opened.workTree, path))));
+    const repository = isTracked ? opened : undefined;
+    const isShared =
+      !!repository && workTrees.some((other) => other.repository?.commonDirectory === repository.commonDirectory);
+    if (repository || codeFolders.includes(path)) workTrees.push({ path, repository, isShared });
+  }
+  return { repositories, workTrees, gitPaths };
+}
+
+function gitPathOf(mark: RawPath, codeFolders: string[]): string {
+  const path = textOf(isDotGit(mark) ? mark : dirname(mark));
+  if (rawPath(textOf(mark)) !== mark)
+    throw new UserError(`The repository ${path} cannot be protected, as its path is not UTF-8. Rename its folder.`);
+  if (codeFolders.includes(path))
+    throw new UserError(`--code ${path} is a bare repository. Clone it, and give the clone.`);
+  if (lstatSync(path).isSymbolicLink())
+    throw new UserError(
+      `${path} is a link, which the agent could redirect. Put a file in its place that says "gitdir: TARGET".`,
+    );
+  return path;
+}
 
 /**
  * Sets up the git directories of a work tree, or finds those of an earlier attempt.

@@ -1,6 +1,5 @@
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { keepTail } from '../../streams/text-tail.ts';
 import { messageOf, UserError } from '../../text/user-error.ts';
@@ -12,8 +11,6 @@ interface Launch {
   environment: NodeJS.ProcessEnv;
   directory: string;
   notices: string[];
-  /** Handed over as 3 and up, and then closed here. */
-  descriptors?: number[];
   /** For an engine whose sandbox is not in the launcher's process group. Never rejects. */
   removeSandbox?(): Promise<unknown>;
 }
@@ -24,9 +21,7 @@ export async function launch(options: Launch): Promise<RunningSandbox & { pid: n
     env: options.environment,
     cwd: options.directory,
     detached: true,
-    stdio: ['pipe', 'pipe', 'pipe', ...(options.descriptors ?? [])],
-  }) as ChildProcessWithoutNullStreams;
-  for (const descriptor of options.descriptors ?? []) closeSync(descriptor);
+  });
   await once(child, 'spawn').catch((error: unknown) => {
     throw new UserError(`Cannot start ${options.program}: ${messageOf(error)}. Install it, or use another --engine.`);
   });

@@ -68,7 +68,8 @@ function hostImage(): Image {
 
 function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
   const mounts = prepareMounts([...userFiles(spec, callingUser()), ...temporaryFolders(spec)], spec.mounts);
-  const view = hostView(mounts.map(({ target }) => target));
+  const targets = mounts.map(({ target }) => target);
+  const view = hostView(targets, spec.scratchDirectory);
   const words = [
     isolation,
     hasOnlyLoopback(spec) ? ['--unshare-net'] : [],
@@ -87,7 +88,6 @@ function startBubblewrap(spec: SandboxSpec): Promise<RunningSandbox> {
     // Only to find bwrap. The sandbox's own PATH replaces it.
     environment: { PATH: process.env.PATH },
     directory: '/',
-    descriptors: view.descriptors,
     notices: limitNotices('bubblewrap', spec, { cpus: false, memory: false }),
   });
 }

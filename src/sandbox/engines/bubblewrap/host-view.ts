@@ -1,7 +1,17 @@
-import { existsSync, lstatSync, openSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import {
+  constants,
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isInside } from '../../../paths/is-inside.ts';
+import { mayAccess } from '../../../paths/look.ts';
 import { pathsTo } from '../../../paths/place.ts';
 
 const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
@@ -26,14 +36,12 @@ const generated = ['/var/lib/ca-certificates', '/var/lib/texmf', '/var/lib/ghost
 
 interface HostView {
   arguments: string[];
-  /** Open files for bwrap to copy, which it must get as its descriptors 3 and up. */
-  descriptors: number[];
   /** Folders in memory that have only mount points, to be made read-only once all is mounted. */
   scaffolds: string[];
 }
 
 /** The host's system, read-only, without the user's home and with room for a mount at each of `targets`. */
-export function hostView(targets: string[]): HostView {
+export function hostView(targets: string[], scratch: string): HostView {
   const settings = shownSettings();
   const shown = [...systemFolders, ...settings];
   const isShown = (path: string): boolean => shown.some((folder) => isInside(path, folder));
@@ -55,38 +63,23 @@ export function hostView(targets: string[]): HostView {
     .map((path) => realpathSync(path))
     .filter((path) => isShown(path) && !isHidden(path));
   const maskedFolders = masked.filter((path) => statSync(path).isDirectory());
-  const descriptors: number[] = [];
+  const emptyFile = join(scratch, 'empty-file');
+  writeFileSync(emptyFile, '');
   return {
-    descriptors,
     arguments: [
       ...systemFolders.flatMap(replicate),
-      ...settings.flatMap((path) => showSetting(path, descriptors)),
+      ...settings.flatMap(showSetting),
       ...rebuilt.sort().flatMap((folder) => ['--tmpfs', folder, ...entriesOf(folder).flatMap(replicate)]),
-      ...masked.flatMap((path) =>
-        maskedFolders.includes(path) ? ['--tmpfs', path] : ['--ro-bind-data', handOver('/dev/null', descriptors), path],
-      ),
+      ...masked.flatMap((path) => (maskedFolders.includes(path) ? ['--tmpfs', path] : ['--ro-bind', emptyFile, path])),
     ],
     scaffolds: [...new Set([...rebuilt, ...maskedFolders]), '/'],
   };
 }
 
-/** Links are followed here: resolv.conf often leads into /run. */
-function showSetting(path: string, descriptors: number[]): string[] {
-  // Java finds the zone's name in the link itself.
+/** Links are followed here, as resolv.conf often leads into /run. But Java finds the zone's name in the link itself. */
+function showSetting(path: string): string[] {
   if (path === '/etc/localtime') return replicate(path);
-  try {
-    // Each mount costs bwrap more than the last, so a file is copied, unless it changes with the network.
-    if (path === '/etc/resolv.conf' || !statSync(path).isFile()) return ['--ro-bind-try', path, path];
-    return ['--file', handOver(path, descriptors), path];
-  } catch {
-    // This system has none, or this user may not read it.
-    return [];
-  }
-}
-
-/** Returns the number that the file will have in bwrap. */
-function handOver(path: string, descriptors: number[]): string {
-  return String(descriptors.push(openSync(path, 'r')) + 2);
+  return mayAccess(path, constants.R_OK) ? ['--ro-bind-try', path, path] : [];
 }
 
 function replicate(path: string): string[] {

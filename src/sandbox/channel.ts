@@ -1,6 +1,5 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from 'node:http2';
 import { Duplex, PassThrough, pipeline, type Readable, type Writable } from 'node:stream';
-import { StringDecoder } from 'node:string_decoder';
 import * as z from 'zod/mini';
 import {
   type Commands,
@@ -52,14 +51,7 @@ export class Channel {
   async hello(request: Omit<HelloRequest, 'umask'>): Promise<z.infer<typeof helloReplySchema> | undefined> {
     const { stdin, stdout } = this.#pipes;
     if (stdin.writable) stdin.write(`${JSON.stringify({ ...request, umask: process.umask() })}\n`);
-    let line = '';
-    const decoder = new StringDecoder();
-    // The guest says no more until we have begun HTTP/2.
-    for await (const chunk of stdout.iterator({ destroyOnReturn: false })) {
-      line += decoder.write(chunk);
-      if (line.endsWith('\n') || line.length > replyLimit) break;
-    }
-    const reply = helloReplySchema.safeParse(parseJson(line)).data;
+    const reply = helloReplySchema.safeParse(parseJson(await readLine(stdout))).data;
     if (reply) this.#begin();
     return reply;
   }
@@ -210,6 +202,18 @@ export class Channel {
     this.#session = sessionOver(this.#pipes.stdin, this.#pipes.stdout);
     for (const offer of this.#onSession) offer();
   }
+}
+
+/** What follows the line stays in the stream: the guest's first HTTP/2 frame can come in the same chunk as its hello. */
+async function readLine(stream: Readable): Promise<string> {
+  let text = Buffer.alloc(0);
+  for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
+    text = Buffer.concat([text, chunk]);
+    if (text.includes('\n') || text.length > replyLimit) break;
+  }
+  const end = text.indexOf('\n') + 1;
+  if (end > 0 && !stream.readableEnded) stream.unshift(text.subarray(end));
+  return text.toString('utf8', 0, end);
 }
 
 function ignore(): void {}

@@ -1,4 +1,5 @@
 import type { Config } from '../config/config.ts';
+import { SettingError } from '../request/layers.ts';
 import { UserError } from '../text/user-error.ts';
 import { customAgent } from './acp/custom.ts';
 import { dsh } from './acp/dsh.ts';
@@ -9,17 +10,17 @@ import { opencode } from './opencode/opencode.ts';
 
 const builtIn = new Map<string, AgentFactory>(Object.entries({ claude, codex, dsh, opencode }));
 
-export class NoAgentError extends UserError {}
+export class NoAgentError extends SettingError {}
 
 /** The agent's ID, from the flag, the environment or the config. */
-export function chooseAgent(flag: string | undefined, config: Config, flagName = '--agent'): string {
+export function chooseAgent(flag: string | undefined, config: Config, flagName?: string): string {
   const name = wantedAgent(flag, config);
   const ids = agentIds(config);
   const id = ids.find((candidate) => candidate.toLowerCase() === name?.toLowerCase());
   if (id) return id;
   const problem = name === undefined ? 'No agent is chosen.' : `There is no agent "${name}".`;
-  throw new (name === undefined ? NoAgentError : UserError)(
-    `${problem} Give ${flagName} with one of: ${ids.join(', ')}.`,
+  throw new (name === undefined ? NoAgentError : SettingError)(
+    (nameOf) => `${problem} Give ${flagName ?? nameOf('agent')} with one of: ${ids.join(', ')}.`,
   );
 }
 

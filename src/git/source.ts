@@ -93,12 +93,12 @@ async function includedFiles(place: GitPlace & { workTree: string }, given: stri
   };
   // A link is taken as a link.
   const path = join(realLocation(dirname(given)), basename(given));
-  if (!isInside(path, place.workTree)) refuse(`it is outside ${place.workTree}. Give it as --input.`);
+  if (!isInside(path, place.workTree)) refuse(`it is outside ${place.workTree}. Give it as an input.`);
   if (!lstatSync(path, { throwIfNoEntry: false })) refuse('it does not exist. Check the name.');
   const pattern = `:(literal)${relative(place.workTree, path) || '.'}`;
   const files = await gitList(place, ['ls-files', '-zco', '--exclude-standard', '--', pattern]);
-  if (files.length === 0) refuse('git ignores it, or it holds no file. Give it as --input.');
+  if (files.length === 0) refuse('git ignores it, or it holds no file. Give it as an input.');
   const nested = files.find((file) => file.endsWith('/'));
-  if (nested) refuse(`${textOf(nested)} is a repository of its own. Give that as --input.`);
+  if (nested) refuse(`${textOf(nested)} is a repository of its own. Give that as an input.`);
   return files;
 }

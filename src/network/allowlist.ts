@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import ipaddr from 'ipaddr.js';
+import { SettingError } from '../request/layers.ts';
 import type { Isolation } from '../schema/spec.ts';
 import { readTextFile } from '../text/text-file.ts';
 import { messageOf, UserError } from '../text/user-error.ts';
@@ -48,7 +49,7 @@ export function parseAllowlist(text: string, source: string): Entry[] {
   });
 }
 
-export function parseEntry(text: string, where: string): Entry[] {
+export function parseEntry(text: string, where?: string): Entry[] {
   const preset = text.startsWith('@') ? presets.get(text.slice(1).toLowerCase()) : undefined;
   if (preset) return preset.flatMap((host) => parseEntry(host, where));
   const bracketed = ipaddr.IPv6.isValid(text) ? `[${text}]` : text;
@@ -61,8 +62,9 @@ export function parseEntry(text: string, where: string): Entry[] {
     return [{ host, isWildcard: Boolean(star), ports: port ? [Number(port)] : webPorts }];
   }
   const known = [...presets.keys()].map((key) => `@${key}`).join(' ');
-  throw new UserError(
-    `${where} "${text.slice(0, 200)}" is not one host. Write HOST, HOST:PORT, *.HOST, an IP address, or one of ${known}.`,
+  throw new SettingError(
+    (nameOf) =>
+      `${where ?? nameOf('allow')} "${text.slice(0, 200)}" is not one host. Write HOST, HOST:PORT, *.HOST, an IP address, or one of ${known}.`,
   );
 }
 
@@ -117,7 +119,7 @@ export async function openAllowlist(
   { allowlist: file, allow }: Isolation,
   vet: (file: string) => void,
 ): Promise<Allowlist> {
-  const given = allow.flatMap((text) => parseEntry(text.trim(), '--allow'));
+  const given = allow.flatMap((text) => parseEntry(text.trim()));
   const read = async (): Promise<Entry[]> => {
     if (!versionOf(file)) return given;
     const text = await readTextFile(file, 'The allowlist');

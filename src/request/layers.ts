@@ -113,7 +113,7 @@ export function isolatingSetting(request: TaskRequest): SettingKey | undefined {
 
 /** An error that names settings. Its message has their flags, until `respelled` puts it in a source's own words. */
 export class SettingError extends UserError {
-  readonly wording: (nameOf: Spelling) => string;
+  wording: (nameOf: Spelling) => string;
 
   constructor(wording: (nameOf: Spelling) => string) {
     super(wording(flagOf));
@@ -121,10 +121,13 @@ export class SettingError extends UserError {
   }
 }
 
-/** A setting that an earlier call has found in a source keeps that name. */
+/** A setting that `nameOf` knows only by its flag is left for a later call to name. */
 export function respelled(error: unknown, nameOf: Spelling): unknown {
   if (!(error instanceof SettingError)) return error;
-  return new SettingError((usual) => error.wording((key) => (nameOf(key) === flagOf(key) ? usual(key) : nameOf(key))));
+  const { wording } = error;
+  error.wording = (later) => wording((key) => (nameOf(key) === flagOf(key) ? later(key) : nameOf(key)));
+  error.message = error.wording(flagOf);
+  return error;
 }
 
 export function spellingOf({ origins }: TaskRequest): Spelling {

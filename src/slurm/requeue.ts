@@ -21,6 +21,8 @@ type CommandRecord = z.infer<typeof recordSchema>;
 
 export interface Command {
   text: string | undefined;
+  /** As they were typed. A change of the defaults between two runs of a job does not make it another command. */
+  typed: TaskRequest;
   flags: TaskRequest;
   config: Config;
 }
@@ -34,10 +36,10 @@ export async function planInJob(
   command: Command,
   planAnew: () => Promise<TaskPlan>,
 ): Promise<TaskPlan | { alreadyDone: TaskFolder }> {
-  const { text, flags, config } = command;
+  const { text, typed, flags, config } = command;
   const project = flags.continue ? locateTask(flags.continue, flags, config).project : projectOrDefault(flags, config);
   // A script may work out its limits anew at each start.
-  const lasting = Object.entries(flags).filter(([name]) => !['timeout', 'timeLimit', 'cpus', 'memory'].includes(name));
+  const lasting = Object.entries(typed).filter(([name]) => !['timeout', 'timeLimit', 'cpus', 'memory'].includes(name));
   const folder = join(project, 'jobs', digestOf([allocation.job, text, lasting]));
   const earlier = allocation.isFirstRun ? undefined : claimEarlier(folder, allocation);
   if (earlier) return resume(earlier, command);

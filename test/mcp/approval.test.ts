@@ -103,6 +103,22 @@ test('a proposal shows every mount, variable and host, and can carry nothing for
     expect(await host.refusal('propose_run', { task: { ...task, ...more } })).toContain(named);
 });
 
+test("a proposed task shows the user's defaults, and its errors name its own keys", async () => {
+  const user = await newRunUser({ config: { defaults: { max_cost: 7, on_finish: 'notify me', check: 'make' } } });
+  const host = await connect(user);
+  const task = { prompt: 'Count.', agent: 'claude' };
+  expect((await host.call('propose_run', { task })).body).toMatch(
+    /must exit 0: make.*on the host: notify me.*Cost: \$7/s,
+  );
+  for (const [more, named] of [
+    [{ agent: 'codex' }, "so config.yaml's defaults.max_cost cannot"],
+    [{ agent: 'nobody' }, 'Give agent with one of'],
+    [{ sandbox: { allow: ['10.0.0.0/8'] } }, 'sandbox.allow "10.0.0.0/8"'],
+    [{ file: 'study.yaml' }, 'file'],
+  ])
+    expect(await host.refusal('propose_run', { task: { ...task, ...more } })).toContain(named);
+});
+
 test("a proposal that would write to a folder on the server's PATH does not take it off", async () => {
   const user = await newRunUser();
   chmodSync(user.write('tools/print-key', '#!/bin/sh\necho a-made-up-key\n'), 0o755);

@@ -20,6 +20,23 @@ test('every example is a plan, and a dry run starts nothing', async () => {
   expect([user.tasks(), user.models.claude.requests, user.git('for-each-ref refs/codeflower')]).toEqual([[], [], '']);
 });
 
+test('--agent fills the roles of a story, a review and a plan, and --check adds to their checks', async () => {
+  const user = await newRunUser({ config: { defaults: { timeout: '2h', max_rounds: 9 } } });
+  const shown = async (...words) =>
+    (await user.codeflower(...words, '--agent', 'claude@high', '--check', 'make lint', '--dry-run')).output;
+  expect(await shown('story', 'APP-1', '--reviewer', 'codex')).toMatch(
+    /implementer \(claude.*high.*reviewer \(codex.*verify-project.sh\n +must exit 0: make lint.*Time: 2h/s,
+  );
+  expect(await shown('review')).toMatch(/claude \(claude.*check, beside review\n +must exit 0: make lint/s);
+  const plan = user.plan({
+    participants: { a: { agent: 'codex', model: 'gpt' } },
+    steps: [{ kind: 'implement', by: 'a' }],
+  });
+  expect(await shown('run', plan)).toMatch(
+    /a \(claude, its default model, effort high.*check\n +must exit 0: make lint/s,
+  );
+});
+
 test("flags add to a plan's variables and secrets", async () => {
   const user = await newRunUser();
   const sandbox = { env: { KEPT: '1', CHANGED: '1' }, secrets: ['FIRST'] };

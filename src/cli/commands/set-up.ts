@@ -58,12 +58,12 @@ function addClientCommands(program: Command): void {
     .action(async (flags) => (await import('../set-up/init.ts')).uninstallCommand(flags));
   program
     .command('preferences')
-    .description('show or set the agent, models and efforts that proposals start from')
+    .description('show or set the agent, models and efforts that tasks and proposals start from')
     .option('--personal', "yours, for every repository (default: this repository's)")
     .addOption(flag('--provider <id>', 'the agent that --model, --effort or --clear is for'))
     .addOption(flag('--model <name>', 'its model, where a proposal names none'))
     .addOption(flag('--effort <level>', 'its effort, where a proposal names none'))
-    .addOption(flag('--preferred-provider <id>', 'the agent to propose, where a request names none'))
+    .addOption(flag('--preferred-provider <id>', 'the agent to use, where a request names none'))
     .addOption(
       new Option('--clear [field]', 'remove one field, or all')
         .choices(['model', 'effort', 'preferred-provider'])

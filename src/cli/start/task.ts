@@ -11,7 +11,11 @@ export async function taskCommand(words: string[], flags: TaskRequest & { output
   const planAnew = (): Promise<TaskPlan> => (mayAsk ? planAsking : planTask)(text, request, config);
   const allocation = await currentAllocation();
   const plan = allocation
-    ? await (await import('../../slurm/requeue.ts')).planInJob(allocation, { text, flags: request, config }, planAnew)
+    ? await (await import('../../slurm/requeue.ts')).planInJob(
+        allocation,
+        { text, typed: flags, flags: request, config },
+        planAnew,
+      )
     : await planAnew();
   if ('alreadyDone' in plan) printError(`An earlier run of this job has done the task: ${plan.alreadyDone.directory}`);
   else {

@@ -40,7 +40,7 @@ export function stepsOf(plan: RunPlan): Step[] {
   }
   if (steps.some(isWriter) && !judgesOf(steps, undefined).length)
     throw new UserError(
-      'Nothing judges the code. Add a check or a review after the last implement, or use "task --clone".',
+      'Nothing judges the code. Add a check or a review after the last implement, or make it a task with a clone.',
     );
   const sparing = sinceImplement(steps).find((step) => isWriter(step) && step.review_again === false);
   if (sparing && !judgesOf(steps, undefined).some(({ kind }) => kind === 'check'))

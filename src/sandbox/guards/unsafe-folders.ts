@@ -113,7 +113,11 @@ function projectProblem(
     if (name === 'logins') return exposes('the stored logins');
     if (name === 'proposals') return exposes('proposals and their approvals');
     if (name.endsWith('-isolated')) {
-      if (!isIsolated) return exposes("isolated tasks' work, and an open network", 'Add --isolate-network.');
+      if (!isIsolated)
+        return exposes(
+          "isolated tasks' work, and an open network",
+          'Add --isolate-network, or in YAML isolate_network.',
+        );
     } else if (name === 'tasks') {
       const part = source.slice(path.length).split('/')[2];
       if (part !== 'output' && (part !== 'report.html' || writable)) return exposes('task records');

@@ -18,7 +18,7 @@ export interface Allocation {
   /** Infinite for a job with no limit, and undefined if it could not be found out. */
   endsAt: number | undefined;
   /** From the job's variables, which a later change of the limit does not reach. */
-  plannedEnd?: number | undefined;
+  initialEnd?: number | undefined;
 }
 
 /** Slurm is first, as it can set PBS's variables too. */
@@ -55,7 +55,7 @@ async function readSlurm(env: NodeJS.ProcessEnv): Promise<Allocation> {
   const [state, start = env.SLURM_JOB_START_TIME, end, limit] = answer?.trim().split(' ') ?? [];
   const askedEnd = limit === 'UNLIMITED' ? Number.POSITIVE_INFINITY : amount(end, 1_000);
   const cpus = amount(env.SLURM_CPUS_PER_TASK) ?? amount(env.SLURM_CPUS_ON_NODE);
-  const plannedEnd = amount(env.SLURM_JOB_END_TIME, 1_000);
+  const initialEnd = amount(env.SLURM_JOB_END_TIME, 1_000);
   const restarts = amount(env.SLURM_RESTART_COUNT) ?? 0;
   return {
     job: { scheduler: 'Slurm', id },
@@ -66,7 +66,7 @@ async function readSlurm(env: NodeJS.ProcessEnv): Promise<Allocation> {
     gpus: deviceList(env.SLURM_STEP_GPUS ?? env.SLURM_JOB_GPUS),
     endsAt: state === 'RUNNING' ? askedEnd : undefined,
     // One that has passed was extended, or is left over from another job.
-    plannedEnd: plannedEnd && plannedEnd > Date.now() ? plannedEnd : undefined,
+    initialEnd: initialEnd && initialEnd > Date.now() ? initialEnd : undefined,
   };
 }
 
@@ -92,7 +92,7 @@ async function readPbs(env: NodeJS.ProcessEnv): Promise<Allocation> {
     memoryBytes: bytesOf(attribute(job, 'Resource_List.mem')),
     gpus: deviceList(env.CUDA_VISIBLE_DEVICES),
     endsAt: endOf(start, clockMs(attribute(job, 'Resource_List.walltime'))),
-    plannedEnd: endOf(start, clockMs(env.PBS_WALLTIME)),
+    initialEnd: endOf(start, clockMs(env.PBS_WALLTIME)),
   };
 }
 

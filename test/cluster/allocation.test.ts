@@ -38,9 +38,9 @@ test("Slurm's variables serve when squeue does not answer", async () => {
   };
   expect(await readAllocation({ PATH: folder, ...variables, SLURM_JOB_END_TIME: '9000000000' })).toMatchObject({
     ...{ job: { scheduler: 'Slurm', id: '9_0' }, cpus: 4, memoryBytes: 4 * gib, gpus: ['2', '3'] },
-    ...{ endsAt: undefined, plannedEnd: 9e12, isFirstRun: true },
+    ...{ endsAt: undefined, initialEnd: 9e12, isFirstRun: true },
   });
-  expect((await readAllocation({ PATH: folder, ...variables, SLURM_JOB_END_TIME: '1000' })).plannedEnd).toBeUndefined();
+  expect((await readAllocation({ PATH: folder, ...variables, SLURM_JOB_END_TIME: '1000' })).initialEnd).toBeUndefined();
   expect(await readAllocation({})).toBeUndefined();
 });
 
@@ -50,7 +50,7 @@ test('PBS and Torque', async () => {
     ...{ job: { id: '7.server' }, cpus: 16, memoryBytes: 64 * gib, endsAt: start + 8 * hour },
   });
   const torque = { PBS_JOBID: '7', PBS_NUM_PPN: '2', PBS_WALLTIME: '3600', PBS_NODEFILE: file('nodes', 'a\n') };
-  expect(await readAllocation({ PATH: '/none', ...torque })).toMatchObject({ cpus: 2, plannedEnd: start + hour });
+  expect(await readAllocation({ PATH: '/none', ...torque })).toMatchObject({ cpus: 2, initialEnd: start + hour });
 });
 
 test('LSF, whose estimate is no limit', async () => {
@@ -89,8 +89,8 @@ test('no value of a variable gives an amount that is not a whole number above ze
   const value = fc.oneof(fc.string(), fc.double().map(String), fc.integer().map(String));
   const names = ['SLURM_CPUS_PER_TASK', 'SLURM_MEM_PER_NODE', 'SLURM_MEM_PER_CPU', 'SLURM_JOB_END_TIME'];
   const property = fc.asyncProperty(fc.dictionary(fc.constantFrom(...names), value), async (variables) => {
-    const { cpus, memoryBytes, plannedEnd } = await readAllocation({ ...variables, PATH: '/none', SLURM_JOB_ID: '1' });
-    for (const amount of [cpus, memoryBytes, plannedEnd])
+    const { cpus, memoryBytes, initialEnd } = await readAllocation({ ...variables, PATH: '/none', SLURM_JOB_ID: '1' });
+    for (const amount of [cpus, memoryBytes, initialEnd])
       expect(amount === undefined || (Number.isSafeInteger(amount) && amount > 0)).toBe(true);
   });
   await fc.assert(property, { seed: 1, numRuns: 150 });

@@ -73,7 +73,7 @@ function entriesOf(folder: string): string[] {
  * Once an editor has replaced an allowlist in a writable folder, the agent can write it. This attempt then reads it no
  * more, even if the user removes the note that `noteExposure` left.
  */
-export function heldAllowlist(allowlist: Allowlist, { isolation, folders }: TaskSpec): Allowlist {
+export function trustedAllowlist(allowlist: Allowlist, { isolation, folders }: TaskSpec): Allowlist {
   const file = isolation && realLocation(isolation.allowlist);
   if (!file || !existsSync(file) || !folders.some(({ source, writable }) => writable && liesIn(file, source)))
     return allowlist;

@@ -102,7 +102,7 @@ export async function makeChoices(
   refuseCredentialInVariables(settings, credential);
   const { timeoutMs, maxRounds, maxWaitMs, retryTimeoutMs } = settings;
   const allocation = await currentAllocation();
-  const times = timeLimits(startedAt, timeoutMs, allocation?.endsAt ?? allocation?.plannedEnd);
+  const times = timeLimits(startedAt, timeoutMs, allocation?.endsAt ?? allocation?.initialEnd);
   const limits = { maxRounds, maxWaitMs, retryTimeoutMs, ...times };
   const resources = {
     cpus: settings.cpus ?? allocation?.cpus,

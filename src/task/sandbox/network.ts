@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { Allowlist } from '../../network/allowlist.ts';
 import { allowlistProxy } from '../../network/proxy.ts';
-import { heldAllowlist } from '../../sandbox/guards/allowlists.ts';
+import { trustedAllowlist } from '../../sandbox/guards/allowlists.ts';
 import type { Attempt } from '../supervisor/attempt.ts';
 
 /** A sandbox that tries endless names must not fill the journal. */
@@ -10,7 +10,7 @@ const flushMs = 1_000;
 
 /** The proxy of an isolated attempt, for the agent's sandbox and those of the checks. */
 export function taskProxy(attempt: Attempt, live: Allowlist): (connection: Duplex) => void {
-  const allowlist = heldAllowlist(live, attempt.plan.spec);
+  const allowlist = trustedAllowlist(live, attempt.plan.spec);
   const onBadEdit = (problem: string): void =>
     attempt.record({ type: 'notice', text: `The last good allowlist stays in force. ${problem}` });
   return allowlistProxy({

@@ -15,7 +15,7 @@ export async function followJob(
   allocation: Allocation,
 ): Promise<void> {
   const { scheduler, id } = allocation.job;
-  let end = allocation.endsAt ?? allocation.plannedEnd;
+  let end = allocation.endsAt ?? allocation.initialEnd;
   record({ type: 'notice', text: `Job: ${scheduler} ${id}, with ${[...resourcesOf(plan), timeLeft(end)].join(', ')}` });
   for (;;) {
     await sleep(pauseMs(end, policy().limits.wrapUpAt), undefined, { signal });

@@ -3,7 +3,7 @@ import ipaddr from 'ipaddr.js';
 import { SettingError } from '../request/layers.ts';
 import type { Isolation } from '../schema/spec.ts';
 import { readTextFile } from '../text/text-file.ts';
-import { messageOf, UserError } from '../text/user-error.ts';
+import { messageOf } from '../text/user-error.ts';
 
 export interface Entry {
   /** As `normalHost` spells it. */

@@ -99,7 +99,7 @@ class Flow {
     if (isJudge(step)) this.#judge(step, products);
   }
 
-  /** A step is told of a document as it is now, and is given the one that it is about apart. */
+  /** A step is told the current text of each document. The one that it is about comes separately, in `document`. */
   #told(other: Step, step: Step): Product[] {
     const products = this.#products.get(other.id) ?? [];
     if (!other.document) return products;

@@ -1,15 +1,20 @@
+import type { Config } from '../config/config.ts';
 import type { NewEvent } from '../schema/events.ts';
 import type { Outcome } from '../schema/outcome.ts';
 import type { Usage } from '../schema/task-state.ts';
 import type { Mailbox } from '../store/inbox.ts';
+import type { TaskFolder } from '../store/task-folder.ts';
 import type { TaskPlan } from '../task/plan/plan.ts';
 import type { RunningAttempt } from '../task/supervisor/run-attempt.ts';
 import type { Step } from './plan/steps.ts';
+import type { RunSpec } from './run-spec.ts';
 import type { RunState } from './run-state.ts';
-import type { RunPlace } from './step-task.ts';
 
 /** What every part of a running run shares. */
-export interface RunningRun extends RunPlace {
+export interface RunningRun {
+  run: TaskFolder;
+  spec: RunSpec;
+  config: Config;
   steps: Step[];
   state(): RunState;
   usage(): Usage;

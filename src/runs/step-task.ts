@@ -11,12 +11,7 @@ import { makeTask } from '../task/plan/new-task.ts';
 import { type Choices, makeChoices, type TaskPlan } from '../task/plan/plan.ts';
 import { clientAgent } from './plan/plan-schema.ts';
 import type { RunSpec } from './run-spec.ts';
-
-export interface RunPlace {
-  run: TaskFolder;
-  spec: RunSpec;
-  config: Config;
-}
+import type { RunningRun } from './running-run.ts';
 
 export interface StepRequest {
   /** Absent for the checks. */
@@ -25,7 +20,7 @@ export interface StepRequest {
 }
 
 export async function planNewStep(
-  { run, spec, config }: RunPlace,
+  { run, spec, config }: RunningRun,
   request: StepRequest,
   fields: Pick<TaskSpec, 'prompt' | 'step' | 'clone'>,
   own: PlannedFolder[],
@@ -39,7 +34,7 @@ export async function planNewStep(
 
 /** Goes on in the conversation of an earlier call. */
 export async function planStepAgain(
-  { run, spec, config }: RunPlace,
+  { run, spec, config }: RunningRun,
   request: StepRequest,
   task: TaskFolder,
   followUp: string | undefined,

@@ -30,7 +30,9 @@ export function testClock(user) {
         await sleep(200);
         if (hasEnded()) break;
         if (until > time) advance(until - time);
-        if (events().at(-1)?.cause === 'background') advance(5_000);
+        // A minute is enough for any command to count as idle, and too little for the next turn to count as stalled.
+        const last = events().at(-1);
+        if (last?.cause === 'background' && time < Date.parse(last.at) + 60_000) advance(5_000);
       }
     },
   };

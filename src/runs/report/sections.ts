@@ -162,7 +162,7 @@ function whoMade({ kind, by = '', result }: Call, { spec }: RunView): string {
   return [by, agent, result?.model ?? model, effort && `effort ${effort}`].filter(Boolean).join(' · ');
 }
 
-/** The run's own journal has the output of no check that passed. */
+/** It is read from the check's task, as the run's journal lacks the output of checks that passed. */
 function checkOutput(run: TaskFolder, { kind, task }: Call): string {
   if (kind !== 'check' || !task) return '';
   return [...eventsFrom(stepFolder(run, task), { attempt: 0, bytes: 0 })]

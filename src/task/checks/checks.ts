@@ -29,7 +29,7 @@ export async function runChecks(
     return copyForChecks(attempt, await layoutOf(attempt, workplace, 'check'), agent, signal);
   };
   const failures: string[] = [];
-  // The checks share one, so that a later check finds what an earlier one has built.
+  // The checks share one copy, so that a later check finds what an earlier one has built.
   let copy: CheckCopy | undefined;
   try {
     for (const check of attempt.plan.settings.checks) {
@@ -139,7 +139,7 @@ async function tamePython(channel: Channel): Promise<Environment> {
   return { PYTHONUSERBASE: userBase };
 }
 
-/** Of a .pth file, as `pip install -e` leaves, the paths count and the code does not. */
+/** `pip install -e` leaves a .pth file. Its paths are added, and its code is not run. */
 function appender(version: string): string {
   return `import glob, os, sys
 folder = "${installed}/${version}/site-packages"

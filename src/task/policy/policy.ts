@@ -176,7 +176,7 @@ function onTurnEnded(step: Step): void {
 function onSettled(step: Step, background: Background, detail?: string): void {
   const { state } = step;
   const news: News | undefined = background === 'none' ? undefined : { cause: `background_${background}`, detail };
-  // An idle command may be a server, or a job that waits. To leave it a second time costs the round.
+  // An idle command may be a server or a job that waits, so the agent is warned once. The second time costs the round.
   const isIgnored = background === 'idle' && state.wasWarned;
   state.wasWarned ||= background === 'idle';
   if (news && !isIgnored && state.freeTurns++ < freeTurnLimit) goOn(step, news);

@@ -9,7 +9,7 @@ export interface Limits extends TimeLimits, Pick<Settings, 'maxRounds' | 'maxWai
   longestHoldMs?: number;
 }
 
-/** Both on the wall clock, and infinite with neither a timeout nor a job that ends. */
+/** Both are times on the wall clock. They are infinite when there is no timeout and no job that ends. */
 export interface TimeLimits {
   wrapUpAt: number;
   deadline: number;
@@ -101,20 +101,20 @@ export interface State {
   turn: number;
   round: number;
   isRoundDue: boolean;
-  /** Made in this turn. */
+  /** The claim that the agent has made in this turn. */
   claim?: Claim | undefined;
   /** Why a claim was last refused in this round. */
   refusal?: Failure['reason'] | undefined;
-  /** In this turn, by a later tool call. */
+  /** A later tool call has voided a claim of this turn. */
   wasClaimVoided?: boolean;
-  /** For a new claim in place of a voided one, in this round. */
+  /** In this round, the agent has been asked to claim again after a claim was voided. */
   wasAskedAgain?: boolean;
   failure?: Failure | undefined;
   news?: News | undefined;
   waitingGuidance: number;
   /** Turns in this round that only passed on news. */
   freeTurns: number;
-  /** Of idle commands, in this round. */
+  /** In this round, the agent has been warned of its idle commands. */
   wasWarned?: boolean;
   isPaused: boolean;
   /** A wrap-up that was asked for. Until it has begun, `patience` and `repliesLeft` are for a claim to be judged first. */

@@ -3,14 +3,14 @@ import { onAgentLost } from './recovery.ts';
 import { finish, goOn, record, type Step, type TimeLimits } from './state.ts';
 
 const minuteMs = 60_000;
-/** Without this a wrap-up could be one more round. */
+/** Without a limit, an agent could use the wrap-up as one more round. */
 const longestWrapUpMs = 15 * minuteMs;
-/** For an agent that has claimed an outcome to say its last words. */
+/** How long an agent that has claimed an outcome may take to end its turn, before a wrap-up begins. */
 const graceMs = 30_000;
 const graceReplies = 3;
 const interruptPatienceMs = 10_000;
 
-/** For the records and the report, since the scheduler may kill the job at its end with no signal. */
+/** The time that is kept for the records and the report, since the scheduler may kill the job at its end with no signal. */
 const closingMs = 30_000;
 
 export function timeLimits(

@@ -20,7 +20,7 @@ export class ReportParts {
   #queue: Promise<unknown> = Promise.resolve();
   /** What a failed rendering was given, so that it is not tried again and again. */
   #failure: { sections: Part[]; parts: Part[]; problem: string } | undefined;
-  /** When the time spent on changed files alone will have been made up for. */
+  /** When the time spent on rendering changed files will be back within its share. */
   #paidAt = 0;
 
   constructor({ plan, state }: { plan: TaskPlan; state(): TaskState }) {
@@ -107,7 +107,7 @@ export class ReportParts {
       return isOld ? [old, ...body.problems] : body.problems;
     } catch (error) {
       if (!(error instanceof RenderError)) throw error;
-      // Without stamps they are copied again, as the next store removes these copies.
+      // The next store removes these copies, so their stamps are dropped to have them copied again.
       const unstamped = (list: Part[]): Part[] => list.map((part) => ({ ...part, stamp: null }));
       this.#failure = { sections: unstamped(sections), parts: unstamped(parts), problem: error.message };
       return [error.message];

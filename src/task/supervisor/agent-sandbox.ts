@@ -1,4 +1,4 @@
-import type { AgentEvent, AgentLaunch, AgentSession } from '../../agents/agent.ts';
+import type { AgentLaunch, AgentSession } from '../../agents/agent.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { startDirectory } from '../../schema/spec.ts';
 import { within } from '../../streams/awake-timer.ts';
@@ -11,6 +11,8 @@ import type { ModelTraffic } from './tunnel.ts';
 
 const startPatienceMs = 120_000;
 
+type Watcher = ModelTraffic & Pick<AgentLaunch, 'onEvent'>;
+
 /** Keeps one sandbox and one agent process for as long as they live, and brings back whichever has died. */
 export class AgentSandbox {
   workplace: Workplace | undefined;
@@ -18,14 +20,12 @@ export class AgentSandbox {
   furnishing: Furnishing | undefined;
   session: AgentSession | undefined;
   readonly #attempt: Attempt;
-  readonly #traffic: ModelTraffic;
-  readonly #onEvent: (event: AgentEvent) => void;
+  readonly #watcher: Watcher;
   #starts = 0;
 
-  constructor(attempt: Attempt, traffic: ModelTraffic, onEvent: (event: AgentEvent) => void) {
+  constructor(attempt: Attempt, watcher: Watcher) {
     this.#attempt = attempt;
-    this.#traffic = traffic;
-    this.#onEvent = onEvent;
+    this.#watcher = watcher;
   }
 
   async start(): Promise<AgentSession> {
@@ -58,7 +58,7 @@ export class AgentSandbox {
     this.sandbox ??= await this.#openSandbox(workplace, start === 1);
     signal.throwIfAborted();
     const { furnish } = await import('../sandbox/furnish.ts');
-    this.furnishing ??= await furnish(this.#attempt, this.sandbox, workplace, this.#traffic);
+    this.furnishing ??= await furnish(this.#attempt, this.sandbox, workplace, this.#watcher);
     return {
       ...plan.settings,
       channel: this.sandbox.channel,
@@ -70,7 +70,7 @@ export class AgentSandbox {
       isIsolated: plan.allowlist !== undefined,
       mcpServers: plan.config.mcp_servers ?? {},
       conversation: this.#attempt.state().conversation,
-      onEvent: (event) => start === this.#starts && this.#onEvent(event),
+      onEvent: (event) => start === this.#starts && this.#watcher.onEvent(event),
       onSubagentEnded: (type, lastMessage) =>
         mode.kind === 'leader' && mode.onSubagentEnded(this.#attempt, type, lastMessage),
       onCompacted: () => this.#remind(),

@@ -29,7 +29,7 @@ export async function followJob(
   }
 }
 
-/** A thousand long jobs must not load the scheduler. The last look comes just before the wrap-up, which is final. */
+/** A thousand long jobs must not load the scheduler. It is asked once more just before the wrap-up, which cannot be taken back. */
 function pauseMs(end: number | undefined, wrapUpAt: number): number {
   const toLastLook = wrapUpAt - Date.now() - 5_000;
   const usual = Math.min(((end ?? Number.POSITIVE_INFINITY) - Date.now()) / 30, 300_000);

@@ -124,7 +124,7 @@ function supervise(
     state: () => journal.state,
     policy: () => policy,
     awake,
-    hasSubagents: () => supervisor.hasSubagents,
+    hasSubagents: () => supervisor.box.session?.hasSubagents() ?? false,
     record,
     tell,
     async report() {
@@ -206,10 +206,11 @@ async function deliver(
   decided: Ending,
 ): Promise<Pick<NewEvent<'finished'>, 'outcome' | 'summary' | 'retryAt' | 'report'>> {
   const { plan, mode, state } = attempt;
-  const problems = await attempt.repositories.close(supervisor.workplace);
+  const problems = await attempt.repositories.close(supervisor.box.workplace);
   // A run makes the remark once, for all its steps.
-  const remark = (!plan.spec.step && state().commit?.remark) || [];
-  const lines = [decided.summary ?? state().lastWords ?? 'The agent said nothing.', ...problems].concat(remark);
+  const remark = plan.spec.step ? undefined : state().commit?.remark;
+  const lines = [decided.summary ?? state().lastWords ?? 'The agent said nothing.', ...problems];
+  if (remark) lines.push(remark);
   const ending = {
     outcome: decided.outcome === 'done' && problems.length > 0 ? 'failed' : decided.outcome,
     summary: withoutSecrets(lines.join('\n'), plan.settings),

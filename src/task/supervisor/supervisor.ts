@@ -22,10 +22,10 @@ const firstPageMs = 500;
 export class Supervisor {
   /** Set when the attempt could not begin, for a reason that the user has to mend. */
   refusal: UserError | undefined;
+  readonly box: AgentSandbox;
   readonly #attempt: Attempt;
   readonly #mailbox: Mailbox;
   readonly #activity: Activity;
-  readonly #box: AgentSandbox;
   /** The one action under way. The next one ends it. */
   #job = { stop: new AbortController(), done: Promise.resolve() };
   #firstPageAt: number | undefined;
@@ -36,25 +36,17 @@ export class Supervisor {
     const { plan, record, tell, policy } = attempt;
     this.#mailbox = new Mailbox(plan.task, {
       record,
-      onGuidance: (message) => policy().activity === 'turn' && this.#box.session?.steer(guidanceOf(message)),
+      onGuidance: (message) => policy().activity === 'turn' && this.box.session?.steer(guidanceOf(message)),
       onWaiting: (waiting) => tell({ type: 'guidance', waiting }),
       onPause: (isPaused) => tell({ type: 'pause', isPaused }),
       onCancel: () => tell({ type: 'stop', outcome: 'interrupted', summary: 'The task was cancelled.' }),
     });
-    this.#activity = new Activity(attempt, this.#mailbox, () => this.#box);
-    this.#box = new AgentSandbox(attempt, this.#activity, this.#activity.onEvent);
-  }
-
-  get workplace(): AgentSandbox['workplace'] {
-    return this.#box.workplace;
-  }
-
-  get hasSubagents(): boolean {
-    return this.#box.session?.hasSubagents() ?? false;
+    this.#activity = new Activity(attempt, this.#mailbox, () => this.box);
+    this.box = new AgentSandbox(attempt, this.#activity);
   }
 
   perform(action: Exclude<Action, { type: 'record' | 'finish' }>): void {
-    if (action.type === 'interrupt') return void this.#box.session?.interrupt().catch(() => undefined);
+    if (action.type === 'interrupt') return void this.box.session?.interrupt().catch(() => undefined);
     this.#job.stop.abort();
     const stop = new AbortController();
     const done = this.#carryOut(action, stop.signal, this.#job.done).catch((error: unknown) => {
@@ -68,7 +60,7 @@ export class Supervisor {
     const { isPaused, activity, agent } = this.#attempt.policy();
     const isChecked = activity === 'verifying' && this.#attempt.plan.settings.checks.length > 0;
     const isFrozen = agent === 'up' && (isPaused || isChecked);
-    const channel = this.#box.sandbox?.channel;
+    const channel = this.box.sandbox?.channel;
     if (isFrozen === this.#freeze.isFrozen || !channel || activity === 'finished') return;
     this.#freeze = { isFrozen, done: channel.freeze(isFrozen) };
     this.#freeze.done.catch(() => undefined);
@@ -83,14 +75,14 @@ export class Supervisor {
     this.#firstPageAt ??= performance.now() + firstPageMs;
     if (performance.now() < this.#firstPageAt) return;
     report()
-      .then((live) => live?.poll(policy().activity === 'verifying' ? undefined : this.#box.sandbox?.channel))
+      .then((live) => live?.poll(policy().activity === 'verifying' ? undefined : this.box.sandbox?.channel))
       .catch((error: unknown) => log('the report was not read', { err: error }));
   }
 
   /** Takes what is worth keeping out of the sandbox, and ends it. Every step has a limit, as it may be dead. */
   async close(outcome: Outcome): Promise<void> {
     this.#job.stop.abort();
-    const { sandbox, furnishing } = this.#box;
+    const { sandbox, furnishing } = this.box;
     const { plan, log } = this.#attempt;
     if (sandbox) {
       const steps = this.refusal
@@ -103,8 +95,8 @@ export class Supervisor {
       ]);
     }
     await Promise.all([sandbox?.stop(), within(2_500, this.#job.done)]);
-    // A start that was under way may have made one since.
-    await this.#box.sandbox?.stop();
+    // A start that was under way may have made another sandbox since.
+    await this.box.sandbox?.stop();
     if (this.refusal) return;
     try {
       this.#mailbox.giveUp();
@@ -127,7 +119,7 @@ export class Supervisor {
     const { tell } = this.#attempt;
     if (action.type === 'start_agent') return this.#start(signal, previous);
     const { turn } = action;
-    const { session, sandbox } = this.#box;
+    const { session, sandbox } = this.box;
     if (!session || !sandbox) throw new Error('the agent is not running');
     switch (action.type) {
       case 'run_turn':
@@ -160,14 +152,14 @@ export class Supervisor {
     switch (mode.kind) {
       case 'shell':
       case 'interactive':
-        await (await import('./person.ts')).lendSandbox(this.#attempt, this.#box, mode);
+        await (await import('./person.ts')).lendSandbox(this.#attempt, this.box, mode);
         return stop('The user worked in the sandbox. Nothing has been checked since.');
       case 'save':
         // The commits are read in a sandbox of their own when the attempt ends.
-        await this.#box.prepareWorkplace();
+        await this.box.prepareWorkplace();
         return stop('What the agent had written was saved. Nothing has been checked since.');
       case 'checks':
-        await this.#box.prepare();
+        await this.box.prepare();
         return tell({ type: 'checked', failure: await this.#verify(signal) });
       default:
         return this.#startAgent(signal, previous);
@@ -176,13 +168,13 @@ export class Supervisor {
 
   async #startAgent(signal: AbortSignal, previous: Promise<void>): Promise<void> {
     const { tell } = this.#attempt;
-    const channel = this.#box.sandbox?.channel;
+    const channel = this.box.sandbox?.channel;
     if (channel) await within(2_000, Promise.allSettled([previous, stopIfFull(this.#attempt, channel)]));
     signal.throwIfAborted();
     this.#activity.onTurnEnded();
-    const session = await this.#box.start();
+    const session = await this.box.start();
     void session.ended.then((reason) => {
-      if (this.#box.session === session && this.#attempt.policy().agent === 'up') tell({ type: 'agent_lost', reason });
+      if (this.box.session === session && this.#attempt.policy().agent === 'up') tell({ type: 'agent_lost', reason });
     });
     tell({ type: 'agent_ready' });
   }
@@ -196,7 +188,7 @@ export class Supervisor {
   }
 
   async #verify(signal: AbortSignal): Promise<Failure | undefined> {
-    const { sandbox, furnishing, workplace } = this.#box;
+    const { sandbox, furnishing, workplace } = this.box;
     if (!sandbox || !furnishing || !workplace) throw new Error('the sandbox ended');
     this.updateFreeze();
     await this.#freeze.done;
@@ -213,13 +205,13 @@ export class Supervisor {
     const isFirstStart = round === 0 && restarts.total === 0;
     if (error instanceof HistoryLostError) return { type: 'history_lost', reason: error.message };
     if (isOutOfSpace(error)) return { type: 'stop', outcome: 'failed', summary: projectIsFull(plan) };
-    if (isFirstStart && (error instanceof UserError || !this.#box.furnishing)) {
+    if (isFirstStart && (error instanceof UserError || !this.box.furnishing)) {
       this.refusal =
         error instanceof UserError ? error : new UserError(`The sandbox could not be started: ${messageOf(error)}`);
       return { type: 'stop', outcome: 'failed', summary: this.refusal.message };
     }
     if (isPerson(mode)) return { type: 'stop', outcome: 'failed', summary: `The session ended: ${messageOf(error)}` };
     if (!(error instanceof AgentEndedError)) log('an action failed', { err: error });
-    return { type: 'agent_lost', reason: messageOf(error), isEngineDown: agent === 'starting' && !this.#box.sandbox };
+    return { type: 'agent_lost', reason: messageOf(error), isEngineDown: agent === 'starting' && !this.box.sandbox };
   }
 }

@@ -95,7 +95,7 @@ export async function serveTunnel(attempt: Attempt, sandbox: Sandbox, traffic: M
   };
 }
 
-/** A sandbox with a network of its own reaches us through the guest. One on ours needs no detour. */
+/** A sandbox with its own network reaches the server through the guest. One on the host's network connects directly. */
 async function offer(server: Server, { accept, ports: { supervisor: port }, exited }: Sandbox): Promise<number> {
   if (port !== undefined) {
     await accept('supervisor', (connection) => server.emit('connection', connection));

@@ -29,7 +29,7 @@ export function settingDigests(settings: Settings, { flags }: Row): SettingDiges
 
 /** The flags that differ. `began` is absent for a row of an older version, whose journal then says what its cells were. */
 export function otherSettings(row: Row, now: Settings, task: TaskFolder, began: SettingDigests | undefined): string[] {
-  // The digest of a request has always covered the cells in --env.
+  // The digest of a request has always included the cells in --env.
   const compared = began ? [...alwaysCompared, ...row.cellFlags] : row.cellFlags.filter((flag) => flag !== '--env');
   const current = settingDigests(now, row);
   const flags = compared.filter((flag) => flag in current);

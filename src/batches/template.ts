@@ -5,8 +5,8 @@ import { nameSome } from '../text/wording.ts';
 import type { Sheet } from './sheet.ts';
 
 /** Throws if the cell may not be put in. */
-export type Vet = (cell: string, column: string) => void;
-export type Template = (cells: string[]) => string;
+type Vet = (cell: string, column: string) => void;
+type Template = (cells: string[]) => string;
 
 type Use = 'shown' | 'tested';
 type Reference = hbs.AST.MustacheStatement | hbs.AST.BlockStatement;

@@ -15,6 +15,25 @@ import { taskFolder } from '../store/task-folder.ts';
 import { keepTail } from '../streams/text-tail.ts';
 import type { RunOptions, RunTask, RunTeam, TaskRequest, TaskRun } from './api.ts';
 
+const text = z.string();
+const schemas = {
+  switch: z.boolean(),
+  text,
+  number: z.number(),
+  list: z.array(text),
+  map: z.union([z.record(text, text), z.array(text)]),
+};
+
+/** Each key but `prompt` is a flag of `codeflower task`, which judges the values. */
+export const requestSchema = z.strictObject(
+  Object.fromEntries(
+    settingsOf.task.map((key) => {
+      const { shape, choices } = settingTable[key].form;
+      return [key, z.optional(choices ? z.enum(choices) : schemas[shape])];
+    }),
+  ),
+);
+
 export const runTask: RunTask = (spec, options) => runCommand(['task'], spec, options);
 
 export const runTeam: RunTeam = ({ file, stateDir, sandbox, ...spec }, options) => {
@@ -78,27 +97,8 @@ async function readEvents(input: Readable, onEvent: (event: TaskEvent) => void):
   return hasFinished ? directory : undefined;
 }
 
-const text = z.string();
-const schemas = {
-  switch: z.boolean(),
-  text,
-  number: z.number(),
-  list: z.array(text),
-  map: z.union([z.record(text, text), z.array(text)]),
-};
-
-/** Each key but `prompt` is a flag of `codeflower task`, which judges the values. */
-export const requestSchema = z.strictObject(
-  Object.fromEntries(
-    settingsOf.task.map((key) => {
-      const { shape, choices } = settingTable[key].form;
-      return [key, z.optional(choices ? z.enum(choices) : schemas[shape])];
-    }),
-  ),
-);
-
 /** With `=`, so that no value can pass for a flag. */
-export function flagsOf(request: Record<string, Entry | undefined>): string[] {
+function flagsOf(request: Record<string, Entry | undefined>): string[] {
   return Object.entries(request).flatMap(([key, value]) => {
     if (value === undefined || typeof value === 'boolean') return value ? flagOf(key) : [];
     return textsOf(value).map((each) => `${flagOf(key)}=${each}`);

@@ -58,7 +58,7 @@ export function listProposals(scope: SearchScope): ProposalFolder[] {
 }
 
 /** Revising, deciding and starting take turns. */
-export function holdingProposal<T>(folder: ProposalFolder, work: () => Promise<T>): Promise<T> {
+export function withProposalLease<T>(folder: ProposalFolder, work: () => Promise<T>): Promise<T> {
   return withLease(folder.lease, { signal: new AbortController().signal, pollMs: 50 }, work);
 }
 
@@ -96,7 +96,7 @@ const decisionSchema = z.object({
   by: z.enum(['form', 'browser', 'terminal']),
   at: z.string(),
 });
-export type Decision = z.infer<typeof decisionSchema>;
+type Decision = z.infer<typeof decisionSchema>;
 
 export interface Proposal extends Revision {
   id: string;
@@ -111,7 +111,7 @@ export interface Proposal extends Revision {
 
 export function readProposal(folder: ProposalFolder): Proposal {
   const stored = readRecord(folder.revision, revisionSchema);
-  if (!stored) throw new UserError(`${folder.directory} holds no proposal. Propose the work again.`);
+  if (!stored) throw new UserError(`${folder.directory} has no proposal. Propose the work again.`);
   const digest = digestOf([folder.id, stored]);
   const latest = readRecord(folder.decision, decisionSchema);
   const decision = latest?.revision === stored.revision && latest.digest === digest ? latest : undefined;
@@ -142,7 +142,7 @@ export function refuseStale({ id, revision }: Proposal, wanted: number): void {
 }
 
 function decide(folder: ProposalFolder, shown: Shown, by: Decision['by'], state: Decision['state']): Promise<Proposal> {
-  return holdingProposal(folder, async () => {
+  return withProposalLease(folder, async () => {
     const proposal = readProposal(folder);
     const { id, revision, digest, started, decision } = proposal;
     refuseStale(proposal, shown.revision);

@@ -17,7 +17,6 @@ import { digestOf } from '../text/digest.ts';
 import { UserError } from '../text/user-error.ts';
 import { describeWork, fingerprintsOf } from './describe-work.ts';
 import {
-  holdingProposal,
   locateProposal,
   type Proposal,
   type ProposalFolder,
@@ -25,10 +24,11 @@ import {
   type Revision,
   readProposal,
   type Work,
+  withProposalLease,
 } from './proposal.ts';
 import { type ProposalRequest, withAbsolutePaths } from './request.ts';
 
-export interface ProposeOptions extends Pick<Revision, 'connection'> {
+interface ProposeOptions extends Pick<Revision, 'connection'> {
   /** The proposal to revise. */
   id?: string | undefined;
   /** With the same one and the same request, nothing is made again. */
@@ -65,7 +65,7 @@ export async function propose(
   // A project is known by its folder of tasks.
   for (const path of [join(project, 'tasks'), folder.directory]) mkdirSync(path, { recursive: true, mode: 0o700 });
   rememberProject(config, project);
-  return holdingProposal(folder, async () => {
+  return withProposalLease(folder, async () => {
     const before = latestOf(folder);
     if (before?.operations.includes(operation)) return before;
     if (before?.started)
@@ -78,7 +78,11 @@ export async function propose(
       revision: (before?.revision ?? 0) + 1,
       proposedAt: new Date().toISOString(),
       title: titleOf('plan' in request ? request.plan.goal : request.task.prompt),
-      ...{ repository, base, request, work, sections },
+      repository,
+      base,
+      request,
+      work,
+      sections,
       hostValues: { ...fingerprintsOf(hostVariables, folder.id), ...Object.fromEntries(kept) },
       operations: [...(before?.operations ?? []), operation],
       connection: connection ?? before?.connection,
@@ -98,7 +102,7 @@ function latestOf(folder: ProposalFolder): Proposal | undefined {
 }
 
 /** Fixes all that a request leaves to preferences, the environment or the state of the checkout. */
-export async function settleWork(
+async function settleWork(
   request: ProposalRequest,
   repository: string,
   project: string,

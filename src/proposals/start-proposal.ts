@@ -11,7 +11,7 @@ import { startDetached } from '../task/detach.ts';
 import { planNewTask } from '../task/plan/new-task.ts';
 import { UserError } from '../text/user-error.ts';
 import { describeWork, refuseOtherValues } from './describe-work.ts';
-import { holdingProposal, type Proposal, type ProposalFolder, readProposal } from './proposal.ts';
+import { type Proposal, type ProposalFolder, readProposal, withProposalLease } from './proposal.ts';
 import { onThisMachine, requestOf } from './request.ts';
 
 /**
@@ -19,7 +19,7 @@ import { onThisMachine, requestOf } from './request.ts';
  * a repeat, a rival or the successor of a killed process finds that folder, and at most finishes its start.
  */
 export function startProposal(folder: ProposalFolder, config: Config): Promise<TaskFolder> {
-  return holdingProposal(folder, async () => {
+  return withProposalLease(folder, async () => {
     const proposal = readProposal(folder);
     if (proposal.started && hasBegun(proposal.started)) return proposal.started;
     refuseUnaccepted(proposal);

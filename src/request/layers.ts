@@ -77,7 +77,10 @@ function addedUp(weaker: object, stronger: unknown): object {
   return Array.isArray(weaker) ? [...new Set(weaker.concat(stronger))] : Object.assign({}, weaker, stronger);
 }
 
-/** Whether a layer that comes `before` this one has asked for something that rules the setting out. */
+/**
+ * Whether a stronger layer has asked for something that rules this setting out: bubblewrap takes no image, an engine's
+ * arguments and an agent's model fit no other, and a host to allow means an isolated network.
+ */
 function isOverruled(key: SettingKey, own: TaskRequest, before: TaskRequest): boolean {
   const hasImage = (before.image ?? before.imageTag) !== undefined;
   switch (key) {

@@ -222,6 +222,8 @@ type Values = { [Key in SettingKey]?: (typeof table)[Key] extends Setting<infer 
 export interface TaskRequest extends Values {
   /** What its sources call each setting, such as `--input` or `study.yaml's input`. */
   origins?: Partial<Record<SettingKey, string[]>>;
+  /** The settings that only a variable, a preference or the config gave. What a continued task has wins over them. */
+  fallbacks?: SettingKey[];
   /** The task file. */
   file?: string;
   /** `shell` needs no credential. */

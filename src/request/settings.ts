@@ -9,6 +9,7 @@ import {
   emptyValues,
   flagLayer,
   type Layer,
+  limitedTo,
   merge,
   parseLayer,
   SettingError,
@@ -28,11 +29,14 @@ const storedKeys = settingKeys.flatMap((key) => {
 
 /** What an attempt records. The request wins, then comes the last attempt of a continued task, or else the config. */
 export async function resolveSettings(
-  request: TaskRequest,
+  asked: TaskRequest,
   config: Config,
   agent: string,
   last?: Settings,
 ): Promise<Settings> {
+  // A batch's row or a requeued job learns only now that its task has begun.
+  const taken = settingKeys.filter((key) => !(last && asked.fallbacks?.includes(key)));
+  const { request } = limitedTo(taken, flagLayer(asked));
   const { model, effort, options } = config.agents?.[agent] ?? {};
   const earlier = last ? layerOf(last) : flagLayer({ model, effort, option: options });
   const builtIn = parseLayer(

@@ -21,18 +21,23 @@ export async function loadSources(
 ): Promise<Sources> {
   const isContinued = keys.includes('continue') && (flags.continue ?? file?.request.continue) !== undefined;
   // What a task has already must not change with today's variables and defaults.
-  const open = isContinued ? keys.filter((key) => settingTable[key].isPerAttempt || key === 'config') : keys;
+  const open = isContinued ? keys.filter((key) => !isKept(key)) : keys;
   const variables = variableLayer(open);
-  const askedFor = (given: TaskRequest, written?: Layer): Layer[] =>
-    written
-      ? [flagLayer({ ...given, file: undefined }), variables, limitedTo(keys, written)]
-      : [flagLayer(given), variables];
-  const asked = merge(askedFor(flags, file));
+  const gather = (given: TaskRequest, written = flagLayer({}), weaker: Layer[] = []): TaskRequest => {
+    // The task file's layer has its real path.
+    const merged = merge([flagLayer({ ...given, file: undefined }), variables, limitedTo(keys, written), ...weaker]);
+    const isAsked = (key: SettingKey): boolean => (given[key] ?? written.request[key]) !== undefined;
+    return { ...merged, fallbacks: open.filter((key) => isKept(key) && !isAsked(key)) };
+  };
+  const asked = gather(flags, file);
   const config = await loadConfig(asked.config);
-  const defaults = await defaultsOf(config);
-  const fallbacks = isContinued ? [] : await agentLayers(asked.agent, config, repository);
-  const weaker = [...fallbacks, defaults, configLayer(config)].map((layer) => limitedTo(open, layer));
-  return { config, complete: (given, written) => merge([...askedFor(given, written), ...weaker]) };
+  const ofAgent = isContinued ? [] : await agentLayers(asked.agent, config, repository);
+  const weaker = [...ofAgent, await defaultsOf(config), configLayer(config)].map((layer) => limitedTo(open, layer));
+  return { config, complete: (given, written) => gather(given, written, weaker) };
+}
+
+function isKept(key: SettingKey): boolean {
+  return !settingTable[key].isPerAttempt && key !== 'config';
 }
 
 export async function defaultsOf(config: Config): Promise<Layer> {

@@ -65,7 +65,7 @@ async function settleRun(given: RunPlan, request: TaskRequest, flags: RunFlags, 
   const code = plan.keep_code === false ? undefined : earlier?.code;
   if (code && Object.keys(plan.source ?? {}).some((key) => key !== 'path'))
     throw new UserError(`The code comes from ${earlier?.id}. Leave out "source", or set "keep_code: false".`);
-  // A reference would keep uncommitted work in the repository for good.
+  // Pinning leaves a git reference to the uncommitted work, and a dry run must leave nothing.
   const take = flags.dryRun ? takeSource : pinSource;
   const { source, base, reviewed } = code ? await takeOver(code, steps) : await pin(plan, steps, earlier, take);
   const checkout = { role: 'checkout', source: source.repository, target: codeTarget(source), writable: true } as const;
@@ -114,9 +114,12 @@ function settle(name: string, given: Participant, earlier: EarlierWork | undefin
   };
 }
 
-type Ground = Pick<RunSpec, 'source' | 'base' | 'reviewed'>;
+type StartingCode = Pick<RunSpec, 'source' | 'base' | 'reviewed'>;
 
-async function takeOver({ source, base, commit }: NonNullable<EarlierWork['code']>, steps: Step[]): Promise<Ground> {
+async function takeOver(
+  { source, base, commit }: NonNullable<EarlierWork['code']>,
+  steps: Step[],
+): Promise<StartingCode> {
   if (!reviewsGivenCode(steps)) return { source, base };
   const range = { source, base, baseName: "the earlier run's base", end: commit, isOfCheckout: false };
   return { source, base, reviewed: await describeRange(range, true) };
@@ -127,7 +130,7 @@ async function pin(
   steps: Step[],
   earlier: EarlierWork | undefined,
   take: typeof pinSource,
-): Promise<Ground> {
+): Promise<StartingCode> {
   const { path, revision, include, uncommitted = revision === undefined } = asked;
   const folder = path ? userPath(path) : (earlier?.repository ?? process.cwd());
   const source = await take({ folder, revision, include, uncommitted });
@@ -138,7 +141,7 @@ async function pin(
     return { source, base: range.base, reviewed: await describeRange(range, hasOtherSubject) };
   }
   if (asked.base) return { source, base: (await take({ folder, revision: asked.base })).start };
-  // Uncommitted work is the ground that new code is written on, or else is itself what is checked.
+  // New code is written on top of uncommitted work. Where no step writes, that work is what the steps check.
   return { source, base: isImplemented ? source.start : source.head };
 }
 
@@ -153,7 +156,7 @@ function refuseLargeAttachments({ attachments = [] }: RunPlan): void {
 }
 
 /** What a new run can take over from one that has ended. */
-export interface EarlierWork extends Pick<RunPlan, 'participants'> {
+interface EarlierWork extends Pick<RunPlan, 'participants'> {
   id: string;
   repository: string;
   start: string;
@@ -164,7 +167,7 @@ export interface EarlierWork extends Pick<RunPlan, 'participants'> {
   code: (Pick<RunSpec, 'source' | 'base'> & { commit: string; branch: string | undefined }) | undefined;
 }
 
-export async function earlierWork(name: string, flags: ProjectFlags, config: Config): Promise<EarlierWork> {
+async function earlierWork(name: string, flags: ProjectFlags, config: Config): Promise<EarlierWork> {
   const folder = locateTask(name, flags, config);
   const { id } = folder;
   if (!isRun(folder)) throw new UserError(`${id} is a task, not a run. Give its branch as source.revision.`);
@@ -174,7 +177,10 @@ export async function earlierWork(name: string, flags: ProjectFlags, config: Con
     throw new UserError(`Run ${id} was cut off while it wrote code. Save that work first: codeflower resume ${id}`);
   const { source, base, plan } = spec;
   return {
-    ...{ id, repository: source.repository, start: source.start, participants: plan.participants },
+    id,
+    repository: source.repository,
+    start: source.start,
+    participants: plan.participants,
     isIsolated: spec.isolation !== undefined,
     document: documentCall(calls)?.result?.text ?? spec.earlier?.document,
     code: commit === source.start ? undefined : { source, base, commit, branch },

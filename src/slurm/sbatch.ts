@@ -6,12 +6,7 @@ import { slurmEnvironment } from '../sandbox/allocation.ts';
 import { UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
 
-export interface JobFlags extends Pick<TaskRequest, 'cpus' | 'memory' | 'gpus'> {
-  time?: number;
-  partition?: string;
-  account?: string;
-  sbatchArg?: string[];
-}
+export type JobFlags = Pick<TaskRequest, 'cpus' | 'memory' | 'gpus' | 'time' | 'partition' | 'account' | 'sbatchArg'>;
 
 export interface JobRequest {
   name: string;

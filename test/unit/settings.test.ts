@@ -52,3 +52,9 @@ test('a proposal has no key for a setting that makes the host run or open someth
   const ofHost = ['onFinish', 'engineArg', 'sbatchArg', 'bind', 'checkScript', 'config', 'state', 'allowlist'];
   expect(ofHost.filter((key) => !isSetting(key) || key in proposedKeys)).toEqual([]);
 });
+
+test('what only the defaults gave counts for a first attempt, and does not replace what a later one has', async () => {
+  const first = await resolveSettings({ maxRounds: 7, fallbacks: ['maxRounds'] }, config, 'claude');
+  const later = await resolveSettings({ maxRounds: 9, cpus: 2, fallbacks: ['maxRounds'] }, config, 'claude', first);
+  expect([first.maxRounds, later.maxRounds, later.cpus]).toEqual([7, 7, 2]);
+});

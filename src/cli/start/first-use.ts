@@ -54,12 +54,7 @@ export async function planWithNewLogin(
   // The task has its folders by now, and its follow-up.
   const { timeLimit } = flags;
   const timeout = flags.timeout && Math.max(1, plan.startedAt + flags.timeout - Date.now());
-  return planContinuation(
-    task.directory,
-    undefined,
-    { ...(timeout && { timeout }), ...(timeLimit && { timeLimit }) },
-    config,
-  );
+  return planContinuation(task.directory, undefined, { timeout, timeLimit }, config);
 }
 
 async function signIn(request: Parameters<typeof signInHere>[0]): Promise<void> {

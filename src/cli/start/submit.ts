@@ -24,7 +24,7 @@ interface SubmitFlags extends TaskRequest {
 
 const mostJobs = 100;
 /** A shorter wait for a usage limit is cheaper than a new turn in the queue. */
-const usualHoldMs = 15 * 60_000;
+const usualWaitMs = 15 * 60_000;
 
 export async function submitCommand(words: string[], given: SubmitFlags): Promise<void> {
   const { text, request, config } = await readRequest('submit', words, given);
@@ -93,7 +93,7 @@ async function submit(plan: TaskPlan, script: JobScript, flags: SubmitFlags, sig
       script,
       asked: askedOf(plan, flags),
       count: flags.maxJobs ?? 1,
-      longestHoldMs: flags.maxWait ?? usualHoldMs,
+      longestHoldMs: flags.maxWait ?? usualWaitMs,
       signal,
     },
   );

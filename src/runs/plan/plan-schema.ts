@@ -141,7 +141,7 @@ export function count(most: number) {
   return z.int(error).check(z.minimum(1, error), z.maximum(most, error));
 }
 
-/** For the JSON Schema that a host's model reads. */
+/** For the JSON Schema that the model of an MCP client reads. */
 export function said<Schema extends z.ZodMiniType>(schema: Schema, description: string): Schema {
   const copy = schema.clone();
   z.globalRegistry.add(copy, { description });

@@ -18,8 +18,15 @@ export interface Step extends Omit<PlanStep, 'by' | 'needs'> {
 type Kind = Step['kind'];
 
 const headcounts: Record<Kind, [least: number, most: number]> = {
-  ...{ draft: [1, 1], synthesize: [1, 1], implement: [1, 1], fix: [1, 1] },
-  ...{ propose: [2, 8], agree: [2, 8], review: [1, 8], check: [0, 0], ask: [0, 0] },
+  draft: [1, 1],
+  synthesize: [1, 1],
+  implement: [1, 1],
+  fix: [1, 1],
+  propose: [2, 8],
+  agree: [2, 8],
+  review: [1, 8],
+  check: [0, 0],
+  ask: [0, 0],
 };
 const onlyFor: Partial<Record<keyof PlanStep, Kind[]>> = {
   passes: ['agree', 'fix'],

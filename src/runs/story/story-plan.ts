@@ -94,7 +94,7 @@ export function specPath(id: string): string {
 }
 
 /** Refuses one that is not ready to be worked on. */
-export async function readStorySpec(repository: string, id: string): Promise<string> {
+async function readStorySpec(repository: string, id: string): Promise<string> {
   const file = join(repository, specPath(id));
   if (!existsSync(file))
     throw new UserError(`There is no ${file}. Write it from the template: codeflower story new ${id}`);

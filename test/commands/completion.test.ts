@@ -74,7 +74,7 @@ test('--help fits one screen, and "help all", completion and suggestions know ev
 test('the help is grouped, and each of its examples names flags that exist', async () => {
   const user = await newUser();
   const { stdout } = await user.codeflower(['--help']);
-  expect(stdout).toMatch(/Start work:\n {2}task.*Set up:\n {2}doctor.*Look at tasks and runs:.*Examples:/s);
+  expect(stdout).toMatch(/Start work:\n {2}task.*Set up:\n {2}doctor.*Look at work:.*Examples:/s);
   expect((await user.codeflower(['help'])).stdout).toBe(stdout);
   for (const command of ['task', 'submit', 'doctor', 'list', 'clean']) {
     const [usage, examples] = (await user.codeflower([command, '--help'])).stdout.split('Examples:');

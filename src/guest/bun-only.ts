@@ -6,10 +6,7 @@ const libc = libcFunctions({ prctl: ['i32', 'u64'], waitpid: ['i32', 'ptr', 'i32
 const PR_SET_DUMPABLE = 4;
 const WNOHANG = 1;
 
-/** Bun cannot slow a terminal's program down, so a flood that the host does not keep up with is cut. */
-const terminalBacklogBytes = 4 << 20;
-
-/** Otherwise the agent, which has our uid, could write into the channel through /proc/1/fd. */
+/** Without this the agent, which has our uid, could write into the channel through /proc/1/fd. */
 export function hideFromOtherProcesses(): void {
   libc().prctl(PR_SET_DUMPABLE, 0);
 }
@@ -59,6 +56,8 @@ interface Terminal {
   resize(columns: number, rows: number): void;
 }
 
+/** Bun cannot slow a terminal's program down, so a flood that the host does not keep up with is cut. */
+const terminalBacklogBytes = 4 << 20;
 let openTerminal: Terminal | undefined;
 
 export function resizeTerminal({ columns, rows }: TerminalSize): void {

@@ -12,8 +12,6 @@ export interface ProcessEntry {
   startTick: number;
 }
 
-const agentSessions = new Set<number>();
-
 export function processTable(): ProcessEntry[] {
   return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? entryOf(Number(name)) : []));
 }
@@ -32,6 +30,7 @@ function entryOf(pid: number): ProcessEntry[] {
   }
 }
 
+const agentSessions = new Set<number>();
 /** What --setup left running, as "pid:start". */
 let earlier: Set<string> | undefined;
 

@@ -71,17 +71,11 @@ function put(
   };
 }
 
-export interface Scope {
-  scope?: 'user' | 'project';
-  agentHome?: string;
-  cwd?: string;
-}
-
 /** The root to install below, and the folder in it where the agent looks. */
 export function placeOf(
   layout: AgentLayout,
   kind: 'skills' | 'subagents',
-  { scope, agentHome, cwd = '.' }: Scope,
+  { scope, agentHome, cwd = '.' }: TeamPlace,
 ): { root: string; folder: string } {
   if (scope === 'project' && agentHome)
     throw new UserError(

@@ -120,7 +120,7 @@ export async function startClaude(
     },
     async save() {
       if (unanswered.size === 0) return;
-      // Within a turn it writes its transcript on a timer. Its answer shows that it has had its turn at the CPU since.
+      // Within a turn it writes its transcript on a timer. An answer after that delay shows that the timer has run.
       await sleep(transcriptDelayMs);
       await within(1_000, control('get_binary_version'));
     },
@@ -128,7 +128,7 @@ export async function startClaude(
 }
 
 function replyTo(subtype: string): object {
-  // The only hook is ours. It stops the goal's own loop at every stop.
+  // The only hook is ours. It keeps the goal's own loop from starting another turn.
   if (subtype === 'hook_callback') return { subtype: 'success', response: { continue: false } };
   if (subtype === 'elicitation') return { subtype: 'success', response: { action: 'decline' } };
   return { subtype: 'error', error: nobodyIsThere };

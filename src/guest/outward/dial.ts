@@ -24,7 +24,7 @@ export async function dial({ address, port }: Destination): Promise<Duplex | num
   return result;
 }
 
-/** Where calls cannot be held, a listener stands in for a service on the host's loopback. */
+/** Where calls cannot be intercepted, a listener stands in for a service on the host's loopback. */
 export async function forwardPort(port: number): Promise<void> {
   const server = createServer({ allowHalfOpen: true, pauseOnConnect: true, noDelay: true }, async (socket) => {
     socket.on('error', () => undefined);

@@ -15,23 +15,23 @@ declare const Worker: new (
 ) => { onmessage(event: { data: InterceptedCall }): void; onerror(): void };
 
 const EINPROGRESS = 115;
-/** So long a call is held for the host's answer. A slower connection goes on in the background, as the caller may have a time limit. */
-const holdMs = 250;
-/** A caller that gave up never arrives at the relay. */
+/** How long a call waits for the host's answer. A slower connection goes on in the background, as the caller may have a time limit. */
+const patienceMs = 250;
+/** How long a redirection is kept. A caller that gave up never arrives at the relay. */
 const arrivalMs = 130_000;
 
 interface Redirection {
   /** What getpeername is to say. */
   peer: Buffer;
   outward?: Duplex;
-  /** DNS has lengths of its own, and the host answers it itself. */
+  /** It carries DNS, which the host answers itself. */
   isForNames: boolean;
   hasArrived?: boolean;
 }
 
 /** By the port of the caller's socket. */
 const redirections = new Map<number, Redirection>();
-/** By socket: a call that a signal interrupts comes again. */
+/** The connections being made, by socket. A call that a signal interrupts comes again, and must not make a second one. */
 const beginning = new Map<number, Promise<Answer>>();
 
 /** Turns each connection to another machine into one to a relay on our loopback, which the host carries on. */
@@ -95,7 +95,7 @@ async function redirect(
   relay: Destination,
 ): Promise<Answer> {
   const dialling = dial(destination);
-  const early = await within(holdMs, dialling);
+  const early = await within(patienceMs, dialling);
   if (typeof early === 'number') {
     socket.giveBack();
     return early;

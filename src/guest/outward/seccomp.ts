@@ -30,13 +30,13 @@ const SECCOMP_IOCTL_NOTIF_SEND = 0xc0182101;
 const SECCOMP_IOCTL_NOTIF_SET_FLAGS = 0x40082104;
 const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP = 1;
 
-const heldNames = ['connect', 'getpeername', 'sendto'] as const;
+const interceptedNames = ['connect', 'getpeername', 'sendto'] as const;
 
 /** A system call that waits for its answer. */
 export interface InterceptedCall {
   id: bigint;
   thread: number;
-  name: (typeof heldNames)[number];
+  name: (typeof interceptedNames)[number];
   socket: number;
   /** In the caller's memory. */
   addressAt: number;
@@ -76,7 +76,7 @@ export function interceptCalls(): number | string {
 export function nextCall(listener: number): InterceptedCall | undefined {
   const notification = Buffer.alloc(80);
   if (libc().ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, notification) < 0) return undefined;
-  const name = heldNames.find((each) => numbers[each] === notification.readInt32LE(16)) ?? 'connect';
+  const name = interceptedNames.find((each) => numbers[each] === notification.readInt32LE(16)) ?? 'connect';
   const argument = (index: number): number => Number(notification.readBigUInt64LE(32 + 8 * index));
   const addressIndex = name === 'sendto' ? 4 : 1;
   return {

@@ -67,7 +67,8 @@ test('another report.html is kept, and a link in its place is not followed', asy
   user.write('out/report.html', 'mine');
   const first = await user.task('--env', `HOST_FILE=${user.write('thesis', 'untouched')}`, '-o', 'out', 'x');
   expect(first.stdout).toContain(`kept as ${user.path('out/report.earlier-1.html')}`);
-  expect((await user.task('--continue', 'last')).code).toBe(0);
+  const again = await user.task('--continue', 'last');
+  expect(again.code, again.output).toBe(0);
   expect([user.read('out/report.earlier-1.html'), user.read('thesis')]).toEqual(['mine', 'untouched']);
   expect(lstatSync(user.path('out/report.html')).isFile()).toBe(true);
 });

@@ -54,9 +54,11 @@ async function findFlaws(plan: TaskPlan): Promise<string[]> {
   const { folders } = plan.spec;
   const sources = folders.map(({ source }) => rawPath(source));
   const hidden = guardsOf(plan, true).hidden.map(rawPath);
-  // The host puts the page there, whatever the agent has left in its place.
-  const page = plan.spec.wantsReport ? [rawPath(join(firstOutput(plan.spec).source, 'report.html'))] : [];
-  const closed = new Set([...sources, ...hidden, ...page]);
+  const closed = new Set([...sources, ...hidden]);
+  // The host puts the page there, and moves aside whatever was in its place. Neither is for the agent to mend.
+  const output = rawPath(firstOutput(plan.spec).source);
+  const isPage = ({ path, name }: Entry): boolean =>
+    plan.spec.wantsReport && dirname(path) === output && /^report(\.earlier-\d+)?\.html$/.test(name);
   const isOpenToLinks = (path: RawPath): boolean =>
     [...sources, ...systemPaths].some(
       (top) => isInside(path, top) && !hidden.some((guard) => isInside(guard, top) && isInside(path, guard)),
@@ -71,7 +73,7 @@ async function findFlaws(plan: TaskPlan): Promise<string[]> {
     const rules = isCode ? await rulesIn(directory, entries, above) : above;
     for (const entry of entries) {
       if (isCode && entry.kind.isFile()) continue;
-      if (closed.has(entry.path) || entry.name === '.git' || isIgnored(entry, rules)) continue;
+      if (closed.has(entry.path) || isPage(entry) || entry.name === '.git' || isIgnored(entry, rules)) continue;
       const flaw = entry.kind.isSymbolicLink()
         ? flawOfLink(entry.path, endOf(entry.path), isCode)
         : !isCode && flawOfFile(entry);

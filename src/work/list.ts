@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type BatchFolder, batchesIn } from '../batches/batch-folder.ts';
 import { batchState, batchStatus, readLaunch, readTally } from '../batches/batch-status.ts';
+import type { ProposalFolder } from '../proposals/proposal.ts';
 import { listProposals } from '../proposals/proposal.ts';
 import { projectsIn, type SearchScope, tasksIn } from '../store/find-task.ts';
 import { isRun, readSpec, type TaskFolder } from '../store/task-folder.ts';
@@ -8,40 +9,46 @@ import { messageOf } from '../text/user-error.ts';
 import { statusReader, type TaskStatus } from './status.ts';
 import { type Kind, type Listed, nameOf, type WorkFolder } from './work.ts';
 
-export interface ListedTask extends Listed {
+interface Listing<Entry, Row> {
+  /** Leaves the entry out by returning undefined. To keep thousands of whole entries would slow a long list. */
+  rowOf(entry: Entry): Row | undefined;
+  /** Is told of each damaged folder, which must not hide the others. */
+  warn(text: string): void;
+}
+
+interface ListedTask extends Listed {
   folder: TaskFolder;
   status: TaskStatus;
 }
 
-type Warn = (text: string) => void;
-
-/** All work of these kinds, in no order. A proposal that has started is listed as what it started. */
-export async function listWork(scope: SearchScope, kinds: Kind[], warn: Warn): Promise<Listed[]> {
-  const batches = kinds.includes('batch') ? projectsIn(scope).flatMap(batchesIn) : [];
-  const proposals = kinds.includes('proposal') ? listProposals(scope) : [];
-  const listed: Listed[] = [
-    ...(await listTasks(tasksIn(scope), warn)),
-    ...(await readEach('batch', batches, warn, listedBatch)),
-    ...(await readEach('proposal', proposals, warn, async (folder) =>
-      (await import('./proposal-work.ts')).listedProposal(folder),
-    )),
+/** All tasks and runs, and the other kinds that are asked for, in no order. */
+export async function listWork<Row>(
+  scope: SearchScope,
+  others: Exclude<Kind, 'task' | 'run'>[],
+  listing: Listing<Listed, Row>,
+): Promise<Row[]> {
+  const batches = others.includes('batch') ? projectsIn(scope).flatMap(batchesIn) : [];
+  const proposals = others.includes('proposal') ? listProposals(scope) : [];
+  const listedProposal = async (folder: ProposalFolder): Promise<Listed | undefined> =>
+    (await import('./proposal-work.ts')).listedProposal(folder);
+  return [
+    ...(await listTasks(tasksIn(scope), listing)),
+    ...(await readEach('batch', batches, listedBatch, listing)),
+    ...(await readEach('proposal', proposals, listedProposal, listing)),
   ];
-  return listed.filter(({ kind }) => kinds.includes(kind));
 }
 
-export function listTasks(tasks: Iterable<TaskFolder>, warn: Warn): Promise<ListedTask[]> {
+export function listTasks<Row>(tasks: Iterable<TaskFolder>, listing: Listing<ListedTask, Row>): Promise<Row[]> {
   const statusOf = statusReader();
-  return readEach('task', tasks, warn, async (folder) => {
+  const read = async (folder: TaskFolder): Promise<ListedTask | undefined> => {
     const status = await statusOf(folder);
-    return status && listedTask(folder, status);
-  });
-}
-
-function listedTask(folder: TaskFolder, status: TaskStatus): ListedTask {
-  // Once an attempt has begun, the status tells, which spares a look at the disk.
-  const kind = (status.attempt > 0 ? status.isRun : isRun(folder)) ? 'run' : 'task';
-  status.report ??= [folder.report].find(existsSync);
-  return { kind, folder, status, request: () => readSpec(folder) };
+    if (!status) return undefined;
+    // Once an attempt has begun, the status tells, which spares a look at the disk.
+    const kind = (status.attempt > 0 ? status.isRun : isRun(folder)) ? 'run' : 'task';
+    status.report ??= [folder.report].find(existsSync);
+    return { kind, folder, status, request: () => readSpec(folder) };
+  };
+  return readEach('task', tasks, read, listing);
 }
 
 /** As of the last time that its summary.csv was written. */
@@ -53,21 +60,21 @@ async function listedBatch(folder: BatchFolder): Promise<Listed | undefined> {
   return { kind: 'batch', folder, status: batchStatus(folder, launch, state, tally), request: () => request };
 }
 
-/** One damaged folder must not hide the others. */
-async function readEach<Folder extends WorkFolder, Entry>(
+async function readEach<Folder extends WorkFolder, Entry, Row>(
   kind: Kind,
   folders: Iterable<Folder>,
-  warn: Warn,
   read: (folder: Folder) => Promise<Entry | undefined>,
-): Promise<Entry[]> {
-  const entries: Entry[] = [];
+  { rowOf, warn }: Listing<Entry, Row>,
+): Promise<Row[]> {
+  const rows: Row[] = [];
   for (const folder of folders) {
     try {
       const entry = await read(folder);
-      if (entry) entries.push(entry);
+      const row = entry && rowOf(entry);
+      if (row) rows.push(row);
     } catch (error) {
       warn(`${nameOf({ kind, folder })} is left out. ${messageOf(error)}`);
     }
   }
-  return entries;
+  return rows;
 }

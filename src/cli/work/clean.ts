@@ -58,7 +58,10 @@ async function chooseAll(names: string[], flags: CleanFlags, config: Config): Pr
     scopes.flatMap((scope) => [...tasksIn(searchScope(scope, config))]).map((task) => [task.directory, task]),
   );
   const records = new Map(chosen.map((task) => [task.directory, recordsOf(task)]));
-  const all = (await listTasks(tasks.values(), printError)).map(({ folder, status }) => ({ task: folder, status }));
+  const all = await listTasks(tasks.values(), {
+    rowOf: ({ folder, status }) => ({ task: folder, status }),
+    warn: printError,
+  });
   const surroundings = surroundingsOf([...tasks.values()], all, flags);
   const isWanted = ({ outcome, updatedAt = '' }: TaskStatus): boolean =>
     (named.length > 0 || outcome === 'done' || (flags.unfinished === true && outcome !== undefined)) &&

@@ -8,7 +8,7 @@ import { columns } from '../../text/columns.ts';
 import { UserError } from '../../text/user-error.ts';
 import { formatCount, formatDuration } from '../../text/wording.ts';
 import { listWork } from '../../work/list.ts';
-import type { Kind, Listed } from '../../work/work.ts';
+import type { Listed } from '../../work/work.ts';
 
 interface ListFlags extends ProjectFlags {
   config?: string;
@@ -20,7 +20,6 @@ interface ListFlags extends ProjectFlags {
   json?: boolean;
 }
 
-const usualKinds: Kind[] = ['task', 'run', 'batch'];
 export const filterWords = [
   'queued',
   'running',
@@ -28,7 +27,9 @@ export const filterWords = [
   'unknown',
   'not_done',
   ...Object.keys(outcomes),
-  ...usualKinds,
+  'task',
+  'run',
+  'batch',
   'proposal',
 ];
 
@@ -41,8 +42,10 @@ export async function listCommand(flags: ListFlags): Promise<void> {
   const scope = searchScope(flags, await loadConfig(flags.config));
   if (scope.project && !existsSync(scope.project))
     throw new UserError(`There is no project ${scope.project}. Leave out --project and --state to list all.`);
-  const kinds: Kind[] = flags.only?.includes('proposal') ? [...usualKinds, 'proposal'] : usualKinds;
-  const rows = (await listWork(scope, kinds, printError)).filter((listed) => isWanted(listed, flags)).map(rowOf);
+  const rows = await listWork(scope, flags.only?.includes('proposal') ? ['batch', 'proposal'] : ['batch'], {
+    rowOf: (listed) => (isWanted(listed, flags) ? rowOf(listed) : undefined),
+    warn: printError,
+  });
   rows.sort((a, b) => (a.startedAt < b.startedAt ? 1 : -1));
   const shown = rows.slice(0, flags.limit ?? (process.stdout.isTTY && !flags.json ? 20 : undefined));
   if (flags.json) return printJson(shown);

@@ -27,28 +27,19 @@ import { type CallContext, cursor, id, linesOf, proposalNamed, tool, workNamed }
 export const listRuns = tool(
   "Lists this repository's proposals, runs and tasks, the latest first.",
   { unfinished: said(z.optional(yesOrNo), 'only those that are not done'), cursor: cursor('the last nextCursor') },
-  async ({ unfinished, cursor }, { flags, config }) => {
+  async ({ unfinished, cursor }, { flags, config, warn }) => {
     const repository = repositoryOf(process.cwd());
     const scope = searchScope(flags, config);
     const proposals = readable(listProposals(scope), readProposal).filter((each) => each.repository === repository);
     const proposed = new Set(proposals.map(({ started, folder }) => (started ?? folder).directory));
-    const listed = await listWork(scope, ['task', 'run', 'proposal'], () => undefined);
-    const entryOf = (each: Listed) => {
+    const rowOf = (each: Listed) => {
       const { kind, folder, status } = each;
       const isOurs = proposed.has(folder.directory) || sourcesOf(each).some((source) => isInside(source, repository));
-      if (!isOurs) return [];
-      return [
-        {
-          id: folder.id,
-          kind,
-          state: status.outcome ?? status.state,
-          title: status.title,
-          createdAt: each.request().createdAt,
-        },
-      ];
+      if (!isOurs) return undefined;
+      const state = status.outcome ?? status.state;
+      return { id: folder.id, kind, state, title: status.title, createdAt: each.request().createdAt };
     };
-    const wanted = readable(listed, entryOf)
-      .flat()
+    const wanted = (await listWork(scope, ['proposal'], { rowOf, warn }))
       .filter(({ state }) => !unfinished || state !== 'done')
       .sort((a, b) => b.createdAt.localeCompare(a.createdAt));
     const [runs, nextCursor] = pageOfList(wanted, cursor, 20);

@@ -2,7 +2,8 @@ import { basename, dirname } from 'node:path';
 import type { Config } from '../../config/config.ts';
 import { formatCount } from '../../text/wording.ts';
 import { routeOf } from '../../work/page-address.ts';
-import template from './head.html.hbs';
+import headTemplate from './head.html.hbs';
+import rowsTemplate from './rows.html.hbs';
 import { type Found, type Mark, markOf, type StatusesOf } from './status.ts';
 
 /** One line of a list: a task, a run, a batch or a proposal. */
@@ -31,7 +32,7 @@ export function taskRow({ task, status }: Found): Row {
 /** Empty without rows. `moreLink` leads to a list with more than `limit`. */
 export function rowsHtml(heading: string, rows: Row[], limit: number, moreLink: string): string {
   if (rows.length === 0) return '';
-  return template({
+  return rowsTemplate({
     heading,
     count: rows.length,
     rows: rows
@@ -53,7 +54,7 @@ export interface Head {
 /** The top of the page of a task, a run, a batch or a proposal. */
 export function headHtml({ project, directory }: { project: string; directory: string }, head: Head): string {
   const owner = dirname(dirname(directory));
-  return template({
+  return headTemplate({
     ...head,
     facts: head.facts.filter(Boolean).join(' · '),
     parents: [...new Set([project, owner])].map((parent) => ({

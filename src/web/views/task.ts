@@ -18,7 +18,7 @@ import { formatCount, shellWord, shorten } from '../../text/wording.ts';
 import { openWork } from '../../work/find.ts';
 import { routeOf } from '../../work/page-address.ts';
 import { statusOf, type TaskStatus } from '../../work/status.ts';
-import template from './apply.html.hbs';
+import applyTemplate from './apply.html.hbs';
 import { feedHtml } from './feed.ts';
 import followUpTemplate from './follow-up.html.hbs';
 import guidanceTemplate from './guidance.html.hbs';
@@ -126,7 +126,7 @@ async function changesHtml(task: TaskFolder, settings: Settings | undefined): Pr
     const { commit, destination } = handoff;
     return {
       diff: diffHtml({ files, patch }, settings),
-      apply: template({
+      apply: applyTemplate({
         ...handoff,
         count: formatCount(files.length, 'file'),
         commit: commit.slice(0, 12),
@@ -135,7 +135,7 @@ async function changesHtml(task: TaskFolder, settings: Settings | undefined): Pr
       }),
     };
   } catch (error) {
-    return { apply: template({ problem: messageOf(error) }) };
+    return { apply: applyTemplate({ problem: messageOf(error) }) };
   }
 }
 

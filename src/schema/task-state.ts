@@ -31,7 +31,7 @@ export interface TaskState {
   /** Until the model has answered in the new one. */
   wasConversationLost?: boolean;
   /** From an attempt with a person at the keyboard, until the model has answered in a round. */
-  wasVisited?: boolean | undefined;
+  wasInteractive?: boolean | undefined;
   /** The last of what was said and run, for a conversation that starts anew. */
   digest: string[];
   /** All that the model has been given. */
@@ -89,7 +89,7 @@ function foldProgress(state: TaskState, event: TaskEvent): TaskState {
         ...state,
         attempt: event,
         previous: state.finished,
-        wasVisited: event.isVisit ?? state.wasVisited,
+        wasInteractive: event.isVisit ?? state.wasInteractive,
         finished: undefined,
         lastWords: undefined,
         closingWords: undefined,
@@ -172,7 +172,7 @@ function answered(state: TaskState, line: string): TaskState {
     digest,
     hasAnswered: true,
     wasConversationLost: false,
-    wasVisited: false,
+    wasInteractive: false,
     requestsSeen: state.followUps.length + 1,
   };
 }

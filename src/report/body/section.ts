@@ -2,7 +2,7 @@ import type GithubSlugger from 'github-slugger';
 import type { Token } from 'markdown-it';
 import { UserError } from '../../text/user-error.ts';
 import { fencedBlock } from './blocks/fenced.ts';
-import { figureBlocks } from './blocks/picture.ts';
+import { figureBlocks } from './blocks/figure.ts';
 import { type Block, type Draft, noteProblem, type Place } from './draft.ts';
 import { escaped } from './html.ts';
 import { plainText, readInline, renderMaths, turnInto } from './inline.ts';

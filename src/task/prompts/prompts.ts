@@ -111,7 +111,7 @@ export function turnOf(plan: TaskPlan, state: TaskState, notes: TurnNotes, guida
   const wasCutShort = previous?.exitCode !== 0 && previous?.exitCode !== 2;
   const message = turnTemplate({
     // Codex keeps the instructions that a conversation began with.
-    instructions: state.wasVisited && instructionsOf(plan).trim(),
+    instructions: state.wasInteractive && instructionsOf(plan).trim(),
     isRenewed: isRenewed && hasPast,
     digest: state.digest,
     earlierGuidance: state.guidance,

@@ -1,14 +1,10 @@
 import { posix } from 'node:path';
-import { unescape as percentDecoded } from 'node:querystring';
 import { Parser } from 'htmlparser2';
 import { imageDimensionsFromData } from 'image-dimensions';
-import type { Token } from 'markdown-it';
 import { UserError } from '../../../text/user-error.ts';
-import { formatBytes } from '../../../text/wording.ts';
 import type { Need } from '../../stored.ts';
-import type { Block, Draft, Loaded, Rendered } from '../draft.ts';
-import { dataAddress, dataElement, escaped } from '../html.ts';
-import { plainText } from '../inline.ts';
+import type { Draft, Loaded } from '../draft.ts';
+import { dataAddress, escaped } from '../html.ts';
 
 const shownTypes = ['png', 'jpeg', 'gif', 'webp'];
 const loadingAttributes = ['src', 'href', 'xlink:href', 'data', 'poster'];
@@ -38,7 +34,7 @@ export function pictureElement(file: Loaded, description: string): string {
 }
 
 /** The page's policy would block them, and the figure would show with a hole in it. */
-function refuseOutsideResources(path: string, markup: string): void {
+export function refuseOutsideResources(path: string, markup: string): void {
   const onopentag = (tag: string, attributes: Record<string, string>): void => {
     const loadsNothing = tag === 'a' || (tag === 'link' && !/stylesheet/i.test(attributes.rel ?? ''));
     const address = loadingAttributes
@@ -76,37 +72,4 @@ function svgMistake(svg: string): string | undefined {
     if (name && !closes && !isEmpty) open.push(name);
   }
   return open.length > 0 ? `it ends before </${open.at(-1)}>. Save it again` : undefined;
-}
-
-/** The figures of a paragraph that holds only pictures of files, each with an optional {#fig-name}. */
-export function figureBlocks(draft: Draft, tokens: Token[]): Block[] | undefined {
-  const figures: { image: Token; id?: string | undefined }[] = [];
-  for (const token of tokens) {
-    // Pandoc's other attributes, such as a width, are passed over.
-    const isAttributes = /^\s*\{[^}]*\}\s*$/.test(token.content);
-    const last = figures.at(-1);
-    if (token.type === 'image' && !/^[a-z+.-]+:|^\/\//i.test(token.attrGet('src') ?? ''))
-      figures.push({ image: token });
-    else if (token.type === 'text' && last && isAttributes) last.id = /[{\s]#([^\s}]+)/.exec(token.content)?.[1];
-    else if (!/^(text|softbreak|hardbreak)$/.test(token.type) || token.content.trim()) return undefined;
-  }
-  return figures.length > 0 ? figures.map(({ image, id }) => figureBlock(draft, image, id)) : undefined;
-}
-
-function figureBlock(draft: Draft, image: Token, id: string | undefined): Block {
-  const need = needOf(draft, percentDecoded(image.attrGet('src') ?? ''), 'whole');
-  const caption = image.children ?? [];
-  const description = plainText(caption) || 'A figure';
-  const isPage = /\.html?$/i.test(need.path);
-  draft.hasFrames ||= isPage;
-  const render = (file: Loaded): Rendered => ({ html: (isPage ? frameElement : pictureElement)(file, description) });
-  return { kind: 'Figure', id, caption, need, render };
-}
-
-/** The page's script makes the frame, on a click. */
-function frameElement(file: Loaded, description: string): string {
-  const page = file.text();
-  refuseOutsideResources(file.path, page);
-  const size = formatBytes(file.size);
-  return `<div class="frame" data-title="${escaped(description)}">${dataElement(page)}<button class="scripted">Run the interactive figure</button><p class="note">It is a program of the agent's (${size}), and runs in a sandbox, in a browser with scripts on.</p></div>`;
 }

@@ -39,7 +39,7 @@ export async function tellLedger(batch: BatchFolder, news: News): Promise<void> 
 export const cancelReason = 'The batch was cancelled.';
 const failureLimit = 5;
 
-export const ledgerSchema = z.object({
+const ledgerSchema = z.object({
   /** Over all runs of the batch, running rows included. Kept up only under a budget. */
   spentUsd: z.number(),
   budgetUsd: z.optional(z.number()),

@@ -27,8 +27,6 @@ interface Launch {
 export interface DetachedRequest {
   text: string | undefined;
   flags: TaskRequest;
-  /** It is submitted, and not run by that process. */
-  isForSlurm?: boolean;
 }
 
 const startedSchema = z.object({ id: z.string(), directory: z.string(), pid: z.int() });

@@ -23,6 +23,7 @@ import { startDetached } from '../task/detach.ts';
 import { UserError } from '../text/user-error.ts';
 import { shellWord } from '../text/wording.ts';
 import type { Account, Work } from './work.ts';
+import { limitWords } from './work.ts';
 
 const pollMs = 250;
 const cancelPatienceMs = 30_000;
@@ -108,18 +109,16 @@ async function cancel(batch: BatchFolder): Promise<string> {
 }
 
 /** Runs the batch's latest command again. New limits are each row's. */
-async function restart(batch: BatchFolder, { maxCalls, maxCost, maxTokens, timeout }: NewLimits = {}): Promise<string> {
-  if (maxCalls) throw new UserError(`--max-calls is for a run, and ${batch.id} is a batch. Leave it out.`);
+async function restart(batch: BatchFolder, limits: NewLimits = {}): Promise<string> {
   const { words, directory, startedAt } = launchOf(batch);
   const { status } = await accountOf(batch, await batchState(batch));
   if (status.outcome === 'done') return `Batch ${batch.id} is done, so nothing is left to run.`;
   if (status.state !== 'ended') throw new UserError(`Batch ${batch.id} has not ended. To stop it, cancel it.`);
   if (!existsSync(directory))
     throw new UserError(`Batch ${batch.id} was started in ${directory}, which is gone. Run its command with --name.`);
-  const limits = { '--max-cost': maxCost, '--max-tokens': maxTokens, '--timeout': timeout && `${timeout / 1_000}s` };
   await startDetached({
     name: `Batch ${batch.id}`,
-    words: [...words, ...Object.entries(limits).flatMap(([flag, value]) => (value ? `${flag}=${value}` : []))],
+    words: [...words, ...limitWords(limits)],
     directory,
     log: batch.log,
     hasBegun: () => launchOf(batch).startedAt !== startedAt,

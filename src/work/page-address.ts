@@ -42,7 +42,7 @@ export function originOf({ port }: Address): string {
   return `http://127.0.0.1:${port}`;
 }
 
-export const linkLifetimeMs = 5 * 60_000;
+const linkLifetimeMs = 5 * 60_000;
 
 /**
  * A link that signs in once. It is good for as long as `file` is there, which also leads a browser to it. So only

@@ -10,13 +10,14 @@ import { currentHolder } from '../store/lease.ts';
 import { readRecordIfWhole } from '../store/record.ts';
 import { readSubmission } from '../store/submission.ts';
 import { isStep, type TaskFolder } from '../store/task-folder.ts';
-import { detachTask } from '../task/detach.ts';
+import { detachTask, startDetached } from '../task/detach.ts';
 import { awaitClosing } from '../task/status.ts';
 import { UserError } from '../text/user-error.ts';
 import { formatCount, formatDuration, indented, shellWord } from '../text/wording.ts';
 import { postControl, withdrawJobs } from './control.ts';
 import { awaitChange, statusOf, type TaskStatus } from './status.ts';
 import type { Account, Control, Work } from './work.ts';
+import { limitWords } from './work.ts';
 
 const shownSchema = z.looseObject({
   outcome: outcomeSchema,
@@ -132,12 +133,21 @@ function continueLine(task: TaskFolder, { outcome }: TaskStatus): string | undef
 }
 
 /** With the config that it had, as another would have other credentials. A submitted task is not run on a login node. */
-async function restart(task: TaskFolder, { maxCalls, ...limits }: NewLimits = {}): Promise<string> {
-  if (maxCalls) throw new UserError(`--max-calls is for a run, and ${task.id} is a task. Leave it out.`);
-  const configDirectory = readStop(task).settings?.configDirectory;
-  const flags = { ...limits, continue: task.directory, ...(configDirectory && { config: configDirectory }) };
+async function restart(task: TaskFolder, limits: NewLimits = {}): Promise<string> {
+  const config = readStop(task).settings?.configDirectory;
+  const words = [
+    'submit',
+    '--continue',
+    task.directory,
+    ...limitWords(limits),
+    ...(config ? ['--config', config] : []),
+  ];
+  const firstJob = (): string | undefined => readSubmission(task)?.jobs[0];
+  const before = firstJob();
   await awaitClosing(task);
-  await detachTask({ text: undefined, flags, isForSlurm: readSubmission(task) !== undefined });
+  if (before)
+    await startDetached({ name: `Task ${task.id}`, words, log: task.log, hasBegun: () => firstJob() !== before });
+  else await detachTask({ text: undefined, flags: { ...limits, continue: task.directory, ...(config && { config }) } });
   return `Task ${task.id} goes on. Watch it: codeflower logs --follow ${shellWord(task.directory)}`;
 }
 

@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import type { RunView } from '../runs/read-run.ts';
 import type { NewLimits } from '../runs/resume-command.ts';
 import type { WorkStatus } from '../schema/status.ts';
+import { UserError } from '../text/user-error.ts';
 
 export type Kind = 'task' | 'run' | 'batch' | 'proposal';
 export type Control = 'steer' | 'pause' | 'resume' | 'cancel';
@@ -58,4 +59,11 @@ export async function controlInWords(work: Work, kind: Control, text: string, co
   const warnings: string[] = [];
   const reply = await work.control(kind, text, { config, warn: (warning) => warnings.push(warning) });
   return [reply, ...warnings].join('\n');
+}
+
+/** As the flags of `task`, `submit` and `batch`. */
+export function limitWords({ maxCalls, maxCost, maxTokens, timeout }: NewLimits): string[] {
+  if (maxCalls) throw new UserError('--max-calls is only for a run. Leave it out.');
+  const flags = { '--max-cost': maxCost, '--max-tokens': maxTokens, '--timeout': timeout && `${timeout / 1_000}s` };
+  return Object.entries(flags).flatMap(([flag, value]) => (value ? `${flag}=${value}` : []));
 }

@@ -38,3 +38,13 @@ test('a submitted task that is out of budget goes on in a job', { timeout: 300_0
   expect((await me.codeflower(...words)).output).toContain('Submitted job');
   expect((await me.codeflower('wait', 'last')).code).toBe(0);
 });
+
+test('resume submits a submitted task again, with its higher limit', { timeout: 300_000 }, async () => {
+  const me = await student([costly], onTestFinished);
+  const { ids } = await me.submit('--max-tokens', '50k', 'Work.');
+  expect((await me.codeflower('wait', 'last')).code).toBe(2);
+  me.model.steps.splice(0, Infinity, ...finish());
+  expect((await me.codeflower('resume', 'last', '--max-tokens', '5M', '--timeout', '20m')).output).toContain('goes on');
+  expect((await me.codeflower('wait', 'last')).code).toBe(0);
+  expect(Number((await me.status('last')).job.id)).toBeGreaterThan(Number(ids[0]));
+});

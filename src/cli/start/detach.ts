@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadConfig } from '../../config/config.ts';
 import type { TaskRequest } from '../../request/request.ts';
@@ -24,16 +23,8 @@ export async function detachCommand(words: string[], flags: TaskRequest & { outp
 /** What `task --detach` starts. */
 export async function detachedCommand(): Promise<void> {
   if (!process.send) throw new UserError('This is a part of "codeflower task --detach". Run that.');
-  const [{ text, flags, isForSlurm }] = (await once(process, 'message')) as [DetachedRequest];
+  const [{ text, flags }] = (await once(process, 'message')) as [DetachedRequest];
   try {
-    if (isForSlurm) {
-      await (await import('./submit.ts')).submitCommand([], flags);
-      return void (await answer({
-        id: basename(flags.continue ?? ''),
-        directory: flags.continue ?? '',
-        pid: process.pid,
-      }));
-    }
     const plan = await planTask(text, flags, await loadConfig(flags.config));
     if (!process.connected) return await abandonPlan(plan);
     const running = runPlan(plan, 'json', { isDetached: true });

@@ -59,7 +59,7 @@ const relative = new Intl.RelativeTimeFormat('en');
 setInterval(showTimes, 30_000);
 
 /** In the reader's own time zone. */
-export function showTimes(): void {
+function showTimes(): void {
   for (const time of all('time')) {
     const moment = Date.parse(time.getAttribute('datetime') ?? '');
     if (Number.isNaN(moment)) continue;

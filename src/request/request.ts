@@ -64,7 +64,7 @@ const common = {
     stored: 'timeoutMs',
     isPerAttempt: true,
   }),
-  maxCost: setting(number('usd', parseDollars), 'wrap up at this cost, summed over all attempts', {
+  maxCost: setting(number('usd', parseDollars), 'the most that all attempts may cost, the wrap-up included', {
     stored: 'maxCostUsd',
   }),
 };
@@ -95,7 +95,7 @@ const limits = {
     stored: 'timeLimitMs',
     isPerAttempt: true,
   }),
-  maxTokens: setting(number('n', parseTokens), 'wrap up at this many tokens, such as 500k, summed over all attempts', {
+  maxTokens: setting(number('n', parseTokens), 'the most tokens that all attempts may use, such as 5M', {
     stored: 'maxTokens',
   }),
   maxWait: setting(duration, 'the longest wait for a usage limit or background commands', {

@@ -11,7 +11,7 @@ export type EngineName = (typeof engineNames)[number];
 export const engineChoices = ['auto', ...engineNames] as const;
 
 /** What a task keeps of the team that its agent leads. */
-export const ledTeamSchema = z.object({
+const ledTeamSchema = z.object({
   name: z.string(),
   goal: z.string(),
   /** The real path of the folder that holds the boards. */

@@ -113,7 +113,7 @@ export class Mailbox {
   }
 }
 
-export function removeMessage(task: TaskFolder, id: string): void {
+function removeMessage(task: TaskFolder, id: string): void {
   rmSync(pathOf(task, id), { force: true });
 }
 

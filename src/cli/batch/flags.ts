@@ -39,7 +39,7 @@ export function addBatchFlags(command: Command): GivenFlag[] {
     .addOption(flag('--file <file>', 'a task file, whose prompt and values are templates too'))
     .addOption(flag('-j, --jobs <n>', 'how many rows run at once (default: 1, or 20 with --slurm)', parseCount))
     .addOption(flag('--first <n>', 'run only the first rows, as a pilot that later rows follow', parseCount))
-    .addOption(flag('--max-total-cost <usd>', 'wrap up at this cost, summed over all rows and runs', parseDollars))
+    .addOption(flag('--max-total-cost <usd>', 'the most that all rows and runs may cost', parseDollars))
     .addOption(flag('--name <name>', "the batch's name (default: from the paths of the sheet and the prompt)"))
     .addOption(
       new Option('--redo <rows>', 'start anew the rows whose request has changed').choices(['all', 'unfinished']),

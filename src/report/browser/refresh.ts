@@ -1,7 +1,7 @@
 import { all } from './elements.ts';
 import { recall, remember } from './memory.ts';
 
-interface Visit {
+interface Reading {
   written: string;
   waitMs: number;
   /** The element at the top of the window, and how far from it. */
@@ -15,7 +15,7 @@ const staleMs = 15 * 60_000;
 
 /** A file cannot ask whether it has changed, so the page loads itself again: less often while nothing comes of it. */
 export function refreshWhileRunning(): void {
-  const last = recall<Visit>('visit');
+  const last = recall<Reading>('reading');
   if (last) returnTo(last);
   const written = document.body.dataset.running;
   if (!written) return;
@@ -32,21 +32,21 @@ export function refreshWhileRunning(): void {
     if (document.hidden || isInUse || performance.now() - busyAt < quietMs) return void setTimeout(refresh, 1_000);
     const shown = all('main :is(h1, h2, h3, h4, [id^=fig-], [id^=tbl-]), #Record').filter((mark) => mark.offsetParent);
     const top = scrollY > 0 ? shown.findLast((mark) => mark.getBoundingClientRect().top < innerHeight / 2) : undefined;
-    remember('visit', {
+    remember('reading', {
       written,
       waitMs,
       anchor: top && { id: top.id, top: top.getBoundingClientRect().top },
       scroll: scrollY,
       open: all('details').flatMap((details, index) => (details.hasAttribute('open') ? index : [])),
-    } satisfies Visit);
+    } satisfies Reading);
     history.scrollRestoration = 'manual';
     location.reload();
   };
   setTimeout(refresh, waitMs);
 }
 
-function returnTo({ anchor, scroll, open }: Visit): void {
-  remember('visit', undefined);
+function returnTo({ anchor, scroll, open }: Reading): void {
+  remember('reading', undefined);
   for (const [index, details] of all('details').entries()) if (open.includes(index)) details.setAttribute('open', '');
   const move = (): void => {
     const mark = anchor && document.getElementById(anchor.id);

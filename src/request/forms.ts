@@ -30,6 +30,11 @@ export function number(placeholder: string, parse: Parser<number>): Form<number>
   return { shape: 'number', placeholder, parse };
 }
 
+/** "none" lifts the budget of the defaults or of an earlier attempt, and is 0 in a request. */
+export function budget(placeholder: string, parse: Parser<number>): Form<number> {
+  return number(placeholder, (name, value) => (/^none$/i.test(value) ? 0 : parse(name, value)));
+}
+
 /** `isPath` is for a value that may be a name instead. */
 export function path(placeholder: string, isPath = (_text: string, _folder: string) => true): Form<string> {
   // A mount's target may follow the path, so a ~ is left for whoever splits them.

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { userPath } from '../paths/user-path.ts';
 import { engineChoices, type LedTeam, networks, type Settings, type Source } from '../schema/spec.ts';
 import {
+  budget,
   type Form,
   list,
   number,
@@ -64,7 +65,7 @@ const common = {
     stored: 'timeoutMs',
     isPerAttempt: true,
   }),
-  maxCost: setting(number('usd', parseDollars), 'the most that all attempts may cost, the wrap-up included', {
+  maxCost: setting(budget('usd', parseDollars), 'the most that all attempts may cost, the wrap-up included, or none', {
     stored: 'maxCostUsd',
   }),
 };
@@ -95,7 +96,7 @@ const limits = {
     stored: 'timeLimitMs',
     isPerAttempt: true,
   }),
-  maxTokens: setting(number('n', parseTokens), 'the most tokens that all attempts may use, such as 5M', {
+  maxTokens: setting(budget('n', parseTokens), 'the most tokens that all attempts may use, such as 5M, or none', {
     stored: 'maxTokens',
   }),
   maxWait: setting(duration, 'the longest wait for a usage limit or background commands', {

@@ -54,6 +54,8 @@ export async function resolveSettings(
   ]);
   return settingsSchema.parse({
     ...Object.fromEntries(values),
+    maxCostUsd: merged.maxCost || undefined,
+    maxTokens: merged.maxTokens || undefined,
     variables,
     hasHostNetwork: wantsHostNetwork(request, config, last) || undefined,
     checks: await checksOf(request, last),

@@ -38,8 +38,8 @@ export function writeLimits(run: TaskFolder, { maxCalls, maxCost, maxTokens, tim
     const spec = readRunSpec(run);
     const settings = {
       ...spec.settings,
-      maxCostUsd: maxCost ?? spec.settings.maxCostUsd,
-      maxTokens: maxTokens ?? spec.settings.maxTokens,
+      maxCostUsd: (maxCost ?? spec.settings.maxCostUsd) || undefined,
+      maxTokens: (maxTokens ?? spec.settings.maxTokens) || undefined,
       timeoutMs: timeout ?? spec.settings.timeoutMs,
     };
     writeRecord(run.run, { ...spec, settings, maxCalls: maxCalls ?? spec.maxCalls });

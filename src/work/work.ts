@@ -65,5 +65,5 @@ export async function controlInWords(work: Work, kind: Control, text: string, co
 export function limitWords({ maxCalls, maxCost, maxTokens, timeout }: NewLimits): string[] {
   if (maxCalls) throw new UserError('--max-calls is only for a run. Leave it out.');
   const flags = { '--max-cost': maxCost, '--max-tokens': maxTokens, '--timeout': timeout && `${timeout / 1_000}s` };
-  return Object.entries(flags).flatMap(([flag, value]) => (value ? `${flag}=${value}` : []));
+  return Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : `${flag}=${value || 'none'}`));
 }

@@ -98,7 +98,7 @@ test('a proposal shows every mount, variable and host, and can carry nothing for
     [{ outputs: [dirname(user.write('codeflower/projects/other/proposals/p-1/proposal.json'))] }, 'their approvals'],
     [{ sandbox: { inputs: ['absent'] } }, `sandbox.inputs ${user.path('absent')} does not exist`],
     [{ sandbox: { secrets: ['ABSENT'] } }, 'sandbox.secrets ABSENT: '],
-    [{ agent: 'codex', limits: { cost: 1 } }, 'so limits.cost cannot hold. Use limits.tokens,'],
+    [{ agent: 'codex', limits: { cost: 1 } }, 'so limits.cost cannot be kept. Use limits.tokens,'],
   ])
     expect(await host.refusal('propose_run', { task: { ...task, ...more } })).toContain(named);
 });

@@ -87,6 +87,9 @@ describe.each(agents)('%s', (agent) => {
     const ended = await user.task('--max-tokens', '1M', task);
     expect([ended.code, user.model.requests.length], ended.output).toEqual([1, 1]);
     expect(ended.result.summary).toMatch(/budget cannot be kept.*does not say how many tokens/);
+    user.model.steps.splice(0, Infinity, run('true', { hidesUsage: true }), ...finish());
+    const cure = /--max-tokens none --max-cost none/.exec(ended.result.summary)[0].split(' ');
+    expect((await user.task('--continue', 'last', ...cure)).code).toBe(0);
   });
 });
 
@@ -156,4 +159,10 @@ test.each([
     { problems: [expect.stringContaining('as it was when the task stopped unfinished')] },
   ]);
   expect(ended.result).toMatchObject({ exitCode: 0, summary: 'Fetched and written.' });
+});
+
+test('"none" lifts a default budget that the agent could not keep', async () => {
+  const user = await newUser(finish(), { agent: 'codex', config: { defaults: { max_cost: 20 } } });
+  expect((await user.task('--max-tokens', '1M', task)).stderr).toContain('with "none" for the cost');
+  expect((await user.task('--max-tokens', '1M', '--max-cost', 'none', task)).code).toBe(0);
 });

@@ -80,13 +80,13 @@ export async function makeChoices(
   if (!agent.service && (settings.maxCostUsd ?? settings.maxTokens)) {
     throw new SettingError(
       (nameOf) =>
-        `${agent.title} does not use the gateway, so no budget can hold. Give agents.${agentId} a base_url, or use ${nameOf('timeout')}.`,
+        `${agent.title} does not use the gateway, so no budget can be kept. Give agents.${agentId} a base_url, or use ${nameOf('timeout')}.`,
     );
   }
   if (settings.maxCostUsd !== undefined && !agent.reportsCost && !config.agents?.[agentId]?.prices) {
     throw new SettingError(
       (nameOf) =>
-        `${agent.title} reports no cost, so ${nameOf('maxCost')} cannot hold. Use ${nameOf('maxTokens')}, or set agents.${agentId}.prices in ${config.file}.`,
+        `${agent.title} reports no cost, so ${nameOf('maxCost')} cannot be kept. Use ${nameOf('maxTokens')}, with "none" for the cost, or set agents.${agentId}.prices in ${config.file}.`,
     );
   }
   if (!flags.needsNoModel && isNearlySpent({ ...settings, usage: state.usage }, state.recentUse)) {

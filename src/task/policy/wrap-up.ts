@@ -4,7 +4,7 @@ import { finish, goOn, record, type Step, type TimeLimits } from './state.ts';
 
 const minuteMs = 60_000;
 /** Without a limit, an agent could use the wrap-up as one more round. */
-const longestWrapUpMs = 15 * minuteMs;
+export const longestWrapUpMs = 15 * minuteMs;
 /** How long an agent that has claimed an outcome may take to end its turn, before a wrap-up begins. */
 const graceMs = 30_000;
 const graceReplies = 3;

@@ -10,6 +10,7 @@ import type { InboxMessage } from '../../store/inbox.ts';
 import { formatBytes, formatCount, formatDuration } from '../../text/wording.ts';
 import type { TaskPlan } from '../plan/plan.ts';
 import type { TurnNotes } from '../policy/state.ts';
+import { longestWrapUpMs } from '../policy/wrap-up.ts';
 import goalTemplate from './goal.hbs';
 import guidanceTemplate from './guidance.hbs';
 import instructionsTemplate from './instructions.hbs';
@@ -126,7 +127,7 @@ export function turnOf(plan: TaskPlan, state: TaskState, notes: TurnNotes, guida
     guidance: guidance.map(guidanceOf),
     wrapUp: wrapUp && wrapUpWords[wrapUp],
     wantsReport: plan.spec.wantsReport,
-    timeLeft: Number.isFinite(plan.limits.deadline) && formatDuration(plan.limits.deadline - plan.clock.now()),
+    timeLeft: formatDuration(Math.min(plan.limits.deadline - plan.clock.now(), longestWrapUpMs)),
     isBudgetLow: wrapUp === 'out_of_budget',
     isLaterRound: notes.isNewRound && round > 1,
     isReminded: hasPast || news !== undefined,

@@ -33,7 +33,7 @@ export class Spending {
       if (prices) this.#spend({ type: 'cost', usd: costOf(tokens, prices) });
     } else if (isWhole && this.#budgets().some(hasLimit)) {
       this.#giveUp(
-        `The model service does not say how many tokens it used. Make the server at agents.${plan.spec.agent}.base_url report usage, or start the task anew with --timeout in place of a budget.`,
+        `The model service does not say how many tokens it used. Make the server at agents.${plan.spec.agent}.base_url report usage, or continue with --max-tokens none --max-cost none and a --timeout.`,
       );
     }
   }

@@ -41,6 +41,14 @@ const failing = [
   'echo $(false <<END | cat\na\nEND\n)',
   'false <<END | cat\ntext\nEND\ntrue',
   'grep no file | tee log',
+  'echo no | diff file - | head',
+  'grep no file | wc -l',
+  "grep no file | awk '{ print; exit }'",
+  'grep no file | while read name; do test -f $name; done',
+  'grep -c yes file | grep -qx 0',
+  'grep no missing | wc -l | grep -qx 0',
+  'grep -c no file | grep -x 1 | tee log',
+  '{ false; grep no file; } | wc -l | grep -qx 0',
   'false | tee log || exit 1',
   '(false; true) || exit 1',
   '{ false; true; } && true',
@@ -65,6 +73,14 @@ const passing = [
   '! grep -q no file\ntrue',
   '! cat file | grep -q no',
   '! grep no file | grep -v fine',
+  'grep -c NaN file | grep -qx 0',
+  'grep NaN file | wc -l | grep -qx 0',
+  'cat file | grep -c NaN | grep -x 0 | tee log',
+  'grep -c NaN file | { read n; [ $n = 0 ]; }',
+  'grep NaN file | (! grep .)',
+  "grep -c NaN file | awk '{ exit ($1 > 0) }'",
+  'grep NaN file | cmp - /dev/null',
+  'echo no | diff file - | grep -q "^[>+] *no$"',
   'false || true',
   'false | cat || true',
   '{ false || true; } | cat',
@@ -131,7 +147,30 @@ describe.each(shells)('%s', (...shell) => {
   ])('names what ended %j', (text, command) => {
     const { status, stderr } = endOf(shell, `exec >&2; ${text}`);
     expect([status, stderr.match(/codeflower:/g)?.length]).toEqual([1, 1]);
-    expect(stderr).toContain(`\`${command}\` exited with status 1. If it may fail, put "|| true" after it.`);
+    expect(stderr).toContain(`\`${command}\` exited with status 1. If `);
+  });
+  // Each has one command that may fail, and is to pass only if $1 is yes.
+  test
+    .skipIf(isMissing)
+    .each([
+      '(echo $1; exit 3) | grep -qx yes',
+      'ls missing | cat - file | grep -qx $1',
+      'echo $1 | cat - missing | grep -qx yes && true',
+      'ls missing; grep -q $1 file',
+      'grep -q $1 file && ls missing; true',
+      'grep -q $1 file && ls missing && false; true',
+      'test -f $1.gz && false; grep -q $1 file',
+      'test $1 = no && grep -q $1 file; true',
+      'false || test $1 = no && grep -q $1 file; true',
+      'test "$(echo $1; ls missing)" = yes',
+      'test "$(test $1 = no && false; echo yes)" = yes',
+    ])('the cure for %j, followed to the letter, passes good work alone', (text) => {
+    const { stderr } = endOf(shell, `set -- yes; ${text}`);
+    const [, old = '', cure = ''] = /codeflower: `(.*)` exited .* write `(.*)` in its place/.exec(stderr) ?? [];
+    expect(old, stderr).not.toBe('');
+    const cured = text.replace(old, () => cure);
+    const passes = (word: string) => statusOf(shell, `set -- ${word}; ${cured}`) === 0;
+    expect([passes('yes'), passes('no')], cured).toEqual([true, false]);
   });
   test.skipIf(isMissing).each(['true; false', 'false || exit 1; true', 'f() { true; }; f && false'])(
     'gives no cure for %j, which any shell fails',
@@ -150,6 +189,14 @@ test.each([
   ['false |& cat', 1],
   ['mkdir made && cd $_; test -f ../file', 0],
   ['time false | cat', 1],
+  ['i=0; while read l; do ((i++)); done < file; ((i == 1))', 0],
+  ['i=1; ((--i)); (( i += 0, j = 0 )); let i++; true && ((j++)); test $i$j = 11', 0],
+  ['test "$(i=0; ((i++)); echo $i)" = 1', 0],
+  ['n=0; ((n > 0)); true', 1],
+  ['n=0; ((n++ > 0)); true', 1],
+  ['n=0; let "n > 0"; true', 1],
+  ['((n = 1 / 0)); true', 1],
+  ['n=2; while ((n--)); do :; done; n=0; ((n++)) || exit 4', 4],
   ['head -n 1 <(yes); [[ $(<file) == yes ]]', 0],
   ['f() { cat file | grep -q yes; }; export -f f; bash -c f', 0],
 ])("bash's own %j ends with %d", (text, status) => expect(statusOf(['bash'], text)).toBe(status));

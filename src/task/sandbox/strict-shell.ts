@@ -39,12 +39,15 @@ interface Note {
 
 /** Their status 1 is an answer: nothing was found, or the files differ. */
 const searches = /^(\S*\/)?([efpz]?grep|rg|diff|cmp|git grep)( |$)/;
+/** They turn what they read into a status. */
+const judges = /^(\S*\/)?(test|\[|jq (-[a-z]*e[a-z]*|--exit-status))( |$)/;
 const jumps = /^(exit|return|break|continue)( |$)/;
 
 /** The functions that strict text calls, on one line. The names of its files begin with `notes`. */
 export function strictPrelude(notes: string, onExit = ':'): string {
   const file = `${shellWord(notes)}."$2"`;
-  const advice = `'codeflower: %b exited with status %s. If it may fail, put "|| true" after it.\\n'`;
+  const advice = `'codeflower: %b exited with status %s. %b\\n'`;
+  const decoded = (word: string): string => `"$(echo "${word}" | tr _ '\\\\')"`;
   return [
     // 141 is SIGPIPE: the reader had all that it wanted.
     `_cf_note() { case $1 in 0|141|"$3") ;; *) echo "$1 $4" >|${file};; esac; return "$1"; }`,
@@ -53,7 +56,7 @@ export function strictPrelude(notes: string, onExit = ':'): string {
     '_cf_watch() { set -- $? "$@"; trap "_cf_note \\$? $2 $3 $4 || :; $5" EXIT; return "$1"; }',
     '_cf_read() { set -- $?; trap _cf_drain EXIT; return "$1"; }',
     '_cf_at() { set -- $? "$1"; _cf_name=$2; return "$1"; }',
-    `_cf_tell() { _cf_name=-; printf ${advice} "$(echo "$2" | tr _ '\\\\')" "$1" >&2; }`,
+    `_cf_tell() { _cf_name=-; printf ${advice} ${decoded(`\${2%.*}`)} "$1" ${decoded(`\${2#*.}`)} >&2; }`,
     '_cf_end() { set -- $?; [ "$1" = 0 ] || [ "$_cf_name" = - ] || _cf_tell "$1" "$_cf_name"; return "$1"; }',
     // It takes a status, its note, and perhaps an outer note to which it passes a failure on.
     `_cf_settle() { [ -s ${file} ] || return "$1"; local noted named; IFS=' ' read -r noted named <${file}; : >|${file}`,
@@ -79,8 +82,10 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     insertions.push(insertion);
     return insertion;
   };
-  const nameOf = ({ pos, end }: SyntaxNode): string =>
-    encoded(isHidden ? `a command on line ${lineAt(text, pos)}` : `\`${shorten(text.slice(pos, end).trim(), 200)}\``);
+  const nameOf = (node: SyntaxNode, member = 0): string =>
+    describe(text, blame(text, node, member), isHidden)
+      .map(encoded)
+      .join('.');
   const use = (note: Note, isForgiving: boolean | undefined, node: SyntaxNode): string => {
     note.isUsed = true;
     return `${note.id} ${isForgiving ? 1 : 0} ${nameOf(node)}`;
@@ -128,7 +133,10 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     const jump = jumpIn(list);
     for (const [index, member] of list.commands.entries()) {
       if (index < jump) walkPipeline(member, { isCondition: true });
-      else walkPipeline(member, context, index < list.operators.length);
+      else {
+        const name = context.name === '-' ? '-' : nameOf(list, index);
+        walkPipeline(member, { ...context, name }, index < list.operators.length);
+      }
     }
   }
 
@@ -148,7 +156,8 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     else if (isBeforeOperator && !context.isCondition) inside.statementNote = note;
     for (const [index, member] of members.entries()) {
       if (isWatched) {
-        const watch = `_cf_watch ${use(note, mayFindNothing && endsInSearch(member), member)} ${index > 0 ? '_cf_drain' : ':'}`;
+        const isJudged = member.type === 'Command' && members.slice(index + 1).some(isJudge);
+        const watch = `_cf_watch ${use(note, (mayFindNothing || isJudged) && endsInSearch(member), member)} ${index > 0 ? '_cf_drain' : ':'}`;
         insert(member.pos, `( ${index < members.length - 1 ? watch : '_cf_read'} && :; `);
       }
       walk(
@@ -156,6 +165,7 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
         member.type === 'Function' ? { isSubstituted: context.isSubstituted ?? false } : inside,
         context.isCondition ? undefined : note,
       );
+      if (!inside.isCondition && !isBeforeOperator) keepCounting(member);
       if (isWatched) insert(member.end, ' )');
     }
     if (!note.isUsed && !mark) return;
@@ -164,6 +174,13 @@ export function strictShell(text: string, { isHidden = false } = {}): string {
     const outer = context.mayFindNothing && !isBeforeOperator ? context.statementNote : undefined;
     if (outer && note.isUsed) outer.isUsed = true;
     insert(node.end, note.isUsed ? `; _cf_settle $? ${note.id} ${outer?.id ?? ''}; }` : '; }');
+  }
+
+  /** `((i++))` has status 1 when its value is 0. A last value of 1 mends that, and an error in it still fails. */
+  function keepCounting(node: SyntaxNode): void {
+    if (node.type === 'ArithmeticCommand' && isUpdate(node.body)) insert(node.end - 2, ', 1');
+    const last = node.type === 'Command' && node.name?.text === 'let' ? node.args.at(-1) : undefined;
+    if (last && isUpdate(last.text.replace(/["']/g, ''))) insert(last.end, ' 1');
   }
 
   function walkSubstitution(substitution: Substitution, note: Note): void {
@@ -231,6 +248,49 @@ function refuseErrors({ errors }: ParsedScript, text: string): void {
   );
 }
 
+/** The text that failed, and what to write in its place if it may. `pattern` says the same without quoting it. */
+interface Blame {
+  pos: number;
+  end: number;
+  subject: string;
+  cure: string;
+  pattern: string;
+}
+
+/** A bare `|| true` would cut off the rest of a pipeline, and forgive all of a list. `member` counts in a list. */
+function blame(text: string, node: SyntaxNode, member: number): Blame {
+  const { pos, end } = node;
+  const between = (first: SyntaxNode = node, last = first): string => text.slice(first.pos, last.end).trim();
+  if (node.type === 'AndOr') {
+    const { commands, operators } = node;
+    const index = Math.max(member, operators.lastIndexOf('||') + 1);
+    const [failed = node, next] = commands.slice(index);
+    if (!next) return blame(text, failed, 0);
+    const first = operators.includes('||') ? node : failed;
+    const condition = between(first, failed);
+    const cure = `if ${condition}; then ${between(next, node)}; fi`;
+    return { pos: first.pos, end, subject: `\`${condition}\``, cure, pattern: '`A && B` as `if A; then B; fi`' };
+  }
+  if ('script' in node) {
+    const commands = node.script?.source === undefined ? (node.script?.commands ?? []) : [];
+    const body = between(commands[0], commands.at(-1)?.command);
+    const cure = commands.length > 0 ? `${node.text.startsWith('`') ? '$' : node.text[0]}({ ${body}; } || true)` : '';
+    return { pos, end, subject: 'it', cure, pattern: '`$(COMMAND)` as `$(COMMAND || true)`' };
+  }
+  return { pos, end, subject: 'it', cure: `{ ${between()} || true; }`, pattern: 'it as `{ COMMAND || true; }`' };
+}
+
+/** The name and the advice. A cure that had to be cut short could not be followed, so its pattern is given. */
+function describe(text: string, { pos, end, subject, cure, pattern }: Blame, isHidden: boolean): string[] {
+  const whole = text.slice(pos, end).trim();
+  const name = isHidden ? `a command on line ${lineAt(text, pos)}` : `\`${shorten(whole, 200)}\``;
+  const isQuoted = cure !== '' && name === `\`${whole}\`` && !whole.includes('\n');
+  return [
+    name,
+    isQuoted ? `If ${subject} may fail, write \`${cure}\` in its place.` : `If it may fail, write ${pattern}.`,
+  ];
+}
+
 function lineAt(text: string, position: number): number {
   return text.slice(0, position).split('\n').length;
 }
@@ -268,6 +328,32 @@ function jumpIn({ commands, operators }: AndOr): number {
 
 function endsInSearch(node: SyntaxNode): boolean {
   return searches.test(lastCommandOf(node));
+}
+
+/** Whether a stage of a pipeline has a status that depends on what it reads, as `tee`, `head` and `wc` have not. */
+function isJudge(node: SyntaxNode | undefined): boolean {
+  switch (node?.type) {
+    case 'Command':
+      // A bare `exit` only stops the reading.
+      if (/^[gm]?awk /.test(lastCommandOf(node)))
+        return node.args.some(({ text }) => /\bexit\b *[^\s;}'"0]/.test(text));
+      return endsInSearch(node) || judges.test(lastCommandOf(node));
+    case 'Pipeline':
+      return node.commands.some(isJudge);
+    case 'AndOr':
+      return isJudge(node.commands.at(-1));
+    case 'BraceGroup':
+    case 'Subshell':
+      return isJudge(node.body.commands.at(-1)?.command);
+    default:
+      return node?.type === 'TestCommand' || node?.type === 'ArithmeticCommand';
+  }
+}
+
+/** Whether arithmetic ends by changing a variable, as `i++` and `sum += n` do. `i++ > 0` is a test. */
+function isUpdate(arithmetic: string): boolean {
+  const last = arithmetic.split(',').at(-1)?.trim() ?? '';
+  return /^((\+\+|--)\s*\w+(\[.*\])?$|\w+(\[.*\])?\s*((\+\+|--)$|([-+*/%&|^]|<<|>>)?=(?!=)))/.test(last);
 }
 
 function contains(node: SyntaxNode, isWanted: (node: SyntaxNode) => boolean): boolean {

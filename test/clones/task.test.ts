@@ -102,3 +102,13 @@ test('the summary names the files that the automatic commit took', async () => {
   const remark = /An automatic commit took 1 file that the agent left uncommitted: built$/m;
   expect([result.summary, output]).toEqual([expect.stringMatching(remark), expect.stringMatching(remark)]);
 });
+
+test("a check may build anew a binary that only an earlier attempt's automatic commit added", async () => {
+  const user = await cloner();
+  const first = await user.work("printf '\\0old' >ini.o");
+  const next = await user.work('true', '--continue', first.directory, '--check', "printf '\\0new' >ini.o");
+  expect(
+    next.result.checks.map(({ passed }) => passed),
+    next.output,
+  ).toEqual([true]);
+});

@@ -53,3 +53,18 @@ test('the summary names the files that the automatic commit took', async () => {
     'An automatic commit took 2 files that the agent left uncommitted: built-a, built-b',
   ]);
 });
+
+test('a check may build anew a binary that only the automatic commit added', async () => {
+  const user = await newRunUser();
+  user.terminal("cd app; printf '\\0a' >base.bin; git add base.bin; git commit -qm binary");
+  const work = "printf '\\0b' | tee base.bin kept.bin >ini.o; echo 1 >new.c; git add kept.bin; git commit -qm Kept";
+  user.models.claude.steps.push(...answer('Made.', work));
+  const checks = ['ini.o', 'new.c', 'kept.bin', 'base.bin'].map((name) => `printf '\\0c' >${name}`);
+  const steps = [{ kind: 'implement', by: 'a' }, { kind: 'check' }];
+  const plan = user.plan({ participants: { a: { agent: 'claude' } }, checks, steps });
+  const { result, output } = await user.codeflower('run', plan);
+  expect(
+    result.checks.map(({ passed }) => passed),
+    output,
+  ).toEqual([true, false, false, false]);
+});

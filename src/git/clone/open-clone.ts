@@ -19,11 +19,12 @@ import {
 import { disarm } from '../disarm.ts';
 import { asCopied, createAgentDirectory, objectMountsOf, trustIndex } from '../private-directory.ts';
 import { bytesOf, pathIn, type RawPath, textOf } from '../raw-path.ts';
-import { type Repository, readIndex } from '../repository.ts';
-import { commitTree, git, gitBytes, gitList, updateIndex } from '../run-git.ts';
+import { readIndex } from '../repository.ts';
+import { commitTree, git, updateIndex } from '../run-git.ts';
 import { type HostGit, takeSnapshot } from '../snapshot.ts';
 import { keepCommit, repositoryAround } from '../source.ts';
 import { type Branch, placeBranches, type Tip } from '../take-commits.ts';
+import { automaticSubject, committedAutomatically } from './automatic-commit.ts';
 import { type CloneFolder, folderOf, hostGitOf, readPosition, writePosition } from './clone-folder.ts';
 
 const key = 'clone';
@@ -139,23 +140,6 @@ async function closeClone(owner: CodeTask, sandboxParts: SandboxParts | undefine
   for (const side of sideBranches) noteBranch(owner, clone.repository, side);
   if (branch) noteHooks(owner, repository);
   return [...stored.problems, ...lost];
-}
-
-function automaticSubject(taskId: string): string {
-  return `Work that task ${taskId} left uncommitted`;
-}
-
-/** The history is asked, so that earlier attempts and steps count too. */
-async function committedAutomatically(repository: Repository, start: string, commit: string): Promise<string[]> {
-  const ours = ['--basic-regexp', `--grep=^${automaticSubject('.*')}$`];
-  const commits = await gitBytes(repository, ['rev-list', ...ours, `${start}..${commit}`]);
-  if (commits.length === 0) return [];
-  const names = await gitList(
-    repository,
-    ['diff-tree', '--stdin', '--no-commit-id', '-r', '-z', '--name-only'],
-    commits,
-  );
-  return [...new Set(names.map(textOf))].sort();
 }
 
 /** The commit that the agent ended at, and those that it has beside it. */

@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
+import { addedAutomatically } from '../../git/clone/automatic-commit.ts';
 import { checkOut } from '../../git/clone/check-out.ts';
 import { createClone } from '../../git/clone/clone-folder.ts';
+import { repositoryAround } from '../../git/source.ts';
 import type { PlannedFolder } from '../../request/folders.ts';
 import type { TaskRequest } from '../../request/request.ts';
 import type { TaskEvent } from '../../schema/events.ts';
@@ -100,7 +102,9 @@ export async function callChecks(running: RunningRun, assignment: Assignment): P
     const flags = () => ({ ...timeLeft(running), check: checks });
     const fields = { prompt: `Check commit ${assignment.commit}.`, step: 'check' } as const;
     const plan = await planNewStep(running, { by: undefined, flags }, fields, folders);
-    return concludeCall(running, assignment, await runTask(running, assignment, plan, { kind: 'checks' }), {
+    const repository = await repositoryAround(spec.source.repository);
+    const leftovers = await addedAutomatically(repository, spec.base, assignment.commit);
+    return concludeCall(running, assignment, await runTask(running, assignment, plan, { kind: 'checks', leftovers }), {
       shownFromBase: [...shownFromBase, ...scripts].slice(0, 200),
     });
   } finally {

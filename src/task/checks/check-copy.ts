@@ -1,7 +1,10 @@
 import { realpathSync, statfsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { addedAutomatically } from '../../git/clone/automatic-commit.ts';
+import { folderOf, readPosition } from '../../git/clone/clone-folder.ts';
 import { type RawPath, rawPath, splitList, textOf } from '../../git/raw-path.ts';
+import { repositoryAround } from '../../git/source.ts';
 import { isInside } from '../../paths/is-inside.ts';
 import { sandboxPaths, workDirectory } from '../../paths/sandbox-paths.ts';
 import type { Channel } from '../../sandbox/channel.ts';
@@ -51,10 +54,11 @@ export async function copyForChecks(
     ...standIns.map(({ path }) => path),
     ...layout.mounts.map(({ source }) => source),
   ];
-  const named = new Set([...tracking.trackedButIgnored, ...(await shownByReport(attempt, originals))]);
-  const untracked = new Set(tracking.untracked);
+  const shown = new Set(await shownByReport(attempt, originals));
+  const named = new Set([...tracking.trackedButIgnored, ...shown]);
+  const untracked = new Set([...tracking.untracked, ...(await leftoversOf(attempt, originals))]);
   const isBuilt = async ({ kind }: Original, path: RawPath): Promise<boolean> =>
-    kind === 'code' && untracked.has(path) && !named.has(path) && isBinary(path);
+    kind === 'code' && untracked.has(path) && !shown.has(path) && isBinary(path);
   const { directory } = createScratch(attempt.plan.task.directory);
   const copies = new Map<Original, FolderCopy>();
   try {
@@ -122,6 +126,20 @@ async function originalsOf({ plan, repositories }: Attempt): Promise<Original[]>
     { source: work, target: workDirectory(spec.id), writable: true, kind: 'work' },
   ];
   return all.filter(({ writable, source }) => writable && statsOf(rawPath(source))?.isDirectory());
+}
+
+/** The host's paths of the files that git tracks only because an automatic commit took them. */
+async function leftoversOf({ mode, plan }: Attempt, originals: Original[]): Promise<RawPath[]> {
+  const { clone } = plan.spec;
+  const inside = (folder: string, names: RawPath[]): RawPath[] => names.map((name) => `${rawPath(folder)}/${name}`);
+  if (mode.kind === 'checks')
+    return originals.flatMap(({ kind, source }) => (kind === 'code' ? inside(source, mode.leftovers) : []));
+  if (!clone) return [];
+  const { commit } = readPosition(folderOf(clone));
+  return inside(
+    clone.directory,
+    await addedAutomatically(await repositoryAround(clone.repository), clone.start, commit),
+  );
 }
 
 /** The host's paths of the report's Markdown, and of the files that it shows. */

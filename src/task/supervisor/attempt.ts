@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { AgentLaunch, TerminalInterface } from '../../agents/agent.ts';
+import type { RawPath } from '../../git/raw-path.ts';
 import type { ProcessExit, ProcessRequest } from '../../guest/protocol/channel.ts';
 import type { Channel } from '../../sandbox/channel.ts';
 import type { Measure } from '../../sandbox/engine.ts';
@@ -20,8 +21,8 @@ export type Mode =
   | { kind: 'step'; vetClaim(answer: string): string | undefined }
   | LeaderMode
   | PersonMode
-  /** The checks run once, with no agent. */
-  | { kind: 'checks' }
+  /** The checks run once, with no agent. `leftovers` are the checkout's files that only an automatic commit added. */
+  | { kind: 'checks'; leftovers: RawPath[] }
   /** Nobody works. The attempt only commits what an earlier one left in the task's clone. */
   | { kind: 'save' };
 

@@ -7,6 +7,7 @@ import { readRecord, writeRecord } from '../store/record.ts';
 import { digestOf } from '../text/digest.ts';
 import { formatCount } from '../text/wording.ts';
 import type { BatchFolder } from './batch-folder.ts';
+import { keptDefaultsSchema } from './kept-defaults.ts';
 import { readLedger } from './ledger.ts';
 import type { RowState } from './row-state.ts';
 
@@ -25,6 +26,7 @@ const launchSchema = z.object({
   keys: z.array(z.string()),
   /** The command of --on-finish, if it is for the batch and not for each row. */
   onFinish: z.optional(z.string()),
+  defaults: z.optional(keptDefaultsSchema),
 });
 /** What the latest run of a batch was asked. Stored as batch.json, which a batch of version 0.1.0 does not have. */
 export type Launch = z.infer<typeof launchSchema>;
@@ -36,7 +38,7 @@ const tallySchema = z.object({
   usage: usageSchema,
   updatedAt: z.string(),
 });
-/** What the rows add up to, should nothing more be run. Stored as status.json, so that `list` reads no row. */
+/** What the rows add up to, should nothing more be run. Stored as status.json, so that `list` need not read the rows. */
 export type Tally = z.infer<typeof tallySchema>;
 
 export function readLaunch(batch: BatchFolder): Launch | undefined {

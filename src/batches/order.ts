@@ -1,13 +1,15 @@
 import * as z from 'zod/mini';
+import { chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
 import { workTreeAround } from '../git/repository.ts';
 import { userPath } from '../paths/user-path.ts';
-import { parseLayer, type Written } from '../request/layers.ts';
+import { type Layer, parseLayer, type Written } from '../request/layers.ts';
 import { flagOf, type SettingKey, settingKeys, settingsOf, type TaskRequest } from '../request/request.ts';
 import { loadSources } from '../request/sources.ts';
 import { fileLayer, readTaskFile } from '../request/task-file.ts';
 import { readTextFile } from '../text/text-file.ts';
 import { UserError } from '../text/user-error.ts';
+import { type KeptDefaults, keptDefaultsOf, keptDefaultsSchema, keptSettings } from './kept-defaults.ts';
 import { rowError, type Sheet, type SheetRow, sheetSchema } from './sheet.ts';
 import { compileFlag, compileTemplate } from './template.ts';
 
@@ -30,6 +32,8 @@ export const orderSchema = z.object({
   jobs: z.int(),
   isArray: z.boolean(),
   maxTotalCostUsd: z.optional(z.number()),
+  /** Only for `resume`. */
+  defaults: z.optional(keptDefaultsSchema),
 });
 /** What the user asked of a batch. */
 export type Order = z.infer<typeof orderSchema>;
@@ -45,7 +49,10 @@ export interface Row extends Omit<SheetRow, 'cells'> {
 }
 
 /** Fills the cells of `wanted` into the prompt, the flags and the task file, and adds what the other sources say. */
-export async function rowsOf(order: Order, wanted = order.sheet.rows): Promise<{ rows: Row[]; config: Config }> {
+export async function rowsOf(
+  order: Order,
+  wanted = order.sheet.rows,
+): Promise<{ rows: Row[]; config: Config; defaults: KeptDefaults }> {
   const { sheet, file, isArray } = order;
   const typed = order.flags.flatMap(({ flag, value = 'true' }) =>
     settingKeys.filter((key) => flagOf(key) === flag).map((key) => ({ key, texts: [value] })),
@@ -70,13 +77,20 @@ export async function rowsOf(order: Order, wanted = order.sheet.rows): Promise<{
   });
   // What picks the config and the agent is the same for all rows.
   const [first] = filled;
+  const keptOf = (flags: TaskRequest, layer: Layer | undefined): TaskRequest | undefined =>
+    order.defaults && keptSettings(flags, layer, order.defaults);
   const { config, complete } = await loadSources(
     settingsOf.batch,
-    first?.flags ?? {},
+    { ...first?.flags, ...keptOf(first?.flags ?? {}, first?.layer) },
     first?.layer,
     workTreeAround('.'),
   );
-  return { rows: filled.map(({ layer, ...row }) => ({ ...row, flags: complete(row.flags, layer) })), config };
+  const rows = filled.map(({ layer, ...row }) => ({
+    ...row,
+    flags: { ...complete(row.flags, layer), ...keptOf(row.flags, layer) },
+  }));
+  const agent = chooseAgent(rows[0]?.flags.agent, config);
+  return { rows, config, defaults: order.defaults ?? keptDefaultsOf(complete({ agent })) };
 }
 
 function compileSettings(written: Written[], sheet: Sheet, isArray: boolean): (cells: string[]) => Written[] {

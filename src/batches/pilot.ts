@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { freeName, safeName } from '../request/folders.ts';
@@ -33,21 +34,31 @@ export async function pilotFor(batch: BatchFolder, rowKey: string): Promise<Pilo
     batch,
     keys.map((key) => ({ key })),
   );
-  const done = states.flatMap(({ key, task, status }) => (task && status === 'done' ? { key, task } : []));
+  const done = states.flatMap(({ key, task, status, record }) =>
+    task && status === 'done' ? { key, task, record } : [],
+  );
   const taken = new Set<string>();
-  const examples = done.slice(-shownLimit).map(({ key, task }) => {
+  const examples = done.slice(-shownLimit).map(({ key, task, record }) => {
     const spec = readSpec(task);
     const place = freeName(`/data/pilot/${safeName(key)}`, taken);
     const work = join(sharedFolders(task, spec).workspace, task.id);
     const folders: Folder[] = [
       { role: 'bind', source: work, inode: inodeOf(work), target: `${place}/work`, writable: false },
-      { ...firstOutput(spec), role: 'bind', target: `${place}/output`, writable: false },
     ];
+    const output = outputNow(firstOutput(spec), record.results?.movedTo?.[0]);
+    if (output) folders.push({ ...output, role: 'bind', target: `${place}/output`, writable: false });
     // Any task of the project could have put a link in the place of a working folder.
     for (const folder of folders) verifyFolder(folder);
     return { key, folders };
   });
   return { role: keys.length === 0 ? 'none' : keys.includes(rowKey) ? 'member' : 'follower', examples };
+}
+
+/** Only the very folder that the task was given has passed the guards, so a copy of it is not shown. */
+function outputNow(given: Folder, movedTo: string | undefined): Folder | undefined {
+  if (!movedTo) return given;
+  const source = [movedTo, given.source].find((path) => existsSync(path) && inodeOf(path) === given.inode);
+  return source ? { ...given, source } : undefined;
 }
 
 /** No two rows write to one /env at once: the pilot's take turns, later rows only read it, and with no pilot each has its own. */

@@ -5,6 +5,7 @@ import { isInside } from '../paths/is-inside.ts';
 import { readStored } from '../report/stored.ts';
 import type { TaskSpec } from '../schema/spec.ts';
 import { readSpec, type TaskFolder } from '../store/task-folder.ts';
+import { recordedStatus } from '../task/status.ts';
 import { codeOf } from '../text/user-error.ts';
 import { lastSettings } from './row-settings.ts';
 
@@ -20,7 +21,12 @@ const listingSchema = z.object({
 type Listing = z.infer<typeof listingSchema>;
 
 /** What was in the output folders when this attempt was done. */
-export const rowResultsSchema = z.object({ attempt: z.int(), folders: z.array(listingSchema) });
+export const rowResultsSchema = z.object({
+  attempt: z.int(),
+  folders: z.array(listingSchema),
+  /** Where the task's output folders are now, if they have moved. */
+  movedTo: z.optional(z.array(z.string())),
+});
 export type RowResults = z.infer<typeof rowResultsSchema>;
 
 /** Reads only names, and follows no link. */
@@ -56,6 +62,24 @@ export function expectedResults(task: TaskFolder, attempt: number, listed: RowRe
   const names = new Map(outputs.map(({ source }): [string, string[]] => [source, []]));
   for (const path of paths) names.set(dirname(path), [...(names.get(dirname(path)) ?? []), basename(path)]);
   return [...names].map(([path, names]) => ({ path, names }));
+}
+
+/** The results as they lie in `outputs`, if those are other folders than before and have them all. */
+export function movedResults(
+  task: TaskFolder,
+  listed: RowResults | undefined,
+  outputs: string[],
+): RowResults | undefined {
+  if (outputs.every((path, at) => listed?.folders[at]?.path === path)) return undefined;
+  const { attempt } = recordedStatus(task);
+  const given = readSpec(task).folders.flatMap(({ role, source }) => (role === 'output' ? source : []));
+  const before = (listed?.attempt === attempt && listed.movedTo) || given;
+  if (before.length !== outputs.length || before.every((path, at) => path === outputs[at])) return undefined;
+  const folders = expectedResults(task, attempt, listed).map(({ path, names }) => {
+    const at = before.findIndex((folder) => isInside(path, folder));
+    return { path: join(outputs[at] ?? path, path.slice((before[at] ?? path).length)), names };
+  });
+  return missingResult(folders) ? undefined : { attempt, folders, movedTo: outputs };
 }
 
 /** The path of the first one that is gone. A result that has been edited is still there. */

@@ -23,6 +23,8 @@ const rowRecordSchema = z.object({
   results: z.optional(rowResultsSchema),
   /** The batch's command last found that the row asks for something else than its task was given. */
   isOutdated: z.optional(z.boolean()),
+  /** A digest of the other request for which `--redo unfinished` kept the row as done. */
+  keptFor: z.optional(z.string()),
   /** Of the tasks that this one has replaced. */
   earlierCostUsd: z.optional(z.number()),
   /** Why the row is not done, whatever its task says. */

@@ -1,5 +1,6 @@
 import { chooseAgent } from '../agents/catalog.ts';
 import type { Config } from '../config/config.ts';
+import { realLocation } from '../paths/real-location.ts';
 import { userPath } from '../paths/user-path.ts';
 import { planIsolation } from '../request/isolation.ts';
 import { resolveSettings } from '../request/settings.ts';
@@ -12,7 +13,8 @@ import { formatCount, nameSome } from '../text/wording.ts';
 import type { BatchFolder } from './batch-folder.ts';
 import type { Row } from './order.ts';
 import { readPilotKeys } from './pilot.ts';
-import { otherSettings, type SettingDigests } from './row-settings.ts';
+import { movedResults } from './row-results.ts';
+import { otherSettings, type SettingDigests, settingDigests } from './row-settings.ts';
 import { type RowRecord, type RowState, readRowState, stateOfRecord } from './row-state.ts';
 
 export interface Wishes {
@@ -60,12 +62,13 @@ export async function scheduleRows(
   for (const [index, row] of rows.entries()) {
     const before = await readRowState(batch, row.key);
     const { key } = before;
-    const { state, differences } = await reconsider(batch, row, before, redo, config);
+    const found = await withMovedResults(batch, row, before);
+    const { state, differences } = await reconsider(batch, row, found, redo, config);
     if (differences.length > 0 && !redo) {
       schedule.changed.push(key);
       schedule.differences = [...new Set([...schedule.differences, ...differences])];
     }
-    if (before.status === 'results_missing') schedule.lost.push(before);
+    if (found.status === 'results_missing') schedule.lost.push(found);
     if (state.record !== before.record) schedule.corrections.push(state.record);
     schedule.states.push(state);
     const isAsked = first === undefined || index < first;
@@ -79,14 +82,30 @@ export async function scheduleRows(
   return { ...schedule, rest: [...schedule.rest, ...failedBefore] };
 }
 
-export function changedRowsError({ id: name }: BatchFolder, { changed, differences }: Schedule): UserError {
+/** `command` is the batch's own, for a user who has typed `resume`, which takes no --redo. */
+export function changedRowsError(
+  { id: name }: BatchFolder,
+  { changed, differences }: Schedule,
+  command?: string,
+): UserError {
   const moved = differences.includes('folder')
     ? 'A folder counts by its whole path, so one that was moved or copied is another. '
     : '';
   return new UserError(
     `${formatCount(changed.length, 'row')} of the batch ${name} began with another ${differences.join(' and ')}: ${nameSome(changed)}. ${moved}` +
-      `To start them anew, give --redo all; to keep those that are done, --redo unfinished. For a batch of its own, give --name a name other than ${name}.`,
+      (command
+        ? `Undo the change, or run this to keep those that are done. With --redo all in its place, they start anew.\n  ${command} --redo unfinished`
+        : `To start them anew, give --redo all; to keep those that are done, --redo unfinished. For a batch of its own, give --name a name other than ${name}.`),
   );
+}
+
+/** A row's results count where its output folders are now, so that a move does not have it run over them. */
+async function withMovedResults(batch: BatchFolder, { flags }: Row, state: RowState): Promise<RowState> {
+  const { task, status, record } = state;
+  if (!task || !flags.output || !['done', 'outdated', 'results_missing'].includes(status)) return state;
+  const outputs = new Set(flags.output.map((path) => realLocation(userPath(path))));
+  const results = movedResults(task, record.results, [...outputs]);
+  return results ? stateOfRecord(batch, { ...record, results }) : state;
 }
 
 /** How a row stands for what is asked now. Its record is a new object only if it has to be written. */
@@ -109,19 +128,27 @@ async function reconsider(
       if (wasDone) throw error;
     },
   );
-  const differences = [
+  const others = [
     ...otherParts(record, row, config, batch.project),
     ...(settings ? otherSettings(row, settings, task, record.settings) : []),
   ];
+  const asked =
+    wasDone && settings && others.length > 0
+      ? digestOf([requestDigest(row, config, batch.project), others.map((flag) => settingDigests(settings, row)[flag])])
+      : undefined;
+  // Once a row has been kept, the same request needs no --redo again, which `resume` could not give.
+  const keptFor = redo === 'unfinished' ? asked : record.keptFor;
+  const differences = !redo && asked && asked === keptFor ? [] : others;
   const isChanged = differences.length > 0;
   if (isChanged && (redo === 'all' || (redo && !wasDone))) return { state: anew, differences };
   const isOutdated = (isChanged && !redo) || undefined;
   const hasNewChecks =
     wasDone && !isOutdated && settings?.checks.some((check) => !record.checks?.includes(digestOf(check)));
-  if (isOutdated === record.isOutdated && !hasNewChecks) return { state, differences };
+  if (isOutdated === record.isOutdated && keptFor === record.keptFor && !hasNewChecks) return { state, differences };
   const corrected = {
     ...record,
     isOutdated,
+    keptFor,
     ...(hasNewChecks && { problem: 'It has not passed its new checks yet.' }),
   };
   return { state: await stateOfRecord(batch, corrected), differences };

@@ -118,7 +118,7 @@ async function restart(batch: BatchFolder, limits: NewLimits = {}): Promise<stri
     throw new UserError(`Batch ${batch.id} was started in ${directory}, which is gone. Run its command with --name.`);
   await startDetached({
     name: `Batch ${batch.id}`,
-    words: [...words, ...limitWords(limits)],
+    words: [...words, ...limitWords(limits), `--resumed=${batch.directory}`],
     directory,
     log: batch.log,
     hasBegun: () => launchOf(batch).startedAt !== startedAt,

@@ -1,6 +1,6 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { type BatchFolder, batchesIn } from '../batches/batch-folder.ts';
-import { batchState, batchStatus, readLaunch, readTally } from '../batches/batch-status.ts';
+import { batchState, batchStatus, readLaunch, readTally, tallyOf } from '../batches/batch-status.ts';
 import type { ProposalFolder } from '../proposals/proposal.ts';
 import { listProposals } from '../proposals/proposal.ts';
 import { projectsIn, type SearchScope, tasksIn } from '../store/find-task.ts';
@@ -8,6 +8,9 @@ import { isRun, readSpec, type TaskFolder } from '../store/task-folder.ts';
 import { messageOf } from '../text/user-error.ts';
 import { statusReader, type TaskStatus } from './status.ts';
 import { type Kind, type Listed, nameOf, type WorkFolder } from './work.ts';
+
+/** How many rows of batches one list reads anew. To read those of a large batch would take seconds. */
+const rereadRowLimit = 100;
 
 interface Listing<Entry, Row> {
   /** Leaves the entry out by returning undefined. To keep thousands of whole entries would slow a long list. */
@@ -33,7 +36,7 @@ export async function listWork<Row>(
     (await import('./proposal-work.ts')).listedProposal(folder);
   return [
     ...(await listTasks(tasksIn(scope), listing)),
-    ...(await readEach('batch', batches, listedBatch, listing)),
+    ...(await readEach('batch', newestFirst(batches), batchReader(), listing)),
     ...(await readEach('proposal', proposals, listedProposal, listing)),
   ];
 }
@@ -51,13 +54,29 @@ export function listTasks<Row>(tasks: Iterable<TaskFolder>, listing: Listing<Lis
   return readEach('task', tasks, read, listing);
 }
 
-/** As of the last time that its summary.csv was written. */
-async function listedBatch(folder: BatchFolder): Promise<Listed | undefined> {
-  const state = await batchState(folder);
-  const [launch, tally] = [readLaunch(folder), readTally(folder)];
-  if (!launch || !tally) return undefined;
-  const request = { prompt: launch.prompt, agent: launch.agent, createdAt: launch.startedAt };
-  return { kind: 'batch', folder, status: batchStatus(folder, launch, state, tally), request: () => request };
+function newestFirst(batches: BatchFolder[]): BatchFolder[] {
+  const timeOf = ({ launch }: BatchFolder): number => (existsSync(launch) ? statSync(launch).mtimeMs : 0);
+  const timed = batches.map((batch) => ({ batch, time: timeOf(batch) }));
+  return timed.sort((a, b) => b.time - a.time).map(({ batch }) => batch);
+}
+
+/** A batch that runs, or whose rows no longer fit in the limit, is as it was when its summary.csv was last written. */
+function batchReader(): (folder: BatchFolder) => Promise<Listed | undefined> {
+  let room = rereadRowLimit;
+  return async (folder) => {
+    const state = await batchState(folder);
+    const launch = readLaunch(folder);
+    let tally = readTally(folder);
+    if (!launch || !tally) return undefined;
+    if (state === 'ended' && launch.keys.length <= room) {
+      room -= launch.keys.length;
+      const { readRowStates } = await import('../batches/row-state.ts');
+      const rows = launch.keys.map((key) => ({ key }));
+      tally = { ...tallyOf(folder, await readRowStates(folder, rows)), updatedAt: tally.updatedAt };
+    }
+    const request = { prompt: launch.prompt, agent: launch.agent, createdAt: launch.startedAt };
+    return { kind: 'batch', folder, status: batchStatus(folder, launch, state, tally), request: () => request };
+  };
 }
 
 async function readEach<Folder extends WorkFolder, Entry, Row>(

@@ -57,12 +57,14 @@ test('a killed batch and its row are interrupted in every view, and --continue f
   expect(await user.json('list')).toMatchObject([{ outcome: 'interrupted' }, { outcome: 'interrupted' }]);
   const { rows, summaryFile } = await user.json('status', 'qc');
   expect(rows).toMatchObject([{ status: 'interrupted' }]);
-  // A refused run writes the summary anew, and starts nothing.
-  await user.batch('--name', 'qc', '-o', 'elsewhere/{{sample}}');
+  // A run of another row writes the summary anew.
+  answerRows(user.model, () => finishRow());
+  user.write('samples.csv', 'sample\nz\na');
+  await user.batch('--name', 'qc', '-o', 'out/{{sample}}', '--first', '1');
+  user.write('samples.csv', 'sample\na');
   expect(readFileSync(summaryFile, 'utf8')).toContain('"a","cut_off"');
 
   expect((await user.codeflower(['task', '--continue', 'qc', 'More.'])).stderr).toContain('is a batch');
-  answerRows(user.model, () => finishRow());
   const { code, output } = await user.codeflower(['task', '--continue', dirname(summaryFile)]);
   expect(code, output).toBe(0);
 });

@@ -1,6 +1,6 @@
 import { chooseAgent } from '../../agents/catalog.ts';
-import { type BatchFolder, findBatch, makeBatchFolder } from '../../batches/batch-folder.ts';
-import { hasJobs, type Launch, totalCost, writeLaunch } from '../../batches/batch-status.ts';
+import { type BatchFolder, batchFolder, findBatch, makeBatchFolder } from '../../batches/batch-folder.ts';
+import { hasJobs, type Launch, readLaunch, totalCost, writeLaunch } from '../../batches/batch-status.ts';
 import { checkRows, refuseSharedFolders } from '../../batches/check-rows.ts';
 import { openLedger, tellLedger } from '../../batches/ledger.ts';
 import { type GivenFlag, type Order, type Row, readTemplates, rowsOf } from '../../batches/order.ts';
@@ -22,7 +22,7 @@ import { prepareWorkplace } from '../../task/sandbox/workplace.ts';
 import { print } from '../../terminal/output.ts';
 import { readTextFile } from '../../text/text-file.ts';
 import { UserError } from '../../text/user-error.ts';
-import { formatCount, indented, nameSome } from '../../text/wording.ts';
+import { formatCount, indented, nameSome, shellWord } from '../../text/wording.ts';
 import { interruptible, interruption } from '../signals.ts';
 import type { BatchFlags } from './flags.ts';
 import { followJobs, submitArrays } from './on-slurm.ts';
@@ -39,7 +39,7 @@ const slurmOnly = {
 
 export async function batchCommand(sheetFile: string, flags: BatchFlags, given: GivenFlag[]): Promise<void> {
   const order = await readOrder(sheetFile, flags, given);
-  const { rows, config } = await rowsOf(order);
+  const { rows, config, defaults } = await rowsOf(order);
   refuseSharedFolders(order, rows);
   if (flags.onFinishFor === 'batch' && rows[0]?.cellFlags.includes('--on-finish'))
     throw new UserError('--on-finish is for the whole batch, so it cannot name a column. Its input has the rows.');
@@ -58,11 +58,8 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
 
   const schedule = await scheduleRows(batch, rows, flags, config);
   if (schedule.changed.length > 0) {
-    if (!flags.dryRun) {
-      await markOutdated(batch, schedule);
-      new Progress(batch, order.sheet.columns[0] ?? '', schedule.states, print).write(false);
-    }
-    throw changedRowsError(batch, schedule);
+    const command = `cd ${shellWord(process.cwd())} && codeflower ${wordsOf(shared, config).map(shellWord).join(' ')}`;
+    throw changedRowsError(batch, schedule, flags.resumed && command);
   }
   const [first, ...others] = [...schedule.pilot, ...schedule.rest];
   const choices = first && (await checkRows(order, [first, ...others], config, project));
@@ -78,7 +75,7 @@ export async function batchCommand(sheetFile: string, flags: BatchFlags, given: 
   // A compute node may not be able to fetch the image for another engine.
   if (submission) submission.order = { ...order, flags: [...order.flags, { flag: '--engine', value: engine }] };
 
-  const launch = await launchOf(order, rows, flags, config);
+  const launch = { ...(await launchOf(order, rows, flags, config)), defaults };
   const lease = await takeBatch(batch);
   const progress = new Progress(batch, order.sheet.columns[0] ?? '', schedule.states, print);
   try {
@@ -102,12 +99,8 @@ async function launchOf({ sheet, prompt }: Order, rows: Row[], flags: BatchFlags
   const shared = rows[0]?.flags ?? {};
   const agent = chooseAgent(shared.agent, config);
   const settings = await resolveSettings(shared, config, agent);
-  // A later `resume` must not start rows anew that have changed by then.
-  const isRedo = (word = ''): boolean => /^--redo(=|$)/.test(word);
-  const words = process.argv.slice(2).filter((word, at, all) => !isRedo(word) && all[at - 1] !== '--redo');
-  const isConfigHidden = !shared.config && process.env.CODEFLOWER_CONFIG;
   return {
-    words: isConfigHidden ? [...words, '--config', config.directory] : words,
+    words: wordsOf(shared, config),
     directory: process.cwd(),
     startedAt: new Date().toISOString(),
     prompt: withoutSecrets(prompt, settings),
@@ -116,6 +109,14 @@ async function launchOf({ sheet, prompt }: Order, rows: Row[], flags: BatchFlags
     keys: rows.map(({ key }) => key),
     onFinish: flags.onFinishFor === 'batch' ? settings.onFinish : undefined,
   };
+}
+
+/** This command, to be run again. A later `resume` must not start rows anew that have changed by then. */
+function wordsOf(shared: Row['flags'], config: Config): string[] {
+  const isForThisRun = (word: string): boolean => /^--(redo|resumed)(=|$)/.test(word);
+  const words = process.argv.slice(2).filter((word, at, all) => !isForThisRun(word) && all[at - 1] !== '--redo');
+  const isConfigHidden = !shared.config && process.env.CODEFLOWER_CONFIG;
+  return isConfigHidden ? [...words, '--config', config.directory] : words;
 }
 
 /** So that a view which has no sheet, such as the web page, does not show them as done. */
@@ -140,6 +141,7 @@ async function readOrder(sheetFile: string, flags: BatchFlags, given: GivenFlag[
     jobs: flags.jobs ?? (flags.slurm ? 20 : 1),
     isArray: flags.slurm === true,
     maxTotalCostUsd: flags.maxTotalCost,
+    defaults: flags.resumed ? readLaunch(batchFolder(flags.resumed))?.defaults : undefined,
   };
 }
 

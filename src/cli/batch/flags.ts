@@ -18,6 +18,8 @@ export interface BatchFlags
   dryRun?: boolean;
   slurm?: boolean;
   detach?: boolean;
+  /** The folder of the batch, if `resume` has started this command. */
+  resumed?: string;
 }
 
 const help = `
@@ -50,6 +52,7 @@ export function addBatchFlags(command: Command): GivenFlag[] {
         'batch',
       ]),
     )
+    .addOption(new Option('--resumed <folder>').hideHelp())
     .option('--dry-run', 'check every row, and show what would run')
     .option('--slurm', 'run the rows as a job array');
   const given: GivenFlag[] = [];

@@ -32,7 +32,7 @@ export async function runPlan(
     onEvent: (event, state) => view.show(event, state),
     isDetached,
     measure: view.measure,
-    onLoaded: stopOptimizing,
+    onLoaded: saveMemory,
   });
   deadline = attempt.deadline;
   obeySignals('task', attempt);
@@ -48,9 +48,12 @@ export async function runPlan(
   return result;
 }
 
-/** A supervisor mostly waits, and V8's optimizing compiler takes 4 MB. The flag voids the bytecode caches, so it waits for those. */
-async function stopOptimizing(): Promise<void> {
-  (await import('node:v8')).setFlagsFromString('--no-opt');
+/**
+ * A supervisor mostly waits. V8's optimizing compiler takes 4 MB, and a flood of output would grow its space for new objects by
+ * 30 MB. A changed flag voids the bytecode caches, so this comes after the code is loaded.
+ */
+async function saveMemory(): Promise<void> {
+  (await import('node:v8')).setFlagsFromString('--no-opt --semi-space-growth-factor=1');
 }
 
 export const rawView: View = {

@@ -20,6 +20,8 @@ import { parseJson } from '../text/json.ts';
 import { codeOf } from '../text/user-error.ts';
 import type { Target } from './allowlist.ts';
 
+/** A cloud hands out a machine's own credentials at a link-local address, or at one of a few others. */
+const metadataService = /^(169\.254\.|fe80:|fd00:ec2:|fd20:ce:)|^(100\.100\.100\.200|168\.63\.129\.16)$/;
 const lineLimit = 200;
 /** A program's own keep-alives end at the guest, and a firewall would forget a connection during a long query. */
 const keepAlive = { keepAlive: true, keepAliveInitialDelay: 60_000 };
@@ -86,7 +88,7 @@ function firstLine(connection: Duplex): Promise<string> {
 /** Whether an IP address leads to this machine. A service that listens on all addresses answers on each of them. */
 async function isOwnAddress(given: string): Promise<boolean> {
   const address = shortest(given);
-  if (isLoopback(address)) return true;
+  if (isLoopback(address) || metadataService.test(address)) return true;
   const listed = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
   return listed.some((own) => shortest(own.address) === address) || (await sourceFor(address)) === address;
 }

@@ -6,6 +6,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { isAllowed, lineFor, mayLeadTo, normalHost, parseAllowlist, presets } from '../../src/network/allowlist.ts';
 import { closedRequest } from '../../src/network/gateway.ts';
+import { hostFor } from '../../src/network/outward.ts';
 import { allowlistProxy } from '../../src/network/proxy.ts';
 import { UserError } from '../../src/text/user-error.ts';
 import { webHost } from '../support/web-host.ts';
@@ -173,3 +174,9 @@ test.each([
 test('a repeated key reaches the service only as it was checked', () => {
   expect(closedRequest(Buffer.from('{"tools":[{"type":"web_search"}],"tools":[]}')).toString()).toBe('{"tools":[]}');
 });
+
+// Only the rule is asked: no connection is made.
+test.each(['169.254.169.254', '169.254.170.2', '::ffff:169.254.169.254', 'FD00:EC2:0::254', '100.100.100.200'])(
+  "the open network leaves out %s, where a cloud hands out the host's credentials",
+  async (address) => expect(await hostFor({ address, port: 80 }, [])).toBeUndefined(),
+);
